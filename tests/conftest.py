@@ -1,0 +1,50 @@
+"""Servers and connections for every test, on loopback and closed afterwards."""
+
+from contextlib import ExitStack
+
+import pytest
+
+import memglass
+
+pytest.register_assert_rewrite("support")
+
+from support import process  # noqa: E402
+from support.wire import Wire  # noqa: E402
+
+
+@pytest.fixture
+def cleanup():
+    with ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def make_server(cleanup):
+    """`make_server(**settings)` starts an embedded server on a free port."""
+    return lambda **settings: cleanup.enter_context(memglass.Server(**{"port": 0} | settings))
+
+
+@pytest.fixture
+def launch(cleanup):
+    """`launch(*args, env=None)` starts the `memglass` command on a free port."""
+    return lambda *args, **options: cleanup.enter_context(process.launch(*args, **options))
+
+
+@pytest.fixture
+def make_wire(cleanup):
+    """`make_wire(target)` connects to a server, a launched process or an address."""
+
+    def make(target, **options):
+        return cleanup.enter_context(Wire(getattr(target, "address", target), **options))
+
+    return make
+
+
+@pytest.fixture
+def server(make_server):
+    return make_server()
+
+
+@pytest.fixture
+def wire(make_wire, server):
+    return make_wire(server)

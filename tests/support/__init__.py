@@ -1,0 +1,1 @@
+"""What the tests share: raw clients, and servers run as child processes."""
