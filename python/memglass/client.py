@@ -1,0 +1,230 @@
+"""A client for the commands that look into a server. docs/events.md defines their replies."""
+
+import socket
+from base64 import b64encode
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from string import punctuation
+from typing import Any, Self
+from urllib.parse import quote, urlsplit
+
+import msgspec
+
+DEFAULT_PORT = 11211
+# Far above the longest real line, so that only some other kind of service reaches it.
+MAX_LINE_BYTES = 4 << 20
+
+Json = dict[str, Any]
+
+
+class ClientError(Exception):
+    """A request failed. The message is one line, fit for a terminal."""
+
+
+def inert(raw: bytes) -> str:
+    """Make text that a terminal will not act on. What the server has escaped stays as it is."""
+    return quote(raw, safe=punctuation + " ")
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """A TCP host and port or, without a port, the path of a Unix socket."""
+
+    location: str
+    port: int | None
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        if "/" in text or Path(text).is_socket():
+            return cls(text, None)
+        parts = urlsplit(f"//{text}")
+        # The resolver would read a bare port number as an IPv4 address.
+        if not parts.hostname or parts.hostname.isdigit() or parts.port == 0:
+            raise ValueError(text)
+        return cls(parts.hostname, parts.port or DEFAULT_PORT)
+
+    def connect(self, timeout: float) -> socket.socket:
+        if self.port is not None:
+            return socket.create_connection((self.location, self.port), timeout)
+        with socket.socket(socket.AF_UNIX) as attempt:
+            attempt.settimeout(timeout)
+            attempt.connect(self.location)
+            return attempt.dup()
+
+    def __str__(self) -> str:
+        if self.port is None:
+            return self.location
+        host = f"[{self.location}]" if ":" in self.location else self.location
+        return f"{host}:{self.port}"
+
+
+@dataclass(frozen=True)
+class Login:
+    user: bytes
+    # Called only if the server asks for a login, since it may prompt.
+    password: Callable[[], bytes]
+
+
+@dataclass(frozen=True)
+class Tls:
+    server_name: str
+    ca: Path | None = None
+    cert: Path | None = None
+    key: Path | None = None
+
+    def wrap(self, plain: socket.socket) -> socket.socket:
+        import ssl
+
+        try:
+            context = ssl.create_default_context(cafile=self.ca)
+            if self.cert:
+                context.load_cert_chain(self.cert, self.key)
+        except OSError as error:
+            files = ", ".join(str(path) for path in (self.ca, self.cert, self.key) if path)
+            raise ClientError(f"cannot use {files} for TLS: {error.strerror}") from error
+        return context.wrap_socket(plain, server_hostname=self.server_name)
+
+
+@dataclass(frozen=True)
+class Target:
+    """A server, and all that it takes to be let in."""
+
+    endpoint: Endpoint
+    timeout: float
+    login: Login | None = None
+    tls: Tls | None = None
+
+    @contextmanager
+    def connect(self) -> Iterator["Client"]:
+        with self.explaining_failures():
+            connection = self.endpoint.connect(self.timeout)
+            if self.tls:
+                with connection:
+                    connection = self.tls.wrap(connection)
+        with connection, closing(Client(self, connection)) as client:
+            client.log_in_if_asked()
+            yield client
+
+    @contextmanager
+    def explaining_failures(self) -> Iterator[None]:
+        try:
+            yield
+        except TimeoutError as error:
+            raise self.failure(f"no answer within {self.timeout:g} s") from error
+        except OSError as error:
+            raise self.failure(error.strerror or str(error)) from error
+        except (UnicodeError, msgspec.DecodeError) as error:
+            raise self.failure(str(error)) from error
+
+    def failure(self, cause: str) -> ClientError:
+        return ClientError(f"{self.endpoint}: {cause}")
+
+
+class Client:
+    """One connection, made by `Target.connect`. Every failure is a `ClientError`."""
+
+    def __init__(self, target: Target, connection: socket.socket) -> None:
+        self._target = target
+        self._connection = connection
+        self._replies = connection.makefile("rb")
+        self._answered = False
+
+    def close(self) -> None:
+        self._replies.close()
+
+    def log_in_if_asked(self) -> None:
+        # A login is spelled as a `set`: a server that needs none would cache the password.
+        reply = self._ask(b"version")
+        if reply.startswith(b"VERSION "):
+            return
+        if reply != b"CLIENT_ERROR unauthenticated":
+            raise self._unexpected(reply)
+        login = self._target.login
+        if login is None:
+            raise self._target.failure("the server needs a login; give --user")
+        token = login.user + b" " + login.password()
+        if self._ask(b"set login 0 0 %d\r\n%b" % (len(token), token)) != b"STORED":
+            raise self._target.failure(f"wrong user or password for {inert(login.user)}")
+
+    def version(self) -> str:
+        return inert(self._body(self._ask(b"version"), b"VERSION"))
+
+    def stats(self, group: str = "") -> dict[str, str]:
+        lines = self._listing(f"stats {group}".strip().encode())
+        fields = (inert(self._body(line, b"STAT")).partition(" ") for line in lines)
+        return {name: value for name, _, value in fields}
+
+    def explain(self, key: bytes) -> Json:
+        lines = self._listing(b"explain %b b" % b64encode(key))
+        state = self._record(next(lines, b"END"), b"KEY")
+        return state | {"history": [self._record(line, b"EVENT") for line in lines]}
+
+    def doctor(self) -> list[Json]:
+        return [self._record(line, b"FINDING") for line in self._listing(b"doctor")]
+
+    def top(self) -> Json:
+        lines = list(self._listing(b"top"))
+        return self._record(lines[0] if lines else b"END", b"TOP")
+
+    def tail(self, pattern: bytes) -> Iterator[Json | int]:
+        """Subscribe now. The iterator then gives each event, or the number of events skipped."""
+        if (reply := self._ask(b"tail %b b" % b64encode(pattern))) != b"OK":
+            raise self._unexpected(reply)
+        self._connection.settimeout(None)
+        return self._follow()
+
+    def _follow(self) -> Iterator[Json | int]:
+        while True:
+            line = self._read_line()
+            count = line.removeprefix(b"SKIPPED ")
+            yield int(count) if count.isdigit() else self._record(line, b"EVENT")
+
+    def _ask(self, request: bytes) -> bytes:
+        """Send a request and return the first line of its reply, unless that is a refusal."""
+        with self._target.explaining_failures():
+            self._connection.sendall(request + b"\r\n")
+        reply = self._read_line()
+        command = request.split()[0].decode()
+        if reply == b"ERROR":
+            raise self._target.failure(f"the server does not know this {command}; is it memglass?")
+        if reply == f"CLIENT_ERROR {command} not allowed".encode():
+            flag = "-W" if command == "tail" else "-X"
+            raise self._target.failure(f"{command} is turned off on this server (by {flag})")
+        return reply
+
+    def _listing(self, request: bytes) -> Iterator[bytes]:
+        line = self._ask(request)
+        while line != b"END":
+            yield line
+            line = self._read_line()
+
+    def _read_line(self) -> bytes:
+        with self._target.explaining_failures():
+            try:
+                line = self._replies.readline(MAX_LINE_BYTES)
+            except ConnectionResetError:
+                line = b""
+        if line.endswith(b"\n"):
+            self._answered = True
+            return line.rstrip(b"\r\n")
+        if len(line) == MAX_LINE_BYTES:
+            raise self._unexpected(line)
+        if self._answered:
+            raise self._target.failure("the server closed the connection")
+        need = "--tls-cert" if self._target.tls else "--tls"
+        raise self._target.failure(f"the server hung up without answering; does it need {need}?")
+
+    def _body(self, line: bytes, label: bytes) -> bytes:
+        found, _, body = line.partition(b" ")
+        if found != label:
+            raise self._unexpected(line)
+        return body
+
+    def _record(self, line: bytes, label: bytes) -> Json:
+        with self._target.explaining_failures():
+            return msgspec.json.decode(self._body(line, label), type=Json)
+
+    def _unexpected(self, line: bytes) -> ClientError:
+        return self._target.failure(f"the server answered: {inert(line[:80])}")
