@@ -41,7 +41,7 @@ def test_many_long_fetches_at_once_share_the_budget():
 
 def test_long_fetches_that_stall_time_out():
     line = b"get" + KEYS * 70_000
-    with trial("--stall-timeout", 0.3) as t:
+    with trial(stall_timeout=0.3) as t:
         t.crowd(12, lambda wire, _: send_until_closed(wire, line))
         wait_until(lambda: t.stat("stalled_uploads") == 12)
 

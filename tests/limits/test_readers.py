@@ -36,7 +36,7 @@ def test_a_get_of_100_000_keys_streams(command):
 
 @pytest.mark.parametrize("kind", GREEDY_REQUESTS)
 def test_clients_that_never_read_time_out_and_block_no_write(kind):
-    with trial("--stall-timeout", 0.5) as t:
+    with trial(stall_timeout=0.5) as t:
         for _ in range(100):
             t.connect().send(GREEDY_REQUESTS[kind])
         wait_until(lambda: t.stat("buffer_bytes") > 0)
@@ -58,13 +58,13 @@ def test_a_thousand_clients_that_never_read_stay_within_the_budget():
 @pytest.mark.parametrize("line", ["stats", "version", "bogus", "explain large"])
 def test_small_replies_do_not_pile_up_either(line):
     flood = f"{line}\r\n".encode() * 3_000_000
-    with trial("--stall-timeout", 0.5) as t:
+    with trial(stall_timeout=0.5) as t:
         t.crowd(4, lambda wire, _: send_until_closed(wire, flood))
         wait_until(lambda: t.stat("stalled_readers") == 4)
 
 
 def test_a_reader_that_keeps_moving_may_outlast_the_timeout():
-    with trial("--stall-timeout", 1) as t:
+    with trial(stall_timeout=1) as t:
         wire = t.connect()
         wire.send(GREEDY_REQUESTS["get"])
         for _ in range(100):
@@ -100,7 +100,7 @@ def test_followers_are_few_and_cost_little_if_they_never_read():
 
 @pytest.mark.parametrize("dump", ["lru_crawler metadump all", "lru_crawler mgdump all"])
 def test_dumps_that_are_never_read_are_not_held_in_memory(dump):
-    with trial("--stall-timeout", 0.5) as t:
+    with trial(stall_timeout=0.5) as t:
         write_small_items(t.control, 200_000)
         for _ in range(10):
             assert t.connect().ask(dump) == "OK"

@@ -53,7 +53,7 @@ def test_nothing_is_evicted_for_bytes_not_yet_received(header):
 
 
 def test_a_thousand_stalled_uploads_are_held_back_and_leave_the_cache_alone():
-    with trial("--stall-timeout", 0.5) as t:
+    with trial(stall_timeout=0.5) as t:
         evictions = t.stat("evictions")
         t.crowd(1000, stall_at_900_kb(text_header))
         wait_until(lambda: t.stat("stalled_uploads") >= 20)
@@ -64,7 +64,7 @@ def test_a_thousand_stalled_uploads_are_held_back_and_leave_the_cache_alone():
 
 @every_protocol
 def test_every_stalled_upload_times_out_but_not_one_that_was_made_to_wait(header):
-    with trial("--stall-timeout", 1) as t:
+    with trial(stall_timeout=1) as t:
         count = 2 * t.stat("buffer_limit_bytes") // 900_000
         t.crowd(count, stall_at_900_kb(header))
         t.settle()
@@ -91,7 +91,7 @@ def test_a_thousand_slow_uploads_all_succeed():
 
 
 def test_an_upload_that_keeps_moving_may_outlast_the_timeout():
-    with trial("--stall-timeout", 1) as t:
+    with trial(stall_timeout=1) as t:
         wire = t.connect()
         wire.send(text_header(b"wanted", len(BODY)))
         for start in range(0, len(BODY), 50_000):

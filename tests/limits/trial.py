@@ -1,11 +1,16 @@
-"""A server with a full cache, put under strain while a bystander goes on using it."""
+"""A server with a full cache, put under strain while a bystander goes on using it.
 
+`pytest -s` shows each trial's resident memory and the bystander's longest wait.
+"""
+
+import resource
 import socket
-import threading
+import ssl
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 
+from limits.bystander import Bystander, admit
 from support import process
 from support.wire import Wire
 
@@ -13,49 +18,22 @@ MEMORY_MIB = 64
 HEADROOM_MIB = 64
 # What an allocator may keep of the buffers that it was given back.
 RESIDUE_MIB = 12
-# Far above the real figure, so that only starvation fails on a busy machine.
-PATIENCE_SECONDS = 5
 
 LARGE_VALUE = bytes(range(250)) * 2000
 
 
-class Bystander:
-    """Sets and gets a small value until the `with` block ends, and must always be answered."""
-
-    def __init__(self, wire):
-        self._wire = wire
-        self._done = threading.Event()
-        self._thread = ThreadPoolExecutor(1)
-        self.rounds = 0
-
-    def __enter__(self):
-        self._result = self._thread.submit(self._work)
-        return self
-
-    def __exit__(self, *_):
-        self._done.set()
-        self._thread.shutdown()
-        self._result.result()
-
-    def _work(self):
-        while not (self.rounds and self._done.wait(0.005)):
-            value = b"%d" % self.rounds
-            self._wire.set("bystander", value)
-            assert self._wire.get("bystander") == value
-            self.rounds += 1
-
-
 class Trial:
-    def __init__(self, server, tls, clients):
+    def __init__(self, server, control, tls, clients):
         self.server = server
+        self.control = control
         self._tls = tls
         self._clients = clients
-        self.control = clients.enter_context(Wire(server.address, tls=tls))
 
     def stat(self, name):
         return self.control.stat(name)
 
     def connect(self, **options):
+        """A new client, which has not logged in."""
         wire = Wire(self.server.address, **{"timeout": 60, "tls": self._tls} | options)
         # Or the kernel would take whole uploads, and hide the back-pressure from the client.
         wire.socket.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 64 * 1024)
@@ -91,27 +69,43 @@ def send_until_closed(wire, data):
         wire.send(data)
 
 
+def make_room_for_a_crowd():
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 4096), hard))
+
+
 @contextmanager
-def trial(*args, tls=None, **popen_options):
+def trial(*args, stall_timeout=60, ca_file=None, login=None, **popen_options):
     """Whatever the block's clients do, memory must stay bounded, and return once they have left.
 
     The cache starts full, with LARGE_VALUE under the key `large`.
     """
+    make_room_for_a_crowd()
+    args = ("-m", MEMORY_MIB, "-o", f"stall_timeout={stall_timeout}", *args)
+    tls = ssl.create_default_context(cafile=ca_file) if ca_file else None
     with (
-        process.launch("-m", MEMORY_MIB, *args, **popen_options) as server,
-        Wire(server.address, timeout=PATIENCE_SECONDS, tls=tls) as wire,
+        process.launch(*args, **popen_options) as server,
+        admit(server.address, ca_file, login, timeout=60) as control,
     ):
         for number in range(150):
-            wire.set(f"filler:{number}", LARGE_VALUE)
-        wire.set("large", LARGE_VALUE)
-        resident_before = server.resident_mib()
+            control.set(f"filler:{number}", LARGE_VALUE)
+        control.set("large", LARGE_VALUE)
+        before = server.resident_mib()
 
-        with Bystander(wire), ExitStack() as clients:
-            yield Trial(server, tls, clients)
+        with (
+            Bystander(address=server.address, ca_file=ca_file, login=login) as bystander,
+            ExitStack() as clients,
+        ):
+            yield Trial(server, control, tls, clients)
 
-        process.wait_until(lambda: wire.stat("curr_connections") == 1)
-        process.wait_until(lambda: wire.stat("buffer_bytes") == 0)
-        assert server.resident_mib(peak=True) <= MEMORY_MIB + HEADROOM_MIB
-        process.wait_until(lambda: server.resident_mib() <= resident_before + RESIDUE_MIB)
-        wire.set("large", LARGE_VALUE)
-        assert wire.get("large") == LARGE_VALUE
+        process.wait_until(lambda: control.stat("curr_connections") == 1)
+        process.wait_until(lambda: control.stat("buffer_bytes") == 0)
+        peak = server.resident_mib(peak=True)
+        assert peak <= MEMORY_MIB + HEADROOM_MIB
+        process.wait_until(lambda: server.resident_mib() <= before + RESIDUE_MIB)
+        print(
+            f" resident {before:.0f}, peak {peak:.0f}, then {server.resident_mib():.0f} MiB;"
+            f" longest wait {bystander.worst_wait_seconds * 1000:.0f} ms"
+        )
+        control.set("large", LARGE_VALUE)
+        assert control.get("large") == LARGE_VALUE

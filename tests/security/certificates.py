@@ -1,0 +1,42 @@
+"""A certificate authority made for one test, and the files that a server needs from it."""
+
+import ssl
+
+import trustme
+
+
+class Authority:
+    def __init__(self, directory):
+        directory.mkdir(exist_ok=True)
+        self._ca = trustme.CA()
+        self.ca_file = directory / "ca.pem"
+        self.chain_file = directory / "chain.pem"
+        self.key_file = directory / "key.pem"
+        self._ca.cert_pem.write_to_path(self.ca_file)
+        self.renew()
+
+    def renew(self, **options):
+        """Write a new server certificate, and return it as a client will see it.
+
+        It comes from an intermediate, so that a server must send its whole chain.
+        """
+        issued = self._ca.create_child_ca().issue_cert("127.0.0.1", "localhost", **options)
+        self.chain_file.write_bytes(b"".join(pem.bytes() for pem in issued.cert_chain_pems))
+        issued.private_key_pem.write_to_path(self.key_file)
+        return ssl.PEM_cert_to_DER_cert(issued.cert_chain_pems[0].bytes().decode())
+
+    def flags(self, **options):
+        options = {"ssl_chain_cert": self.chain_file, "ssl_key": self.key_file} | options
+        return "-Z", "-o", ",".join(f"{name}={value}" for name, value in options.items())
+
+    def issue_to_client(self, **options):
+        return self._ca.issue_cert("client.example", **options)
+
+    def context(self, certificate=None, version=None):
+        """For a client that trusts this authority."""
+        context = ssl.create_default_context(cafile=self.ca_file)
+        if certificate:
+            certificate.configure_cert(context)
+        if version:
+            context.minimum_version = context.maximum_version = version
+        return context
