@@ -214,7 +214,7 @@ class Client:
         if self._answered:
             raise self._target.failure("the server closed the connection")
         need = "--tls-cert" if self._target.tls else "--tls"
-        raise self._target.failure(f"the server hung up without answering; does it need {need}?")
+        raise self._target.failure(f"the server hung up; does it need {need}, or run -B binary?")
 
     def _body(self, line: bytes, label: bytes) -> bytes:
         found, _, body = line.partition(b" ")

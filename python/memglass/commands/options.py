@@ -44,7 +44,7 @@ CONNECTION_OPTIONS = [
     click.option(
         "--user",
         metavar="NAME",
-        envvar="MEMGLASS_USER",
+        envvar="MEMGLASS_USERNAME",
         show_envvar=True,
         help="Log in, with the password from --password-file, MEMGLASS_PASSWORD or a prompt.",
     ),

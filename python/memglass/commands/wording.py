@@ -124,7 +124,8 @@ def mistake(finding: str, event: StoreEvent) -> str:
 def _deed(finding: str, event: StoreEvent) -> str:
     match finding, event.previous:
         case "lost_update", previous if previous:
-            return f"read the key, {previous.writer} changed it, and this {event.op} undid that"
+            other = "another connection" if previous.writer == event.writer else previous.writer
+            return f"read the key, {other} changed it, and this {event.op} undid that"
         case "blind_overwrite", previous if previous:
             age = units.duration(previous.age)
             return f"overwrote what {previous.writer} had stored {age} earlier, without reading it"

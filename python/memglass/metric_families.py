@@ -1,0 +1,165 @@
+"""Stats as Prometheus metrics.
+
+`memcached_*` names and labels are those of prometheus/memcached_exporter, so that its dashboards
+work. No label comes from a client, which keeps every label set bounded.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+
+from prometheus_client import Metric, generate_latest
+from prometheus_client.registry import Collector
+
+Fields = Mapping[str, str]
+Stats = Callable[[str], Fields]
+Labels = dict[str, str]
+# The metric and its help text, by the name of the stat.
+Table = dict[str, tuple[str, str]]
+
+GENERAL: Table = {
+    "uptime": ("memcached_uptime_seconds", "Time since the server started."),
+    "time": ("memcached_time_seconds", "The server's Unix time."),
+    "rusage_user": ("memcached_process_user_cpu_seconds_total", "CPU time in user mode."),
+    "rusage_system": ("memcached_process_system_cpu_seconds_total", "CPU time in the kernel."),
+    "bytes_read": ("memcached_read_bytes_total", "Bytes received from clients."),
+    "bytes_written": ("memcached_written_bytes_total", "Bytes sent to clients."),
+    "curr_connections": ("memcached_current_connections", "Open connections."),
+    "max_connections": ("memcached_max_connections", "The connection limit (-c)."),
+    "total_connections": ("memcached_connections_total", "Connections admitted."),
+    "rejected_connections": ("memcached_connections_rejected_total", "Connections refused."),
+    "conn_yields": ("memcached_connections_yielded_total", "Turns cut short by -R."),
+    "listen_disabled_num": ("memcached_connections_listener_disabled_total", "Accept pauses."),
+    "accepting_conns": ("memcached_accepting_connections", "1 while new clients can connect."),
+    "bytes": ("memcached_current_bytes", "Memory that items take."),
+    "limit_maxbytes": ("memcached_limit_bytes", "The memory limit (-m)."),
+    "curr_items": ("memcached_current_items", "Items in the cache."),
+    "total_items": ("memcached_items_total", "Items stored."),
+    "evictions": ("memcached_items_evicted_total", "Live items removed to make room."),
+    "reclaimed": ("memcached_items_reclaimed_total", "Expired items whose memory was freed."),
+    "store_too_large": ("memcached_item_too_large_total", "Writes over the size limit (-I)."),
+    "store_no_memory": ("memcached_item_no_memory_total", "Writes refused for lack of memory."),
+    "total_malloced": ("memcached_malloced_bytes", "Memory in slab pages."),
+    "audit_lag": ("memglass_audit_lag_events", "Events queued for plugins and the audit log."),
+    "audit_missed": ("memglass_audit_missed_events_total", "Events that they lost."),
+    "audit_waits": ("memglass_audit_waits_total", "Times that a full queue made writers wait."),
+    "history_bytes": ("memglass_history_bytes", "Memory that the history takes."),
+    "buffer_bytes": ("memglass_buffer_bytes", "Connection buffers in use."),
+    "buffer_limit_bytes": ("memglass_buffer_limit_bytes", "The budget for connection buffers."),
+    "stalled_uploads": ("memglass_stalled_uploads_total", "Clients closed in mid-upload."),
+    "stalled_readers": ("memglass_stalled_readers_total", "Clients closed for not reading."),
+    "long_lines": ("memglass_long_lines_total", "Clients closed for an endless line."),
+}
+
+PER_SLAB: Table = {
+    "number": ("memcached_slab_current_items", "Items in the class."),
+    "age": ("memcached_slab_items_age_seconds", "Age of the class's oldest item."),
+    "evicted": ("memcached_slab_items_evicted_total", "Evictions."),
+    "evicted_nonzero": ("memcached_slab_items_evicted_nonzero_total", "Evicted with a TTL."),
+    "evicted_time": ("memcached_slab_items_evicted_time_seconds", "Idle time of the last evicted."),
+    "evicted_unfetched": ("memcached_slab_items_evicted_unfetched_total", "Evicted unread."),
+    "expired_unfetched": ("memcached_slab_items_expired_unfetched_total", "Expired unread."),
+    "outofmemory": ("memcached_slab_items_outofmemory_total", "Writes that found no memory."),
+    "reclaimed": ("memcached_slab_items_reclaimed_total", "Expired items freed."),
+    "mem_requested": ("memcached_slab_mem_requested_bytes", "Memory that the items take."),
+    "chunk_size": ("memcached_slab_chunk_size_bytes", "Size of one chunk."),
+    "chunks_per_page": ("memcached_slab_chunks_per_page", "Chunks in one page."),
+    "total_pages": ("memcached_slab_current_pages", "Pages that the class holds."),
+    "total_chunks": ("memcached_slab_current_chunks", "Chunks in those pages."),
+    "used_chunks": ("memcached_slab_chunks_used", "Chunks in use."),
+    "free_chunks": ("memcached_slab_chunks_free", "Chunks not in use."),
+    "free_chunks_end": ("memcached_slab_chunks_free_end", "Chunks never yet used."),
+}
+
+PER_PLUGIN: Table = {
+    "lag": ("memglass_plugin_lag_events", "Events queued for the plugin."),
+    "delivered": ("memglass_plugin_delivered_events_total", "Events given to the plugin."),
+    "missed": ("memglass_plugin_missed_events_total", "Events that the plugin lost."),
+    "waits": ("memglass_plugin_waits_total", "Times that the plugin made writers wait."),
+}
+
+# Stats whose names end in a label: the metric, its help text and the label's name, by prefix.
+BY_SUFFIX = {
+    "failed_writes_": ("memglass_failed_writes_total", "Writes that found no live key.", "reason"),
+    "findings_": ("memglass_findings_total", "Mistakes seen in writes.", "finding"),
+}
+
+COMMAND_LABELS = {
+    f"{command}_{suffix}": {"command": command, "status": status}
+    for command in ("get", "delete", "incr", "decr", "cas", "touch")
+    for suffix, status in (("hits", "hit"), ("misses", "miss"))
+} | {
+    "cas_badval": {"command": "cas", "status": "badval"},
+    "cmd_flush": {"command": "flush", "status": "hit"},
+}
+
+
+class Scrape(Collector):
+    """The samples of one scrape, gathered into families."""
+
+    def __init__(self) -> None:
+        self._families: dict[str, Metric] = {}
+
+    def collect(self) -> Iterable[Metric]:
+        return self._families.values()
+
+    def add(self, name: str, help_text: str, value: float, labels: Labels) -> None:
+        if name not in self._families:
+            kind = "counter" if name.endswith("_total") else "gauge"
+            self._families[name] = Metric(name.removesuffix("_total"), help_text, kind)
+        self._families[name].add_sample(name, labels, value)
+
+    def add_table(self, table: Table, fields: Fields, labels: Labels) -> None:
+        for stat, (name, help_text) in table.items():
+            if stat in fields:
+                self.add(name, help_text, float(fields[stat]), labels)
+
+    def add_commands(self, name: str, fields: Fields, labels: Labels) -> None:
+        help_text = "Requests, by command and result."
+        for stat, command in COMMAND_LABELS.items():
+            if stat in fields:
+                self.add(name, help_text, float(fields[stat]), labels | command)
+        if "cmd_set" in fields:
+            # cmd_set includes cas, which has series of its own.
+            cas = sum(int(fields.get(stat, 0)) for stat in ("cas_hits", "cas_misses", "cas_badval"))
+            sets = int(fields["cmd_set"]) - cas
+            self.add(name, help_text, sets, labels | {"command": "set", "status": "hit"})
+
+
+def exposition(stats: Stats) -> bytes:
+    scrape = Scrape()
+    try:
+        general, items, slabs, audit = map(stats, ("", "items", "slabs", "audit"))
+    except RuntimeError:
+        up = 0
+    else:
+        up = 1
+        _add_general(scrape, {**general, **slabs})
+        for slab, fields in _numbered({**items, **slabs}):
+            scrape.add_table(PER_SLAB, fields, {"slab": slab})
+            scrape.add_commands("memcached_slab_commands_total", fields, {"slab": slab})
+        # The index tells apart two instances of one plugin.
+        for index, fields in _numbered(audit):
+            scrape.add_table(PER_PLUGIN, fields, {"plugin": fields["name"], "index": index})
+    scrape.add("memcached_up", "1 while the cache is serving.", up, {})
+    return generate_latest(scrape)
+
+
+def _add_general(scrape: Scrape, fields: Fields) -> None:
+    scrape.add("memcached_version", "The protocol level.", 1, {"version": fields["version"]})
+    scrape.add("memglass_version", "The release.", 1, {"version": fields["memglass_version"]})
+    scrape.add_table(GENERAL, fields, {})
+    scrape.add_commands("memcached_commands_total", fields, {})
+    for prefix, (name, help_text, label) in BY_SUFFIX.items():
+        for stat, value in fields.items():
+            if stat.startswith(prefix):
+                scrape.add(name, help_text, float(value), {label: stat.removeprefix(prefix)})
+
+
+def _numbered(fields: Fields) -> Iterator[tuple[str, Fields]]:
+    """Gather stats such as `items:3:age` and `3:chunk_size` under their number."""
+    groups: dict[str, dict[str, str]] = defaultdict(dict)
+    for stat, value in fields.items():
+        number, _, name = stat.removeprefix("items:").partition(":")
+        if name:
+            groups[number][name] = value
+    return iter(groups.items())
