@@ -1,0 +1,221 @@
+"""Each state that `explain` can give, and how far back it remembers."""
+
+import json
+import re
+import time
+
+import pytest
+
+small = pytest.mark.memglass(memory="4m")
+
+
+def steps(explanation):
+    return [(event["op"], event["outcome"], event["writer"]) for event in explanation["history"]]
+
+
+def test_present(cache, client_of, ask, run):
+    client_of("admin").set("config:flag", b"true", 900)
+    cache.advance(120)
+
+    story = ask("explain", "config:flag")
+
+    assert (story["key"], story["state"]) == ("config:flag", "present")
+    assert steps(story) == [("set", "stored", "admin")]
+    assert story["item"]["written_at"] == pytest.approx(time.time(), abs=10)
+    assert story["item"]["ttl"] == pytest.approx(780, abs=10)
+    assert re.match(
+        r"config:flag is present\n"
+        r"  last written by admin at .* \(2m( \ds)? ago\)\n"
+        r"  4 B, flags 0, expires in 1[23]m",
+        run("explain", "config:flag"),
+    )
+
+
+def expire(cache, client, evict):
+    cache.advance(901)
+
+
+def push_out(cache, client, evict):
+    evict("login:5")
+
+
+def delete(cache, client, evict):
+    client.delete("login:5")
+
+
+def flush(cache, client, evict):
+    client.flush_all()
+    # python-memcached's flush_all returns before the server has answered.
+    client.get("other")
+
+
+DEPARTURES = [
+    ("expired", expire, ("expire", "expired", None), "has expired"),
+    ("evicted", push_out, ("evict", "evicted", None), "was evicted to make room"),
+    ("deleted", delete, ("delete", "deleted", "cron"), "was deleted"),
+    ("flushed", flush, ("flush_all", "flushed", "cron"), "was flushed"),
+]
+
+
+@small
+@pytest.mark.parametrize(("state", "leave", "step", "words"), DEPARTURES)
+def test_a_failed_replace_is_explained(
+    cache, client_of, evict, ask, run, state, leave, step, words
+):
+    web = client_of("web1")
+    web.add("login:5", b"user=7", 900)
+    leave(cache, client_of("cron"), evict)
+
+    assert not web.replace("login:5", b"user=7", 900)
+
+    story = ask("explain", "login:5")
+    assert (story["state"], story["item"]) == (state, None)
+    assert steps(story) == [("add", "stored", "web1"), step, ("replace", "not_stored", "web1")]
+    assert story["history"][-1]["reason"] == state
+    assert cache.stats()[f"failed_writes_{state}"] == "1"
+    assert run("explain", "login:5").startswith(f"login:5 {words}\n  gone since ")
+
+
+def test_unknown_says_how_far_back_the_memory_goes(cache, client_of, ask, run):
+    cache.advance(7200)
+    assert not client_of("web1").replace("never", b"x")
+
+    story = ask("explain", "never")
+
+    assert story["state"] == story["history"][0]["reason"] == "unknown"
+    assert story["time"] - story["remembered_since"] == pytest.approx(7200, abs=10)
+    assert re.search(r"never stored, or gone before .* \(2h ago\)", run("explain", "never"))
+
+
+def test_a_key_that_comes_back_is_present_and_leaves_for_its_new_reason(cache, wire, ask):
+    wire.set("k", "1")
+    wire.ask("delete k")
+    wire.set("k", "2", exptime=5)
+    assert ask("explain", "k")["state"] == "present"
+    cache.advance(6)
+    assert ask("explain", "k")["state"] == "expired"
+
+
+def test_a_flush_is_not_blamed_for_other_keys(wire, ask):
+    wire.set("deleted", "x")
+    wire.ask("delete deleted")
+    wire.ask("flush_all")
+    assert ask("explain", "deleted")["state"] == "deleted"
+    assert ask("explain", "never")["state"] == "unknown"
+
+
+@small
+def test_the_last_writer_and_the_reason_outlast_the_history(cache, wire, churn, ask, run):
+    for key, exptime in [("present", 0), ("deleted", 0), ("expired", 5)]:
+        wire.set(key, "x", exptime=exptime)
+    wire.ask("delete deleted")
+    written_at = cache.events[0].time
+    cache.advance(40 * 86400)
+    churn()
+
+    for key in ("present", "deleted", "expired"):
+        story = ask("explain", key)
+        assert (story["state"], story["history"]) == (key, [])
+        assert story["history_since"] > written_at + 86400
+    item = ask("explain", "present")["item"]
+    assert (item["writer"], item["written_at"]) == ("admin", pytest.approx(written_at, abs=1))
+    assert "(40d ago)" in run("explain", "present")
+    assert "older ones are forgotten" in run("explain", "present")
+
+
+def test_keys_never_stored_are_not_mistaken_for_ones_that_left(wire):
+    wire.send("".join(f"ms a{n} 1 q\r\nx\r\nmd a{n} q\r\n" for n in range(20_000)))
+    wire.send("".join(f"ms b{n} 1 MR q\r\nx\r\n" for n in range(2_000)))
+    assert {wire.line() for _ in range(2_000)} == {"NS"}
+    assert wire.stat("failed_writes_unknown") == 2_000
+
+
+@pytest.mark.memglass(memory="4m", history={"keys": ["product:*"]})
+def test_a_narrowed_history_remembers_its_keys_for_longer(cache, incident, churn, ask, run):
+    churn()
+
+    assert steps(ask("explain", incident)) == [
+        ("set", "stored", "admin"),
+        ("set", "stored", "cron"),
+    ]
+    other = ask("explain", "noise:1")
+    assert (other["state"], other["history"], other["history_since"]) == ("present", [], None)
+    assert "narrowed to other keys" in run("explain", "noise:1")
+    assert len(cache.events) == 30_002
+
+
+@pytest.mark.memglass(history={"enabled": False})
+def test_plugins_and_doctor_need_no_history(cache, incident, ask):
+    assert ask("explain", incident)["history"] == []
+    assert [event.writer for event in cache.events] == ["admin", "cron"]
+    assert [group["finding"] for group in ask("doctor")] == ["blind_overwrite"]
+
+
+def test_no_history_flag(launch, make_wire, run_at):
+    server = launch("--no-history")
+    wire = make_wire(server)
+    wire.set("k", "x")
+
+    assert wire.stat("history_bytes") == 0
+    output = run_at(server.address, "explain", "k")
+    assert "last written by 127.0.0.1" in output
+    assert "No history: it is turned off" in output
+
+
+@pytest.mark.parametrize(("history", "percent"), [({}, 3), ({"percent": 10}, 10)])
+def test_the_history_takes_its_share_of_memory(make_server, make_wire, history, percent):
+    wire = make_wire(make_server(memory="8m", history=history))
+    wire.send(b"".join(b"set key:%d 0 0 1 noreply\r\nx\r\n" % (n % 999) for n in range(50_000)))
+    assert wire.stat("history_bytes") / (8 << 20) == pytest.approx(percent / 100, abs=0.01)
+
+
+def test_by_hand_over_telnet(incident, wire):
+    wire.send(f"explain {incident}\r\n")
+    lines = [line.split(" ", 1) for line in wire.lines()]
+
+    assert [label for label, _ in lines] == ["KEY", "EVENT", "EVENT"]
+    assert json.loads(lines[0][1])["item"]["writer"] == "cron"
+
+
+def test_explaining_changes_nothing(cache, wire, ask):
+    wire.set("k", "x")
+    ask("explain", "k")
+    assert wire.stat("cmd_get") == 0
+    assert wire.ask("mg k h") == "HD h0"
+    assert len(cache.events) == 1
+
+
+def test_a_long_history_is_cut_but_keeps_its_finding(incident, wire_of, ask, run):
+    cron = wire_of("cron")
+    for _ in range(30):
+        cron.ask(f"touch {incident} 3600")
+
+    output = run("explain", incident)
+
+    assert "... 20 events (see --all)" in output
+    assert "blind_overwrite" in output
+    assert len(output.splitlines()) <= 24
+    assert run("explain", incident, "--all").count("touched") == 30
+
+
+def test_the_history_is_the_last_100_events_oldest_first(wire, ask):
+    for size in range(150):
+        wire.set("k", bytes(size))
+    assert [event["size"] for event in ask("explain", "k")["history"]] == list(range(50, 150))
+
+
+def test_events_of_another_day_are_dated(cache, wire, run):
+    wire.set("k", "x")
+    cache.advance(3 * 86400)
+    wire.set("k", "y")
+    assert len(re.findall(r"^\d{4}-\d\d-\d\d$", run("explain", "k"), re.MULTILINE)) == 2
+
+
+@pytest.mark.parametrize("key", ["", "k" * 251, "男" * 84])
+def test_an_impossible_key_is_refused(run, key):
+    assert "a key has 1 to 250 bytes" in run("explain", key, status=1)
+
+
+def test_the_longest_key(wire, ask):
+    wire.set("k" * 250, "x")
+    assert ask("explain", "k" * 250)["state"] == "present"
