@@ -1,0 +1,3 @@
+from memglass.cli import main
+
+main(prog_name="memglass")

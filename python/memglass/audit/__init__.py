@@ -1,0 +1,1 @@
+"""Handing store events to plugins and to the audit log."""

@@ -1,0 +1,140 @@
+"""Turn untyped values into a `Config`, with errors that say where each value came from."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec import inspect
+
+from memglass.config.model import Audit, Config, History, Plugin, Table, Tls, check
+from memglass.config.values import Listener, Mode, Size, split_listeners
+from memglass.errors import ConfigError, unknown
+
+TABLES: dict[str, type[Table]] = {"tls": Tls, "history": History, "audit": Audit}
+
+
+class Assignment(NamedTuple):
+    key: str  # `port` or `tls.key`
+    value: object
+    origin: str  # as the user wrote it: `-p`, `MEMGLASS_PORT` or `memglass.toml: port`
+
+
+@cache
+def types_of(table: type[Table]) -> dict[str, Any]:
+    """The type of each key, with the keys of inner tables dotted."""
+    types: dict[str, Any] = {}
+    for field in msgspec.structs.fields(table):
+        if inner := TABLES.get(field.name):
+            types |= {f"{field.name}.{key}": kind for key, kind in types_of(inner).items()}
+        else:
+            types[field.name] = field.type
+    return types
+
+
+def assignments(values: Mapping[str, object], source: str = "") -> Iterator[Assignment]:
+    """Flatten a TOML document, or the keywords of `Server`."""
+    for key, value in values.items():
+        if key not in TABLES:
+            if key not in types_of(Config):
+                kind = "table" if isinstance(value, Mapping) else "setting"
+                known = [*TABLES, "plugins"] if kind == "table" else types_of(Config)
+                raise ConfigError(source + unknown(kind, key, known))
+            yield Assignment(key, value, source + key)
+        elif isinstance(value, Mapping):
+            yield from assignments({f"{key}.{name}": value[name] for name in value}, source)
+        else:
+            example = next(iter(types_of(TABLES[key])))
+            raise ConfigError(f"{source}{key} is a table, with keys such as {key}.{example}")
+
+
+def build(given: Iterable[Assignment]) -> Config:
+    """The last assignment to a key wins, except that plugins add up."""
+    tables: dict[str, dict[str, Any]] = {name: {} for name in ("", *TABLES)}
+    plugins: list[Plugin] = []
+    for key, value, origin in given:
+        if key == "plugins":
+            named = [entry.plugin for entry in plugins]
+            for entry in as_list(value):
+                # Naming a plugin again must not run it twice, the second time with no options.
+                if not (isinstance(entry, str) and entry in named):
+                    plugins.append(plugin(entry, origin))
+            continue
+        table, _, name = key.rpartition(".")
+        tables[table][name] = convert(value, types_of(Config)[key], origin)
+        if key == "listen":
+            for entry in split_listeners(tables[table][name]):
+                with blaming(origin, entry):
+                    Listener.parse(entry)
+    tables[""] |= {name: table(**tables[name]) for name, table in TABLES.items()}
+    config = Config(**tables[""], plugins=plugins)
+    check(config)
+    return config
+
+
+def plugin(entry: object, origin: str) -> Plugin:
+    if not isinstance(entry, Mapping):
+        return Plugin(plugin=entry)
+    types = types_of(Plugin)
+    fields: dict[str, Any] = {}
+    for key, value in entry.items():
+        if key not in types:
+            raise ConfigError(f"{origin}: {unknown('key', key, types)}")
+        if key == "options" and not isinstance(value, Mapping):
+            # The value is not quoted, since it may be a password.
+            raise ConfigError(f"{origin}.options: expected a table")
+        fields[key] = convert(value, types[key], f"{origin}.{key}")
+    return Plugin(**fields)
+
+
+def as_list(value: object) -> list[object]:
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def convert(value: object, kind: object, origin: str) -> object:
+    with blaming(origin, value):
+        try:
+            wanted = as_list(value) if kind == list[str] else value
+            return msgspec.convert(wanted, kind, strict=False, dec_hook=parse)
+        except msgspec.ValidationError as error:
+            raise error.__cause__ or ValueError(expected(inspect.type_info(kind))) from None
+
+
+@contextmanager
+def blaming(origin: str, value: object) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise ConfigError(f"{origin}: {error}, not {value!r}") from None
+
+
+def parse(kind: type, value: object) -> object:
+    if kind is Size:
+        return Size.parse(str(value))
+    if kind is Mode:
+        return Mode.parse(value)
+    if not isinstance(value, str | os.PathLike) or value == "" or "\0" in str(value):
+        raise ValueError("expected a path")
+    # Absolute, because a daemon leaves its working directory.
+    return Path(os.path.expanduser(value)).absolute()  # noqa: PTH111
+
+
+def expected(kind: inspect.Type) -> str:
+    match kind:
+        case inspect.UnionType(types=(present, _)):
+            return expected(present)
+        case inspect.IntType(ge=least, le=most):
+            return f"expected a whole number from {least} to {most}"
+        case inspect.FloatType(ge=least, le=most):
+            return f"expected a number from {least} to {most}"
+        case inspect.LiteralType(values=values):
+            return "expected " + " or ".join(f'"{value}"' for value in values)
+        case inspect.BoolType():
+            return "expected true or false"
+        case inspect.ListType():
+            return "expected a list of strings"
+        case _:
+            return "expected a string"

@@ -1,0 +1,168 @@
+"""Every setting, with its type and default. docs/configuration.md says what each does."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct, field
+
+from memglass import _core
+from memglass.config.values import GIB, KIB, MIB, TIB, Listener, Mode, Size, split_listeners
+from memglass.errors import ConfigError, unknown
+
+Port = Annotated[int, Meta(ge=0, le=65535)]
+Count = Annotated[int, Meta(ge=1, le=1_000_000)]
+Seconds = Annotated[float, Meta(ge=0, le=1_000_000_000)]
+
+MIN_MEMORY = Size(2 * MIB)
+MAX_MEMORY = Size(64 * TIB)
+MIN_ITEM_SIZE = Size(KIB)
+MIN_QUEUE_SIZE = Size(256 * KIB)
+MAX_QUEUE_SIZE = Size(TIB)
+
+
+class Table(Struct, frozen=True, kw_only=True):
+    pass
+
+
+class Tls(Table, frozen=True, kw_only=True):
+    enabled: bool | None = None
+    chain_cert: Path | None = None
+    key: Path | None = None
+    ca_cert: Path | None = None
+    verify_mode: Annotated[int, Meta(ge=0, le=3)] = 0
+    min_version: Literal["1.2", "1.3"] = "1.2"
+
+    @property
+    def active(self) -> bool:
+        """Any TLS setting turns it on, so that a forgotten switch cannot leave a port in clear."""
+        return self != Tls() if self.enabled is None else self.enabled
+
+
+class History(Table, frozen=True, kw_only=True):
+    enabled: bool = True
+    percent: Annotated[float, Meta(ge=0, le=25)] = 3.0
+    keys: list[str] = field(default_factory=list)
+
+
+class Feed(Table, frozen=True, kw_only=True):
+    """Which events one consumer gets, and what happens when it falls behind."""
+
+    keys: list[str] = field(default_factory=list)
+    ops: list[str] = field(default_factory=list)
+    outcomes: list[str] = field(default_factory=list)
+    overflow: Literal["wait", "drop"] = "wait"
+    queue_size: Size = Size(16 * MIB)
+
+
+class Audit(Feed, frozen=True, kw_only=True):
+    log: Path | None = None
+    value_bytes: Annotated[int, Meta(ge=0, le=4096)] = 0
+
+
+class Plugin(Feed, frozen=True, kw_only=True):
+    plugin: Any = None  # `module:Class` or an entry point; from Python, a class or an instance too
+    options: dict[str, Any] = field(default_factory=dict)
+
+
+class Config(Table, frozen=True, kw_only=True):
+    port: Port = 11211
+    listen: list[str] = field(default_factory=list)
+    socket: Path | None = None
+    socket_mode: Mode = Mode(0o700)
+    backlog: Count = 1024
+    protocol: Literal["auto", "ascii", "binary"] = "auto"
+
+    memory: Size = Size(64 * MIB)
+    max_item_size: Size = Size(MIB)
+    evictions: bool = True
+    cas: bool = True
+
+    threads: Annotated[int, Meta(ge=1, le=256)] = 4
+    max_connections: Count = 1024
+    requests_per_turn: Count = 512
+    idle_timeout: Seconds = 0.0
+    stall_timeout: Annotated[float, Meta(ge=0.01, le=1_000_000_000)] = 10.0
+
+    allow_flush: bool = True
+    allow_watch: bool = True
+    allow_dump: bool = True
+    allow_shutdown: bool = False
+    auth_file: Path | None = None
+    sasl: bool = False
+
+    verbosity: Annotated[int, Meta(ge=0, le=100)] = 0
+    track_sizes: bool = False
+    prefix_delimiter: str | None = None
+    metrics_port: Port | None = None
+    metrics_host: Annotated[str, Meta(min_length=1)] = "127.0.0.1"
+
+    snapshot: Path | None = None
+    snapshot_max_age: Seconds = 600.0
+    plugin_stop_timeout: Seconds = 5.0
+
+    run_as: Annotated[str, Meta(min_length=1)] | None = None
+    daemon: bool = False
+    pid_file: Path | None = None
+    lock_memory: bool = False
+    core_dumps: bool = False
+
+    tls: Tls = field(default_factory=Tls)
+    history: History = field(default_factory=History)
+    audit: Audit = field(default_factory=Audit)
+    plugins: list[Plugin] = field(default_factory=list)
+
+    @property
+    def listeners(self) -> list[Listener]:
+        return [Listener.parse(entry) for entry in split_listeners(self.listen)]
+
+
+# These change the whole process, so only the `memglass` command applies them.
+PROCESS_SETTINGS = ("run_as", "daemon", "pid_file", "lock_memory", "core_dumps")
+
+
+def check(config: Config) -> None:
+    """Apply the rules that a type cannot state, once every source has had its say."""
+    check_size("memory (-m)", config.memory, MIN_MEMORY, MAX_MEMORY)
+    largest_item = Size(min(config.memory // 2, GIB))
+    name = "max_item_size (-I), which cannot exceed half of memory (-m),"
+    check_size(name, config.max_item_size, MIN_ITEM_SIZE, largest_item)
+
+    delimiter = config.prefix_delimiter
+    if delimiter is not None and not (len(delimiter) == 1 and delimiter.isascii()):
+        raise ConfigError(f"prefix_delimiter (-D) must be one ASCII character, not {delimiter!r}")
+    if config.sasl and not config.auth_file:
+        raise ConfigError("sasl (-S) needs a password file: give -Y FILE or MEMCACHED_SASL_PWDB")
+
+    check_tls(config)
+    check_feed("audit", config.audit)
+    for entry in config.plugins:
+        if entry.plugin in (None, ""):
+            raise ConfigError('each entry of plugins needs plugin = "module:Class"')
+        check_feed(f"plugin {entry.plugin}", entry)
+
+
+def check_size(name: str, size: Size, least: Size, most: Size) -> None:
+    if not least <= size <= most:
+        raise ConfigError(f"{name} must be from {least} to {most}, not {size}")
+
+
+def check_tls(config: Config) -> None:
+    tls = config.tls
+    if not tls.active:
+        if any(listener.notls for listener in config.listeners):
+            raise ConfigError("a notls: listener (-l) needs TLS to be on (-Z)")
+    elif not tls.chain_cert:
+        raise ConfigError("TLS (-Z) needs a certificate: -o ssl_chain_cert=FILE or tls.chain_cert")
+    elif tls.verify_mode and not tls.ca_cert:
+        raise ConfigError("ssl_verify_mode needs a CA: -o ssl_ca_cert=FILE or tls.ca_cert")
+    elif config.socket:
+        raise ConfigError("TLS (-Z) needs a TCP listener, and a Unix socket (-s) turns TCP off")
+
+
+def check_feed(name: str, feed: Feed) -> None:
+    check_size(f"{name}: queue_size", feed.queue_size, MIN_QUEUE_SIZE, MAX_QUEUE_SIZE)
+    filters = ("op", feed.ops, _core.OPS), ("outcome", feed.outcomes, _core.OUTCOMES)
+    for kind, wanted, known in filters:
+        for word in wanted:
+            if word not in known:
+                raise ConfigError(f"{name}: {unknown(kind, word, known)}")

@@ -1,0 +1,109 @@
+"""The configuration file and the environment, and the TOML that `memglass config` prints."""
+
+import re
+import tomllib
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+import msgspec
+
+from memglass.config.build import Assignment, assignments, build, types_of
+from memglass.config.model import Config, Table
+from memglass.config.values import Mode, Size
+from memglass.errors import ConfigError, trying_to, unknown
+
+PREFIX = "MEMGLASS_"
+
+NOT_SETTINGS = re.compile(
+    r"""
+    CONFIG | SERVER | USERNAME | PASSWORD  # read by the commands themselves
+    | TEST_.*
+    | (.*_)? (  # set by Kubernetes and by Docker links, for a service
+        SERVICE_HOST | SERVICE_PORT(_.*)? | PORT_\d+_(TCP|UDP|SCTP)(_.*)? | NAME | ENV_.*
+    )
+    """,
+    re.VERBOSE,
+)
+SERVICE_LINK = re.compile(r"(tcp|udp|sctp)://")
+
+SECRET_NAME = re.compile(r"pass|pwd|secret|token|credential|auth|(api|access|private).?key", re.I)
+SECRET_VALUE = re.compile(r"://[^/\s]*:.*@|(password|pwd|secret|token) *=", re.I)
+HIDDEN = "(hidden)"
+
+
+def load(file: Path | None, environment: Mapping[str, str], flags: Iterable[Assignment]) -> Config:
+    given = [*(from_file(file) if file else ()), *from_environment(environment), *flags]
+    sasl = [value for key, value, _ in given if key == "sasl"]
+    passwords = environment.get("MEMCACHED_SASL_PWDB")
+    if passwords and sasl and str(sasl[-1]).lower() in ("true", "1"):
+        given.insert(0, Assignment("auth_file", passwords, "MEMCACHED_SASL_PWDB"))
+    return build(given)
+
+
+def from_file(file: Path) -> Iterator[Assignment]:
+    try:
+        with trying_to(f"read {file}"):
+            document = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise ConfigError(f"{file} is not UTF-8 text") from error
+    except tomllib.TOMLDecodeError as error:
+        raise ConfigError(f"{file} is not valid TOML: {error}") from error
+    return assignments(document, f"{file}: ")
+
+
+def from_environment(environment: Mapping[str, str]) -> Iterator[Assignment]:
+    types = types_of(Config)
+    keys = {PREFIX + key.upper().replace(".", "_"): key for key in types}
+    for name, value in environment.items():
+        if not name.startswith(PREFIX) or NOT_SETTINGS.fullmatch(name.removeprefix(PREFIX)):
+            continue
+        if name.endswith("_PORT") and SERVICE_LINK.match(value):
+            continue
+        if name not in keys:
+            raise ConfigError(unknown("variable", name, keys))
+        if value := value.strip():
+            key = keys[name]
+            is_list = key == "plugins" or types[key] == list[str]
+            yield Assignment(key, re.split(r"\s*,\s*", value) if is_list else value, name)
+
+
+def as_toml(config: Config) -> str:
+    import tomli_w  # A running server has no use for it.
+
+    return tomli_w.dumps(document_of(config))
+
+
+def document_of(table: Table) -> dict[str, object]:
+    return {
+        key: without_secrets(value) if key == "options" else plain(value)
+        for key, value in msgspec.structs.asdict(table).items()
+        if value is not None
+    }
+
+
+def plain(value: object) -> object:
+    match value:
+        case Table():
+            return document_of(value)
+        case list():
+            return [plain(item) for item in value]
+        case Size() | Mode() | Path():
+            return str(value)
+        case _:
+            return value
+
+
+def without_secrets(value: object) -> object:
+    """A plugin's options are the only settings that can hold a password."""
+    match value:
+        case dict():
+            return {
+                name: HIDDEN if SECRET_NAME.search(name) else without_secrets(item)
+                for name, item in value.items()
+            }
+        case list():
+            return [without_secrets(item) for item in value]
+        case str() if SECRET_VALUE.search(value):
+            return HIDDEN
+        case _:
+            return value
