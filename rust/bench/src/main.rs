@@ -1,0 +1,55 @@
+//! Benchmarks for memglass and any other server that speaks memcached's text protocol.
+//!
+//! Each subcommand is one module. They start their own servers on loopback, report progress on
+//! standard error and print a Markdown table on standard output. docs/load-testing.md defines
+//! the workloads.
+
+mod audit;
+mod client;
+mod floor;
+mod held;
+mod machine;
+mod misses;
+mod restart;
+mod server;
+mod speed;
+mod stall;
+mod table;
+mod template;
+
+use anyhow::Result;
+use clap::Parser;
+
+/// Measure memglass beside other memcached-protocol servers.
+#[derive(Parser)]
+#[command(version)]
+enum Command {
+    /// Server CPU time per key, and p99 latency, in alternating rounds
+    Speed(speed::Options),
+    /// Miss ratios of a look-aside cache, on generated workloads and trace files
+    Misses(misses::Options),
+    /// Items held in a given memory limit, and peak resident memory
+    Held(held::Options),
+    /// A bystander's worst wait while the index grows and a flush lands
+    Stall(stall::Options),
+    /// Events a second that memglass writes to its audit log
+    Audit(audit::Options),
+    /// How fast memglass saves and loads a snapshot
+    Restart(restart::Options),
+    /// Serve canned replies on loopback: the cost of the sockets alone
+    Floor(floor::Options),
+}
+
+fn main() -> Result<()> {
+    let command = Command::parse();
+    machine::raise_file_limit()?;
+    match command {
+        Command::Speed(options) => speed::run(&options),
+        Command::Misses(options) => misses::run(&options),
+        Command::Held(options) => held::run(&options),
+        Command::Stall(options) => stall::run(&options),
+        Command::Audit(options) => audit::run(&options),
+        Command::Restart(options) => restart::run(&options),
+        Command::Floor(options) => floor::run(&options),
+    }
+}

@@ -1,0 +1,112 @@
+//! A server under test: a child process on a free loopback port, killed when dropped.
+
+use std::io::{Read, Write};
+use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
+use std::process::{Child, Stdio};
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail, ensure};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use tempfile::NamedTempFile;
+
+use crate::client::Connection;
+use crate::template::{FLOOR, Needs, Template};
+
+/// Long enough to load or save a large snapshot.
+const PATIENCE: Duration = Duration::from_secs(120);
+const POLL_INTERVAL: Duration = Duration::from_millis(1);
+
+pub struct Server {
+    name: String,
+    address: SocketAddr,
+    child: Child,
+    log: NamedTempFile,
+}
+
+impl Server {
+    /// Returns once the server has answered a request.
+    pub fn start(template: &Template, needs: Needs) -> Result<Self> {
+        let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?;
+        let log = NamedTempFile::new()?;
+        let mut command = template.command(address, needs);
+        let child = command
+            .stdin(Stdio::null())
+            .stdout(log.as_file().try_clone()?)
+            .stderr(log.as_file().try_clone()?)
+            .spawn()
+            .with_context(|| format!("cannot run {}", command.get_program().display()))?;
+        let mut server = Self {
+            name: template.name.clone(),
+            address,
+            child,
+            log,
+        };
+        server
+            .await_first_reply()
+            .with_context(|| server.describe("did not start"))?;
+        Ok(server)
+    }
+
+    fn await_first_reply(&mut self) -> Result<()> {
+        let started = Instant::now();
+        let mut stream = loop {
+            if let Some(status) = self.child.try_wait()? {
+                bail!("{status}");
+            }
+            match TcpStream::connect(self.address) {
+                Ok(stream) => break stream,
+                Err(_) if started.elapsed() < PATIENCE => sleep(POLL_INTERVAL),
+                Err(error) => return Err(error.into()),
+            }
+        };
+        stream.set_read_timeout(Some(PATIENCE))?;
+        stream.write_all(b"get ready\r\n")?;
+        Ok(stream.read_exact(&mut [0])?)
+    }
+
+    pub fn pid(&self) -> Pid {
+        Pid::from_raw(self.child.id().cast_signed())
+    }
+
+    pub fn connect(&self) -> Result<Connection> {
+        Connection::open(self.address, self.name == FLOOR)
+    }
+
+    /// Runs a measurement, and adds the server's name and output to any error.
+    pub fn measure<T>(&self, measurement: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
+        measurement(self).with_context(|| self.describe("failed"))
+    }
+
+    /// Sends SIGTERM, and waits for a clean exit.
+    pub fn stop(mut self) -> Result<()> {
+        kill(self.pid(), Signal::SIGTERM)?;
+        let started = Instant::now();
+        loop {
+            if let Some(status) = self.child.try_wait()? {
+                ensure!(
+                    status.success(),
+                    self.describe(&format!("ended with {status}"))
+                );
+                return Ok(());
+            }
+            ensure!(started.elapsed() < PATIENCE, self.describe("did not stop"));
+            sleep(POLL_INTERVAL);
+        }
+    }
+
+    fn describe(&self, trouble: &str) -> String {
+        let log = std::fs::read(self.log.path()).unwrap_or_default();
+        let description = format!("{} {trouble}\n{}", self.name, String::from_utf8_lossy(&log));
+        description.trim_end().into()
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        // An error here means that it has already ended.
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
