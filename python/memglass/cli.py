@@ -53,7 +53,7 @@ def main(context: click.Context, /, **values: Any) -> None:  # noqa: ANN401
     """A memcached-compatible cache server that you can see into.
 
     Without a command, it serves. Settings come from --config, then MEMGLASS_* variables, then
-    these flags. Defaults are in brackets.
+    these flags. Defaults are in parentheses.
     """
     command = context.invoked_subcommand
     given = context.obj = flags.given(values)

@@ -40,15 +40,22 @@ def assignments(values: Mapping[str, object], source: str = "") -> Iterator[Assi
     for key, value in values.items():
         if key not in TABLES:
             if key not in types_of(Config):
-                kind = "table" if isinstance(value, Mapping) else "setting"
-                known = [*TABLES, "plugins"] if kind == "table" else types_of(Config)
-                raise ConfigError(source + unknown(kind, key, known))
+                raise ConfigError(source + unknown_key(key, value))
             yield Assignment(key, value, source + key)
         elif isinstance(value, Mapping):
             yield from assignments({f"{key}.{name}": value[name] for name in value}, source)
         else:
             example = next(iter(types_of(TABLES[key])))
             raise ConfigError(f"{source}{key} is a table, with keys such as {key}.{example}")
+
+
+def unknown_key(key: str, value: object) -> str:
+    if isinstance(value, Mapping):
+        return unknown("table", key, [*TABLES, "plugins"])
+    # A right name in the wrong table is nearer than any likeness of spelling.
+    name = key.rpartition(".")[2]
+    elsewhere = [known for known in types_of(Config) if known.rpartition(".")[2] == name]
+    return unknown("setting", key, elsewhere or types_of(Config))
 
 
 def build(given: Iterable[Assignment]) -> Config:
@@ -82,7 +89,8 @@ def plugin(entry: object, origin: str) -> Plugin:
     fields: dict[str, Any] = {}
     for key, value in entry.items():
         if key not in types:
-            raise ConfigError(f"{origin}: {unknown('key', key, types)}")
+            hint = " (general settings go above the first table)" * (key in types_of(Config))
+            raise ConfigError(f"{origin}: {unknown('key', key, types)}{hint}")
         if key == "options" and not isinstance(value, Mapping):
             # The value is not quoted, since it may be a password.
             raise ConfigError(f"{origin}.options: expected a table")
@@ -107,6 +115,8 @@ def convert(value: object, kind: object, origin: str) -> object:
 def blaming(origin: str, value: object) -> Iterator[None]:
     try:
         yield
+    except ConfigError as error:
+        raise ConfigError(f"{origin}: {error}") from None
     except ValueError as error:
         raise ConfigError(f"{origin}: {error}, not {value!r}") from None
 

@@ -1,5 +1,7 @@
 """The part of the settings that the Rust core takes, in its terms."""
 
+from __future__ import annotations  # The dictionaries' types exist only in the stub.
+
 from memglass import _core
 from memglass.config.model import Config, Tls
 from memglass.passwords import read_users

@@ -60,7 +60,7 @@ def from_environment(environment: Mapping[str, str]) -> Iterator[Assignment]:
         if name.endswith("_PORT") and SERVICE_LINK.match(value):
             continue
         if name not in keys:
-            raise ConfigError(unknown("variable", name, keys))
+            raise ConfigError(unknown("variable", name, [*keys, f"{PREFIX}CONFIG"]))
         if value := value.strip():
             key = keys[name]
             is_list = key == "plugins" or types[key] == list[str]

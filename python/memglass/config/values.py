@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Self
 
+from memglass.errors import ConfigError
+
 KIB, MIB, GIB, TIB = (1 << shift for shift in (10, 20, 30, 40))
 BYTES_IN = {"t": TIB, "g": GIB, "m": MIB, "k": KIB, "": 1}
 
@@ -71,7 +73,7 @@ class Listener:
     def parse(cls, text: str) -> Self:
         for prefix, instead in REFUSED_PREFIXES.items():
             if text.removeprefix("notls:").startswith(prefix):
-                raise ValueError(f"the {prefix[:-1]} prefix is not supported: {instead}")
+                raise ConfigError(f"the {prefix[:-1]} prefix is not supported: {instead}")
         match = LISTENER.fullmatch(text)
         if not match or int(match["port"] or 0) > 65535:
             raise ValueError("expected [notls:][tag[NAME]:]HOST[:PORT], with a port up to 65535")
