@@ -35,7 +35,7 @@ def test_an_embedded_server_closes_every_socket_and_raises_the_cause(make_wire):
     wires = [make_wire(server) for _ in range(8)]
     assert {wire.ask("mn") for wire in wires} == {"MN"}
 
-    server._core.panic_in_worker()
+    server.core.panic_in_worker()
 
     assert {wire.rest() for wire in wires} == {b""}
     with pytest.raises(ServerError, match="panic"):
@@ -49,7 +49,7 @@ def test_leaving_the_with_block_raises_it_and_other_servers_go_on(wire, make_wir
         with memglass.Server(port=0) as doomed:
             witness = make_wire(doomed)
             assert witness.ask("mn") == "MN"
-            doomed._core.panic_in_worker()
+            doomed.core.panic_in_worker()
             witness.rest()
 
     wire.set("key", "value")

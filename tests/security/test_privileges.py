@@ -57,8 +57,7 @@ def test_a_plugin_is_imported_only_afterwards(launch, nobody, public_directory):
         env={"PYTHONPATH": str(public_directory)},
         extra_groups=[0],
     )
-    groups = sorted(os.getgrouplist("nobody", nobody.pw_gid))
-    expected = f"{(nobody.pw_uid,) * 3} {(nobody.pw_gid,) * 3} {groups}"
+    expected = f"{(nobody.pw_uid,) * 3} {(nobody.pw_gid,) * 3} []"
     assert re.findall(r"imported as (.*)", server.log) == [expected]
 
 
