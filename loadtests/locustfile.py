@@ -1,0 +1,11 @@
+"""Load tests for memglass, or any memcached-protocol server. See docs/load-testing.md.
+
+locust -f loadtests/locustfile.py -H 127.0.0.1:11211 --headless -u 20 -r 20 -t 30s LookAside
+"""
+
+from flash_sale import FlashSale
+from logins import Logins
+from look_aside import LookAside
+from memory_pressure import MemoryPressure
+
+__all__ = ["FlashSale", "Logins", "LookAside", "MemoryPressure"]
