@@ -30,7 +30,7 @@ class RecordingServer(Server):
     @property
     def events(self) -> list[StoreEvent]:
         """The events of every request answered so far. Each key's are oldest first."""
-        self.drain()
+        self._catch_up()
         # A test that asserts the absence of an event must not pass on a partial record.
         if missed := self._recorder.missed:
             raise RuntimeError(f"the record is incomplete: {missed} events were missed")
@@ -38,6 +38,10 @@ class RecordingServer(Server):
 
     def clear_events(self) -> None:
         """Forget the events so far, such as those of a test's set-up."""
-        self.drain()
+        self._catch_up()
         self._recorder.events.clear()
         self._recorder.missed = 0
+
+    def _catch_up(self) -> None:
+        if self._core:  # A server that has stopped has delivered everything.
+            self.drain()

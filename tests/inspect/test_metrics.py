@@ -9,7 +9,6 @@ from prometheus_client.parser import text_string_to_metric_families
 from memglass import _core
 from memglass.metric_families import GENERAL
 from memglass.metrics import MAX_CONNECTIONS, MetricsServer
-from support.process import free_port
 
 
 def fetch(address, path, method="GET"):
@@ -139,9 +138,8 @@ def test_idle_and_endless_requests_do_not_lock_out_a_health_check(address, make_
 
 
 def test_the_flag_serves_on_loopback(launch):
-    port = free_port()
-    server = launch("--metrics-port", port)
+    server = launch("--metrics-port", 0)
 
-    assert server.wait_for_log(rf"127\.0\.0\.1:{port}")
+    port = int(server.wait_for_log(r"metrics at http://127\.0\.0\.1:(\d+)/")[1])
     assert scrape(("127.0.0.1", port))["memcached_up"] == 1
     assert server.stop() == 0

@@ -54,8 +54,9 @@ def layout(frame: Frame, height: int, hint: str = "", overflow_folds: bool = Fal
     """With `overflow_folds`, a long key takes more lines instead of being cut short."""
 
     def name(text: str) -> Text:
-        overflow = "fold" if overflow_folds else "ellipsis"
-        return Text(text, overflow=overflow, no_wrap=not overflow_folds)
+        if overflow_folds:
+            return Text(text, overflow="fold")
+        return Text(text, overflow="ellipsis", no_wrap=True)
 
     title = Table.grid(Column(no_wrap=True), Column(justify="right"), expand=True)
     title.add_row(Text(frame.title, "bold"), Text(hint, "dim"))

@@ -12,7 +12,7 @@ def duration(seconds: float) -> str:
     if seconds < 10:
         return f"{round(seconds, 1):g}s"
     rest = round(seconds)
-    parts = []
+    parts: list[tuple[int, str]] = []
     for unit, length in SECONDS_IN.items():
         amount, rest = divmod(rest, length)
         if amount or parts:

@@ -1,6 +1,7 @@
 """Events and findings in words, for explain, tail, doctor and top alike."""
 
 import textwrap
+from urllib.parse import unquote_to_bytes
 
 import click
 
@@ -99,7 +100,8 @@ def detail(event: StoreEvent) -> str:
         return f"{units.size(previous.size)}, {units.duration(previous.age)} old"
     parts = []
     if event.value is not None:
-        parts.append(f'"{event.value}"')
+        cut = len(unquote_to_bytes(event.value)) < (event.size or 0)
+        parts.append(f'"{event.value}"{"..." if cut else ""}')
     if event.size is not None:
         parts.append(units.size(event.size))
     if event.flags:
