@@ -4,7 +4,7 @@ Every method that can take long releases the GIL.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Literal, TypedDict, final
+from typing import Literal, TypeAlias, TypedDict, final
 
 VERSION: str
 PROTOCOL_VERSION: str
@@ -27,6 +27,8 @@ class StaleSnapshotError(SnapshotError):
 
 SNAPSHOT_MAGIC: bytes
 
+Protocol: TypeAlias = Literal["auto", "ascii", "binary"]
+
 class TlsSettings(TypedDict):
     chain_cert: str
     key: str
@@ -43,7 +45,7 @@ class Settings(TypedDict):
     max_connections: int
     requests_per_turn: int
     backlog: int  # only reported; the caller has already called listen()
-    protocol: Literal["auto", "ascii", "binary"]
+    protocol: Protocol
     idle_timeout_seconds: float  # 0 is never
     stall_timeout_seconds: float
     verbosity: int
@@ -85,8 +87,14 @@ class Core:
     def __new__(cls, settings: Settings) -> Core:
         """Check the settings and read the TLS files, or raise ValueError. Starts no thread."""
 
-    def listen(self, fd: int, tag: str | None, tls: bool) -> None:
+    def listen(self, fd: int, tag: str | None, tls: bool, protocol: Protocol | None = None) -> None:
         """Serve a duplicate of a listening TCP or Unix socket. The caller closes its own."""
+
+    def reload(self, users: list[tuple[bytes, bytes]]) -> None:
+        """Replace the users and read the TLS files again, or raise ValueError and change nothing.
+
+        Login cannot be turned on or off this way. Connections that are logged in stay so.
+        """
 
     def subscribe(
         self,

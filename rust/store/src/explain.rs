@@ -1,0 +1,102 @@
+//! What happened to a key.
+
+use crate::journal::{Event, Facts, Op, Reason, WriterId};
+use crate::shard::Shard;
+use crate::store::{Key, Store};
+use crate::time::Now;
+
+const MAX_EVENTS: usize = 100;
+/// A quarter of a megabyte of history is searched in one hold of the lock.
+const BLOCKS_PER_STEP: u64 = 32;
+
+/// Times are Unix milliseconds.
+#[derive(Debug)]
+pub enum Presence {
+    Present { writer: WriterId, written_ms: u64, facts: Facts },
+    Absent { reason: Reason, left_ms: Option<u64> },
+}
+
+pub struct Explanation {
+    pub presence: Presence,
+    /// From this Unix millisecond on, why any key left is known.
+    pub remembered_since_ms: u64,
+    /// From this Unix microsecond on, all the key's events are known, if it has a history.
+    pub history_since_us: Option<u64>,
+    newest_first: Vec<Vec<u8>>,
+}
+
+impl Explanation {
+    /// Oldest first.
+    pub fn events(&self) -> impl Iterator<Item = Event<'_>> {
+        let all = self.newest_first.iter().rev().flat_map(|encoded| Event::all(encoded));
+        // A flush from before the key's first event is no part of its story, unless it is the
+        // last that is known of the key.
+        let flushed = matches!(self.presence, Presence::Absent { reason: Reason::Flushed, .. });
+        all.skip_while(move |event| event.record.op == Op::FlushAll && !flushed)
+    }
+}
+
+impl Store {
+    /// It counts as no access, and changes nothing but to bury a dead item.
+    pub fn explain(&self, key: Key, now: Now) -> Explanation {
+        let number = self.shard_number(&key);
+        let (mut explanation, mut unsearched) = self.with_shard(number, now, |shard| {
+            let mut explanation = shard.describe(key, now);
+            let history = &shard.journal.history;
+            let blocks = if history.covers(key.bytes) { history.newest_block() + 1 } else { 0 };
+            let unsearched = shard.search(key, blocks, &mut explanation);
+            (explanation, unsearched)
+        });
+        while unsearched > 0 {
+            unsearched = self
+                .with_shard(number, now, |shard| shard.search(key, unsearched, &mut explanation));
+        }
+        explanation
+    }
+}
+
+impl Shard {
+    fn describe(&mut self, key: Key, now: Now) -> Explanation {
+        let presence = match self.find_live(key, now).map(|head| self.slabs.item(head)) {
+            Some(item) => Presence::Present {
+                writer: item.header.writer,
+                written_ms: now.to_unix_ms(item.header.written_ms().min(now.ms)),
+                facts: self.facts(item, now),
+            },
+            None => match self.departures.get(key.hash, now) {
+                Some((reason, ms)) => {
+                    Presence::Absent { reason, left_ms: Some(now.to_unix_ms(ms)) }
+                }
+                None => Presence::Absent { reason: Reason::Unknown, left_ms: None },
+            },
+        };
+        let history = &self.journal.history;
+        Explanation {
+            presence,
+            remembered_since_ms: now.to_unix_ms(self.departures.complete_since_ms.min(now.ms)),
+            history_since_us: history.covers(key.bytes).then_some(history.complete_since_us),
+            newest_first: Vec::new(),
+        }
+    }
+
+    /// Searches back through some of the blocks numbered below `end`. Returns the next `end`.
+    fn search(&self, key: Key, end: u64, explanation: &mut Explanation) -> u64 {
+        let start = end.saturating_sub(BLOCKS_PER_STEP);
+        for number in (start..end).rev() {
+            let Some(block) = self.journal.history.block(number) else { return 0 };
+            let concerns =
+                |event: &Event| event.key == key.bytes || event.record.op == Op::FlushAll;
+            let found: Vec<Event> = Event::all(block).filter(concerns).collect();
+            for event in found.iter().rev() {
+                let mut encoded = Vec::new();
+                event.record.encode(event.key, event.value.unwrap_or_default(), &mut encoded);
+                explanation.newest_first.push(encoded);
+                if explanation.newest_first.len() == MAX_EVENTS {
+                    explanation.history_since_us = Some(event.record.unix_us);
+                    return 0;
+                }
+            }
+        }
+        start
+    }
+}

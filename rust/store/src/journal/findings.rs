@@ -1,0 +1,71 @@
+//! The mistakes that show when one value is written over another.
+
+use super::{Finding, Record, WriterId};
+use crate::memory::{Header, Item, Mark};
+use crate::shard::Recall;
+use crate::time::Now;
+
+/// How lately another writer must have stored a value for its loss to look like a race.
+const MOMENTS_MS: u64 = 2000;
+/// A header counts renewals in tenths of the TTL.
+const RENEWALS_PER_TTL: u64 = 10;
+
+pub fn is_fresh_from_another(item: &Header, writer: WriterId, now: Now) -> bool {
+    ({ item.writer }) != writer && now.ms < item.written_ms() + MOMENTS_MS
+}
+
+pub struct Overwrite<'a> {
+    pub old: Item<'a>,
+    pub new: Header,
+    pub value: &'a [u8],
+    /// It has a CAS condition.
+    pub checked: bool,
+    /// The token that the writing connection last saw on this key.
+    pub cas_read: Option<u64>,
+    pub now: Now,
+}
+
+impl Overwrite<'_> {
+    /// For how long rewrites, this one included, have kept the same value alive.
+    pub fn renewals(&self) -> u8 {
+        let old = self.old.header;
+        let Some((old_end, new_end)) = old.deadline().ms().zip(self.new.deadline().ms()) else {
+            return 0;
+        };
+        let (then, now) = (old.written_ms(), self.new.written_ms());
+        // Rewrites towards one fixed date do not put it off.
+        let postponed = new_end > now && new_end >= old_end + now.saturating_sub(then) / 2;
+        if !postponed || !self.old.value_is(self.value) {
+            return 0;
+        }
+        // Counting the ticks crossed, not the time passed, loses nothing to rounding. What goes
+        // beyond one TTL was the doing of touches.
+        let tick_ms = (new_end - now).div_ceil(100) * 100 / RENEWALS_PER_TTL;
+        let ticks = (now / tick_ms).saturating_sub(then / tick_ms).min(RENEWALS_PER_TTL);
+        old.renewals() + ticks as u8
+    }
+
+    pub fn report(&self, renewals: u8, recall: impl Fn() -> Recall, record: &mut Record) {
+        let old = self.old.header;
+        let writer = self.new.writer;
+        // A placeholder or a stale item is there to be overwritten.
+        let is_real = self.old.value_len() > 0 && !old.is(Mark::Stale);
+        let unchecked = is_real && !self.checked;
+        let lost = unchecked && self.cas_read.is_some_and(|cas| cas != old.cas);
+        let blind = unchecked
+            && self.cas_read.is_none()
+            && is_fresh_from_another(old, writer, self.now)
+            && match recall() {
+                Recall::Read => false,
+                Recall::NotRead => true,
+                // Most likely two hosts missed the key together, and both filled it.
+                Recall::Unsure => !old.is(Mark::Filled),
+            }
+            && !self.old.value_is(self.value);
+        let reflagged = is_real && { old.writer } != writer && old.flags != self.new.flags;
+        record.add_finding_if(Finding::LostUpdate, lost);
+        record.add_finding_if(Finding::BlindOverwrite, blind);
+        record.add_finding_if(Finding::FlagsChanged, reflagged);
+        record.add_finding_if(Finding::TtlKeptAlive, renewals == Header::MAX_RENEWALS);
+    }
+}

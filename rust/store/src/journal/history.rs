@@ -1,0 +1,103 @@
+//! A shard's recent events, in a ring of blocks that forgets the oldest.
+
+use std::collections::VecDeque;
+
+use super::{Event, Pattern, Record};
+use crate::memory::prefetch;
+use crate::store::MAX_KEY_LEN;
+use crate::time::Now;
+
+const BLOCK_BYTES: usize = 8 << 10;
+const _: () = assert!(Record::BYTES + MAX_KEY_LEN + History::MAX_VALUE_BYTES <= BLOCK_BYTES);
+
+pub struct History {
+    /// The block being filled. It has no capacity while the history is off or unused.
+    current: Vec<u8>,
+    max_blocks: usize,
+    patterns: Vec<Pattern>,
+    full: VecDeque<Vec<u8>>,
+    /// Blocks are numbered as they are filled, so that a search can let go of the lock.
+    forgotten_blocks: u64,
+    /// Every event from this Unix time on is here.
+    pub complete_since_us: u64,
+}
+
+impl History {
+    pub const MAX_VALUE_BYTES: usize = 4096;
+
+    /// Whole blocks, and two at least, so that forgetting one never empties the history.
+    pub fn round_bytes(bytes: f64) -> usize {
+        if bytes == 0.0 { 0 } else { (bytes as usize / BLOCK_BYTES).max(2) * BLOCK_BYTES }
+    }
+
+    pub fn new(bytes: usize, patterns: Vec<Pattern>, now: Now) -> Self {
+        Self {
+            current: Vec::new(),
+            max_blocks: bytes / BLOCK_BYTES,
+            patterns,
+            full: VecDeque::new(),
+            forgotten_blocks: 0,
+            complete_since_us: now.unix_us,
+        }
+    }
+
+    pub fn is_on(&self) -> bool {
+        self.max_blocks > 0
+    }
+
+    pub fn covers(&self, key: &[u8]) -> bool {
+        self.is_on() && Pattern::any_or_none(&self.patterns, key)
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.full.len() * BLOCK_BYTES + self.current.capacity()
+    }
+
+    #[inline]
+    pub fn push(&mut self, record: &Record, key: &[u8], value: &[u8]) {
+        if record.encoded_len() > self.current.capacity() - self.current.len() {
+            if !self.is_on() {
+                return;
+            }
+            self.start_block();
+        }
+        record.encode(key, value, &mut self.current);
+        // The ring has long left the cache, and unlocking waits for every store to land.
+        let next = self.current.as_ptr_range().end;
+        (1..=2).for_each(|line| prefetch(next.wrapping_add(line * 64)));
+    }
+
+    pub fn resize(&mut self, bytes: usize) {
+        self.max_blocks = bytes / BLOCK_BYTES;
+        while self.full.len() >= self.max_blocks && self.forget_block().is_some() {}
+    }
+
+    /// The number of the block being filled.
+    pub fn newest_block(&self) -> u64 {
+        self.forgotten_blocks + self.full.len() as u64
+    }
+
+    pub fn block(&self, number: u64) -> Option<&[u8]> {
+        let position = number.checked_sub(self.forgotten_blocks)? as usize;
+        Some(self.full.get(position).unwrap_or(&self.current))
+    }
+
+    #[cold]
+    fn start_block(&mut self) {
+        if !self.current.is_empty() {
+            self.full.push_back(std::mem::take(&mut self.current));
+        }
+        let reused = if self.full.len() >= self.max_blocks { self.forget_block() } else { None };
+        self.current = reused.unwrap_or_else(|| Vec::with_capacity(BLOCK_BYTES));
+        self.current.clear();
+    }
+
+    fn forget_block(&mut self) -> Option<Vec<u8>> {
+        let block = self.full.pop_front()?;
+        self.forgotten_blocks += 1;
+        if let Some(oldest) = Event::all(self.full.front().unwrap_or(&self.current)).next() {
+            self.complete_since_us = oldest.record.unix_us;
+        }
+        Some(block)
+    }
+}

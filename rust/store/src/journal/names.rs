@@ -1,0 +1,104 @@
+//! The vocabulary of events.
+
+use zerocopy::{Immutable, IntoBytes, TryFromBytes};
+
+macro_rules! named {
+    ($(#[$doc:meta])* $type:ident { $($variant:ident = $name:literal,)* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        #[derive(TryFromBytes, IntoBytes, Immutable)]
+        #[repr(u8)]
+        pub enum $type { $($variant,)* }
+
+        impl $type {
+            pub const ALL: &[Self] = &[$(Self::$variant,)*];
+
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$variant => $name,)* }
+            }
+
+            pub fn from_name(name: &str) -> Option<Self> {
+                Self::ALL.iter().copied().find(|known| known.name() == name)
+            }
+        }
+    };
+}
+
+named! {
+    Op {
+        Set = "set",
+        Add = "add",
+        Replace = "replace",
+        Append = "append",
+        Prepend = "prepend",
+        Cas = "cas",
+        Incr = "incr",
+        Decr = "decr",
+        Touch = "touch",
+        Delete = "delete",
+        Invalidate = "invalidate",
+        FlushAll = "flush_all",
+        Evict = "evict",
+        Expire = "expire",
+    }
+}
+
+named! {
+    Outcome {
+        Stored = "stored",
+        Touched = "touched",
+        Deleted = "deleted",
+        Flushed = "flushed",
+        Scheduled = "scheduled",
+        Evicted = "evicted",
+        Expired = "expired",
+        NotStored = "not_stored",
+        Exists = "exists",
+        NotFound = "not_found",
+        TooLarge = "too_large",
+        NoMemory = "no_memory",
+        BadLength = "bad_length",
+        NonNumeric = "non_numeric",
+        Malformed = "malformed",
+        Forbidden = "forbidden",
+    }
+}
+
+named! {
+    /// Why a key is not there.
+    Reason {
+        Expired = "expired",
+        Evicted = "evicted",
+        Deleted = "deleted",
+        Flushed = "flushed",
+        Unknown = "unknown",
+    }
+}
+
+named! {
+    /// A mistake that an event shows.
+    Finding {
+        LostUpdate = "lost_update",
+        BlindOverwrite = "blind_overwrite",
+        FlagsChanged = "flags_changed",
+        TtlKeptAlive = "ttl_kept_alive",
+        ExpiredOnArrival = "expired_on_arrival",
+        WriteAfterEviction = "write_after_eviction",
+        BadLength = "bad_length",
+        HiddenError = "hidden_error",
+    }
+}
+
+impl Op {
+    /// Whether the request carries a value.
+    pub fn is_storage(self) -> bool {
+        self <= Self::Cas
+    }
+}
+
+impl Outcome {
+    /// An error, as against a condition that did not hold.
+    pub fn is_error(self) -> bool {
+        self >= Self::TooLarge
+    }
+}

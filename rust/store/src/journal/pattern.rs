@@ -1,0 +1,98 @@
+//! Which events someone wants.
+
+use super::{Op, Outcome, Record};
+
+/// A glob over a whole key: `*`, `?`, and a backslash to make the next byte literal.
+#[derive(Clone, Debug)]
+pub struct Pattern {
+    /// What stands between the stars. `None` matches any byte.
+    runs: Vec<Vec<Option<u8>>>,
+}
+
+impl Pattern {
+    pub fn new(glob: &[u8]) -> Self {
+        let (mut runs, mut run) = (Vec::new(), Vec::new());
+        let mut bytes = glob.iter().copied();
+        while let Some(byte) = bytes.next() {
+            match byte {
+                b'*' if run.is_empty() && !runs.is_empty() => {}
+                b'*' => runs.push(std::mem::take(&mut run)),
+                b'?' => run.push(None),
+                b'\\' => run.push(Some(bytes.next().unwrap_or(byte))),
+                _ => run.push(Some(byte)),
+            }
+        }
+        runs.push(run);
+        Self { runs }
+    }
+
+    /// Each run takes the first place that fits, which is never wrong, so nothing is retried.
+    pub fn matches(&self, key: &[u8]) -> bool {
+        let fits = |run: &[Option<u8>], bytes: &[u8]| {
+            run.iter().zip(bytes).all(|(wanted, byte)| wanted.is_none_or(|wanted| wanted == *byte))
+        };
+        let [first, middle @ .., last] = &self.runs[..] else {
+            return self.runs[0].len() == key.len() && fits(&self.runs[0], key);
+        };
+        let Some(spare) = key.len().checked_sub(first.len() + last.len()) else { return false };
+        let (mut rest, end) = key[first.len()..].split_at(spare);
+        fits(first, key)
+            && fits(last, end)
+            && middle.iter().all(|run| {
+                let found = rest.windows(run.len()).position(|window| fits(run, window));
+                found.map(|at| rest = &rest[at + run.len()..]).is_some()
+            })
+    }
+
+    pub(super) fn any_or_none(patterns: &[Self], key: &[u8]) -> bool {
+        patterns.is_empty() || patterns.iter().any(|pattern| pattern.matches(key))
+    }
+}
+
+/// An empty list lets everything through.
+#[derive(Clone, Default)]
+pub struct Filter {
+    pub keys: Vec<Pattern>,
+    pub ops: Vec<Op>,
+    pub outcomes: Vec<Outcome>,
+}
+
+impl Filter {
+    pub(super) fn passes(&self, record: &Record, key: &[u8]) -> bool {
+        (self.ops.is_empty() || self.ops.contains(&record.op))
+            && (self.outcomes.is_empty() || self.outcomes.contains(&record.outcome))
+            && (record.op == Op::FlushAll || Pattern::any_or_none(&self.keys, key))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Pattern;
+
+    fn by_backtracking(glob: &[u8], key: &[u8]) -> bool {
+        match (glob, key) {
+            ([], _) => key.is_empty(),
+            ([b'*', rest @ ..], _) => (0..=key.len()).any(|n| by_backtracking(rest, &key[n..])),
+            (_, []) => false,
+            ([b'\\', wanted, rest @ ..], [byte, tail @ ..]) => {
+                wanted == byte && by_backtracking(rest, tail)
+            }
+            ([wanted, rest @ ..], [byte, tail @ ..]) => {
+                (*wanted == b'?' || wanted == byte) && by_backtracking(rest, tail)
+            }
+        }
+    }
+
+    #[test]
+    fn agrees_with_backtracking() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..100_000 {
+            let mut word = |alphabet: &[u8]| -> Vec<u8> {
+                (0..random.usize(..7)).map(|_| alphabet[random.usize(..alphabet.len())]).collect()
+            };
+            let (glob, key) = (word(b"aab**?\\"), word(b"aaabb*\\"));
+            let matched = Pattern::new(&glob).matches(&key);
+            assert_eq!(matched, by_backtracking(&glob, &key), "{glob:?} on {key:?}");
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! Writers' names, as numbers small enough for every item's header.
+
+use std::collections::HashMap;
+use std::sync::{Arc, RwLock, RwLockReadGuard};
+
+use zerocopy::{FromBytes, Immutable, IntoBytes};
+
+const MAX_WRITERS: usize = 65_000;
+const MAX_NAME_BYTES: usize = 255;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, FromBytes, IntoBytes, Immutable)]
+#[repr(transparent)]
+pub struct WriterId(u16);
+
+impl WriterId {
+    pub const NOBODY: Self = Self(0);
+    /// Everyone who came after the table was full.
+    const OTHER: Self = Self(1);
+
+    pub(crate) fn index(self) -> usize {
+        self.0.into()
+    }
+}
+
+pub struct Names {
+    pub(crate) by_id: Vec<Arc<[u8]>>,
+    ids: HashMap<Arc<[u8]>, WriterId>,
+}
+
+impl Names {
+    pub fn get(&self, writer: WriterId) -> Option<&[u8]> {
+        (writer != WriterId::NOBODY).then(|| &*self.by_id[writer.index()])
+    }
+}
+
+/// Used when a connection opens or logs in and when events are shown, never by a request.
+pub struct Writers(RwLock<Names>);
+
+impl Default for Writers {
+    fn default() -> Self {
+        let by_id = vec![Arc::from(*b""), Arc::from(*b"other")];
+        Self(RwLock::new(Names { by_id, ids: HashMap::new() }))
+    }
+}
+
+impl Writers {
+    pub fn id(&self, name: &[u8]) -> WriterId {
+        let name = &name[..name.len().min(MAX_NAME_BYTES)];
+        if let Some(&known) = self.names().ids.get(name) {
+            return known;
+        }
+        let mut names = self.0.write().expect("another thread panicked");
+        let Names { by_id, ids } = &mut *names;
+        if ids.len() >= MAX_WRITERS {
+            return WriterId::OTHER;
+        }
+        *ids.entry(name.into()).or_insert_with_key(|name| {
+            by_id.push(name.clone());
+            WriterId(by_id.len() as u16 - 1)
+        })
+    }
+
+    pub fn names(&self) -> RwLockReadGuard<'_, Names> {
+        self.0.read().expect("another thread panicked")
+    }
+}

@@ -1,0 +1,113 @@
+//! The chunk sizes that pages are cut into.
+
+use super::PAGE_BYTES;
+
+/// About a tenth apart, and each near a divisor of the page. The last two hold the bodies of
+/// chained values and no headers, so a page's class tells what its chunks are.
+const SIZES: [u16; CLASS_COUNT] = [
+    56,
+    64,
+    72,
+    80,
+    88,
+    96,
+    104,
+    112,
+    120,
+    128,
+    144,
+    160,
+    176,
+    192,
+    208,
+    224,
+    240,
+    264,
+    296,
+    336,
+    368,
+    408,
+    448,
+    496,
+    560,
+    624,
+    704,
+    776,
+    856,
+    960,
+    1088,
+    1256,
+    1360,
+    1488,
+    1632,
+    1816,
+    2048,
+    2048,
+    PAGE_BYTES as u16,
+];
+pub const CLASS_COUNT: usize = 39;
+
+/// The smallest class that fits, by size in units of 8 bytes.
+const FITTING: [u8; Class::MAX_HEAD_BYTES / 8 + 1] = {
+    let mut table = [0; Class::MAX_HEAD_BYTES / 8 + 1];
+    let (mut units, mut class) = (0, 0);
+    while units < table.len() {
+        if (SIZES[class] as usize) < units * 8 {
+            class += 1;
+        }
+        table[units] = class as u8;
+        units += 1;
+    }
+    table
+};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Class(u8);
+
+impl Class {
+    pub(crate) const MAX_HEAD_BYTES: usize = 2048;
+    pub(crate) const SMALL_BODY: Self = Self(CLASS_COUNT as u8 - 2);
+    /// Also the class under which statistics count every chained item.
+    pub(crate) const PAGE_BODY: Self = Self(CLASS_COUNT as u8 - 1);
+
+    pub(crate) fn fitting(bytes: usize) -> Self {
+        Self(FITTING[bytes.div_ceil(8)])
+    }
+
+    pub(crate) fn at(index: usize) -> Self {
+        Self(index as u8)
+    }
+
+    pub fn all() -> impl Iterator<Item = Self> {
+        (0..CLASS_COUNT).map(Self::at)
+    }
+
+    pub fn index(self) -> usize {
+        self.0.into()
+    }
+
+    /// The number that memcached's tools know a class by.
+    pub fn id(self) -> u8 {
+        self.0 + 1
+    }
+
+    pub const fn chunk_bytes(self) -> usize {
+        SIZES[self.0 as usize] as usize
+    }
+
+    pub fn chunks_per_page(self) -> usize {
+        const COUNTS: [u16; CLASS_COUNT] = {
+            let (mut counts, mut class) = (SIZES, 0);
+            while class < CLASS_COUNT {
+                counts[class] = PAGE_BYTES as u16 / SIZES[class];
+                class += 1;
+            }
+            counts
+        };
+        COUNTS[self.index()].into()
+    }
+
+    pub(crate) fn holds_heads(self) -> bool {
+        self.0 < Self::SMALL_BODY.0
+    }
+}

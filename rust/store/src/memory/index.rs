@@ -1,0 +1,265 @@
+//! From a key's hash to its item, by extendible hashing.
+//!
+//! The hash's top bits pick a segment, which is one page. A full segment splits alone, so growth
+//! never moves more than a page of entries at once. Other bits pick a bucket of one cache line and
+//! give a tag. Neither changes in a split, which is what lets a dump's cursor outlast one.
+
+use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
+
+use super::{Handle, PAGE_BYTES, Page, prefetch};
+
+const SLOTS: usize = 12;
+pub const BUCKETS_PER_SEGMENT: usize = PAGE_BYTES / size_of::<Bucket>();
+/// Five sixths full: past that, a miss reads several buckets.
+const MAX_ENTRIES: usize = BUCKETS_PER_SEGMENT * SLOTS * 5 / 6;
+/// Well under the split, so that one key coming and going cannot cause both.
+const MERGE_AT: usize = MAX_ENTRIES / 2;
+const EMPTY: u8 = 0;
+
+#[derive(FromBytes, IntoBytes, Immutable, KnownLayout, Unaligned)]
+#[repr(C, packed)]
+struct Bucket {
+    tags: [u8; SLOTS],
+    /// Entries that found this bucket full and went on to the next. A search ends at 0.
+    overflowed: u32,
+    handles: [Handle; SLOTS],
+}
+
+const _: () = assert!(size_of::<Bucket>() == 64);
+
+fn tag(hash: u64) -> u8 {
+    ((hash >> 8) as u8).max(EMPTY + 1)
+}
+
+fn home(hash: u64) -> usize {
+    (hash >> 16) as usize % BUCKETS_PER_SEGMENT
+}
+
+fn probe(home: usize) -> impl Iterator<Item = usize> {
+    (0..BUCKETS_PER_SEGMENT).map(move |step| (home + step) % BUCKETS_PER_SEGMENT)
+}
+
+impl Bucket {
+    /// Compares all the tags at once, as bytes of one integer.
+    fn slots_tagged(&self, tag: u8) -> impl Iterator<Item = usize> + use<> {
+        const ONES: u128 = u128::MAX / 255;
+        const LOW_BITS: u128 = ONES * 0x7f;
+        let line: [u8; 16] = self.as_bytes()[..16].try_into().expect("16 bytes");
+        let differences = u128::from_le_bytes(line) ^ u128::from_le_bytes([tag; 16]);
+        let zero_bytes = !(((differences & LOW_BITS) + LOW_BITS) | differences | LOW_BITS);
+        let mut matches = zero_bytes & ((1 << (8 * SLOTS)) - 1);
+        std::iter::from_fn(move || {
+            let slot = (matches != 0).then(|| matches.trailing_zeros() as usize / 8)?;
+            matches &= matches - 1;
+            Some(slot)
+        })
+    }
+
+    fn entries(&self) -> impl Iterator<Item = Handle> {
+        (0..SLOTS).filter(|&slot| self.tags[slot] != EMPTY).map(|slot| self.handles[slot])
+    }
+}
+
+struct Segment {
+    page: Page,
+    /// The top `depth` bits of every hash here, in place.
+    prefix: u64,
+    depth: u32,
+    len: u32,
+}
+
+impl Segment {
+    fn new(mut page: Page, prefix: u64, depth: u32) -> Self {
+        page.fill(0);
+        Self { page, prefix, depth, len: 0 }
+    }
+
+    fn buckets(&self) -> &[Bucket; BUCKETS_PER_SEGMENT] {
+        zerocopy::transmute_ref!(&*self.page)
+    }
+
+    fn buckets_mut(&mut self) -> &mut [Bucket; BUCKETS_PER_SEGMENT] {
+        zerocopy::transmute_mut!(&mut *self.page)
+    }
+
+    fn last_hash(&self) -> u64 {
+        self.prefix | u64::MAX >> self.depth
+    }
+
+    /// The bucket and slot of the first entry for `hash` that `accept`s.
+    #[inline]
+    fn locate(&self, hash: u64, accept: impl Fn(Handle) -> bool) -> Option<(usize, usize)> {
+        for number in probe(home(hash)) {
+            let bucket = &self.buckets()[number];
+            for slot in bucket.slots_tagged(tag(hash)) {
+                if accept(bucket.handles[slot]) {
+                    return Some((number, slot));
+                }
+            }
+            if bucket.overflowed == 0 {
+                break;
+            }
+        }
+        None
+    }
+
+    fn insert(&mut self, hash: u64, handle: Handle) {
+        self.len += 1;
+        for number in probe(home(hash)) {
+            let bucket = &mut self.buckets_mut()[number];
+            if let Some(slot) = bucket.slots_tagged(EMPTY).next() {
+                (bucket.tags[slot], bucket.handles[slot]) = (tag(hash), handle);
+                return;
+            }
+            bucket.overflowed += 1;
+        }
+        unreachable!("a segment splits before it is full")
+    }
+
+    fn handles(&self) -> Vec<Handle> {
+        self.buckets().iter().flat_map(Bucket::entries).collect()
+    }
+}
+
+pub struct Index {
+    /// Segment numbers by the top `depth` bits of a hash.
+    directory: Vec<u32>,
+    depth: u32,
+    segments: Vec<Segment>,
+}
+
+impl Index {
+    pub fn new(page: Page) -> Self {
+        Self { directory: vec![0; 2], depth: 1, segments: vec![Segment::new(page, 0, 0)] }
+    }
+
+    pub fn page_count(&self) -> usize {
+        self.segments.len()
+    }
+
+    #[inline]
+    pub fn find(&self, hash: u64, accept: impl Fn(Handle) -> bool) -> Option<Handle> {
+        let segment = self.segment(hash);
+        let (bucket, slot) = segment.locate(hash, accept)?;
+        Some(segment.buckets()[bucket].handles[slot])
+    }
+
+    pub fn prefetch(&self, hash: u64) {
+        prefetch(&self.segment(hash).buckets()[home(hash)]);
+    }
+
+    /// Whether `split` must come before an `insert` of this hash.
+    pub fn is_full_at(&self, hash: u64) -> bool {
+        self.segment(hash).len as usize >= MAX_ENTRIES
+    }
+
+    pub fn insert(&mut self, hash: u64, handle: Handle) {
+        self.segment_mut(hash).insert(hash, handle);
+    }
+
+    pub fn replace(&mut self, hash: u64, old: Handle, new: Handle) {
+        let segment = self.segment_mut(hash);
+        let (bucket, slot) = segment.locate(hash, |handle| handle == old).expect("an indexed item");
+        segment.buckets_mut()[bucket].handles[slot] = new;
+    }
+
+    pub fn remove(&mut self, hash: u64, old: Handle) {
+        let segment = self.segment_mut(hash);
+        let (bucket, slot) = segment.locate(hash, |handle| handle == old).expect("an indexed item");
+        segment.buckets_mut()[bucket].tags[slot] = EMPTY;
+        segment.len -= 1;
+        for passed in probe(home(hash)).take_while(|&number| number != bucket) {
+            segment.buckets_mut()[passed].overflowed -= 1;
+        }
+    }
+
+    pub fn split(&mut self, hash: u64, page: Page, rehash: impl Fn(&[Handle]) -> Vec<u64>) {
+        if self.segment(hash).depth == self.depth {
+            self.directory = self.directory.iter().flat_map(|&number| [number; 2]).collect();
+            self.depth += 1;
+        }
+        let lower = self.segment_mut(hash);
+        let handles = lower.handles();
+        lower.page.fill(0);
+        (lower.len, lower.depth) = (0, lower.depth + 1);
+        let upper = Segment::new(page, lower.last_hash() + 1, lower.depth);
+        self.segments.push(upper);
+        self.point_directory_at(self.segments.len() - 1);
+        self.insert_all(&handles, rehash);
+    }
+
+    /// Folds the segment of `hash` into its sibling if both are sparse, and returns its page.
+    pub fn merge(&mut self, hash: u64, rehash: impl Fn(&[Handle]) -> Vec<u64>) -> Option<Page> {
+        let Segment { prefix, depth, len, .. } = *self.segment(hash);
+        if depth == 0 || len as usize > MERGE_AT / 2 {
+            return None;
+        }
+        let last_bit = 1 << (64 - depth);
+        let (leaving, staying) = (self.number(hash), self.number(prefix ^ last_bit));
+        let sibling = &mut self.segments[staying];
+        if sibling.depth != depth || (sibling.len + len) as usize > MERGE_AT {
+            return None;
+        }
+        (sibling.prefix, sibling.depth) = (prefix & !last_bit, depth - 1);
+        self.point_directory_at(staying);
+        let merged = self.segments.swap_remove(leaving);
+        if leaving < self.segments.len() {
+            self.point_directory_at(leaving);
+        }
+        self.insert_all(&merged.handles(), rehash);
+        Some(merged.page)
+    }
+
+    /// Visits the entries of the segment of `from` that belong in `bucket` and hash to `from` or
+    /// more. Returns the `from` of the next segment.
+    pub fn scan(
+        &self,
+        bucket: usize,
+        from: u64,
+        hash_of: impl Fn(Handle) -> u64,
+        mut visit: impl FnMut(Handle),
+    ) -> Option<u64> {
+        let segment = self.segment(from);
+        for candidates in probe(bucket).map(|number| &segment.buckets()[number]) {
+            for handle in candidates.entries() {
+                let hash = hash_of(handle);
+                if home(hash) == bucket && hash >= from {
+                    visit(handle);
+                }
+            }
+            if candidates.overflowed == 0 {
+                break;
+            }
+        }
+        segment.last_hash().checked_add(1)
+    }
+
+    fn insert_all(&mut self, handles: &[Handle], rehash: impl Fn(&[Handle]) -> Vec<u64>) {
+        for (hash, &handle) in rehash(handles).into_iter().zip(handles) {
+            self.insert(hash, handle);
+        }
+    }
+
+    fn point_directory_at(&mut self, number: usize) {
+        let segment = &self.segments[number];
+        let entries = self.entry(segment.prefix)..=self.entry(segment.last_hash());
+        self.directory[entries].fill(number as u32);
+    }
+
+    fn entry(&self, hash: u64) -> usize {
+        (hash >> (64 - self.depth)) as usize
+    }
+
+    fn number(&self, hash: u64) -> usize {
+        self.directory[self.entry(hash)] as usize
+    }
+
+    fn segment(&self, hash: u64) -> &Segment {
+        &self.segments[self.number(hash)]
+    }
+
+    fn segment_mut(&mut self, hash: u64) -> &mut Segment {
+        let number = self.number(hash);
+        &mut self.segments[number]
+    }
+}

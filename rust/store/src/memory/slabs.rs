@@ -1,0 +1,295 @@
+//! One shard's pages, and the chunks in them.
+
+use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
+
+use super::{CLASS_COUNT, Class, Header, PAGE_BYTES, Page, prefetch};
+use crate::time::{Deadline, Now};
+
+const OFFSET_BITS: u32 = (PAGE_BYTES / 8).ilog2();
+/// Finding the very sparsest page is not worth an unbounded search.
+const COMPACTION_CANDIDATES: usize = 16;
+
+/// A chunk's address in its shard: a page number, and an offset in units of 8 bytes.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, FromBytes, IntoBytes, Immutable, KnownLayout,
+)]
+#[repr(transparent)]
+pub struct Handle(u32);
+
+impl Handle {
+    /// No page has the number 0.
+    pub const NONE: Self = Self(0);
+    /// No chunk starts in a page's last 8 bytes.
+    const FREE: Self = Self(u32::MAX);
+
+    fn new(page: usize, offset: usize) -> Self {
+        Self((page << OFFSET_BITS | (offset / 8)) as u32)
+    }
+
+    pub fn some(self) -> Option<Self> {
+        (self != Self::NONE).then_some(self)
+    }
+
+    pub fn page(self) -> usize {
+        (self.0 >> OFFSET_BITS) as usize
+    }
+
+    fn offset(self) -> usize {
+        (self.0 as usize & ((1 << OFFSET_BITS) - 1)) * 8
+    }
+}
+
+/// How every chunk begins. In a free one, `before` is `Handle::FREE`.
+#[derive(Clone, Copy, FromBytes, IntoBytes, Immutable, KnownLayout, Unaligned)]
+#[repr(C, packed)]
+pub(super) struct Links {
+    pub before: Handle,
+    pub after: Handle,
+}
+
+#[derive(Clone, Copy)]
+struct PageState {
+    class: Class,
+    used: u16,
+    first_free: Handle,
+    /// This page's place in its class's `open` list, while it has a free chunk.
+    open_at: u32,
+    /// No item here expires sooner, so the sweep can pass the page by.
+    earliest: Deadline,
+}
+
+#[derive(Default)]
+struct ClassState {
+    open: Vec<u32>,
+    pages: usize,
+    free_chunks: usize,
+}
+
+pub struct Slabs {
+    /// Apart from `states`, since every lookup reads it and so it should stay in cache.
+    pages: Vec<Option<Page>>,
+    states: Vec<PageState>,
+    unused_numbers: Vec<u32>,
+    classes: [ClassState; CLASS_COUNT],
+    /// A bit for each class with a page's worth of free chunks.
+    compactable: u64,
+    /// Pages on their way between the pool and a class, during one operation.
+    pub spare: Vec<Page>,
+}
+
+impl Slabs {
+    pub const MAX_PAGES: usize = (1 << (32 - OFFSET_BITS)) - 1;
+    /// What the tables here cost for each page.
+    pub const BYTES_PER_PAGE: usize = size_of::<Option<Page>>() + size_of::<PageState>() + 4;
+
+    pub fn new() -> Self {
+        Self {
+            pages: vec![None],
+            states: vec![PageState::new(Class::PAGE_BODY, Handle::NONE)],
+            unused_numbers: Vec::new(),
+            classes: std::array::from_fn(|_| ClassState::default()),
+            compactable: 0,
+            spare: Vec::new(),
+        }
+    }
+
+    /// From the start of a chunk to the end of its page.
+    pub(super) fn bytes(&self, chunk: Handle) -> &[u8] {
+        &self.pages[chunk.page()].as_ref().expect("a live handle")[chunk.offset()..]
+    }
+
+    pub(super) fn bytes_mut(&mut self, chunk: Handle) -> &mut [u8] {
+        &mut self.pages[chunk.page()].as_mut().expect("a live handle")[chunk.offset()..]
+    }
+
+    pub fn header(&self, head: Handle) -> &Header {
+        Header::ref_from_prefix(self.bytes(head)).expect("a whole chunk").0
+    }
+
+    pub fn header_mut(&mut self, head: Handle) -> &mut Header {
+        Header::mut_from_prefix(self.bytes_mut(head)).expect("a whole chunk").0
+    }
+
+    pub(super) fn links(&self, chunk: Handle) -> Links {
+        Links::read_from_prefix(self.bytes(chunk)).expect("a whole chunk").0
+    }
+
+    pub(super) fn links_mut(&mut self, chunk: Handle) -> &mut Links {
+        Links::mut_from_prefix(self.bytes_mut(chunk)).expect("a whole chunk").0
+    }
+
+    /// Starts loading the first `lines` cache lines of a chunk.
+    pub fn prefetch(&self, chunk: Handle, lines: usize) {
+        if let Some(Some(page)) = self.pages.get(chunk.page()) {
+            (0..lines).for_each(|n| prefetch(page.as_ptr().wrapping_add(chunk.offset() + n * 64)));
+        }
+    }
+
+    pub fn class_of(&self, chunk: Handle) -> Class {
+        self.states[chunk.page()].class
+    }
+
+    pub fn page_count(&self) -> usize {
+        self.pages.len() - 1 - self.unused_numbers.len()
+    }
+
+    pub fn pages_in(&self, class: Class) -> usize {
+        self.classes[class.index()].pages
+    }
+
+    pub fn free_chunks(&self, class: Class) -> usize {
+        self.classes[class.index()].free_chunks
+    }
+
+    /// The caller has seen to a spare page if the class has no free chunk, and fills in `Links`.
+    pub(super) fn allocate(&mut self, class: Class) -> Handle {
+        let page = match self.classes[class.index()].open.last() {
+            Some(&page) => page as usize,
+            None => self.add_page(class),
+        };
+        let chunk = self.states[page].first_free;
+        let next_free = self.links(chunk).after;
+        self.states[page].first_free = next_free;
+        self.states[page].used += 1;
+        if next_free == Handle::NONE {
+            self.classes[class.index()].open.pop();
+        }
+        self.count_free_chunks(class, -1);
+        chunk
+    }
+
+    pub(super) fn free(&mut self, chunk: Handle) {
+        let page = chunk.page();
+        let PageState { class, first_free, used, .. } = self.states[page];
+        *self.links_mut(chunk) = Links { before: Handle::FREE, after: first_free };
+        self.states[page].first_free = chunk;
+        self.states[page].used = used - 1;
+        self.count_free_chunks(class, 1);
+        if first_free == Handle::NONE {
+            self.open(page);
+        }
+        if used == 1 {
+            self.close(page);
+            self.remove_page(page);
+        }
+    }
+
+    /// The first chunk in use on a page, at or after position `from`, and its position.
+    pub fn next_in_use(&self, page: usize, from: usize) -> Option<(usize, Handle)> {
+        self.pages.get(page)?.as_ref()?;
+        let class = self.states[page].class;
+        (from..class.chunks_per_page())
+            .map(|position| (position, Handle::new(page, position * class.chunk_bytes())))
+            .find(|&(_, chunk)| { self.links(chunk).before } != Handle::FREE)
+    }
+
+    /// Picks a page whose chunks fit in the holes of other pages, and stops allocating from it.
+    /// The caller copies each of them with `copy_out`, and then calls `remove_page`.
+    pub fn begin_compaction(&mut self) -> Option<usize> {
+        let class = self.classes.get(self.compactable.trailing_zeros() as usize)?;
+        let candidates = class.open.iter().take(COMPACTION_CANDIDATES).map(|&page| page as usize);
+        let page = candidates.min_by_key(|&page| self.states[page].used)?;
+        self.close(page);
+        Some(page)
+    }
+
+    pub(super) fn copy_out(&mut self, from: Handle) -> Handle {
+        let class = self.class_of(from);
+        let to = self.allocate(class);
+        let Ok([Some(source), Some(target)]) =
+            self.pages.get_disjoint_mut([from.page(), to.page()])
+        else {
+            unreachable!("a page being emptied is closed to allocation")
+        };
+        let len = class.chunk_bytes();
+        target[to.offset()..][..len].copy_from_slice(&source[from.offset()..][..len]);
+        to
+    }
+
+    /// Makes a closed page spare.
+    pub fn remove_page(&mut self, page: usize) {
+        let PageState { class, used, .. } = self.states[page];
+        self.count_free_chunks(class, used as isize - class.chunks_per_page() as isize);
+        self.classes[class.index()].pages -= 1;
+        self.states[page].earliest = Deadline::NEVER;
+        self.spare.extend(self.pages[page].take());
+        self.unused_numbers.push(page as u32);
+    }
+
+    pub fn set_deadline(&mut self, head: Handle, deadline: Deadline) {
+        let header = self.header_mut(head);
+        *header = header.with_deadline(deadline);
+        self.sweep_by(head, deadline);
+    }
+
+    /// Has the sweep visit this item's page once `deadline` has passed.
+    pub fn sweep_by(&mut self, head: Handle, deadline: Deadline) {
+        if deadline != Deadline::NEVER {
+            let earliest = &mut self.states[head.page()].earliest;
+            *earliest = deadline.min(*earliest);
+        }
+    }
+
+    pub fn sweep_every_page(&mut self) {
+        for state in self.states.iter_mut().filter(|state| state.class.holds_heads()) {
+            state.earliest = Deadline::PAST;
+        }
+    }
+
+    /// The first page from number `from` that may hold a dead item. The caller removes those,
+    /// and calls `sweep_by` for the rest.
+    pub fn take_due_page(&mut self, from: usize, now: Now) -> Option<usize> {
+        let page = (from..self.states.len()).find(|&n| self.states[n].earliest.has_passed(now))?;
+        self.states[page].earliest = Deadline::NEVER;
+        Some(page)
+    }
+
+    fn add_page(&mut self, class: Class) -> usize {
+        let page = self.unused_numbers.pop().map_or(self.pages.len(), |number| number as usize);
+        let state = PageState::new(class, Handle::new(page, 0));
+        if page == self.pages.len() {
+            self.pages.push(None);
+            self.states.push(state);
+        }
+        self.pages[page] = Some(self.spare.pop().expect("room was made"));
+        self.states[page] = state;
+        let mut after = Handle::NONE;
+        for position in (0..class.chunks_per_page()).rev() {
+            let chunk = Handle::new(page, position * class.chunk_bytes());
+            *self.links_mut(chunk) = Links { before: Handle::FREE, after };
+            after = chunk;
+        }
+        self.classes[class.index()].pages += 1;
+        self.count_free_chunks(class, class.chunks_per_page() as isize);
+        self.open(page);
+        page
+    }
+
+    fn open(&mut self, page: usize) {
+        let open = &mut self.classes[self.states[page].class.index()].open;
+        self.states[page].open_at = open.len() as u32;
+        open.push(page as u32);
+    }
+
+    fn close(&mut self, page: usize) {
+        let PageState { class, open_at, .. } = self.states[page];
+        let open = &mut self.classes[class.index()].open;
+        open.swap_remove(open_at as usize);
+        if let Some(&moved) = open.get(open_at as usize) {
+            self.states[moved as usize].open_at = open_at;
+        }
+    }
+
+    fn count_free_chunks(&mut self, class: Class, change: isize) {
+        let free = &mut self.classes[class.index()].free_chunks;
+        *free = free.wrapping_add_signed(change);
+        let compactable = u64::from(*free >= class.chunks_per_page());
+        self.compactable = self.compactable & !(1 << class.index()) | compactable << class.index();
+    }
+}
+
+impl PageState {
+    fn new(class: Class, first_free: Handle) -> Self {
+        Self { class, used: 0, first_free, open_at: 0, earliest: Deadline::NEVER }
+    }
+}

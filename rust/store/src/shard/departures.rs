@@ -1,0 +1,164 @@
+//! Why and when keys left, in 8 bytes each. It outlasts the history, and steers eviction.
+//!
+//! ```text
+//! | fingerprint: 26 | departure: 3 | eviction clock: 9 | seconds: 26 |
+//! ```
+//!
+//! A lookup compares 8 fingerprints, so it takes another key's entry once in 8 million.
+
+use super::Queue;
+use super::queues::CLOCK_BITS;
+use crate::journal::Reason;
+use crate::memory::prefetch;
+use crate::time::Now;
+
+const WAYS: usize = 8;
+const BUCKET_BYTES: usize = WAYS * size_of::<Entry>();
+const SECONDS_BITS: u32 = 26;
+const DEPARTURE_SHIFT: u32 = SECONDS_BITS + CLOCK_BITS;
+const FINGERPRINT_SHIFT: u32 = DEPARTURE_SHIFT + 3;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Departure {
+    Evicted(Queue),
+    Expired,
+    Deleted,
+    Flushed,
+}
+
+impl Departure {
+    const ALL: [Self; 5] = [
+        Self::Evicted(Queue::Probation),
+        Self::Evicted(Queue::Protected),
+        Self::Expired,
+        Self::Deleted,
+        Self::Flushed,
+    ];
+
+    pub fn reason(self) -> Reason {
+        match self {
+            Self::Evicted(_) => Reason::Evicted,
+            Self::Expired => Reason::Expired,
+            Self::Deleted => Reason::Deleted,
+            Self::Flushed => Reason::Flushed,
+        }
+    }
+}
+
+/// 0 is empty.
+type Entry = u64;
+
+fn fingerprint(hash: u64) -> u64 {
+    (hash >> 8 << FINGERPRINT_SHIFT >> FINGERPRINT_SHIFT).max(1)
+}
+
+fn departure_of(entry: Entry) -> Departure {
+    Departure::ALL[(entry >> DEPARTURE_SHIFT) as usize % 8]
+}
+
+/// An entry keeps only the low bits of its time, which `near_seconds` completes.
+fn seconds_of(entry: Entry, near_seconds: u64) -> u64 {
+    // A worker's clock can be a little behind another's, and a burial dated before its neighbours.
+    let latest = near_seconds + (1 << (SECONDS_BITS - 4));
+    latest.saturating_sub(latest.wrapping_sub(entry) % (1 << SECONDS_BITS))
+}
+
+pub struct Departures {
+    /// Buckets from `start` on, each newest first. Plain integers, so that they come from the
+    /// system as untouched zero pages.
+    entries: Vec<Entry>,
+    /// Where the first cache line begins.
+    start: usize,
+    buckets: usize,
+    /// Every departure after this time is known.
+    pub complete_since_ms: u64,
+}
+
+impl Departures {
+    /// Rounds down to a size that can be halved many times.
+    pub fn round_bytes(bytes: usize) -> usize {
+        let spare_bits = bytes.max(BUCKET_BYTES << 3).ilog2() - 3;
+        (bytes >> spare_bits << spare_bits).max(BUCKET_BYTES)
+    }
+
+    pub fn new(bytes: usize, now: Now) -> Self {
+        let buckets = bytes / BUCKET_BYTES;
+        let entries = vec![0; (buckets + 1) * WAYS];
+        let start = entries.as_ptr().align_offset(BUCKET_BYTES) % WAYS;
+        Self { entries, start, buckets, complete_since_ms: now.ms }
+    }
+
+    pub fn prefetch(&self, hash: u64) {
+        prefetch(self.bucket(hash));
+    }
+
+    /// Why the key left, and when, to the second.
+    pub fn get(&self, hash: u64, now: Now) -> Option<(Reason, u64)> {
+        let entry = self.bucket(hash)[self.way(hash)?];
+        Some((departure_of(entry).reason(), seconds_of(entry, now.seconds().into()) * 1000))
+    }
+
+    /// Forgets a key that is back. Returns how it left, and the eviction clock then.
+    pub fn take(&mut self, hash: u64) -> Option<(Departure, u16)> {
+        let way = self.way(hash)?;
+        let bucket = self.bucket_mut(hash);
+        let entry = bucket[way];
+        bucket.copy_within(way + 1.., way);
+        bucket[WAYS - 1] = 0;
+        Some((departure_of(entry), (entry >> SECONDS_BITS) as u16))
+    }
+
+    pub fn insert(&mut self, hash: u64, departure: Departure, clock: u16, at_ms: u64) {
+        let code = Departure::ALL.iter().position(|&known| known == departure).unwrap_or_default();
+        let entry = fingerprint(hash) << FINGERPRINT_SHIFT
+            | (code as u64) << DEPARTURE_SHIFT
+            | (u64::from(clock) % (1 << CLOCK_BITS)) << SECONDS_BITS
+            | (at_ms / 1000 % (1 << SECONDS_BITS));
+        let bucket = self.bucket_mut(hash);
+        let dropped = bucket[WAYS - 1];
+        bucket.copy_within(..WAYS - 1, 1);
+        bucket[0] = entry;
+        self.forget(dropped, at_ms / 1000);
+    }
+
+    /// Halves the table until it fits, keeping the newest entries. Returns its size.
+    pub fn shrink(&mut self, bytes: usize, now: Now) -> usize {
+        let seconds = now.seconds().into();
+        while self.buckets * BUCKET_BYTES > bytes && self.buckets.is_multiple_of(2) {
+            let mut half = Self::new(self.buckets / 2 * BUCKET_BYTES, now);
+            half.complete_since_ms = self.complete_since_ms;
+            for (n, pair) in self.entries[self.start..].chunks_exact_mut(2 * WAYS).enumerate() {
+                pair.sort_by_key(|&entry| (entry == 0, !seconds_of(entry, seconds)));
+                half.entries[half.start + n * WAYS..][..WAYS].copy_from_slice(&pair[..WAYS]);
+                half.forget(pair[WAYS], seconds);
+            }
+            *self = half;
+        }
+        self.buckets * BUCKET_BYTES
+    }
+
+    fn forget(&mut self, entry: Entry, near_seconds: u64) {
+        if entry != 0 {
+            let until_ms = (seconds_of(entry, near_seconds) + 1) * 1000;
+            self.complete_since_ms = self.complete_since_ms.max(until_ms);
+        }
+    }
+
+    fn way(&self, hash: u64) -> Option<usize> {
+        self.bucket(hash).iter().position(|entry| entry >> FINGERPRINT_SHIFT == fingerprint(hash))
+    }
+
+    /// By the hash's top bits, which the fingerprint does not use.
+    fn offset(&self, hash: u64) -> usize {
+        self.start + ((u128::from(hash) * self.buckets as u128) >> 64) as usize * WAYS
+    }
+
+    fn bucket(&self, hash: u64) -> &[Entry; WAYS] {
+        self.entries[self.offset(hash)..].first_chunk().expect("a whole bucket")
+    }
+
+    fn bucket_mut(&mut self, hash: u64) -> &mut [Entry; WAYS] {
+        let offset = self.offset(hash);
+        self.entries[offset..].first_chunk_mut().expect("a whole bucket")
+    }
+}

@@ -1,0 +1,180 @@
+//! The eviction order: one for all sizes, in two queues with a moving boundary.
+//!
+//! New items start on probation. A hit only bumps a counter in the header; when an item comes up
+//! for eviction, that counter buys it a place in the protected queue, or another round there.
+
+use super::Departure;
+use crate::memory::{Handle, Layout, Mark, Slabs};
+
+/// An eviction stops looking for a better victim after this many, to bound its time.
+const MAX_REPRIEVES: usize = 512;
+/// Neither queue is squeezed below this share, or nothing could show that it deserves more.
+const MIN_SHARE: f64 = 0.05;
+/// An eviction clock ticks this often while the shard's whole contents leave through its queue.
+const TICKS_PER_TURNOVER: usize = 32;
+/// A key that returns within this many ticks would have been a hit in a somewhat longer queue.
+const NEAR_MISS_TICKS: u16 = 8;
+/// A key that returns within this many has shown reuse, and skips probation.
+const REUSE_TICKS: u16 = 32;
+pub const CLOCK_BITS: u32 = 9;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Queue {
+    Probation,
+    Protected,
+}
+
+#[derive(Default)]
+struct List {
+    newest: Handle,
+    oldest: Handle,
+    bytes: usize,
+    eviction_clock: u16,
+    evicted_since_tick: usize,
+}
+
+pub struct Queues {
+    lists: [List; 2],
+    /// How much of the shard probation should have.
+    probation_share: f64,
+}
+
+impl Default for Queues {
+    fn default() -> Self {
+        Self { lists: Default::default(), probation_share: 0.5 }
+    }
+}
+
+impl Queue {
+    fn of(slabs: &Slabs, head: Handle) -> Self {
+        if slabs.header(head).is(Mark::Protected) { Self::Protected } else { Self::Probation }
+    }
+}
+
+impl Queues {
+    pub fn newest_in(&self, queue: Queue) -> Option<Handle> {
+        self.lists[queue as usize].newest.some()
+    }
+
+    /// The oldest item of each queue.
+    pub fn oldest(&self) -> impl Iterator<Item = Handle> + use<> {
+        [self.lists[0].oldest, self.lists[1].oldest].into_iter().filter_map(Handle::some)
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.lists[0].bytes + self.lists[1].bytes
+    }
+
+    pub fn push_newest(&mut self, slabs: &mut Slabs, head: Handle) {
+        let older = self.lists[Queue::of(slabs, head) as usize].newest;
+        self.insert(slabs, head, Handle::NONE, older);
+    }
+
+    pub fn push_oldest(&mut self, slabs: &mut Slabs, head: Handle) {
+        let newer = self.lists[Queue::of(slabs, head) as usize].oldest;
+        self.insert(slabs, head, newer, Handle::NONE);
+    }
+
+    fn insert(&mut self, slabs: &mut Slabs, head: Handle, newer: Handle, older: Handle) {
+        let header = slabs.header_mut(head);
+        (header.newer, header.older) = (newer, older);
+        self.lists[Queue::of(slabs, head) as usize].bytes += slabs.item(head).layout().footprint();
+        self.relink(slabs, head);
+    }
+
+    /// Points an item's neighbours at it, as they must after it has moved.
+    pub fn relink(&mut self, slabs: &mut Slabs, head: Handle) {
+        let header = *slabs.header(head);
+        let list = &mut self.lists[Queue::of(slabs, head) as usize];
+        list.join(slabs, header.newer, head);
+        list.join(slabs, head, header.older);
+    }
+
+    pub fn unlink(&mut self, slabs: &mut Slabs, head: Handle) {
+        let header = *slabs.header(head);
+        let list = &mut self.lists[Queue::of(slabs, head) as usize];
+        list.bytes -= slabs.item(head).layout().footprint();
+        list.join(slabs, header.newer, header.older);
+    }
+
+    /// The item to evict, which is never `pinned`. A dead one is returned as soon as it is met.
+    pub fn choose_victim(
+        &mut self,
+        slabs: &mut Slabs,
+        pinned: Handle,
+        is_dead: impl Fn(&Slabs, Handle) -> bool,
+    ) -> Option<Handle> {
+        for reprieves in 0.. {
+            let (head, queue) = self.candidate(slabs, pinned)?;
+            let hits = slabs.header(head).hits();
+            if hits == 0 || reprieves == MAX_REPRIEVES || is_dead(slabs, head) {
+                return Some(head);
+            }
+            self.unlink(slabs, head);
+            let header = slabs.header_mut(head);
+            header.set_hits(if queue == Queue::Protected { hits - 1 } else { 0 });
+            header.set(Mark::Protected, true);
+            self.push_newest(slabs, head);
+        }
+        None
+    }
+
+    fn candidate(&self, slabs: &Slabs, pinned: Handle) -> Option<(Handle, Queue)> {
+        let oldest = |queue: Queue| {
+            let head = self.lists[queue as usize].oldest.some()?;
+            Some((if head == pinned { slabs.header(head).newer.some()? } else { head }, queue))
+        };
+        // Not counting the candidate itself, or a large item could leave as soon as it had come.
+        let overdue = oldest(Queue::Probation).filter(|&(head, _)| {
+            let others = self.lists[0].bytes - slabs.item(head).layout().footprint();
+            others as f64 >= self.probation_share * self.bytes() as f64
+        });
+        overdue.or_else(|| oldest(Queue::Protected)).or_else(|| oldest(Queue::Probation))
+    }
+
+    /// Advances the clock of the victim's queue.
+    pub fn note_eviction(&mut self, slabs: &Slabs, victim: Handle) -> Departure {
+        let queue = Queue::of(slabs, victim);
+        let tick_bytes = self.bytes() / TICKS_PER_TURNOVER + 1;
+        let list = &mut self.lists[queue as usize];
+        list.evicted_since_tick += slabs.item(victim).layout().footprint();
+        if list.evicted_since_tick >= tick_bytes {
+            let ticks = list.evicted_since_tick / tick_bytes;
+            list.eviction_clock = list.eviction_clock.wrapping_add(ticks as u16);
+            list.evicted_since_tick %= tick_bytes;
+        }
+        Departure::Evicted(queue)
+    }
+
+    pub fn eviction_clock(&self, departure: Departure) -> u16 {
+        match departure {
+            Departure::Evicted(queue) => self.lists[queue as usize].eviction_clock,
+            _ => 0,
+        }
+    }
+
+    /// Learns from a key that has come back, and says whether it should skip probation.
+    pub fn note_return(&mut self, departure: Departure, clock: u16, layout: Layout) -> bool {
+        let Departure::Evicted(queue) = departure else { return false };
+        let ticks = self.eviction_clock(departure).wrapping_sub(clock) % (1 << CLOCK_BITS);
+        if ticks <= NEAR_MISS_TICKS {
+            let step = layout.footprint() as f64 / (self.bytes() + layout.footprint()) as f64;
+            let step = if queue == Queue::Probation { step } else { -step };
+            self.probation_share = (self.probation_share + step).clamp(MIN_SHARE, 1.0 - MIN_SHARE);
+        }
+        ticks <= REUSE_TICKS
+    }
+}
+
+impl List {
+    fn join(&mut self, slabs: &mut Slabs, newer: Handle, older: Handle) {
+        match newer.some() {
+            Some(newer) => slabs.header_mut(newer).older = older,
+            None => self.newest = older,
+        }
+        match older.some() {
+            Some(older) => slabs.header_mut(older).newer = newer,
+            None => self.oldest = newer,
+        }
+    }
+}

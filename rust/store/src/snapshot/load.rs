@@ -1,0 +1,130 @@
+//! Reading a snapshot into an empty store.
+
+use std::io::{self, Read};
+use std::sync::atomic::Ordering::Relaxed;
+
+use zerocopy::FromBytes;
+
+use super::blocks::BlockReader;
+use super::{Entry, MARKS, NEVER, Preamble, SNAPSHOT_MAGIC, SnapshotError, VERSION};
+use crate::journal::WriterId;
+use crate::memory::Header;
+use crate::store::{MAX_KEY_LEN, Store, fits};
+use crate::time::{Deadline, Now};
+
+/// A clock may be set back this far during a restart. More, and the time spent down is unknown.
+const CLOCK_TOLERANCE_MS: u64 = 2000;
+
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Loaded {
+    pub items: u64,
+    /// Expired or flushed meanwhile, too large, or without room.
+    pub left_out: u64,
+}
+
+impl Store {
+    /// After an error the store may hold part of the file, and must be thrown away.
+    pub fn load(
+        &self,
+        mut file: impl Read,
+        max_age_ms: u64,
+        now: Now,
+    ) -> Result<Loaded, SnapshotError> {
+        check_version(&mut file)?;
+        let mut input = BlockReader::new(file);
+        let preamble = Preamble::read_from_io(&mut input)?;
+        let saved = preamble.saved.get();
+        if saved > now.unix_ms() + CLOCK_TOLERANCE_MS {
+            return Err(SnapshotError::FromTheFuture((saved - now.unix_ms()) / 1000));
+        }
+        let down_ms = now.unix_ms().saturating_sub(saved);
+        if down_ms > max_age_ms {
+            return Err(SnapshotError::TooOld(down_ms / 1000));
+        }
+        let flush_due = deadline(preamble.flush_due.get(), now);
+        let flushed = flush_due.has_passed(now);
+        self.flush_due_ms.store(flush_due.ms().filter(|_| !flushed).unwrap_or(u64::MAX), Relaxed);
+        let mut writers = read_writers(&mut input, preamble.writer_count.get())?;
+
+        let mut loaded = Loaded::default();
+        let mut bytes = Vec::new();
+        loop {
+            let entry = Entry::read_from_io(&mut input)?;
+            let (key_len, value_len) = (entry.key_len.into(), entry.value_len.get() as usize);
+            if key_len == 0 {
+                break;
+            }
+            let mut header = header(&entry, down_ms, now);
+            let wanted = !flushed
+                && !header.deadline().has_passed(now)
+                && key_len <= MAX_KEY_LEN
+                && fits(self.config.max_item_bytes, key_len, value_len, header.flags);
+            let restored = if wanted {
+                bytes.resize(key_len + value_len, 0);
+                input.read_exact(&mut bytes)?;
+                let (name, id) = writers
+                    .get_mut(usize::from(entry.writer.get()))
+                    .ok_or(SnapshotError::Damaged("an item names an unknown writer"))?;
+                header.writer = *id.get_or_insert_with(|| self.writers.id(name));
+                let (key, value) = (self.key(&bytes[..key_len]), &bytes[key_len..]);
+                self.with_shard(self.shard_number(&key), now, |s| s.restore(key, header, value))
+            } else {
+                io::copy(&mut (&mut input).take((key_len + value_len) as u64), &mut io::sink())?;
+                false
+            };
+            *if restored { &mut loaded.items } else { &mut loaded.left_out } += 1;
+        }
+        if !input.is_at_end()? {
+            return Err(SnapshotError::Damaged("it goes on past its end"));
+        }
+        // No token that a client still holds may be given to another value.
+        self.for_each_shard(now, |s| s.journal.skip_numbers_through(preamble.last_cas.get()));
+        Ok(loaded)
+    }
+}
+
+fn check_version(file: &mut impl Read) -> Result<(), SnapshotError> {
+    let mut magic = Vec::new();
+    file.take(SNAPSHOT_MAGIC.len() as u64).read_to_end(&mut magic)?;
+    if magic != SNAPSHOT_MAGIC {
+        return Err(SnapshotError::Foreign);
+    }
+    match u32::from_le_bytes(FromBytes::read_from_io(file)?) {
+        VERSION => Ok(()),
+        0 => Err(SnapshotError::Damaged("it has no format version")),
+        newer => Err(SnapshotError::Newer(newer)),
+    }
+}
+
+/// A name gets its number only once an item uses it, so that those of writers long gone drop out.
+type SavedWriter = (Vec<u8>, Option<WriterId>);
+
+fn read_writers(input: &mut impl Read, count: u32) -> io::Result<Vec<SavedWriter>> {
+    (0..count)
+        .map(|_| {
+            let mut name = vec![0; u8::read_from_io(&mut *input)?.into()];
+            input.read_exact(&mut name)?;
+            let nobody = name.is_empty().then_some(WriterId::NOBODY);
+            Ok((name, nobody))
+        })
+        .collect()
+}
+
+fn deadline(unix_ms: u64, now: Now) -> Deadline {
+    if unix_ms == NEVER { Deadline::NEVER } else { Deadline::from_unix_ms(unix_ms, now) }
+}
+
+fn header(entry: &Entry, down_ms: u64, now: Now) -> Header {
+    let mut header = Header::default().with_deadline(deadline(entry.deadline.get(), now));
+    (header.cas, header.flags) = (entry.cas.get(), entry.flags.get());
+    let idle_seconds = entry.idle_seconds.get().saturating_add((down_ms / 1000) as u32);
+    header.accessed_seconds = now.seconds().saturating_sub(idle_seconds);
+    // Not 0, which would read as flushed.
+    header.set_written_ms(now.to_monotonic_ms(entry.written.get()).clamp(1, now.ms));
+    header.set_hits(entry.hits);
+    header.set_renewals(entry.renewals);
+    for (bit, &mark) in MARKS.iter().enumerate() {
+        header.set(mark, entry.marks >> bit & 1 == 1);
+    }
+    header
+}

@@ -1,0 +1,263 @@
+//! The store as a whole: its shards, and how its memory is divided.
+
+use std::hash::{BuildHasher, Hasher};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use crate::journal::{History, Pattern, Subscribers, Writers};
+use crate::memory::{Layout, PAGE_BYTES, Pool, Slabs, prefetch};
+use crate::shard::{Departures, Readers, Shard, Weights};
+use crate::time::Now;
+
+pub const MAX_KEY_LEN: usize = 250;
+/// Each shard has a part-filled page for every class in use, so each needs this much to itself.
+const BYTES_PER_SHARD: usize = 8 << 20;
+pub(crate) const MAX_SHARDS: usize = 128;
+
+/// Whether an item is within the limit, counted as memcached counts it, so that the same values
+/// fit in both.
+pub fn fits(max_item_bytes: usize, key_len: usize, value_len: usize, flags: u32) -> bool {
+    let overhead = if flags == 0 { 59 } else { 63 };
+    value_len.saturating_add(key_len + overhead) <= max_item_bytes
+}
+
+#[derive(Clone)]
+pub struct Config {
+    pub memory_bytes: usize,
+    pub max_item_bytes: usize,
+    pub evictions: bool,
+    /// Without it, every token shows as 0 and matches nothing.
+    pub cas: bool,
+    pub track_sizes: bool,
+    pub history_percent: f64,
+    /// Empty for every key.
+    pub history_keys: Vec<Pattern>,
+    /// How much of a written value its event carries.
+    pub value_bytes: usize,
+    /// Tests fix it. Otherwise it is random, so that no client can aim keys at one bucket.
+    pub hash_seed: Option<u64>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            memory_bytes: 64 << 20,
+            max_item_bytes: 1 << 20,
+            evictions: true,
+            cas: true,
+            track_sizes: false,
+            history_percent: 3.0,
+            history_keys: Vec::new(),
+            value_bytes: 0,
+            hash_seed: None,
+        }
+    }
+}
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ConfigError {
+    #[error("the memory limit must be at least 2 MiB, and twice the largest item")]
+    TooLittleMemory,
+    #[error("the memory limit is more than this server can address")]
+    TooMuchMemory,
+    #[error("the largest item must be from 1 KiB to 1 GiB")]
+    ItemSize,
+    #[error("the history must take from 0 to 25 percent of memory")]
+    HistorySize,
+    #[error("an event can carry at most {} bytes of a value", History::MAX_VALUE_BYTES)]
+    ValueBytes,
+    #[error("the system has no memory to give")]
+    NoMemory,
+}
+
+/// A key of 1 to `MAX_KEY_LEN` bytes, with its hash.
+#[derive(Clone, Copy)]
+pub struct Key<'a> {
+    pub bytes: &'a [u8],
+    pub(crate) hash: u64,
+}
+
+#[derive(Clone)]
+pub(crate) struct KeyHasher(ahash::RandomState);
+
+impl KeyHasher {
+    pub fn hash(&self, key: &[u8]) -> u64 {
+        let mut hasher = self.0.build_hasher();
+        hasher.write(key);
+        hasher.finish()
+    }
+}
+
+/// Where the memory limit goes.
+#[derive(Clone, Copy)]
+pub(crate) struct Shares {
+    pub history_bytes_per_shard: usize,
+    pub departure_bytes_per_shard: usize,
+    /// For items and the index.
+    pub pool_pages: usize,
+}
+
+impl Shares {
+    fn of(memory_bytes: usize, shards: usize, config: &Config) -> Result<Self, ConfigError> {
+        let per_shard = memory_bytes / shards;
+        // Half of what handles can reach, since shards are not exactly even.
+        if per_shard / PAGE_BYTES > Slabs::MAX_PAGES / 2 {
+            return Err(ConfigError::TooMuchMemory);
+        }
+        let history = History::round_bytes(per_shard as f64 * config.history_percent / 100.0);
+        let departures = Departures::round_bytes(per_shard / 64);
+        let tables = shards * (history + departures + Readers::BYTES + size_of::<Shard>());
+        let pool_pages = memory_bytes.saturating_sub(tables) / (PAGE_BYTES + Slabs::BYTES_PER_PAGE);
+        let largest_item_pages = Layout::of(0, config.max_item_bytes).whole_pages + 4;
+        if memory_bytes < (2 * config.max_item_bytes).max(2 << 20)
+            || pool_pages < largest_item_pages + shards
+        {
+            return Err(ConfigError::TooLittleMemory);
+        }
+        Ok(Self {
+            history_bytes_per_shard: history,
+            departure_bytes_per_shard: departures,
+            pool_pages,
+        })
+    }
+}
+
+/// Keeps each lock on cache lines of its own.
+#[repr(align(128))]
+pub(crate) struct ShardLock(Mutex<Shard>);
+
+impl ShardLock {
+    /// A panic under the lock may have left the shard half changed, so nobody gets it again.
+    pub fn lock(&self) -> MutexGuard<'_, Shard> {
+        self.0.lock().expect("another thread panicked")
+    }
+}
+
+pub struct Store {
+    pub(crate) shards: Box<[ShardLock]>,
+    pub(crate) config: Config,
+    pub(crate) hasher: KeyHasher,
+    pub(crate) pool: Arc<Pool>,
+    pub(crate) weights: Arc<Weights>,
+    /// Held while pages are gathered, so that two large writes cannot each get half.
+    pub(crate) gathering: Mutex<()>,
+    /// When the pending flush fires.
+    pub(crate) flush_due_ms: AtomicU64,
+    pub(crate) subscribers: Subscribers,
+    pub writers: Writers,
+    memory_bytes: AtomicUsize,
+}
+
+impl Store {
+    pub fn new(config: Config, now: Now) -> Result<Self, ConfigError> {
+        if !(1 << 10..=1 << 30).contains(&config.max_item_bytes) {
+            return Err(ConfigError::ItemSize);
+        }
+        if !(0.0..=25.0).contains(&config.history_percent) {
+            return Err(ConfigError::HistorySize);
+        }
+        if config.value_bytes > History::MAX_VALUE_BYTES {
+            return Err(ConfigError::ValueBytes);
+        }
+        let count = 1 << (config.memory_bytes / BYTES_PER_SHARD).clamp(1, MAX_SHARDS).ilog2();
+        let shares = Shares::of(config.memory_bytes, count, &config)?;
+        let mut store = Self {
+            shards: Box::default(),
+            hasher: KeyHasher(config.hash_seed.map_or_else(ahash::RandomState::new, |seed| {
+                ahash::RandomState::with_seeds(seed, 0, 0, 0)
+            })),
+            pool: Arc::new(Pool::new(shares.pool_pages)),
+            weights: Arc::new(Weights::new(count)),
+            gathering: Mutex::default(),
+            flush_due_ms: AtomicU64::new(u64::MAX),
+            subscribers: Subscribers::default(),
+            writers: Writers::default(),
+            memory_bytes: AtomicUsize::new(config.memory_bytes),
+            config,
+        };
+        let shards: Option<_> = (0..count)
+            .map(|number| Some(ShardLock(Mutex::new(Shard::new(&store, number, shares, now)?))))
+            .collect();
+        store.shards = shards.ok_or(ConfigError::NoMemory)?;
+        Ok(store)
+    }
+
+    pub fn config(&self) -> &Config {
+        &self.config
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        self.memory_bytes.load(Relaxed)
+    }
+
+    /// After a cut, `shrink` gives the surplus back.
+    pub fn set_memory_bytes(&self, memory_bytes: usize, now: Now) -> Result<(), ConfigError> {
+        let mut shares = Shares::of(memory_bytes, self.shards.len(), &self.config)?;
+        let _one_at_a_time = self.gathering.lock().expect("another thread panicked");
+        let mut table_bytes = 0;
+        for shard in &self.shards {
+            let mut shard = shard.lock();
+            shard.journal.history.resize(shares.history_bytes_per_shard);
+            table_bytes = shard.departures.shrink(shares.departure_bytes_per_shard, now);
+        }
+        // The table of departures cannot grow, so items get what it leaves.
+        let unclaimed = shares.departure_bytes_per_shard.saturating_sub(table_bytes);
+        shares.pool_pages += unclaimed * self.shards.len() / (PAGE_BYTES + Slabs::BYTES_PER_PAGE);
+        self.pool.set_limit(shares.pool_pages);
+        self.memory_bytes.store(memory_bytes, Relaxed);
+        Ok(())
+    }
+
+    /// Memory that items and the index hold, free chunks included.
+    pub fn allocated_bytes(&self) -> usize {
+        self.pool.pages_in_use() * PAGE_BYTES
+    }
+
+    pub fn key<'a>(&self, bytes: &'a [u8]) -> Key<'a> {
+        debug_assert!(bytes.len() <= MAX_KEY_LEN);
+        Key { bytes, hash: self.hasher.hash(bytes) }
+    }
+
+    /// Loads what operations on these keys will read. Each stage's cache misses overlap, where
+    /// one lookup after another would wait for each in turn.
+    pub fn prefetch(&self, keys: &[Key]) {
+        if keys.len() < 2 {
+            return;
+        }
+        let shards = || keys.iter().map(|key| (key.hash, &self.shards[self.shard_number(key)].0));
+        shards().for_each(|(_, shard)| prefetch(shard));
+        for (hash, shard) in shards() {
+            if let Ok(shard) = shard.try_lock() {
+                shard.index.prefetch(hash);
+            }
+        }
+        for (hash, shard) in shards() {
+            if let Ok(shard) = shard.try_lock() {
+                shard.prefetch_item(hash);
+            }
+        }
+    }
+
+    pub(crate) fn shard_number(&self, key: &Key) -> usize {
+        key.hash as usize & (self.shards.len() - 1)
+    }
+
+    /// The one way in to a shard for an operation.
+    #[inline]
+    pub(crate) fn with_shard<R>(
+        &self,
+        number: usize,
+        now: Now,
+        operation: impl FnOnce(&mut Shard) -> R,
+    ) -> R {
+        self.fire_due_flush(now);
+        let mut shard = self.shards[number].lock();
+        let result = operation(&mut shard);
+        shard.return_spare_pages();
+        result
+    }
+
+    pub(crate) fn for_each_shard(&self, now: Now, mut operation: impl FnMut(&mut Shard)) {
+        (0..self.shards.len()).for_each(|number| self.with_shard(number, now, &mut operation));
+    }
+}
