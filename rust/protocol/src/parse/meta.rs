@@ -1,0 +1,237 @@
+//! mg, ms, md and ma.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use memglass_store::{
+    Adjust, Delete, Direction, Fetch, MAX_KEY_LEN, Mode, Op, Recache, Vivify, Write,
+};
+
+use super::{MAX_LINE_BYTES, Parsed, Words, block_size, signed, unsigned};
+use crate::error::{self, BAD_FORMAT, Error};
+use crate::{Command, Frame, Meta, Refusal, Style};
+
+const MAX_WORDS: usize = 20;
+const MAX_OPAQUE_BYTES: usize = 31;
+
+/// Every command takes every flag, and ignores those that mean nothing to it.
+#[derive(Default)]
+struct Flags<'a> {
+    reply: Meta<'a>,
+    key_len: usize,
+    ttl: Option<i64>,
+    /// The exptime of an item that is created: the later of `N` and `T`, as flags act in order.
+    ttl_if_created: i64,
+    vivify: Option<i64>,
+    recache: Option<Recache>,
+    compare: Option<u64>,
+    new_cas: Option<u64>,
+    client_flags: u32,
+    delta: Option<u64>,
+    initial: u64,
+    mode: Option<u8>,
+    invalidate: bool,
+    empty: bool,
+    peek: bool,
+    long_opaque: bool,
+}
+
+/// The length of a base64 key once decoded, if it is well formed.
+pub fn decoded_len(key: &[u8]) -> Option<usize> {
+    BASE64_STANDARD.decode_slice(key, &mut [0; MAX_LINE_BYTES]).ok()
+}
+
+impl<'a> Flags<'a> {
+    /// `taken` words come before the flags.
+    fn parse(key: &[u8], words: Words<'a>, taken: usize) -> Result<Self, &'static Error> {
+        if key.len() > MAX_KEY_LEN {
+            return Err(BAD_FORMAT);
+        }
+        if words.rest().len() > 2 * (MAX_WORDS - taken) && taken + words.count() > MAX_WORDS {
+            return Err(error::TOO_MANY_FLAGS);
+        }
+        let reply = Meta { flags: words.rest(), ..Meta::default() };
+        let mut flags = Self { reply, key_len: key.len(), ..Self::default() };
+        let mut seen = 0_u128;
+        let mut result = Ok(());
+        for word in words {
+            let bit = 1 << (word[0] % 128);
+            if seen & bit != 0 {
+                return Err(error::DUPLICATE_FLAG);
+            }
+            seen |= bit;
+            // As in memcached, a bad letter is reported at once, and of bad numbers the last.
+            match flags.take(word[0], &word[1..], key) {
+                Err(error) if error == error::INVALID_FLAG => return Err(error),
+                taken => result = taken.and(result),
+            }
+        }
+        result.map(|()| flags)
+    }
+
+    fn take(&mut self, letter: u8, token: &[u8], key: &[u8]) -> Result<(), &'static Error> {
+        let exptime = || signed(token).ok_or(error::BAD_TOKEN);
+        let cas = || unsigned(token).ok_or(error::BAD_TOKEN);
+        match letter {
+            b'v' => self.reply.value = true,
+            b'q' => self.reply.quiet = true,
+            b'c' | b'f' | b'h' | b'k' | b'l' | b's' | b't' | b'L' | b'P' => {}
+            b'O' => self.long_opaque = token.len() > MAX_OPAQUE_BYTES,
+            b'b' => {
+                self.key_len = decoded_len(key).ok_or(error::BAD_BASE64)?;
+                self.reply.base64 = true;
+            }
+            b'T' => (self.ttl, self.ttl_if_created) = (Some(exptime()?), exptime()?),
+            b'N' => (self.vivify, self.ttl_if_created) = (Some(exptime()?), exptime()?),
+            b'R' => {
+                self.recache =
+                    Some(Recache { exptime: exptime()?, after_touch: self.ttl.is_some() });
+            }
+            b'C' => self.compare = Some(cas()?),
+            b'E' => self.new_cas = Some(cas()?).filter(|&cas| cas != 0),
+            b'F' => self.client_flags = unsigned(token).ok_or(BAD_FORMAT)?,
+            b'D' => self.delta = Some(unsigned(token).ok_or(error::BAD_DELTA_FLAG)?),
+            b'J' => self.initial = unsigned(token).ok_or(error::BAD_INITIAL_FLAG)?,
+            b'M' => self.mode = Some(token.first().copied().unwrap_or_default()),
+            b'I' => self.invalidate = true,
+            b'x' => self.empty = true,
+            b'u' => self.peek = true,
+            _ => return Err(error::INVALID_FLAG),
+        }
+        Ok(())
+    }
+
+    fn check_opaque(self) -> Result<Self, &'static Error> {
+        if self.long_opaque { Err(error::LONG_OPAQUE) } else { Ok(self) }
+    }
+
+    fn vivify(&self) -> Option<Vivify> {
+        self.vivify.map(|_| Vivify { exptime: self.ttl_if_created, binary_key: self.reply.base64 })
+    }
+}
+
+/// Whether memcached would so much as split these into flags.
+fn look_like_flags(mut words: Words) -> bool {
+    words.all(|word| matches!(word[0], b'0'..=b'9' | b'A'..=b'z'))
+}
+
+/// A command of a key and flags. `op` is the change that a malformed one is reported as.
+#[inline]
+fn keyed<'a>(
+    blank: Frame<'a>,
+    mut words: Words<'a>,
+    op: Option<Op>,
+    command: impl FnOnce(
+        Result<Flags<'a>, &'static Error>,
+    ) -> Result<(Command<'a>, Meta<'a>), &'static Error>,
+) -> Frame<'a> {
+    let Some(key) = words.next() else { return blank };
+    match command(Flags::parse(key, words, 2)) {
+        Ok((command, meta)) => Frame { key, command, style: Style::Meta(meta), ..blank },
+        Err(error) => {
+            let error = if look_like_flags(words) { error } else { BAD_FORMAT };
+            Frame { key, ..blank }
+                .refused(op.map_or(error.into(), |op| Refusal::of_change(op, error)))
+        }
+    }
+}
+
+pub fn get<'a>(blank: Frame<'a>, words: Words<'a>) -> Frame<'a> {
+    keyed(blank, words, None, |flags| {
+        let flags = flags?.check_opaque()?;
+        let fetch = Fetch {
+            touch: flags.ttl,
+            vivify: flags.vivify(),
+            new_cas: flags.new_cas,
+            recache: flags.recache,
+            can_win: true,
+            peek: flags.peek,
+            without_value: !flags.reply.value,
+            one_of_many: flags.reply.quiet,
+        };
+        Ok((Command::Fetch(fetch), Meta { known_cas: flags.compare, ..flags.reply }))
+    })
+}
+
+pub fn delete<'a>(blank: Frame<'a>, words: Words<'a>) -> Frame<'a> {
+    keyed(blank, words, Some(Op::Delete), |flags| {
+        let Flags { compare, invalidate, empty, ttl, client_flags, new_cas, reply, .. } =
+            flags?.check_opaque()?;
+        let delete =
+            Delete { compare, invalidate, empty, exptime: ttl, flags: client_flags, new_cas };
+        Ok((Command::Delete(delete), reply))
+    })
+}
+
+pub fn arithmetic<'a>(blank: Frame<'a>, words: Words<'a>) -> Frame<'a> {
+    keyed(blank, words, Some(Op::Incr), |flags| {
+        let flags = flags.map_err(|_| error::BAD_ARITHMETIC_FLAG)?;
+        let direction = match flags.mode {
+            None | Some(b'I' | b'+') => Direction::Up,
+            Some(b'D' | b'-') => Direction::Down,
+            Some(_) => return Err(error::BAD_ARITHMETIC_MODE),
+        };
+        let flags = flags.check_opaque()?;
+        let adjust = Adjust {
+            direction,
+            delta: flags.delta.unwrap_or(1),
+            compare: flags.compare.filter(|&cas| cas != 0),
+            new_cas: flags.new_cas,
+            touch: flags.ttl,
+            vivify: flags.vivify(),
+            initial: flags.initial,
+        };
+        Ok((Command::Adjust(adjust), flags.reply))
+    })
+}
+
+pub fn set<'a>(
+    blank: Frame<'a>,
+    mut words: Words<'a>,
+    input: &'a [u8],
+    max_item_bytes: usize,
+) -> Parsed<'a> {
+    let Some(key) = words.next() else { return Ok(blank) };
+    let frame = Frame { key, ..blank };
+    let malformed = |error| Refusal::of_change(Op::Set, error);
+    let Some(size) = words.next().and_then(block_size) else {
+        // A length further on: the key held a space, and the value would be run as commands.
+        let close = words.any(|word| block_size(word).is_some());
+        return Ok(frame.refused(Refusal { close, ..malformed(BAD_FORMAT) }));
+    };
+    match Flags::parse(key, words, 3).and_then(|flags| Ok((write(&flags)?, flags.check_opaque()?)))
+    {
+        Ok((write, flags)) => Frame { style: Style::Meta(flags.reply), ..frame }.with_data(
+            write,
+            flags.key_len,
+            size,
+            input,
+            max_item_bytes,
+        ),
+        Err(_) if !look_like_flags(words) => Ok(frame.refused(malformed(BAD_FORMAT))),
+        Err(error) => Ok(frame.refused(malformed(error).skipping(size + 2))),
+    }
+}
+
+fn write(flags: &Flags) -> Result<Write<'static>, &'static Error> {
+    let mode = match flags.mode {
+        None | Some(b'S') => Mode::Set,
+        Some(b'E') => Mode::Add,
+        Some(b'R') => Mode::Replace,
+        Some(b'A') => Mode::Append,
+        Some(b'P') => Mode::Prepend,
+        Some(_) => return Err(error::BAD_SET_MODE),
+    };
+    let extends = matches!(mode, Mode::Append | Mode::Prepend);
+    let vivify = flags.vivify.filter(|_| extends);
+    Ok(Write {
+        mode,
+        value: &[],
+        flags: flags.client_flags,
+        exptime: vivify.or(flags.ttl).unwrap_or(0),
+        compare: flags.compare.filter(|&cas| mode != Mode::Add && !(extends && cas == 0)),
+        new_cas: flags.new_cas,
+        stale_if_older: flags.invalidate,
+        vivify: vivify.is_some(),
+        binary_key: flags.reply.base64,
+    })
+}

@@ -1,0 +1,196 @@
+//! Lines, and the classic text commands.
+
+use memglass_store::{Adjust, Delete, Direction, Fetch, MAX_KEY_LEN, Mode, Op, Write};
+
+use super::{MAX_GET_LINE_BYTES, MAX_LINE_BYTES, Parsed, Words, admin, block_size, meta};
+use super::{signed, unsigned};
+use crate::error::{BAD_DELTA, BAD_EXPTIME, BAD_FORMAT, LINE_TOO_LONG};
+use crate::{Command, Frame, Need, Refusal, Style};
+
+/// The first line with its ending, or else the refusal of one that has outgrown `limit`.
+#[inline]
+pub fn first_line(input: &[u8], limit: usize) -> Result<Result<&[u8], Frame<'_>>, Need> {
+    match memchr::memchr(b'\n', &input[..input.len().min(limit + 1)]) {
+        Some(end) => Ok(Ok(&input[..=end])),
+        None if input.len() <= limit => Err(Need::Line { limit: limit + 1 }),
+        None => {
+            let error = (limit > MAX_LINE_BYTES).then_some(LINE_TOO_LONG);
+            let refusal = Refusal { error, overlong: true, ..Refusal::HANG_UP };
+            Ok(Err(Frame::new(&[], Command::Refuse(refusal), Style::TEXT, limit + 1)))
+        }
+    }
+}
+
+#[inline]
+pub fn parse(input: &[u8], max_item_bytes: usize) -> Parsed<'_> {
+    let fetch = match input {
+        [b'g', b'e' | b'a', b't', b' ', ..] => Some(false),
+        [b'g', b'e' | b'a', b't', b's', b' ', ..] => Some(true),
+        _ => None,
+    };
+    let limit = if fetch.is_some() { MAX_GET_LINE_BYTES } else { MAX_LINE_BYTES };
+    let line = match first_line(input, limit)? {
+        Ok(line) => line,
+        Err(refused) => return Ok(refused),
+    };
+    match fetch {
+        Some(with_cas) => Ok(values(line, with_cas)),
+        None => other(line, input, max_item_bytes),
+    }
+}
+
+/// get, gets, gat and gats.
+#[inline]
+fn values(line: &[u8], with_cas: bool) -> Frame<'_> {
+    let frame = |key, command| Frame::new(key, command, Style::Values { with_cas }, line.len());
+    let mut keys = Words::of(&line[4 + usize::from(with_cas)..]);
+    let exptime = if line[1] == b'a' { keys.next() } else { None };
+    let mut others = keys;
+    let Some(key) = others.next() else { return frame(&[], BAD_FORMAT.into()) };
+    let touch = exptime.map(signed);
+    if touch == Some(None) {
+        return frame(key, BAD_EXPTIME.into()).refused(Refusal::of_change(Op::Touch, BAD_EXPTIME));
+    }
+    let touch = touch.flatten();
+    if keys.has_word_longer_than(MAX_KEY_LEN) {
+        frame(&[], BAD_FORMAT.into())
+    } else if others.next().is_none() {
+        frame(key, Command::Fetch(Fetch { touch, ..Fetch::default() }))
+    } else {
+        let ending = line.len() - Words::of(line).rest().len();
+        frame(
+            &[],
+            Command::FetchMany { keys: &line[line.len() - ending - keys.rest().len()..], touch },
+        )
+    }
+}
+
+fn other<'a>(line: &'a [u8], input: &'a [u8], max_item_bytes: usize) -> Parsed<'a> {
+    let mut words = Words::of(line);
+    let blank = Frame::new(&[], BAD_FORMAT.into(), Style::TEXT, line.len());
+    if line.len() < 4 {
+        return Ok(blank);
+    }
+    let name = if line[0] == b' ' { None } else { words.next() };
+    let storage = |mode, with_cas| storage(blank, words, mode, with_cas, input, max_item_bytes);
+    Ok(match name.unwrap_or_default() {
+        b"set" => storage(Mode::Set, false)?,
+        b"mg" => meta::get(blank, words),
+        b"ms" => meta::set(blank, words, input, max_item_bytes)?,
+        b"md" => meta::delete(blank, words),
+        b"ma" => meta::arithmetic(blank, words),
+        b"add" => storage(Mode::Add, false)?,
+        b"replace" => storage(Mode::Replace, false)?,
+        b"append" => storage(Mode::Append, false)?,
+        b"prepend" => storage(Mode::Prepend, false)?,
+        b"cas" => storage(Mode::Set, true)?,
+        b"incr" => arithmetic(blank, words, Direction::Up),
+        b"decr" => arithmetic(blank, words, Direction::Down),
+        b"touch" => touch(blank, words),
+        b"delete" => delete(blank, words),
+        b"flush_all" => flush(blank, words),
+        b"get" | b"gets" | b"gat" | b"gats" => blank,
+        name => admin::parse(blank, name, words),
+    })
+}
+
+pub fn style_of(words: Words) -> Style<'static> {
+    Style::Text { noreply: words.ends_in(b"noreply") }
+}
+
+#[inline]
+fn storage<'a>(
+    blank: Frame<'a>,
+    line: Words<'a>,
+    mode: Mode,
+    with_cas: bool,
+    input: &'a [u8],
+    max_item_bytes: usize,
+) -> Parsed<'a> {
+    let write = Write { mode, compare: with_cas.then_some(0), ..Write::default() };
+    let malformed = Refusal::of_change(write.op(), BAD_FORMAT);
+    let mut words = line;
+    let Some([key, flags, exptime, size]) = words.take_words() else {
+        return Ok(too_few_words(blank, line, write.op()));
+    };
+    let style = style_of(words);
+    let compare = with_cas.then(|| words.next().and_then(unsigned));
+    let frame = Frame { key, style, ..blank };
+    let unplussed = |word: &'a [u8]| word.strip_prefix(b"+").unwrap_or(word);
+    let frame = match (block_size(size), unsigned(unplussed(flags)), signed(unplussed(exptime))) {
+        (None, ..) => Frame { style: Style::TEXT, ..frame }.refused(malformed),
+        (Some(size), Some(flags), Some(exptime))
+            if key.len() <= MAX_KEY_LEN && compare != Some(None) =>
+        {
+            let write = Write { flags, exptime, compare: compare.flatten(), ..write };
+            frame.with_data(write, key.len(), size, input, max_item_bytes)?
+        }
+        (Some(size), ..) => frame.refused(malformed.skipping(size + 2)),
+    };
+    Ok(match frame.command {
+        // The key held a space, so the length is not the value's, which would be run as commands.
+        Command::Refuse(refusal) if words.count() > usize::from(style.is_silent()) => {
+            Frame { style: Style::TEXT, ..frame }.refused(refusal.skipping(0).closing())
+        }
+        _ => frame,
+    })
+}
+
+fn too_few_words<'a>(blank: Frame<'a>, mut words: Words<'a>, op: Op) -> Frame<'a> {
+    match words.next() {
+        Some(key) => Frame { key, ..blank }.refused(Refusal::of_change(op, BAD_FORMAT)),
+        None => blank,
+    }
+}
+
+/// A line of a key and one number.
+fn keyed<'a>(
+    blank: Frame<'a>,
+    line: Words<'a>,
+    op: Op,
+    command: impl FnOnce(&[u8]) -> Result<Command<'a>, &'static crate::Error>,
+) -> Frame<'a> {
+    let Some([key, number]) = { line }.take_words() else { return too_few_words(blank, line, op) };
+    let frame = Frame { key, style: style_of(line), ..blank };
+    match if key.len() > MAX_KEY_LEN { Err(BAD_FORMAT) } else { command(number) } {
+        Ok(command) => Frame { command, ..frame },
+        Err(error) => frame.refused(Refusal::of_change(op, error)),
+    }
+}
+
+fn arithmetic<'a>(blank: Frame<'a>, words: Words<'a>, direction: Direction) -> Frame<'a> {
+    keyed(blank, words, direction.op(), |delta| {
+        let delta = unsigned(delta).ok_or(BAD_DELTA)?;
+        Ok(Command::Adjust(Adjust { direction, delta, ..Adjust::default() }))
+    })
+}
+
+fn touch<'a>(blank: Frame<'a>, words: Words<'a>) -> Frame<'a> {
+    keyed(blank, words, Op::Touch, |exptime| {
+        let touch = Some(signed(exptime).ok_or(BAD_EXPTIME)?);
+        Ok(Command::Fetch(Fetch { touch, without_value: true, ..Fetch::default() }))
+    })
+}
+
+fn delete<'a>(blank: Frame<'a>, mut words: Words<'a>) -> Frame<'a> {
+    let style = style_of(words);
+    let Some(key) = words.next() else { return blank };
+    let frame = Frame { key, style, command: Command::Delete(Delete::default()), ..blank };
+    // Old clients send a hold time. Anything else suggests a key with a space in it.
+    let mut words = words.peekable();
+    words.next_if(|word| signed(word).is_some());
+    words.next_if_eq(&&b"noreply"[..]);
+    if key.len() > MAX_KEY_LEN || words.next().is_some() {
+        return frame.refused(Refusal::of_change(Op::Delete, BAD_FORMAT));
+    }
+    frame
+}
+
+fn flush<'a>(blank: Frame<'a>, mut words: Words<'a>) -> Frame<'a> {
+    let frame = Frame { style: style_of(words), ..blank };
+    let delay = words.next().filter(|_| !frame.style.is_silent() || words.count() > 0);
+    match delay.map_or(Some(0), signed) {
+        Some(exptime) => Frame { command: Command::Flush { exptime }, ..frame },
+        None => frame.refused(Refusal::of_change(Op::FlushAll, BAD_EXPTIME)),
+    }
+}
