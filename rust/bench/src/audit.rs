@@ -26,10 +26,7 @@ pub fn run(options: &Options) -> Result<()> {
     let writes = options.writes.get();
     let directory = tempfile::tempdir()?;
     let log = directory.path().join("audit.jsonl");
-    let template = options
-        .memglass
-        .template()?
-        .with(&["--audit-log", &log.to_string_lossy()]);
+    let template = options.memglass.template()?.with(&["--audit-log", &log.to_string_lossy()]);
     // 256 bytes an item is ample, so there are no evictions among the events.
     let server = Server::start(&template, Needs::memory(64 + writes / 4096))?;
 
@@ -40,20 +37,13 @@ pub fn run(options: &Options) -> Result<()> {
     // A clean stop writes out what is queued. The clock runs until the last write to the file.
     server.stop()?;
     let metadata = log.metadata()?;
-    let seconds = metadata
-        .modified()?
-        .max(answered)
-        .duration_since(started)?
-        .as_secs_f64();
+    let seconds = metadata.modified()?.max(answered).duration_since(started)?.as_secs_f64();
 
     let mut events = 0;
     for line in BufReader::new(File::open(&log)?).lines() {
         events += u32::from(line?.contains(r#""op":"set""#));
     }
-    let mut table = Table::new(
-        0,
-        ["Writes", "Events logged", "Seconds", "Events/s", "Log MB"],
-    );
+    let mut table = Table::new(0, ["Writes", "Events logged", "Seconds", "Events/s", "Log MB"]);
     table.push([
         grouped(writes),
         grouped(events),
@@ -62,9 +52,6 @@ pub fn run(options: &Options) -> Result<()> {
         grouped(metadata.len() as f64 / 1e6),
     ]);
     print!("{table}");
-    ensure!(
-        events == writes,
-        "the log should hold one event for each write"
-    );
+    ensure!(events == writes, "the log should hold one event for each write");
     Ok(())
 }

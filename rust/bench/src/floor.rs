@@ -28,8 +28,7 @@ pub struct Options {
 pub fn run(options: &Options) -> Result<()> {
     let mut listener = TcpListener::bind((Ipv4Addr::LOCALHOST, options.port).into())?;
     let mut poll = Poll::new()?;
-    poll.registry()
-        .register(&mut listener, LISTENER, Interest::READABLE)?;
+    poll.registry().register(&mut listener, LISTENER, Interest::READABLE)?;
     let hit = Item::new(0, options.value_bytes).hit();
     // Shared by all connections, so that they stay in the processor's cache.
     let (mut input, mut output) = (vec![0; INPUT_BYTES], Vec::new());
@@ -45,8 +44,7 @@ pub fn run(options: &Options) -> Result<()> {
                 while let Some((mut stream, _)) = unless_blocked(listener.accept())? {
                     stream.set_nodelay(true)?;
                     let interest = Interest::READABLE | Interest::WRITABLE;
-                    poll.registry()
-                        .register(&mut stream, Token(peers.len()), interest)?;
+                    poll.registry().register(&mut stream, Token(peers.len()), interest)?;
                     peers.push(Some(Peer::new(stream)));
                 }
             } else {
@@ -66,12 +64,7 @@ struct Peer {
 
 impl Peer {
     fn new(stream: TcpStream) -> Self {
-        Self {
-            stream,
-            framer: Framer::default(),
-            unfinished_line: Vec::new(),
-            unsent: Vec::new(),
-        }
+        Self { stream, framer: Framer::default(), unfinished_line: Vec::new(), unsent: Vec::new() }
     }
 
     /// Any error, the end of input included, closes the connection.
@@ -138,10 +131,7 @@ impl Framer {
 }
 
 fn set_length(line: &[u8]) -> Option<u32> {
-    let last_word = line
-        .strip_prefix(b"set ")?
-        .rsplit(|&byte| byte == b' ')
-        .next()?;
+    let last_word = line.strip_prefix(b"set ")?.rsplit(|&byte| byte == b' ').next()?;
     str::from_utf8(last_word).ok()?.parse().ok()
 }
 

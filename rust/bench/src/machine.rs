@@ -56,12 +56,6 @@ pub fn cpu_time(process: Pid) -> Result<Duration> {
 
 pub fn peak_resident_mib(process: Pid) -> Result<f64> {
     let status = std::fs::read_to_string(format!("/proc/{process}/status"))?;
-    let field = status
-        .lines()
-        .find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
-    Ok(field
-        .context("the server has exited")?
-        .trim()
-        .parse::<f64>()?
-        / 1024.0)
+    let field = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
+    Ok(field.context("the server has exited")?.trim().parse::<f64>()? / 1024.0)
 }

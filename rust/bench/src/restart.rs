@@ -24,10 +24,7 @@ pub fn run(options: &Options) -> Result<()> {
     let items = options.items.get();
     let directory = tempfile::tempdir()?;
     let snapshot = directory.path().join("snapshot");
-    let template = options
-        .memglass
-        .template()?
-        .with(&["-e", &snapshot.to_string_lossy()]);
+    let template = options.memglass.template()?.with(&["-e", &snapshot.to_string_lossy()]);
     // 2 KiB an item is ample, so nothing is evicted.
     let start = || Server::start(&template, Needs::memory(64 + items / 512));
 
@@ -49,12 +46,7 @@ pub fn run(options: &Options) -> Result<()> {
         ("start and load", megabytes, load_seconds),
     ] {
         let rate = grouped(megabytes / seconds);
-        table.push([
-            step.into(),
-            grouped(megabytes),
-            format!("{seconds:.2}"),
-            rate,
-        ]);
+        table.push([step.into(), grouped(megabytes), format!("{seconds:.2}"), rate]);
     }
     print!("{table}");
     Ok(())

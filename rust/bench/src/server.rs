@@ -37,15 +37,8 @@ impl Server {
             .stderr(log.as_file().try_clone()?)
             .spawn()
             .with_context(|| format!("cannot run {}", command.get_program().display()))?;
-        let mut server = Self {
-            name: template.name.clone(),
-            address,
-            child,
-            log,
-        };
-        server
-            .await_first_reply()
-            .with_context(|| server.describe("did not start"))?;
+        let mut server = Self { name: template.name.clone(), address, child, log };
+        server.await_first_reply().with_context(|| server.describe("did not start"))?;
         Ok(server)
     }
 
@@ -85,10 +78,7 @@ impl Server {
         let started = Instant::now();
         loop {
             if let Some(status) = self.child.try_wait()? {
-                ensure!(
-                    status.success(),
-                    self.describe(&format!("ended with {status}"))
-                );
+                ensure!(status.success(), self.describe(&format!("ended with {status}")));
                 return Ok(());
             }
             ensure!(started.elapsed() < PATIENCE, self.describe("did not stop"));

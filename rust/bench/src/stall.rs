@@ -35,23 +35,10 @@ pub fn run(options: &Options) -> Result<()> {
     let mut templates = options.lineup.templates()?;
     templates.push(Template::floor(VALUE_BYTES)?);
     let cores = Cores::claim()?;
-    let mut table = Table::new(
-        2,
-        [
-            "During",
-            "Server",
-            "Gets",
-            "p99.9 ms",
-            "Worst ms",
-            "Over 10 ms",
-        ],
-    );
+    let mut table =
+        Table::new(2, ["During", "Server", "Gets", "p99.9 ms", "Worst ms", "Over 10 ms"]);
     for template in &templates {
-        eprintln!(
-            "{}: loading {} items",
-            template.name,
-            grouped(options.items.get())
-        );
+        eprintln!("{}: loading {} items", template.name, grouped(options.items.get()));
         let phases = cores
             .on_server_core(|| Server::start(template, Needs::memory(options.memory)))?
             .measure(|server| load_and_flush(server, options.items.get()))?;
@@ -72,10 +59,7 @@ pub fn run(options: &Options) -> Result<()> {
 }
 
 fn load_and_flush(server: &Server, items: u32) -> Result<[(&'static str, Histogram<u64>); 2]> {
-    let mut scene = Scene {
-        loader: server.connect()?,
-        bystander: server.connect()?,
-    };
+    let mut scene = Scene { loader: server.connect()?, bystander: server.connect()? };
     let sets = |first: u32| {
         let ids = first..items.min(first.saturating_add(BATCH_SETS));
         |batch: &mut Batch| ids.for_each(|id| batch.set(Item::new(id, VALUE_BYTES)))
@@ -90,10 +74,7 @@ fn load_and_flush(server: &Server, items: u32) -> Result<[(&'static str, Histogr
     let mut flushing = Histogram::new(3)?;
     scene.play(Batch::flush_all, &mut flushing)?;
     let flushed = Instant::now();
-    for build in batches
-        .cycle()
-        .take_while(|_| flushed.elapsed() < AFTER_FLUSH)
-    {
+    for build in batches.cycle().take_while(|_| flushed.elapsed() < AFTER_FLUSH) {
         scene.play(build, &mut flushing)?;
     }
     Ok([("load", loading), ("flush", flushing)])
@@ -114,8 +95,7 @@ impl Scene {
     ) -> Result<()> {
         self.loader.start(build)?;
         loop {
-            self.bystander
-                .exchange(|batch| batch.get([Item::new(0, VALUE_BYTES)]))?;
+            self.bystander.exchange(|batch| batch.get([Item::new(0, VALUE_BYTES)]))?;
             waits_us.record(self.bystander.waited().as_micros() as u64)?;
             if self.loader.advance()? {
                 return Ok(());

@@ -10,10 +10,7 @@ pub struct Table<const COLUMNS: usize> {
 
 impl<const COLUMNS: usize> Table<COLUMNS> {
     pub fn new(name_columns: usize, headings: [&str; COLUMNS]) -> Self {
-        Self {
-            name_columns,
-            rows: vec![headings.map(String::from)],
-        }
+        Self { name_columns, rows: vec![headings.map(String::from)] }
     }
 
     pub fn push(&mut self, row: [String; COLUMNS]) {
@@ -24,11 +21,7 @@ impl<const COLUMNS: usize> Table<COLUMNS> {
 impl<const COLUMNS: usize> fmt::Display for Table<COLUMNS> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let widths: [usize; COLUMNS] = std::array::from_fn(|column| {
-            self.rows
-                .iter()
-                .map(|row| row[column].chars().count())
-                .max()
-                .unwrap_or(0)
+            self.rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0)
         });
         for (number, row) in self.rows.iter().enumerate() {
             for (column, (cell, width)) in row.iter().zip(widths).enumerate() {

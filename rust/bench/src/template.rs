@@ -24,10 +24,7 @@ pub struct Needs {
 
 impl Needs {
     pub fn memory(memory_mib: u32) -> Self {
-        Self {
-            memory_mib,
-            connections: 1,
-        }
+        Self { memory_mib, connections: 1 }
     }
 }
 
@@ -35,17 +32,8 @@ impl Template {
     /// This program's own `floor` command.
     pub fn floor(value_bytes: usize) -> Result<Self> {
         let program = std::env::current_exe()?.to_string_lossy().into_owned();
-        let template = Self {
-            name: FLOOR.into(),
-            words: vec![program],
-        };
-        Ok(template.with(&[
-            "floor",
-            "--port",
-            "{port}",
-            "--value-bytes",
-            &value_bytes.to_string(),
-        ]))
+        let template = Self { name: FLOOR.into(), words: vec![program] };
+        Ok(template.with(&["floor", "--port", "{port}", "--value-bytes", &value_bytes.to_string()]))
     }
 
     pub fn with(mut self, arguments: &[&str]) -> Self {
@@ -86,10 +74,7 @@ impl FromStr for Template {
             ensure!(command.contains(blank), "the command must contain {blank}");
         }
         let words = shlex::split(command).filter(|words| !words.is_empty());
-        Ok(Self {
-            name: name.into(),
-            words: words.context("the command is badly quoted")?,
-        })
+        Ok(Self { name: name.into(), words: words.context("the command is badly quoted")? })
     }
 }
 
@@ -141,20 +126,12 @@ mod tests {
 
     #[test]
     fn blanks_are_filled_and_quotes_kept_together() {
-        let template: Template = "a='my cache' -l {host}:{port} --size={memory}m -c {connections}"
-            .parse()
-            .unwrap();
-        let needs = Needs {
-            memory_mib: 64,
-            connections: 10_000,
-        };
+        let template: Template =
+            "a='my cache' -l {host}:{port} --size={memory}m -c {connections}".parse().unwrap();
+        let needs = Needs { memory_mib: 64, connections: 10_000 };
         let command = template.command(([127, 0, 0, 1], 7).into(), needs);
         assert_eq!(command.get_program(), "my cache");
-        assert!(
-            command
-                .get_args()
-                .eq(["-l", "127.0.0.1:7", "--size=64m", "-c", "10100"])
-        );
+        assert!(command.get_args().eq(["-l", "127.0.0.1:7", "--size=64m", "-c", "10100"]));
     }
 
     #[test]

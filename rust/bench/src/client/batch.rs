@@ -33,10 +33,7 @@ pub struct Batch {
 
 impl Batch {
     pub fn new(canned: bool) -> Self {
-        Self {
-            canned,
-            ..Self::default()
-        }
+        Self { canned, ..Self::default() }
     }
 
     pub fn clear(&mut self) {
@@ -68,14 +65,7 @@ impl Batch {
     pub fn set(&mut self, item: Item) {
         let mut length = itoa::Buffer::new();
         let length = length.format(item.value_bytes).as_bytes();
-        for part in [
-            b"set ",
-            &item.key()[..],
-            b" 0 0 ",
-            length,
-            b"\r\n",
-            item.value(),
-        ] {
+        for part in [b"set ", &item.key()[..], b" 0 0 ", length, b"\r\n", item.value()] {
             self.requests.extend_from_slice(part);
         }
         self.end_request(Expected::Stored);
@@ -185,14 +175,8 @@ fn excerpt(input: &[u8]) -> impl std::fmt::Display {
 mod tests {
     use super::*;
 
-    const A: Item = Item {
-        id: 1,
-        value_bytes: 30,
-    };
-    const B: Item = Item {
-        id: 2,
-        value_bytes: 30,
-    };
+    const A: Item = Item { id: 1, value_bytes: 30 };
+    const B: Item = Item { id: 2, value_bytes: 30 };
     const END: &[u8] = b"END\r\n";
 
     fn get(items: &[Item]) -> Batch {
@@ -229,15 +213,7 @@ mod tests {
 
     #[test]
     fn another_keys_value_is_an_error() {
-        let reply = [
-            b"VALUE ",
-            &A.key()[..],
-            b" 0 30\r\n",
-            B.value(),
-            b"\r\n",
-            END,
-        ]
-        .concat();
+        let reply = [b"VALUE ", &A.key()[..], b" 0 30\r\n", B.value(), b"\r\n", END].concat();
         assert!(get(&[A]).check(&reply).is_err());
     }
 

@@ -44,13 +44,6 @@ impl Item {
     pub fn hit(self) -> Vec<u8> {
         let rest_of_line = format!(" 0 {}\r\n", self.value_bytes);
         let key = self.key();
-        [
-            b"VALUE ",
-            &key[..],
-            rest_of_line.as_bytes(),
-            self.value(),
-            b"\r\n",
-        ]
-        .concat()
+        [b"VALUE ", &key[..], rest_of_line.as_bytes(), self.value(), b"\r\n"].concat()
     }
 }

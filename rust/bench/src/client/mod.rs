@@ -69,10 +69,7 @@ impl Connection {
                 self.unchecked.start += self.batch.check(&self.input[self.unchecked.clone()])?;
             }
             Err(error) if error.kind() == ErrorKind::WouldBlock => {
-                ensure!(
-                    self.waited() < REPLY_TIMEOUT,
-                    "no reply in {REPLY_TIMEOUT:?}"
-                );
+                ensure!(self.waited() < REPLY_TIMEOUT, "no reply in {REPLY_TIMEOUT:?}");
             }
             Err(error) => return Err(error.into()),
         }
@@ -128,7 +125,5 @@ impl Connection {
 
 fn in_bulk(count: u32, value_bytes: usize) -> impl Iterator<Item = Range<u32>> {
     let step = BULK_BYTES.div_ceil(KEY_BYTES + value_bytes).min(500);
-    (0..count)
-        .step_by(step)
-        .map(move |first| first..count.min(first.saturating_add(step as u32)))
+    (0..count).step_by(step).map(move |first| first..count.min(first.saturating_add(step as u32)))
 }

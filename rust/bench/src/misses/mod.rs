@@ -34,11 +34,7 @@ pub struct Options {
 
 pub fn run(options: &Options) -> Result<()> {
     let templates = options.lineup.templates()?;
-    let traces = options
-        .traces
-        .iter()
-        .map(Trace::load)
-        .collect::<Result<Vec<_>>>()?;
+    let traces = options.traces.iter().map(Trace::load).collect::<Result<Vec<_>>>()?;
     let workloads = match &options.workloads[..] {
         [] if traces.is_empty() => Workload::value_variants(),
         chosen => chosen,
@@ -48,20 +44,10 @@ pub fn run(options: &Options) -> Result<()> {
         (name.into(), requests)
     });
 
-    let headings = [
-        "Workload",
-        "Server",
-        "Reads",
-        "Misses",
-        "Miss ratio",
-        "Sets refused",
-    ];
+    let headings = ["Workload", "Server", "Reads", "Misses", "Miss ratio", "Sets refused"];
     let mut table = Table::new(2, headings);
     for (name, requests) in generated.chain(traces) {
-        let reads = requests
-            .iter()
-            .filter(|request| matches!(request, Request::Read(_)))
-            .count();
+        let reads = requests.iter().filter(|request| matches!(request, Request::Read(_))).count();
         for template in &templates {
             let tally = Server::start(template, Needs::memory(options.memory))?
                 .measure(|server| replay(&mut server.connect()?, &requests))?;

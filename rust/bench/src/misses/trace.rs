@@ -27,25 +27,16 @@ impl FromStr for Trace {
             [path, bytes, reads] => (path, bytes.parse()?, reads.parse()?),
             _ => bail!("expected FILE,VALUE_BYTES or FILE,VALUE_BYTES,READS"),
         };
-        ensure!(
-            value_bytes <= MAX_VALUE_BYTES,
-            "a value is at most {MAX_VALUE_BYTES} bytes"
-        );
+        ensure!(value_bytes <= MAX_VALUE_BYTES, "a value is at most {MAX_VALUE_BYTES} bytes");
         ensure!(max_reads > 0, "READS must be at least 1");
-        Ok(Self {
-            path: path.into(),
-            value_bytes,
-            max_reads,
-        })
+        Ok(Self { path: path.into(), value_bytes, max_reads })
     }
 }
 
 impl Trace {
     /// The trace's name and its reads.
     pub fn load(&self) -> Result<(String, Vec<Request>)> {
-        let reads = self
-            .reads()
-            .with_context(|| format!("cannot read {}", self.path.display()))?;
+        let reads = self.reads().with_context(|| format!("cannot read {}", self.path.display()))?;
         let name = self.path.file_name().unwrap_or_default().to_string_lossy();
         Ok((name.trim_end_matches(".trace.xz").into(), reads))
     }
@@ -68,9 +59,7 @@ mod tests {
     fn load(mut contents: &[u8], sizes: &str) -> Result<Vec<Request>> {
         let mut file = tempfile::NamedTempFile::new()?;
         lzma_rs::xz_compress(&mut contents, &mut file)?;
-        format!("{},{sizes}", file.path().display())
-            .parse::<Trace>()?
-            .reads()
+        format!("{},{sizes}", file.path().display()).parse::<Trace>()?.reads()
     }
 
     #[test]
@@ -81,11 +70,6 @@ mod tests {
 
     #[test]
     fn a_partial_key_is_an_error() {
-        assert!(
-            load(&[0; 7], "50")
-                .unwrap_err()
-                .to_string()
-                .contains("7 bytes")
-        );
+        assert!(load(&[0; 7], "50").unwrap_err().to_string().contains("7 bytes"));
     }
 }

@@ -35,13 +35,10 @@ impl Workload {
 /// A few popular keys and a long tail, in sizes spread log-uniformly from 50 to 4,000 bytes.
 fn skewed(rng: &mut Rng) -> Vec<Request> {
     const KEYS: u32 = 1_000_000;
-    let sizes: Vec<_> = (0..KEYS)
-        .map(|_| (50.0 * 80_f64.powf(rng.f64())) as usize)
-        .collect();
+    let sizes: Vec<_> = (0..KEYS).map(|_| (50.0 * 80_f64.powf(rng.f64())) as usize).collect();
     let zipf = Zipf::new(KEYS, 1.0);
     let ids = (0..1_200_000).map(|_| zipf.draw(rng));
-    ids.map(|id| Request::Read(Item::new(id, sizes[id as usize])))
-        .collect()
+    ids.map(|id| Request::Read(Item::new(id, sizes[id as usize]))).collect()
 }
 
 /// Popular keys, interrupted by scans of more new keys than 64 MiB holds.
@@ -92,16 +89,12 @@ impl Zipf {
                 total_weight
             })
             .collect();
-        Self {
-            cumulative_weights,
-            total_weight,
-        }
+        Self { cumulative_weights, total_weight }
     }
 
     fn draw(&self, rng: &mut Rng) -> u32 {
         let point = rng.f64() * self.total_weight;
-        self.cumulative_weights
-            .partition_point(|&weight| weight < point) as u32
+        self.cumulative_weights.partition_point(|&weight| weight < point) as u32
     }
 }
 

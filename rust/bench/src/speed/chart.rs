@@ -16,11 +16,7 @@ pub struct Chart<'a>(pub &'a [Comparison]);
 
 impl fmt::Display for Chart<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let rows: usize = self
-            .0
-            .iter()
-            .map(|comparison| comparison.series.len() + 2)
-            .sum();
+        let rows: usize = self.0.iter().map(|comparison| comparison.series.len() + 2).sum();
         let height = (rows + 3) * ROW;
         let title = "Server CPU time per key: shorter is better";
         // The background is explicit, so that the text can be read on a dark page too.
@@ -36,22 +32,11 @@ impl fmt::Display for Chart<'_> {
         let mut y = 2 * ROW;
         for Comparison { workload, series } in self.0 {
             y += 2 * ROW;
-            writeln!(
-                f,
-                r#"<text x="{MARGIN}" y="{y}" font-weight="bold">{workload}</text>"#
-            )?;
-            let highest = series
-                .iter()
-                .map(Series::cpu_ns_per_key)
-                .fold(0.0, f64::max);
+            writeln!(f, r#"<text x="{MARGIN}" y="{y}" font-weight="bold">{workload}</text>"#)?;
+            let highest = series.iter().map(Series::cpu_ns_per_key).fold(0.0, f64::max);
             for one in series {
                 y += ROW;
-                bar(
-                    f,
-                    one,
-                    y,
-                    (LONGEST_BAR * one.cpu_ns_per_key() / highest) as usize,
-                )?;
+                bar(f, one, y, (LONGEST_BAR * one.cpu_ns_per_key() / highest) as usize)?;
             }
         }
         writeln!(f, "</svg>")

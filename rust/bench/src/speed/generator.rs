@@ -32,33 +32,21 @@ impl Generator {
         let poll = Poll::new()?;
         let mut connections = Vec::new();
         for index in 0..workload.connections {
-            let mut connection = server
-                .connect()
-                .with_context(|| format!("on connection {}", index + 1))?;
+            let mut connection =
+                server.connect().with_context(|| format!("on connection {}", index + 1))?;
             // A reply shows that it was accepted, so the listen queue never overflows.
             connection.exchange(|batch| batch.get([Item::new(0, workload.value_bytes)]))?;
             let interest = Interest::READABLE | Interest::WRITABLE;
-            poll.registry()
-                .register(&mut connection.stream, Token(index), interest)?;
+            poll.registry().register(&mut connection.stream, Token(index), interest)?;
             connections.push(connection);
         }
-        Ok(Self {
-            workload,
-            poll,
-            connections,
-            rng: Rng::with_seed(1),
-        })
+        Ok(Self { workload, poll, connections, rng: Rng::with_seed(1) })
     }
 
     /// Starts batches for `duration`, then waits for those in flight, so that the tally is
     /// exactly the work that the server did during the call.
     pub fn run(&mut self, duration: Duration) -> Result<Tally> {
-        let Self {
-            workload,
-            poll,
-            connections,
-            rng,
-        } = self;
+        let Self { workload, poll, connections, rng } = self;
         let mut tally = Tally {
             keys_read: 0,
             keys_written: 0,
@@ -76,18 +64,13 @@ impl Generator {
             // Never sleep: waking the generator would be charged to the server.
             poll.poll(&mut events, Some(Duration::ZERO))?;
             let now = Instant::now();
-            ensure!(
-                now < deadline + REPLY_TIMEOUT,
-                "no reply in {REPLY_TIMEOUT:?}"
-            );
+            ensure!(now < deadline + REPLY_TIMEOUT, "no reply in {REPLY_TIMEOUT:?}");
             for event in &events {
                 let connection = &mut connections[event.token().0];
                 if connection.batch().is_answered() || !connection.advance()? {
                     continue;
                 }
-                tally
-                    .latency_ns
-                    .record(connection.waited().as_nanos() as u64)?;
+                tally.latency_ns.record(connection.waited().as_nanos() as u64)?;
                 tally.keys_missed += connection.batch().missed().len();
                 tally.keys_refused += connection.batch().refused();
                 if now < deadline {

@@ -68,14 +68,8 @@ fn compare(
     options: &Options,
 ) -> Result<Comparison> {
     let templates = [templates, &[Template::floor(workload.value_bytes)?]].concat();
-    let needs = Needs {
-        memory_mib: workload.memory_mib,
-        connections: workload.connections,
-    };
-    let mut series: Vec<_> = templates
-        .iter()
-        .map(|template| Series::new(&template.name))
-        .collect();
+    let needs = Needs { memory_mib: workload.memory_mib, connections: workload.connections };
+    let mut series: Vec<_> = templates.iter().map(|template| Series::new(&template.name)).collect();
     for round in 0..options.rounds.get() {
         for turn in 0..templates.len() {
             // A different server goes first each round, so that drift favours none.
@@ -95,16 +89,11 @@ fn compare(
             series[index].rounds.push(result);
         }
     }
-    Ok(Comparison {
-        workload: workload.name,
-        series,
-    })
+    Ok(Comparison { workload: workload.name, series })
 }
 
 fn one_round(server: &Server, workload: Workload, duration: Duration) -> Result<Round> {
-    server
-        .connect()?
-        .fill(workload.keys, workload.value_bytes)?;
+    server.connect()?.fill(workload.keys, workload.value_bytes)?;
     let mut generator = Generator::connect(server, workload)?;
     generator.run(duration / 2)?;
 

@@ -27,10 +27,7 @@ pub struct Comparison {
 
 impl Series {
     pub fn new(server: &str) -> Self {
-        Self {
-            server: server.into(),
-            rounds: Vec::new(),
-        }
+        Self { server: server.into(), rounds: Vec::new() }
     }
 
     pub fn cpu_ns_per_key(&self) -> f64 {
@@ -94,15 +91,8 @@ mod tests {
     use super::*;
 
     fn median_of(costs: &[f64]) -> f64 {
-        let round = |&cpu_ns_per_key| Round {
-            cpu_ns_per_key,
-            ..Round::default()
-        };
-        Series {
-            server: String::new(),
-            rounds: costs.iter().map(round).collect(),
-        }
-        .cpu_ns_per_key()
+        let round = |&cpu_ns_per_key| Round { cpu_ns_per_key, ..Round::default() };
+        Series { server: String::new(), rounds: costs.iter().map(round).collect() }.cpu_ns_per_key()
     }
 
     #[test]

@@ -27,21 +27,12 @@ const SINGLE: Workload = Workload {
     memory_mib: 1024,
 };
 
-const PIPELINED: Workload = Workload {
-    name: "pipelined",
-    pipeline: 16,
-    ..SINGLE
-};
+const PIPELINED: Workload = Workload { name: "pipelined", pipeline: 16, ..SINGLE };
 
 const ALL: [Workload; 8] = [
     SINGLE,
     PIPELINED,
-    Workload {
-        name: "multiget",
-        set_percent: 0,
-        keys_per_get: 32,
-        ..SINGLE
-    },
+    Workload { name: "multiget", set_percent: 0, keys_per_get: 32, ..SINGLE },
     Workload {
         name: "evicting",
         keys: 1_000_000,
@@ -50,29 +41,10 @@ const ALL: [Workload; 8] = [
         memory_mib: 64,
         ..PIPELINED
     },
-    Workload {
-        name: "large",
-        connections: 16,
-        keys: 2_000,
-        value_bytes: 100_000,
-        ..SINGLE
-    },
-    Workload {
-        name: "pipelined_5m_keys",
-        keys: 5_000_000,
-        memory_mib: 2048,
-        ..PIPELINED
-    },
-    Workload {
-        name: "pipelined_10k_connections",
-        connections: 10_000,
-        ..PIPELINED
-    },
-    Workload {
-        name: "single_10k_connections",
-        connections: 10_000,
-        ..SINGLE
-    },
+    Workload { name: "large", connections: 16, keys: 2_000, value_bytes: 100_000, ..SINGLE },
+    Workload { name: "pipelined_5m_keys", keys: 5_000_000, memory_mib: 2048, ..PIPELINED },
+    Workload { name: "pipelined_10k_connections", connections: 10_000, ..PIPELINED },
+    Workload { name: "single_10k_connections", connections: 10_000, ..SINGLE },
 ];
 
 impl Workload {
