@@ -19,9 +19,6 @@ class ServerError(RuntimeError):
 class SnapshotError(Exception):
     """A snapshot was not loaded, and the cache is empty. The message gives the cause."""
 
-class ForeignSnapshotError(SnapshotError):
-    """The file does not begin with `SNAPSHOT_MAGIC`."""
-
 class StaleSnapshotError(SnapshotError):
     """The file is sound, but too old or dated in the future."""
 
@@ -87,7 +84,7 @@ class Core:
     def __new__(cls, settings: Settings) -> Core:
         """Check the settings and read the TLS files, or raise ValueError. Starts no thread."""
 
-    def listen(self, fd: int, tag: str | None, tls: bool, protocol: Protocol | None = None) -> None:
+    def listen(self, fd: int, tag: str | None, tls: bool) -> None:
         """Serve a duplicate of a listening TCP or Unix socket. The caller closes its own."""
 
     def reload(self, users: list[tuple[bytes, bytes]]) -> None:
@@ -108,7 +105,7 @@ class Core:
         """Queue the events that pass every filter; an empty filter passes all.
 
         With `wait`, writers wait from the moment that the queue is a quarter full.
-        Raises ValueError for an unknown op or outcome, or a queue under 256 KiB.
+        Raises ValueError for an unknown op or outcome.
         """
 
     def load_snapshot(

@@ -16,6 +16,7 @@ from memglass.config.build import assignments, build
 from memglass.config.core import core_settings
 from memglass.config.model import PROCESS_SETTINGS, Config
 from memglass.errors import ConfigError, trying_to
+from memglass.passwords import read_users
 from memglass.snapshot import Snapshot
 from memglass.sockets import Address, Port, bind_ports, host_and_port, socket_file
 
@@ -139,6 +140,15 @@ class Server:
     def advance(self, seconds: float) -> None:
         """Move the cache's clock forward, so that TTLs can be tested without sleeping."""
         self._serving().advance(seconds)
+
+    def reload(self) -> None:
+        """Read the password file and the TLS files again. After an error nothing has changed."""
+        core, auth_file = self._serving(), self.config.auth_file
+        users = read_users(auth_file) if auth_file else []
+        try:
+            core.reload(users)
+        except ValueError as error:
+            raise ConfigError(str(error)) from error
 
     def drain(self, timeout: float = 30) -> None:
         """Return once plugins and the audit log have caught up, or raise TimeoutError."""

@@ -9,6 +9,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from memglass.config.model import Config
+from memglass.errors import ConfigError
 from memglass.process import privileges
 from memglass.process.console import log
 from memglass.process.daemon import Daemon, pid_file
@@ -87,7 +88,16 @@ def run(server: Server, signals: Signals) -> None:
     while not (signals.stop or server.wait(SIGNAL_LATENCY_SECONDS)):
         if signals.reload:
             signals.reload = False
-            log.info("SIGHUP reloads nothing; refresh_certs reloads certificates")
+            reload(server)
+
+
+def reload(server: Server) -> None:
+    try:
+        server.reload()
+    except (ConfigError, OSError) as error:
+        log.error("SIGHUP changed nothing: %s", error)
+    else:
+        log.info("SIGHUP: any password file and TLS files have been read again")
 
 
 def exit_soon(status: int) -> None:

@@ -1,1 +1,27 @@
+//! `memglass._core`: the server as Python sees it. python/memglass/_core.pyi documents it.
 
+mod core;
+mod errors;
+mod settings;
+mod snapshot;
+mod subscription;
+
+use memglass_store::{Finding, Op, Outcome, Reason, SNAPSHOT_MAGIC};
+use pyo3::prelude::*;
+
+#[pymodule]
+fn _core(module: &Bound<PyModule>) -> PyResult<()> {
+    fn names<T: Copy>(all: &[T], name: fn(T) -> &'static str) -> Vec<&'static str> {
+        all.iter().copied().map(name).collect()
+    }
+    module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
+    module.add("PROTOCOL_VERSION", memglass_protocol::VERSION)?;
+    module.add("OPS", names(Op::ALL, Op::name))?;
+    module.add("OUTCOMES", names(Outcome::ALL, Outcome::name))?;
+    module.add("REASONS", names(Reason::ALL, Reason::name))?;
+    module.add("FINDINGS", names(Finding::ALL, Finding::name))?;
+    module.add("SNAPSHOT_MAGIC", &SNAPSHOT_MAGIC[..])?;
+    module.add_class::<core::Core>()?;
+    module.add_class::<subscription::Subscription>()?;
+    errors::add_to(module)
+}

@@ -85,6 +85,8 @@ errors! {
     TOO_MANY_FOLLOWERS: Denied = "WATCHER_TOO_MANY log watcher limit reached";
     PIPELINED_METADUMP: Invalid = "ERROR cannot pipeline other commands before metadump";
     PIPELINED_MGDUMP: Invalid = "ERROR cannot pipeline other commands before mgdump";
+    PIPELINED_WATCH: Invalid = "ERROR cannot pipeline other commands before watch";
+    MEMLIMIT_OUT_OF_BOUNDS: Invalid = "MEMLIMIT_ADJUST_FAILED out of bounds or unable to adjust";
     MEMLIMIT_TOO_SMALL: Invalid = "MEMLIMIT_TOO_SMALL cannot set maxbytes to less than 8m";
     MEMLIMIT_IN_BYTES: Invalid = "MEMLIMIT_ADJUST_FAILED input value is megabytes not bytes";
 

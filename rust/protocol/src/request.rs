@@ -177,7 +177,15 @@ impl Style<'_> {
 
     /// Whether even an error goes unanswered.
     pub fn is_silent(self) -> bool {
-        self == Self::Text { noreply: true }
+        matches!(self, Self::Text { noreply: true })
+    }
+
+    /// As much of it as an error or a plain line needs, which borrows nothing.
+    pub fn for_error(self) -> Style<'static> {
+        match self {
+            Self::Binary(request) => Style::Binary(request),
+            _ => Style::Text { noreply: self.is_silent() },
+        }
     }
 }
 
@@ -200,12 +208,20 @@ impl<'a> Frame<'a> {
         scratch
     }
 
+    pub fn is_meta(&self) -> bool {
+        matches!(self.style, Style::Meta(_))
+    }
+
     pub fn has_encoded_key(&self) -> bool {
         matches!(self.style, Style::Meta(Meta { base64: true, .. }))
     }
 }
 
 impl Command<'_> {
+    pub fn is_on_one_item(&self) -> bool {
+        matches!(self, Self::Fetch(_) | Self::Write(_) | Self::Adjust(_) | Self::Delete(_))
+    }
+
     /// Whether it is an event.
     pub fn changes(&self) -> bool {
         match self {

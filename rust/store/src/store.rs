@@ -144,7 +144,8 @@ pub struct Store {
     /// When the pending flush fires.
     pub(crate) flush_due_ms: AtomicU64,
     pub(crate) subscribers: Subscribers,
-    pub writers: Writers,
+    /// Apart, so that a subscriber can outlive the store and still name them.
+    pub writers: Arc<Writers>,
     memory_bytes: AtomicUsize,
 }
 
@@ -171,7 +172,7 @@ impl Store {
             gathering: Mutex::default(),
             flush_due_ms: AtomicU64::new(u64::MAX),
             subscribers: Subscribers::default(),
-            writers: Writers::default(),
+            writers: Arc::default(),
             memory_bytes: AtomicUsize::new(config.memory_bytes),
             config,
         };

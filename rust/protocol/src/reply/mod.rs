@@ -10,8 +10,8 @@ use memglass_store::{Adjusted, Fetch, Hit, Mode, Now, Outcome, Written};
 use crate::error::{self, Error, Status};
 use crate::{Frame, Style, VERSION};
 
-/// The most that any reply to a fetch adds to its value.
-pub const MAX_FETCH_OVERHEAD: usize = 640;
+/// The longest reply about one item, not counting its value.
+pub const MAX_OVERHEAD: usize = 640;
 
 fn push_number(out: &mut Vec<u8>, number: impl itoa::Integer) {
     out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());

@@ -7,7 +7,7 @@ use zerocopy::{FromZeros, Immutable, IntoBytes, TryFromBytes};
 
 use super::{Finding, Op, Outcome, Reason, WriterId};
 use crate::client::Call;
-use crate::memory::{Class, Layout};
+use crate::memory::Class;
 use crate::time::{Deadline, Now};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -262,6 +262,6 @@ impl<'a> Event<'a> {
 
     /// The class of an item with this key and a value of `size` bytes.
     pub fn class_for(&self, size: u32) -> Class {
-        Layout::of(self.key.len(), size as usize).class()
+        Class::of_item(self.key.len(), size as usize)
     }
 }

@@ -1,6 +1,6 @@
 //! The chunk sizes that pages are cut into.
 
-use super::PAGE_BYTES;
+use super::{Layout, PAGE_BYTES};
 
 /// About a tenth apart, and each near a divisor of the page. The last two hold the bodies of
 /// chained values and no headers, so a page's class tells what its chunks are.
@@ -72,6 +72,12 @@ impl Class {
 
     pub(crate) fn fitting(bytes: usize) -> Self {
         Self(FITTING[bytes.div_ceil(8)])
+    }
+
+    /// The class that such an item is counted under.
+    #[inline]
+    pub fn of_item(key_len: usize, value_len: usize) -> Self {
+        Layout::of(key_len, value_len).class()
     }
 
     pub(crate) fn at(index: usize) -> Self {

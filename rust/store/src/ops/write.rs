@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use crate::client::Call;
 use crate::journal::{Facts, Finding, Op, Outcome, Record, findings};
-use crate::memory::{Class, Handle, Header, Layout, Mark};
+use crate::memory::{Class, Handle, Header, Mark};
 use crate::shard::{Departure, Recall, Shard, Shortfall};
 use crate::store::{Key, Store, fits};
 use crate::time::{Deadline, is_mistaken_for_a_date};
@@ -89,7 +89,7 @@ impl Shard {
         let mut flags = write.flags;
         record.set_item(Facts::new(flags, deadline, write.value.len(), 0, now));
         let result = |outcome, cas, size| {
-            Ok(Written { outcome, cas, size, class: Layout::of(key.bytes.len(), size).class() })
+            Ok(Written { outcome, cas, size, class: Class::of_item(key.bytes.len(), size) })
         };
 
         let verdict = self.judge(write, old);

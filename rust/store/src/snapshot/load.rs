@@ -9,6 +9,7 @@ use super::blocks::BlockReader;
 use super::{Entry, MARKS, NEVER, Preamble, SNAPSHOT_MAGIC, SnapshotError, VERSION};
 use crate::journal::WriterId;
 use crate::memory::Header;
+use crate::shard::Departure;
 use crate::store::{MAX_KEY_LEN, Store, fits};
 use crate::time::{Deadline, Now};
 
@@ -23,8 +24,26 @@ pub struct Loaded {
 }
 
 impl Store {
-    /// After an error the store may hold part of the file, and must be thrown away.
+    /// After an error the store is empty again.
     pub fn load(
+        &self,
+        file: impl Read,
+        max_age_ms: u64,
+        now: Now,
+    ) -> Result<Loaded, SnapshotError> {
+        self.read_items(file, max_age_ms, now).inspect_err(|_| {
+            self.flush_due_ms.store(u64::MAX, Relaxed);
+            self.for_each_shard(now, |shard| {
+                while let Some(head) = shard.queues.oldest().next() {
+                    let hash = shard.hash_of(head);
+                    shard.remove(head, hash, Departure::Deleted, now.ms);
+                    shard.departures.take(hash);
+                }
+            });
+        })
+    }
+
+    fn read_items(
         &self,
         mut file: impl Read,
         max_age_ms: u64,

@@ -1,0 +1,154 @@
+//! The server's methods. Each that can wait or take a lock lets go of the GIL first.
+
+use std::os::fd::{BorrowedFd, OwnedFd, RawFd};
+use std::sync::Arc;
+
+use memglass_protocol::StatsGroup;
+use memglass_server::{Level, Server};
+use memglass_store::{Filter, Op, Outcome, Overflow};
+use parking_lot::Mutex;
+use pyo3::exceptions::PyRuntimeError;
+use pyo3::prelude::*;
+use pyo3::types::{IntoPyDict, PyDict};
+
+use crate::errors::{ServerError, invalid, not_loaded, os_error};
+use crate::settings::{self, Users, duration};
+use crate::snapshot::Reporting;
+use crate::subscription::Subscription;
+
+#[pyclass(frozen, module = "memglass._core")]
+pub struct Core(Mutex<Option<Arc<Server>>>);
+
+impl Core {
+    fn with<T: Send>(
+        &self,
+        py: Python,
+        work: impl FnOnce(&Server) -> PyResult<T> + Send,
+    ) -> PyResult<T> {
+        let server = self.0.lock().clone();
+        let server = server.ok_or_else(|| PyRuntimeError::new_err("the server is closed"))?;
+        py.detach(move || work(&server))
+    }
+}
+
+#[pymethods]
+impl Core {
+    #[new]
+    fn new(settings: &Bound<PyAny>) -> PyResult<Self> {
+        let (settings, users) = settings::read(settings)?;
+        Ok(Self(Mutex::new(Some(Arc::new(Server::new(settings, &users).map_err(invalid)?)))))
+    }
+
+    fn listen(&self, py: Python, fd: RawFd, tag: Option<String>, tls: bool) -> PyResult<()> {
+        let socket = duplicate(fd)?;
+        self.with(py, |server| server.listen(socket, tag.as_deref(), tls).map_err(os_error))
+    }
+
+    fn reload(&self, py: Python, users: Users) -> PyResult<()> {
+        self.with(py, |server| server.reload(&users).map_err(invalid))
+    }
+
+    #[expect(clippy::too_many_arguments, reason = "Python passes them by name")]
+    fn subscribe(
+        &self,
+        py: Python,
+        name: String,
+        keys: Vec<Vec<u8>>,
+        ops: Vec<String>,
+        outcomes: Vec<String>,
+        queue_bytes: usize,
+        wait: bool,
+    ) -> PyResult<Subscription> {
+        let filter = Filter {
+            keys: settings::patterns(keys),
+            ops: named(&ops, Op::from_name)?,
+            outcomes: named(&outcomes, Outcome::from_name)?,
+        };
+        let overflow = if wait { Overflow::Wait } else { Overflow::Drop };
+        self.with(py, |server| {
+            let subscriber = server.subscribe(name, filter, queue_bytes, overflow);
+            Ok(Subscription { subscriber, writers: server.store().writers.clone() })
+        })
+    }
+
+    fn load_snapshot(
+        &self,
+        py: Python,
+        fd: RawFd,
+        max_age_seconds: f64,
+        progress: Py<PyAny>,
+    ) -> PyResult<(u64, u64)> {
+        let file = Reporting::new(duplicate(fd)?.into(), progress);
+        let max_age_ms = duration(max_age_seconds)?.as_millis() as u64;
+        self.with(py, |server| {
+            let loaded = server.store().load(file, max_age_ms, server.now()).map_err(not_loaded)?;
+            Ok((loaded.items, loaded.left_out))
+        })
+    }
+
+    fn save_snapshot(&self, py: Python, fd: RawFd, progress: Py<PyAny>) -> PyResult<u64> {
+        let file = Reporting::new(duplicate(fd)?.into(), progress);
+        self.with(py, |server| server.store().save(file, server.now()).map_err(os_error))
+    }
+
+    fn start(&self, py: Python) -> PyResult<()> {
+        self.with(py, |server| server.start().map_err(os_error))
+    }
+
+    fn wait(&self, py: Python, timeout_seconds: f64) -> PyResult<bool> {
+        self.with(py, |server| Ok(server.wait(duration(timeout_seconds)?)))
+    }
+
+    fn stop(&self, py: Python) -> PyResult<()> {
+        self.with(py, |server| {
+            server.stop().map_err(|panic| ServerError::new_err(panic.to_string()))
+        })
+    }
+
+    fn close(&self, py: Python) {
+        let server = self.0.lock().take();
+        py.detach(|| server.map(|server| server.stop()));
+    }
+
+    #[pyo3(signature = (group = ""))]
+    fn stats<'py>(&self, py: Python<'py>, group: &str) -> PyResult<Bound<'py, PyDict>> {
+        let unknown = || invalid(format_args!("unknown group of stats {group:?}"));
+        let known = StatsGroup::named(group).ok_or_else(unknown)?;
+        self.with(py, |server| server.stats(known).ok_or_else(unknown))?.into_py_dict(py)
+    }
+
+    fn take_log(&self, py: Python) -> PyResult<Vec<(u8, String)>> {
+        let in_python = |(level, line)| match level {
+            Level::Info => (20, line),
+            Level::Warning => (30, line),
+        };
+        self.with(py, |server| Ok(server.take_log().into_iter().map(in_python).collect()))
+    }
+
+    fn advance(&self, py: Python, seconds: f64) -> PyResult<()> {
+        let too_far = || invalid("the clock cannot be advanced by more than 16 years in all");
+        self.with(py, |server| server.advance(duration(seconds)?).then_some(()).ok_or_else(too_far))
+    }
+
+    fn panic_in_worker(&self, py: Python) -> PyResult<()> {
+        self.with(py, |server| {
+            server.panic_in_worker();
+            Ok(())
+        })
+    }
+}
+
+fn named<T>(names: &[String], find: fn(&str) -> Option<T>) -> PyResult<Vec<T>> {
+    let known =
+        |name: &String| find(name).ok_or_else(|| invalid(format_args!("unknown name {name:?}")));
+    names.iter().map(known).collect()
+}
+
+#[allow(unsafe_code)]
+fn duplicate(fd: RawFd) -> PyResult<OwnedFd> {
+    if fd < 0 {
+        return Err(invalid("the file is closed"));
+    }
+    // SAFETY: the caller keeps the descriptor open for the call, and it is only duplicated.
+    unsafe { BorrowedFd::borrow_raw(fd) }.try_clone_to_owned().map_err(os_error)
+}

@@ -1,0 +1,41 @@
+//! The exceptions.
+
+use std::fmt::Display;
+
+use memglass_store::SnapshotError as Cause;
+use pyo3::create_exception;
+use pyo3::exceptions::{PyException, PyRuntimeError, PyValueError};
+use pyo3::prelude::*;
+
+create_exception!(memglass._core, ServerError, PyRuntimeError, "A server thread panicked.");
+create_exception!(memglass._core, SnapshotError, PyException, "A snapshot was not loaded.");
+create_exception!(memglass._core, StaleSnapshotError, SnapshotError, "It is sound, but too old.");
+
+pub fn add_to(module: &Bound<PyModule>) -> PyResult<()> {
+    let py = module.py();
+    module.add("ServerError", py.get_type::<ServerError>())?;
+    module.add("SnapshotError", py.get_type::<SnapshotError>())?;
+    module.add("StaleSnapshotError", py.get_type::<StaleSnapshotError>())
+}
+
+pub fn invalid(cause: impl Display) -> PyErr {
+    PyValueError::new_err(cause.to_string())
+}
+
+pub fn not_loaded(cause: Cause) -> PyErr {
+    match cause {
+        Cause::Io(error) => os_error(error),
+        Cause::TooOld(_) | Cause::FromTheFuture(_) => {
+            StaleSnapshotError::new_err(cause.to_string())
+        }
+        _ => SnapshotError::new_err(cause.to_string()),
+    }
+}
+
+/// With its `errno`, which PyO3's own conversion leaves out.
+pub fn os_error(error: std::io::Error) -> PyErr {
+    let Some(number) = error.raw_os_error() else { return error.into() };
+    let text = error.to_string();
+    let text = text.trim_end_matches(&format!(" (os error {number})"));
+    pyo3::exceptions::PyOSError::new_err((number, text.to_owned()))
+}

@@ -1,0 +1,43 @@
+//! A queue of events, pulled as JSON lines.
+
+use std::sync::Arc;
+
+use memglass_store::{Json, Subscriber, Writers};
+use pyo3::prelude::*;
+use pyo3::types::PyBytes;
+
+use crate::settings::duration;
+
+#[pyclass(frozen, module = "memglass._core")]
+pub struct Subscription {
+    pub subscriber: Arc<Subscriber>,
+    pub writers: Arc<Writers>,
+}
+
+#[pymethods]
+impl Subscription {
+    fn pull<'py>(
+        &self,
+        py: Python<'py>,
+        timeout_seconds: f64,
+    ) -> PyResult<Option<(u64, u64, Bound<'py, PyBytes>)>> {
+        let timeout = duration(timeout_seconds)?;
+        let pulled = py.detach(|| {
+            let batch = self.subscriber.pull(timeout)?;
+            let mut lines = Vec::with_capacity(3 * batch.encoded.len());
+            let mut json = Json::new(&mut lines, &self.writers);
+            batch.events().for_each(|event| _ = json.event(&event).raw("\n"));
+            drop(json);
+            Some((batch.missed, batch.count, lines))
+        });
+        Ok(pulled.map(|(missed, count, lines)| (missed, count, PyBytes::new(py, &lines))))
+    }
+
+    fn report_lost(&self, count: u64) {
+        self.subscriber.report_lost(count);
+    }
+
+    fn close(&self) {
+        self.subscriber.close();
+    }
+}

@@ -1,0 +1,47 @@
+//! Whether the server has been told to stop, and how its threads hear of it.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use mio::Waker;
+use parking_lot::{Condvar, Mutex};
+
+#[derive(Default)]
+pub struct Lifetime {
+    over: AtomicBool,
+    pollers: Mutex<Vec<Arc<Waker>>>,
+    ended: Condvar,
+    /// The first thread's, since the others may only have found its lock poisoned.
+    pub panic: Mutex<Option<String>>,
+}
+
+impl Lifetime {
+    pub fn wake_at_end(&self, poller: Arc<Waker>) {
+        self.pollers.lock().push(poller);
+    }
+
+    pub fn end(&self) {
+        let pollers = self.pollers.lock();
+        self.over.store(true, Relaxed);
+        for poller in pollers.iter() {
+            let _ = poller.wake();
+        }
+        self.ended.notify_all();
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.over.load(Relaxed)
+    }
+
+    /// Whether it ends in time.
+    pub fn wait(&self, timeout: Duration) -> bool {
+        self.ended.wait_while_for(&mut self.pollers.lock(), |_| !self.is_over(), timeout);
+        self.is_over()
+    }
+
+    /// Once the threads have gone. A waker that is closed sooner takes its wake-up with it.
+    pub fn close_wakers(&self) {
+        self.pollers.lock().clear();
+    }
+}

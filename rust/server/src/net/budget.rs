@@ -1,0 +1,217 @@
+//! The memory that all connections' buffers may hold together. docs/security.md states the sums.
+//!
+//! Each connection has a small allowance outside the budget, so a small request never waits.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
+
+use memglass_protocol::MAX_GET_LINE_BYTES;
+use memglass_store::Config;
+use parking_lot::Mutex;
+
+/// A connection's allowance in each direction.
+pub const ALLOWANCE_BYTES: usize = 4 << 10;
+/// The most that one read takes, and the most that one turn writes without reserving it first.
+pub const SCRATCH_BYTES: usize = 256 << 10;
+
+pub struct Budget {
+    /// The measure of the other sizes.
+    pub unit: usize,
+    /// The longest reply to one request, give or take its few words.
+    pub max_item_bytes: usize,
+    pub input: Account,
+    pub output: Account,
+    pub reserve: Reserve,
+    freed: AtomicBool,
+}
+
+impl Budget {
+    pub fn new(store: &Config) -> Self {
+        let largest_request = store.max_item_bytes.max(MAX_GET_LINE_BYTES) + ALLOWANCE_BYTES;
+        Self {
+            unit: (store.memory_bytes / 128).clamp(8 << 20, 64 << 20),
+            max_item_bytes: store.max_item_bytes,
+            input: Account::default(),
+            output: Account::default(),
+            reserve: Reserve {
+                size: largest_request,
+                next_ticket: 0.into(),
+                queue: Mutex::default(),
+            },
+            freed: AtomicBool::new(false),
+        }
+    }
+
+    /// What replies may hold in all.
+    pub fn output_limit(&self) -> usize {
+        self.unit * 3 / 2 + self.max_item_bytes
+    }
+
+    pub fn limit(&self) -> usize {
+        self.unit + self.reserve.size + self.output_limit()
+    }
+
+    pub fn used(&self) -> usize {
+        self.input.used() + self.output.used() + self.reserve.queue.lock().promised
+    }
+
+    /// Has the allocator asked to give memory back, soon.
+    pub fn note_freed(&self) {
+        self.freed.store(true, Relaxed);
+    }
+
+    pub fn take_freed(&self) -> bool {
+        let busy =
+            self.input.was_busy.swap(false, Relaxed) | self.output.was_busy.swap(false, Relaxed);
+        self.freed.swap(false, Relaxed) || busy
+    }
+}
+
+/// Every turn reads it, but only a connection past its allowance writes to it.
+#[derive(Default)]
+#[repr(align(128))]
+pub struct Account {
+    used: AtomicUsize,
+    was_busy: AtomicBool,
+}
+
+impl Account {
+    /// Below this, what the allocator keeps is not worth asking back.
+    const BUSY_BYTES: usize = 2 << 20;
+
+    pub fn used(&self) -> usize {
+        self.used.load(Relaxed)
+    }
+}
+
+/// One buffer's share of an account, returned when it is dropped.
+pub struct Charge<'a> {
+    account: &'a Account,
+    bytes: usize,
+}
+
+impl<'a> Charge<'a> {
+    pub fn new(account: &'a Account) -> Self {
+        Self { account, bytes: 0 }
+    }
+
+    /// For memory that is already held.
+    #[inline]
+    pub fn set(&mut self, bytes: usize) {
+        if bytes != self.bytes {
+            let before = self.account.used.fetch_add(bytes.wrapping_sub(self.bytes), Relaxed);
+            if before > Account::BUSY_BYTES {
+                self.account.was_busy.store(true, Relaxed);
+            }
+            self.bytes = bytes;
+        }
+    }
+
+    /// Unless that would take the account past `ceiling`.
+    pub fn try_set(&mut self, bytes: usize, ceiling: usize) -> bool {
+        let changed = |used: usize| Some(used - self.bytes + bytes).filter(|&used| used <= ceiling);
+        let fits = self.account.used.fetch_update(Relaxed, Relaxed, changed).is_ok();
+        if fits {
+            self.bytes = bytes;
+        }
+        fits
+    }
+}
+
+impl Drop for Charge<'_> {
+    fn drop(&mut self) {
+        self.set(0);
+    }
+}
+
+/// Uploads that each hold a part could wait for one another for ever. So the oldest that wait are
+/// promised all that they need, from memory that is kept for nothing else.
+pub struct Reserve {
+    size: usize,
+    next_ticket: AtomicU64,
+    queue: Mutex<Queue>,
+}
+
+#[derive(Default)]
+struct Queue {
+    promised: usize,
+    /// What each needs, oldest first.
+    waiting: BTreeMap<u64, usize>,
+}
+
+/// An upload's age, and its place in the queue or its promise.
+pub struct Ticket<'a> {
+    reserve: &'a Reserve,
+    number: u64,
+    waiting: bool,
+    promised: usize,
+}
+
+impl Reserve {
+    pub fn ticket(&self) -> Ticket<'_> {
+        let number = self.next_ticket.fetch_add(1, Relaxed);
+        Ticket { reserve: self, number, waiting: false, promised: 0 }
+    }
+}
+
+impl Ticket<'_> {
+    pub fn is_promised(&self) -> bool {
+        self.promised > 0
+    }
+
+    /// Gets the promise if that leaves enough for every older upload, or else joins the queue.
+    pub fn claim(&mut self, bytes: usize) -> bool {
+        let mut queue = self.reserve.queue.lock();
+        let free = (self.reserve.size - queue.promised).checked_sub(bytes);
+        let mut older = queue.waiting.range(..self.number);
+        self.waiting = free
+            .and_then(|free| older.try_fold(free, |free, (_, &need)| free.checked_sub(need)))
+            .is_none();
+        if self.waiting {
+            queue.waiting.insert(self.number, bytes);
+        } else {
+            queue.waiting.remove(&self.number);
+            queue.promised += bytes;
+            self.promised = bytes;
+        }
+        !self.waiting
+    }
+
+    /// It keeps its age.
+    pub fn leave_queue(&mut self) {
+        if std::mem::take(&mut self.waiting) {
+            self.reserve.queue.lock().waiting.remove(&self.number);
+        }
+    }
+}
+
+impl Drop for Ticket<'_> {
+    fn drop(&mut self) {
+        self.leave_queue();
+        if self.is_promised() {
+            self.reserve.queue.lock().promised -= self.promised;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_small_upload_cannot_overtake_an_older_one_that_waits() {
+        let budget = Budget::new(&Config::default());
+        let [mut first, mut second, mut third] = [(); 3].map(|()| budget.reserve.ticket());
+        assert!(first.claim(1 << 20));
+        assert!(!second.claim(MAX_GET_LINE_BYTES));
+        assert!(!third.claim(1 << 20));
+
+        drop(first);
+        assert!(!third.claim(1 << 20));
+        assert!(second.claim(MAX_GET_LINE_BYTES));
+        drop(second);
+        assert!(third.claim(1 << 20));
+        drop(third);
+        assert_eq!(budget.used(), 0);
+    }
+}

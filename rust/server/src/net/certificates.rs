@@ -1,0 +1,102 @@
+//! The TLS configuration, read from its files at the start and again on request.
+
+use std::fmt::Display;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use rustls::crypto::CryptoProvider;
+use rustls::pki_types::pem::{self, PemObject};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::server::WebPkiClientVerifier;
+use rustls::server::danger::ClientCertVerifier;
+use rustls::{RootCertStore, ServerConfig, version};
+
+use crate::settings::{SettingsError, TlsSettings};
+
+pub struct Certificates {
+    settings: TlsSettings,
+    current: Mutex<(Arc<ServerConfig>, Instant)>,
+}
+
+impl Certificates {
+    pub fn load(settings: TlsSettings) -> Result<Self, SettingsError> {
+        Ok(Self { current: Mutex::new((read(&settings)?, Instant::now())), settings })
+    }
+
+    /// For new connections. Sessions from before cannot be resumed, as trust may have changed.
+    pub fn refresh(&self) -> Result<(), SettingsError> {
+        let config = read(&self.settings)?;
+        *self.current.lock() = (config, Instant::now());
+        Ok(())
+    }
+
+    pub fn config(&self) -> Arc<ServerConfig> {
+        self.current.lock().0.clone()
+    }
+
+    pub fn age(&self) -> Duration {
+        self.current.lock().1.elapsed()
+    }
+}
+
+fn read(settings: &TlsSettings) -> Result<Arc<ServerConfig>, SettingsError> {
+    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but it builds anywhere")]
+    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let versions = [&version::TLS13, &version::TLS12];
+    let chain = certificates(&settings.chain_cert)?;
+    let key = PrivateKeyDer::from_pem_file(&settings.key)
+        .map_err(|error| unreadable(&settings.key, "unencrypted private key", error))?;
+    let config = ServerConfig::builder_with_provider(provider.clone())
+        .with_protocol_versions(&versions[..1 + usize::from(settings.allow_tls_1_2)])
+        .expect("the provider has both versions")
+        .with_client_cert_verifier(verifier(settings, provider)?)
+        .with_single_cert(chain, key);
+    config.map(Arc::new).map_err(|error| match error {
+        rustls::Error::InconsistentKeys(_) => {
+            fault(&settings.key, "it is not the certificate's key")
+        }
+        rustls::Error::InvalidCertificate(_) => fault(&settings.chain_cert, error),
+        _ => fault(&settings.key, error),
+    })
+}
+
+fn verifier(
+    settings: &TlsSettings,
+    provider: Arc<CryptoProvider>,
+) -> Result<Arc<dyn ClientCertVerifier>, SettingsError> {
+    if settings.verify_mode == 0 {
+        return Ok(WebPkiClientVerifier::no_client_auth());
+    }
+    let path = settings.ca_cert.as_ref().ok_or(SettingsError::NoCa)?;
+    let mut roots = RootCertStore::empty();
+    for certificate in certificates(path)? {
+        roots.add(certificate).map_err(|error| fault(path, error))?;
+    }
+    let builder = WebPkiClientVerifier::builder_with_provider(roots.into(), provider);
+    let builder = if settings.verify_mode == 1 { builder.allow_unauthenticated() } else { builder };
+    builder.build().map_err(|error| fault(path, error))
+}
+
+fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, SettingsError> {
+    CertificateDer::pem_file_iter(path)
+        .and_then(Iterator::collect)
+        .and_then(
+            |all: Vec<_>| if all.is_empty() { Err(pem::Error::NoItemsFound) } else { Ok(all) },
+        )
+        .map_err(|error| unreadable(path, "certificate", error))
+}
+
+/// The library's own messages can quote the file, which may hold a key.
+fn unreadable(path: &Path, wanted: &str, error: pem::Error) -> SettingsError {
+    match error {
+        pem::Error::Io(error) => fault(path, error),
+        pem::Error::NoItemsFound => fault(path, format_args!("it holds no {wanted} in PEM form")),
+        _ => fault(path, "its PEM text is damaged or cut short"),
+    }
+}
+
+fn fault(path: &Path, cause: impl Display) -> SettingsError {
+    SettingsError::TlsFile { path: path.into(), cause: cause.to_string() }
+}

@@ -1,0 +1,48 @@
+//! System calls that no dependency wraps. Every `unsafe` of the server is in this file.
+
+use std::io;
+use std::os::fd::AsRawFd;
+use std::time::Duration;
+
+use socket2::Socket;
+
+/// Bytes that the kernel has taken from us and the peer has not.
+pub fn unsent_bytes(socket: &Socket) -> usize {
+    let mut bytes: libc::c_int = 0;
+    // SAFETY: this request writes one `int`, and leaves it alone on an error.
+    unsafe { libc::ioctl(socket.as_raw_fd(), libc::TIOCOUTQ, &raw mut bytes) };
+    bytes as usize
+}
+
+/// Of the process at the other end of a Unix socket.
+pub fn peer_credentials(socket: &Socket) -> io::Result<libc::ucred> {
+    let mut peer = libc::ucred { pid: 0, uid: 0, gid: 0 };
+    let mut len = size_of_val(&peer) as libc::socklen_t;
+    let (fd, out) = (socket.as_raw_fd(), (&raw mut peer).cast());
+    // SAFETY: `out` points at `len` writable bytes, for which any value is valid.
+    let result =
+        unsafe { libc::getsockopt(fd, libc::SOL_SOCKET, libc::SO_PEERCRED, out, &mut len) };
+    if result == 0 { Ok(peer) } else { Err(io::Error::last_os_error()) }
+}
+
+/// The whole process's, in user mode and in the kernel.
+pub fn processor_time() -> (Duration, Duration) {
+    // SAFETY: `rusage` is plain integers, and the call writes no more than one.
+    let usage = unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        libc::getrusage(libc::RUSAGE_SELF, &mut usage);
+        usage
+    };
+    let duration =
+        |time: libc::timeval| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
+    (duration(usage.ru_utime), duration(usage.ru_stime))
+}
+
+/// glibc keeps freed buffers resident until it is asked.
+pub fn return_free_memory() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it takes the allocator's own locks, and touches only free memory.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}

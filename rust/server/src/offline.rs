@@ -1,0 +1,71 @@
+//! A server without sockets or threads, for tests, benchmarks and the fuzzer.
+
+use memglass_store::{Now, Origin, Store};
+
+use crate::housekeeper;
+use crate::session::{Context, Pause, Session};
+use crate::settings::{Settings, SettingsError};
+use crate::shared::Shared;
+use crate::users::Credentials;
+
+pub struct OfflineServer(Shared);
+
+pub struct OfflineClient<'a> {
+    context: Context<'a>,
+    session: Session<'a>,
+    unread: Vec<u8>,
+    out: Vec<u8>,
+    /// How many bytes of reply fit in one turn, unless a single reply needs more.
+    pub room: usize,
+    pub closed: bool,
+}
+
+impl OfflineServer {
+    pub fn new(settings: Settings, users: &[Credentials]) -> Result<Self, SettingsError> {
+        Shared::new(settings, users).map(Self)
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.0.store
+    }
+
+    pub fn now(&self) -> Now {
+        self.0.clock.now()
+    }
+
+    /// `worker` must be in use on no other thread.
+    pub fn connect(&self, writer: &str, worker: usize) -> OfflineClient<'_> {
+        let shared = &self.0;
+        let origin = Origin::new(shared.store.writers.id(writer.as_bytes()), None, -1);
+        OfflineClient {
+            context: Context::new(shared, worker),
+            session: Session::new(origin, shared),
+            unread: Vec::new(),
+            out: Vec::new(),
+            room: 256 << 10,
+            closed: false,
+        }
+    }
+}
+
+impl OfflineClient<'_> {
+    /// Runs all that can be run once `bytes` have arrived, and appends the replies.
+    pub fn send(&mut self, bytes: &[u8], now: Now, replies: &mut Vec<u8>) {
+        self.unread.extend_from_slice(bytes);
+        let (mut start, mut room) = (0, self.room);
+        while !self.closed {
+            let input = &self.unread[start..];
+            let (taken, pause) = self.session.run(input, &mut self.out, room, now, self.context);
+            replies.append(&mut self.out);
+            (start, room) = (start + taken, self.room);
+            match pause {
+                Pause::Input(_) | Pause::Events => break,
+                Pause::Yield => {}
+                Pause::Room(bytes) => room = bytes,
+                Pause::Others => housekeeper::run_errand(self.context.shared),
+                Pause::Close => self.closed = true,
+            }
+        }
+        self.unread.drain(..start);
+    }
+}

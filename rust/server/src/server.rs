@@ -1,0 +1,174 @@
+//! A server from construction to stop, and its threads.
+
+use std::any::Any;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use memglass_protocol::StatsGroup;
+use memglass_store::{Filter, Now, Overflow, Store, Subscriber};
+use parking_lot::Mutex;
+
+use crate::housekeeper;
+use crate::log::Level;
+use crate::net::{Acceptor, Listener, Mailbox, Message, Worker};
+use crate::settings::{Settings, SettingsError};
+use crate::shared::Shared;
+use crate::stats::{self, Fields};
+use crate::users::Credentials;
+
+/// A thread panicked, and the server stopped rather than serve what may be damaged.
+#[derive(Debug, thiserror::Error)]
+#[error("the server stopped after a panic in {0}")]
+pub struct Panic(String);
+
+pub struct Server {
+    shared: Arc<Shared>,
+    parts: Mutex<Parts>,
+}
+
+#[derive(Default)]
+struct Parts {
+    /// Until the acceptor takes them.
+    listeners: Vec<Listener>,
+    mailboxes: Vec<Mailbox>,
+    threads: Vec<JoinHandle<()>>,
+}
+
+impl Server {
+    /// Without users, nobody logs in. No thread runs before `start`.
+    pub fn new(settings: Settings, users: &[Credentials]) -> Result<Self, SettingsError> {
+        Ok(Self { shared: Arc::new(Shared::new(settings, users)?), parts: Mutex::default() })
+    }
+
+    /// Before `start`. The socket, TCP or Unix, is already listening.
+    pub fn listen(&self, socket: OwnedFd, tag: Option<&str>, tls: bool) -> io::Result<()> {
+        let listener = Listener::new(socket.into(), tag, tls, &self.shared)?;
+        self.parts.lock().listeners.push(listener);
+        Ok(())
+    }
+
+    pub fn subscribe(
+        &self,
+        name: String,
+        filter: Filter,
+        queue_bytes: usize,
+        overflow: Overflow,
+    ) -> Arc<Subscriber> {
+        let subscriber = self.shared.store.subscribe(name, filter, queue_bytes, overflow);
+        self.shared.plugins.lock().push(subscriber.clone());
+        subscriber
+    }
+
+    pub fn start(&self) -> io::Result<()> {
+        let mut parts = self.parts.lock();
+        let Parts { listeners, mailboxes, threads } = &mut *parts;
+        for number in 0..self.shared.settings.threads {
+            let (mailbox, poll, messages) = Mailbox::new(&self.shared)?;
+            mailboxes.push(mailbox);
+            threads.push(self.spawn(format!("worker {number}"), move |shared| {
+                Worker::new(shared, number, poll).run(&messages)
+            })?);
+        }
+        let acceptor = Acceptor::new(std::mem::take(listeners), mailboxes.clone(), &self.shared)?;
+        threads.push(self.spawn("acceptor".into(), |shared| acceptor.run(shared))?);
+        threads.push(self.spawn("housekeeper".into(), |shared| {
+            housekeeper::run(shared);
+            Ok(())
+        })?);
+        Ok(())
+    }
+
+    /// Whether serving ends in time: by `stop`, the `shutdown` command or a panic.
+    pub fn wait(&self, timeout: Duration) -> bool {
+        self.shared.lifetime.wait(timeout)
+    }
+
+    /// Ends every thread and closes every socket. The cache stays, to be saved.
+    pub fn stop(&self) -> Result<(), Panic> {
+        let lifetime = &self.shared.lifetime;
+        let mut parts = self.parts.lock();
+        lifetime.end();
+        self.shared.errands.interrupt();
+        for thread in std::mem::take(&mut *parts).threads {
+            let _ = thread.join();
+        }
+        lifetime.close_wakers();
+        lifetime.panic.lock().clone().map_or(Ok(()), |cause| Err(Panic(cause)))
+    }
+
+    /// Replaces the users and reads the TLS files again. After an error nothing has changed.
+    pub fn reload(&self, users: &[Credentials]) -> Result<(), SettingsError> {
+        self.shared.users.can_replace_with(users)?;
+        if let Some(certificates) = &self.shared.certificates {
+            certificates.refresh()?;
+        }
+        self.shared.users.replace_with(users);
+        Ok(())
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.shared.store
+    }
+
+    pub fn now(&self) -> Now {
+        self.shared.clock.now()
+    }
+
+    /// `None` for a group that is a command, not a report.
+    pub fn stats(&self, group: StatsGroup) -> Option<Fields> {
+        stats::report(&self.shared, group, self.now())
+    }
+
+    pub fn take_log(&self) -> Vec<(Level, String)> {
+        self.shared.log.take()
+    }
+
+    /// Moves the clock and removes what has expired. False if the clock cannot go that far.
+    pub fn advance(&self, by: Duration) -> bool {
+        let moved = self.shared.clock.advance(by);
+        self.shared.store.sweep(self.now(), || housekeeper::wait_for_plugins(&self.shared));
+        moved
+    }
+
+    /// To test what follows a panic.
+    pub fn panic_in_worker(&self) {
+        if let Some(mailbox) = self.parts.lock().mailboxes.first() {
+            mailbox.post(Message::Panic);
+        }
+    }
+
+    /// However one thread ends, the others end with it.
+    fn spawn(
+        &self,
+        name: String,
+        work: impl FnOnce(&Shared) -> io::Result<()> + Send + 'static,
+    ) -> io::Result<JoinHandle<()>> {
+        let shared = self.shared.clone();
+        thread::Builder::new().name(name.clone()).spawn(move || {
+            let work = || work(&shared).expect("the poller failed");
+            if let Err(payload) = catch_unwind(AssertUnwindSafe(work)) {
+                shared
+                    .lifetime
+                    .panic
+                    .lock()
+                    .get_or_insert(format!("{name}: {}", text_of(&*payload)));
+            }
+            shared.lifetime.end();
+        })
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        let _ = self.stop();
+    }
+}
+
+fn text_of(payload: &(dyn Any + Send)) -> &str {
+    let formatted = payload.downcast_ref::<String>().map(String::as_str);
+    formatted.or(payload.downcast_ref::<&str>().copied()).unwrap_or("no message")
+}

@@ -1,0 +1,168 @@
+//! The commands that change no item.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use memglass_protocol::{Admin, Detail, Dump, Error, Frame, StatsGroup, Style, error, reply};
+use memglass_store::{Call, Fetch, Fetched};
+
+use super::{Pause, State, Step, Turn, insight};
+use crate::housekeeper::{Errand, Receipt};
+use crate::log::Level;
+use crate::settings::Settings;
+use crate::stats::{self, Count};
+
+/// In plain requests: most of these visit every shard.
+pub const ADMIN_COST: usize = 128;
+
+impl Turn<'_, '_> {
+    pub(super) fn run_admin(&mut self, frame: &Frame, admin: Admin) -> Step {
+        let (shared, style, now) = (self.shared, frame.style, self.now);
+        if let Some(error) = self.objection_to(admin) {
+            reply::error(self.out, style, error);
+            return Ok(());
+        }
+        if !matches!(admin, Admin::Noop | Admin::Version | Admin::Inspect) {
+            self.credit = self.credit.saturating_sub(ADMIN_COST);
+        }
+        let mut decoded = Vec::new();
+        let key = frame.decoded_key(&mut decoded);
+        match admin {
+            Admin::Noop => reply::line(self.out, style, "MN"),
+            Admin::Version => reply::version(self.out, style),
+            Admin::Quit => {
+                reply::quit(self.out, style);
+                return Err(Pause::Close);
+            }
+            Admin::Shutdown => {
+                shared.log.write(Level::Info, format_args!("a client sent shutdown"));
+                shared.lifetime.end();
+                return Err(Pause::Close);
+            }
+            Admin::Verbosity(level) => {
+                shared.log.verbosity.store(level, Relaxed);
+                reply::line(self.out, style, "OK");
+            }
+            Admin::Crawler { enabled } => {
+                shared.crawler_enabled.store(enabled, Relaxed);
+                reply::line(self.out, style, "OK");
+            }
+            Admin::Needless => reply::line(self.out, style, "OK"),
+            Admin::Stats(group) => self.stats(group, style)?,
+            Admin::Inspect => self.inspect(key),
+            Admin::Dump(dump, classes) => self.begin_dump(dump, classes),
+            Admin::Watch(watch) => self.begin_watch(watch),
+            Admin::Tail => self.begin_tail(key),
+            Admin::Explain => self.report(|out| insight::explain(out, shared, key, now))?,
+            Admin::Doctor => self.report(|out| insight::doctor(out, shared, now))?,
+            Admin::Top => self.report(|out| insight::top(out, shared, now))?,
+            Admin::MemoryLimit { megabytes } => {
+                self.send_errand(Errand::SetMemoryLimit((megabytes as usize) << 20), style);
+            }
+            Admin::RefreshCertificates => self.send_errand(Errand::RefreshCertificates, style),
+            Admin::SaslMechanisms => reply::message(self.out, style, "PLAIN", "PLAIN"),
+            Admin::Login { user, password } => self.log_in(user, password, style),
+        }
+        Ok(())
+    }
+
+    fn objection_to(&self, admin: Admin) -> Option<&'static Error> {
+        let Settings { allow_dump, allow_watch, allow_shutdown, .. } = self.shared.settings;
+        let pipelined = !self.out.is_empty();
+        Some(match admin {
+            Admin::Dump(Dump::Items { .. }, _) if !allow_dump => error::CACHEDUMP_FORBIDDEN,
+            Admin::Dump(Dump::Metadata, _) if !allow_dump => error::METADUMP_FORBIDDEN,
+            Admin::Dump(Dump::Keys, _) if !allow_dump => error::MGDUMP_FORBIDDEN,
+            Admin::Stats(StatsGroup::Detail(_)) if !allow_dump => error::DETAIL_FORBIDDEN,
+            Admin::Explain if !allow_dump => error::EXPLAIN_FORBIDDEN,
+            Admin::Doctor if !allow_dump => error::DOCTOR_FORBIDDEN,
+            Admin::Top if !allow_dump => error::TOP_FORBIDDEN,
+            Admin::Watch(_) if !allow_watch => error::WATCH_FORBIDDEN,
+            Admin::Tail if !allow_watch => error::TAIL_FORBIDDEN,
+            Admin::Shutdown if !allow_shutdown => error::SHUTDOWN_FORBIDDEN,
+            Admin::Dump(Dump::Metadata, _) if pipelined => error::PIPELINED_METADUMP,
+            Admin::Dump(Dump::Keys, _) if pipelined => error::PIPELINED_MGDUMP,
+            Admin::Watch(_) if pipelined => error::PIPELINED_WATCH,
+            Admin::MemoryLimit { megabytes: ..8 } => error::MEMLIMIT_TOO_SMALL,
+            Admin::MemoryLimit { megabytes: 1_000_000_001.. } => error::MEMLIMIT_IN_BYTES,
+            Admin::SaslMechanisms | Admin::Login { .. } if !self.shared.users.must_log_in => {
+                error::UNKNOWN_COMMAND
+            }
+            _ => return None,
+        })
+    }
+
+    /// A reply whose size is known only once it is written. It is written again if it is too long.
+    pub(super) fn report(&mut self, write: impl FnOnce(&mut Vec<u8>)) -> Step {
+        let start = self.out.len();
+        write(self.out);
+        let len = self.out.len() - start;
+        if start + len <= self.room {
+            return Ok(());
+        }
+        self.out.truncate(start);
+        // The margin is for its growth meanwhile.
+        Err(self.out_of_room(len + len / 8))
+    }
+
+    fn stats(&mut self, group: StatsGroup, style: Style) -> Step {
+        let (shared, now) = (self.shared, self.now);
+        match group {
+            StatsGroup::Reset => {
+                stats::reset(shared, now);
+                reply::line(self.out, style, "RESET");
+            }
+            StatsGroup::Detail(Detail::Dump) => {
+                self.report(|out| reply::stats_detail(out, style, &shared.prefixes.lines()))?;
+            }
+            StatsGroup::Detail(switch) => {
+                shared.prefixes.enabled.store(switch == Detail::On, Relaxed);
+                reply::line(self.out, style, "OK");
+            }
+            _ => {
+                let fields = stats::report(shared, group, now).unwrap_or_default();
+                self.report(|out| reply::stats(out, style, &fields))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn inspect(&mut self, key: &[u8]) {
+        let (store, now) = (&self.shared.store, self.now);
+        let peek = Fetch { peek: true, without_value: true, ..Fetch::default() };
+        let call = &mut Call { client: &mut self.session.client, now, silent: false };
+        let found = store.fetch(store.key(key), &peek, 0, call, |hit| {
+            reply::listing::inspection(self.out, &hit, now);
+        });
+        if !matches!(found, Fetched::Hit(_)) {
+            reply::line(self.out, Style::TEXT, "EN");
+        }
+    }
+
+    fn log_in(&mut self, user: &[u8], password: &[u8], style: Style) {
+        let admitted = self.shared.users.admits(user, password);
+        self.session.parser.awaiting_login = !admitted;
+        self.meter.count(Count::Logins);
+        if admitted {
+            self.session.client.origin.writer = self.shared.store.writers.id(user);
+            reply::message(self.out, style, "STORED", "Authenticated");
+        } else {
+            self.meter.count(Count::FailedLogins);
+            reply::error(self.out, style, error::LOGIN_FAILED);
+        }
+    }
+
+    fn send_errand(&mut self, errand: Errand, style: Style) {
+        self.session.state = State::Errand(self.shared.errands.post(errand), style.for_error());
+    }
+
+    pub(super) fn report_errand(&mut self, receipt: Receipt, style: Style<'static>) -> Step {
+        let step = receipt
+            .get()
+            .ok_or(Pause::Others)
+            .and_then(|line| self.report(|out| reply::line(out, style, line)));
+        if step.is_err() {
+            self.session.state = State::Errand(receipt, style);
+        }
+        step
+    }
+}

@@ -1,0 +1,108 @@
+//! `watch` and `tail`: a connection that follows the journal until it closes.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use memglass_protocol::reply::{self, listing};
+use memglass_protocol::{Style, Watch, error};
+use memglass_store::{Batch, Event, Filter, Json, Overflow, Pattern, Subscriber};
+
+use super::{Pause, State, Step, Turn};
+use crate::shared::Shared;
+
+/// As in memcached. Each has a queue, so their number bounds the memory.
+const MAX_FOLLOWERS: usize = 20;
+const QUEUE_BYTES: usize = 1 << 20;
+/// A follower is never closed for not reading, so it must not tie up much of the budget.
+const BYTES_PER_TURN: usize = 32 << 10;
+
+#[derive(Clone, Copy)]
+enum Format {
+    Watch,
+    Json,
+}
+
+pub struct Follower<'a> {
+    shared: &'a Shared,
+    subscriber: Arc<Subscriber>,
+    format: Format,
+    batch: Batch,
+    /// How much of the batch has been sent.
+    sent_bytes: usize,
+    sent_events: u64,
+}
+
+impl<'a> Turn<'a, '_> {
+    pub(super) fn begin_watch(&mut self, watch: Watch) {
+        self.begin_following(watch.filter(), Format::Watch);
+    }
+
+    pub(super) fn begin_tail(&mut self, pattern: &[u8]) {
+        let keys = if pattern.is_empty() { Vec::new() } else { vec![Pattern::new(pattern)] };
+        self.begin_following(Filter { keys, ..Filter::default() }, Format::Json);
+    }
+
+    fn begin_following(&mut self, filter: Filter, format: Format) {
+        let shared = self.shared;
+        let one_more = |count| (count < MAX_FOLLOWERS).then_some(count + 1);
+        if shared.followers.fetch_update(Relaxed, Relaxed, one_more).is_err() {
+            return reply::error(self.out, Style::TEXT, error::TOO_MANY_FOLLOWERS);
+        }
+        self.session.state = State::Following(Box::new(Follower {
+            shared,
+            subscriber: shared.store.subscribe(String::new(), filter, QUEUE_BYTES, Overflow::Drop),
+            format,
+            batch: Batch::default(),
+            sent_bytes: 0,
+            sent_events: 0,
+        }));
+        reply::line(self.out, Style::TEXT, "OK");
+    }
+
+    pub(super) fn follow(&mut self, mut follower: Box<Follower<'a>>) -> Step {
+        self.input = &[];
+        let mut step = Ok(());
+        while step.is_ok() {
+            step = self.send_next(&mut follower);
+        }
+        self.session.state = State::Following(follower);
+        step
+    }
+
+    fn send_next(&mut self, follower: &mut Follower) -> Step {
+        if self.out.len() >= BYTES_PER_TURN {
+            return Err(Pause::Yield);
+        }
+        let (writers, batch) = (&self.shared.store.writers, &mut follower.batch);
+        let mut unsent = &batch.encoded[follower.sent_bytes..];
+        if batch.missed > 0 {
+            self.report(|out| match follower.format {
+                Format::Watch => listing::watch_skipped(out, batch.missed),
+                Format::Json => reply::line(out, Style::TEXT, &format!("SKIPPED {}", batch.missed)),
+            })?;
+            batch.missed = 0;
+        } else if let Some(event) = Event::take(&mut unsent) {
+            self.report(|out| match follower.format {
+                Format::Watch => listing::watch_line(out, &event, follower.sent_events + 1),
+                Format::Json => _ = Json::new(out, writers).raw("EVENT ").event(&event).raw("\r\n"),
+            })?;
+            follower.sent_bytes = batch.encoded.len() - unsent.len();
+            follower.sent_events += 1;
+        } else {
+            *batch = follower.subscriber.pull(Duration::ZERO).ok_or(Pause::Events)?;
+            follower.sent_bytes = 0;
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Follower<'_> {
+    fn drop(&mut self) {
+        // A shard's lock may be poisoned then, and a second panic would abort the process.
+        if !std::thread::panicking() {
+            self.shared.store.unsubscribe(&self.subscriber);
+        }
+        self.shared.followers.fetch_sub(1, Relaxed);
+    }
+}

@@ -1,0 +1,194 @@
+//! The commands that read and change items: run on the store, answered and counted.
+
+use arrayvec::ArrayVec;
+use memglass_protocol::{Command, Frame, Style, Words, error, reply};
+use memglass_store::{
+    Adjust, Call, Class, Delete, Direction, Fetch, Fetched, Hit, Key, Miss, Mode, Op, Outcome,
+    Write,
+};
+
+use super::admin::ADMIN_COST;
+use super::requests::BATCH;
+use super::{Pause, State, Step, Turn};
+use crate::stats::{ClassCount, Count, PrefixCount};
+
+/// An append copies the whole item, and this much of it costs as much as a request.
+const BYTES_PER_CREDIT: usize = 2048;
+
+/// A get of many keys. Those that remain are at the start of the input.
+#[derive(Clone, Copy)]
+pub struct MultiGet {
+    pub line_left: usize,
+    pub touch: Option<i64>,
+    pub with_cas: bool,
+}
+
+impl Turn<'_, '_> {
+    #[inline]
+    pub(super) fn run_on_item(&mut self, frame: &Frame, key: Key) -> Step {
+        match &frame.command {
+            Command::Fetch(fetch) => {
+                let now = self.now;
+                let answer = |out: &mut _, hit: &Hit| reply::hit(out, frame, fetch, hit, now);
+                if !self.fetch(key, fetch, frame.style, answer)? {
+                    reply::miss(self.out, frame);
+                }
+                self.meter.sample_key(key.bytes);
+                return Ok(());
+            }
+            Command::Write(write) => self.write(frame, key, write),
+            Command::Adjust(adjust) => self.adjust(frame, key, adjust),
+            Command::Delete(delete) => self.delete(frame, key, delete),
+            _ => unreachable!("not a command on one item"),
+        }
+        self.meter.sample_key(key.bytes);
+        self.meter.sample_writer(self.session.client.origin.writer);
+        Ok(())
+    }
+
+    /// Whether it was a hit.
+    #[inline(always)]
+    fn fetch(
+        &mut self,
+        key: Key,
+        fetch: &Fetch,
+        style: Style,
+        answer: impl Fn(&mut Vec<u8>, &Hit),
+    ) -> Result<bool, Pause> {
+        let room = self.room - self.out.len() - reply::MAX_OVERHEAD;
+        let call = &mut Call {
+            client: &mut self.session.client,
+            now: self.now,
+            silent: style.is_silent(),
+        };
+        let touches = fetch.touch.is_some();
+        let mut created = false;
+        let fetched = self.shared.store.fetch(key, fetch, room, call, |hit| {
+            created = hit.created;
+            answer(self.out, &hit);
+        });
+        match fetched {
+            Fetched::NoRoom(len) => return Err(self.out_of_room(len + reply::MAX_OVERHEAD)),
+            Fetched::Hit(class) if touches && !created => {
+                self.meter.count_in(class, ClassCount::TouchHits);
+            }
+            Fetched::Hit(class) => self.meter.count_in(class, ClassCount::GetHits),
+            Fetched::Miss(miss) => {
+                let as_touch = touches && !matches!(style, Style::Meta(_));
+                self.meter.count(if as_touch { Count::TouchMisses } else { Count::GetMisses });
+                match miss {
+                    Miss::Absent => {}
+                    Miss::Expired => self.meter.count(Count::GetExpired),
+                    Miss::Flushed => self.meter.count(Count::GetFlushed),
+                }
+            }
+        }
+        let hit = matches!(fetched, Fetched::Hit(_));
+        if !matches!(style, Style::Text { .. }) {
+            let count = if hit { PrefixCount::Hits } else { PrefixCount::Misses };
+            self.shared.prefixes.count(key.bytes, count);
+        }
+        Ok(hit)
+    }
+
+    pub(super) fn fetch_many(&mut self, get: MultiGet) -> Step {
+        let after_line = self.input.len() - get.line_left;
+        let step = self.fetch_rest_of_line(get);
+        if step.is_err() {
+            let line_left = self.input.len() - after_line;
+            self.session.state = State::Fetching(MultiGet { line_left, ..get });
+        }
+        step
+    }
+
+    /// On a pause, the input starts at the first key that has not been answered.
+    fn fetch_rest_of_line(&mut self, MultiGet { line_left, touch, with_cas }: MultiGet) -> Step {
+        let (store, input) = (&self.shared.store, self.input);
+        let fetch = Fetch { touch, one_of_many: true, ..Fetch::default() };
+        let mut words = Words::of(&input[..line_left]);
+        loop {
+            let keys: ArrayVec<Key, BATCH> =
+                words.by_ref().take(BATCH).map(|key| store.key(key)).collect();
+            store.prefetch(&keys);
+            for &key in &keys {
+                self.input = &input[key.bytes.as_ptr().addr() - input.as_ptr().addr()..];
+                if touch.is_some() {
+                    self.yield_to_plugins()?;
+                }
+                self.spend(1)?;
+                let answer = |out: &mut _, hit: &Hit| reply::value(out, hit, with_cas);
+                self.fetch(key, &fetch, Style::Values { with_cas }, answer)?;
+                self.meter.sample_key(key.bytes);
+            }
+            if !keys.is_full() {
+                self.input = &input[line_left..];
+                reply::end(self.out);
+                return Ok(());
+            }
+        }
+    }
+
+    #[inline]
+    fn write(&mut self, frame: &Frame, key: Key, write: &Write) {
+        let written = self.shared.store.write(key, write, &mut self.call(frame.style));
+        reply::written(self.out, frame, write.mode, &written);
+        if matches!(write.mode, Mode::Append | Mode::Prepend) {
+            self.credit = self.credit.saturating_sub(written.size / BYTES_PER_CREDIT);
+        }
+        match (write.op(), written.outcome) {
+            (_, Outcome::NoMemory) => return self.meter.count(Count::NoMemory),
+            (Op::Cas, Outcome::Stored) => self.meter.count_in(written.class, ClassCount::CasHits),
+            (Op::Cas, Outcome::Exists) => {
+                self.meter.count_in(written.class, ClassCount::CasBadValue)
+            }
+            (Op::Cas, Outcome::NotFound) => self.meter.count(Count::CasMisses),
+            _ => {}
+        }
+        self.count_set(key.bytes, written.size);
+    }
+
+    #[inline]
+    pub(super) fn count_set(&self, key: &[u8], size: usize) {
+        self.meter.count_in(Class::of_item(key.len(), size), ClassCount::Sets);
+        self.shared.prefixes.count(key, PrefixCount::Sets);
+    }
+
+    fn adjust(&mut self, frame: &Frame, key: Key, adjust: &Adjust) {
+        let adjusted = self.shared.store.adjust(key, adjust, &mut self.call(frame.style));
+        reply::adjusted(self.out, frame, &adjusted, self.now);
+        let (hit, miss) = match adjust.direction {
+            Direction::Up => (ClassCount::IncrHits, Count::IncrMisses),
+            Direction::Down => (ClassCount::DecrHits, Count::DecrMisses),
+        };
+        match (adjusted.outcome, adjusted.old_deadline) {
+            (Outcome::Stored, Some(_)) => self.meter.count_in(adjusted.class, hit),
+            (Outcome::NotFound, _) => self.meter.count(miss),
+            _ => {}
+        }
+    }
+
+    fn delete(&mut self, frame: &Frame, key: Key, delete: &Delete) {
+        let deleted = self.shared.store.delete(key, delete, &mut self.call(frame.style));
+        reply::deleted(self.out, frame, deleted.outcome);
+        match deleted.outcome {
+            Outcome::Deleted => self.meter.count_in(deleted.class, ClassCount::DeleteHits),
+            Outcome::NotFound => self.meter.count(Count::DeleteMisses),
+            Outcome::Exists if frame.is_meta() => self.meter.count(Count::DeleteMisses),
+            _ => {}
+        }
+        self.shared.prefixes.count(key.bytes, PrefixCount::Deletes);
+    }
+
+    pub(super) fn flush(&mut self, frame: &Frame, exptime: i64) {
+        let store = &self.shared.store;
+        self.credit = self.credit.saturating_sub(ADMIN_COST);
+        self.meter.count(Count::Flushes);
+        if self.shared.settings.allow_flush {
+            store.flush(exptime, &self.call(frame.style));
+            reply::line(self.out, frame.style, "OK");
+        } else {
+            store.reject_flush(Outcome::Forbidden, &self.call(frame.style));
+            reply::error(self.out, frame.style, error::FLUSH_FORBIDDEN);
+        }
+    }
+}

@@ -1,0 +1,60 @@
+//! What all of a server's threads see. A request writes to none of it but its own worker's meter.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+
+use memglass_store::{Store, Subscriber};
+use parking_lot::Mutex;
+
+use crate::clock::Clock;
+use crate::housekeeper::Errands;
+use crate::lifetime::Lifetime;
+use crate::log::Log;
+use crate::net::{Budget, Certificates, Peers};
+use crate::settings::{Settings, SettingsError};
+use crate::stats::{Meters, Prefixes};
+use crate::users::{Credentials, Users};
+
+pub struct Shared {
+    pub settings: Settings,
+    pub store: Store,
+    pub clock: Clock,
+    pub lifetime: Lifetime,
+    pub log: Log,
+    pub users: Users,
+    pub certificates: Option<Certificates>,
+    pub budget: Budget,
+    pub peers: Peers,
+    pub meters: Meters,
+    pub prefixes: Prefixes,
+    pub errands: Errands,
+    pub plugins: Mutex<Vec<Arc<Subscriber>>>,
+    /// Connections in `watch` or `tail`.
+    pub followers: AtomicUsize,
+    /// What `lru_crawler` last asked for. Tools read it back, but expiry is always on.
+    pub crawler_enabled: AtomicBool,
+}
+
+impl Shared {
+    pub fn new(settings: Settings, users: &[Credentials]) -> Result<Self, SettingsError> {
+        settings.check()?;
+        let clock = Clock::new();
+        Ok(Self {
+            store: Store::new(settings.store.clone(), clock.now())?,
+            clock,
+            lifetime: Lifetime::default(),
+            log: Log::new(settings.verbosity),
+            users: Users::new(users),
+            certificates: settings.tls.clone().map(Certificates::load).transpose()?,
+            budget: Budget::new(&settings.store),
+            peers: Peers::default(),
+            meters: Meters::new(settings.threads),
+            prefixes: Prefixes::new(settings.detail_enabled, settings.prefix_delimiter),
+            errands: Errands::default(),
+            plugins: Mutex::default(),
+            followers: AtomicUsize::new(0),
+            crawler_enabled: AtomicBool::new(true),
+            settings,
+        })
+    }
+}

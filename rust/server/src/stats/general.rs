@@ -1,0 +1,127 @@
+//! `stats`: memcached's fields with memcached's meanings, then ours.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use memglass_store::{Finding, Now, QueueStats, Reason, Stats};
+
+use super::meter::Totals;
+use super::{ClassCount, Count, Fields, push_fields};
+use crate::net::sys;
+use crate::shared::Shared;
+
+pub fn report(shared: &Shared, now: Now) -> Fields {
+    let (totals, store) = (shared.meters.totals(), shared.store.stats(now, false));
+    let mut fields = Fields::new();
+    push_process(&mut fields, shared, now);
+    push_connections(&mut fields, shared, &totals);
+    push_requests(&mut fields, &totals);
+    push_items(&mut fields, shared, &store);
+    push_ours(&mut fields, shared, &totals, &store);
+    fields
+}
+
+fn push_process(fields: &mut Fields, shared: &Shared, now: Now) {
+    let seconds = |time: Duration| format!("{}.{:06}", time.as_secs(), time.subsec_micros());
+    let (user, system) = sys::processor_time();
+    push_fields!(fields;
+        "pid" => std::process::id(),
+        "uptime" => (now.ms - Now::START_MS) / 1000,
+        "time" => now.unix_ms() / 1000,
+        "version" => memglass_protocol::VERSION,
+        "pointer_size" => usize::BITS,
+        "rusage_user" => seconds(user),
+        "rusage_system" => seconds(system),
+        "threads" => shared.settings.threads,
+    );
+}
+
+fn push_connections(fields: &mut Fields, shared: &Shared, totals: &Totals) {
+    push_fields!(fields;
+        "max_connections" => shared.settings.max_connections,
+        "curr_connections" => shared.peers.count(),
+        "total_connections" => totals.of(Count::Connections),
+        "rejected_connections" => totals.of(Count::RejectedConnections),
+        "connection_structures" => shared.peers.count(),
+        "accepting_conns" => u8::from(!shared.peers.accept_paused.load(Relaxed)),
+        "listen_disabled_num" => totals.of(Count::AcceptPauses),
+        "time_in_listen_disabled_us" => totals.of(Count::AcceptPauseMicros),
+        "conn_yields" => totals.of(Count::Yields),
+        "idle_kicks" => totals.of(Count::IdleKicks),
+        "bytes_read" => totals.of(Count::BytesRead),
+        "bytes_written" => totals.of(Count::BytesWritten),
+        "auth_cmds" => totals.of(Count::Logins),
+        "auth_errors" => totals.of(Count::FailedLogins),
+        "log_watchers" => shared.followers.load(Relaxed),
+    );
+    if let Some(certificates) = &shared.certificates {
+        push_fields!(fields;
+            "ssl_handshake_errors" => totals.of(Count::TlsErrors),
+            "time_since_server_cert_refresh" => certificates.age().as_secs(),
+        );
+    }
+}
+
+fn push_requests(fields: &mut Fields, totals: &Totals) {
+    push_fields!(fields;
+        "cmd_get" => totals.in_all(ClassCount::GetHits) + totals.of(Count::GetMisses),
+        "cmd_set" => totals.in_all(ClassCount::Sets),
+        "cmd_flush" => totals.of(Count::Flushes),
+        "cmd_touch" => totals.in_all(ClassCount::TouchHits) + totals.of(Count::TouchMisses),
+        "cmd_meta" => totals.of(Count::MetaCommands),
+        "get_hits" => totals.in_all(ClassCount::GetHits),
+        "get_misses" => totals.of(Count::GetMisses),
+        "get_expired" => totals.of(Count::GetExpired),
+        "get_flushed" => totals.of(Count::GetFlushed),
+        "delete_misses" => totals.of(Count::DeleteMisses),
+        "delete_hits" => totals.in_all(ClassCount::DeleteHits),
+        "incr_misses" => totals.of(Count::IncrMisses),
+        "incr_hits" => totals.in_all(ClassCount::IncrHits),
+        "decr_misses" => totals.of(Count::DecrMisses),
+        "decr_hits" => totals.in_all(ClassCount::DecrHits),
+        "cas_misses" => totals.of(Count::CasMisses),
+        "cas_hits" => totals.in_all(ClassCount::CasHits),
+        "cas_badval" => totals.in_all(ClassCount::CasBadValue),
+        "touch_hits" => totals.in_all(ClassCount::TouchHits),
+        "touch_misses" => totals.of(Count::TouchMisses),
+        "store_too_large" => totals.of(Count::TooLarge),
+        "store_no_memory" => totals.of(Count::NoMemory),
+    );
+}
+
+fn push_items(fields: &mut Fields, shared: &Shared, store: &Stats) {
+    push_fields!(fields;
+        "limit_maxbytes" => shared.store.memory_bytes(),
+        "hash_bytes" => store.index_bytes,
+        "bytes" => store.sum(|class| class.bytes),
+        "curr_items" => store.sum(|class| class.items),
+        "total_items" => store.total_items,
+        "expired_unfetched" => store.sum(|class| class.expired_unfetched),
+        "evicted_unfetched" => store.sum(|class| class.evicted_unfetched),
+        "evictions" => store.sum(|class| class.evicted),
+        "reclaimed" => store.sum(|class| class.reclaimed),
+    );
+}
+
+fn push_ours(fields: &mut Fields, shared: &Shared, totals: &Totals, store: &Stats) {
+    let queues: Vec<_> = shared.plugins.lock().iter().map(|plugin| plugin.stats()).collect();
+    let in_all_queues = |field: fn(&QueueStats) -> u64| queues.iter().map(field).sum::<u64>();
+    push_fields!(fields;
+        "memglass_version" => env!("CARGO_PKG_VERSION"),
+        "audit_lag" => in_all_queues(|queue| queue.lag),
+        "audit_missed" => in_all_queues(|queue| queue.missed),
+        "audit_waits" => in_all_queues(|queue| queue.waits),
+        "history_bytes" => store.history_bytes,
+        "buffer_bytes" => shared.budget.used(),
+        "buffer_limit_bytes" => shared.budget.limit(),
+        "stalled_uploads" => totals.of(Count::StalledUploads),
+        "stalled_readers" => totals.of(Count::StalledReaders),
+        "long_lines" => totals.of(Count::LongLines),
+    );
+    for (reason, count) in Reason::ALL.iter().zip(store.failed_writes) {
+        push_fields!(fields, "failed_writes_"; reason.name() => count);
+    }
+    for (finding, count) in Finding::ALL.iter().zip(store.findings) {
+        push_fields!(fields, "findings_"; finding.name() => count);
+    }
+}

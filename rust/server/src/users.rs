@@ -1,0 +1,57 @@
+//! Who may log in.
+
+use parking_lot::RwLock;
+use ring::digest::{Context, Digest, SHA256};
+use subtle::{Choice, ConstantTimeEq};
+
+use crate::settings::SettingsError;
+
+/// A name and a password.
+pub type Credentials = (Vec<u8>, Vec<u8>);
+
+/// Digests are all of one length, so comparing them shows nothing of a password's.
+pub struct Users {
+    digests: RwLock<Vec<Digest>>,
+    pub must_log_in: bool,
+}
+
+impl Users {
+    pub fn new(users: &[Credentials]) -> Self {
+        Self { digests: RwLock::new(digests(users)), must_log_in: !users.is_empty() }
+    }
+
+    pub fn can_replace_with(&self, users: &[Credentials]) -> Result<(), SettingsError> {
+        if users.is_empty() == self.must_log_in {
+            Err(SettingsError::LoginSwitched)
+        } else {
+            Ok(())
+        }
+    }
+
+    pub fn replace_with(&self, users: &[Credentials]) {
+        *self.digests.write() = digests(users);
+    }
+
+    /// It takes as long for an unknown user as for a wrong password.
+    pub fn admits(&self, user: &[u8], password: &[u8]) -> bool {
+        let offered = digest(user, password);
+        let matches = |known: &Digest| known.as_ref().ct_eq(offered.as_ref());
+        self.digests
+            .read()
+            .iter()
+            .fold(Choice::from(0), |found, known| found | matches(known))
+            .into()
+    }
+}
+
+fn digests(users: &[Credentials]) -> Vec<Digest> {
+    users.iter().map(|(user, password)| digest(user, password)).collect()
+}
+
+fn digest(user: &[u8], password: &[u8]) -> Digest {
+    let mut context = Context::new(&SHA256);
+    context.update(&user.len().to_le_bytes());
+    context.update(user);
+    context.update(password);
+    context.finish()
+}
