@@ -1,6 +1,7 @@
 """A recording server with a listener for each writer, real clients, and the commands."""
 
 import json
+from contextlib import suppress
 
 import click
 import memcache
@@ -33,7 +34,15 @@ def pylibmc_client(address, binary):
         import pylibmc
     except ImportError:
         unavailable("pylibmc is not installed")
-    return pylibmc.Client(["{}:{}".format(*address)], binary=binary, behaviors={"cas": True})
+
+    class Client(pylibmc.Client):
+        def replace(self, *args):
+            """In the binary protocol a miss is "Not found", which pylibmc raises."""
+            with suppress(pylibmc.NotFound):
+                return super().replace(*args)
+            return False
+
+    return Client(["{}:{}".format(*address)], binary=binary, behaviors={"cas": True})
 
 
 LIBRARIES = {

@@ -94,7 +94,7 @@ def test_followers_are_few_and_cost_little_if_they_never_read():
     with trial() as t:
         for number in range(20):
             assert t.connect().ask("tail" if number % 2 else "watch mutations") == "OK"
-        assert "too many" in t.connect().ask("tail").lower()
+        assert t.connect().ask("tail") == "WATCHER_TOO_MANY log watcher limit reached"
         write_small_items(t.control, 100_000)
 
 

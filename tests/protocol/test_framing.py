@@ -173,8 +173,9 @@ def test_any_other_line_may_not_run_past_2048_bytes(wire):
     assert wire.rest() == b""
 
 
-def test_a_longer_line_works_if_it_arrives_whole(wire):
-    assert wire.ask("delete k" + " " * 3000) == "NOT_FOUND"
+def test_the_limit_holds_for_a_line_that_arrives_whole_too(wire):
+    wire.send("delete k" + " " * 3000 + "\r\n")
+    assert wire.rest() == b""
 
 
 @pytest.mark.parametrize(

@@ -126,7 +126,7 @@ impl Core {
     }
 
     fn advance(&self, py: Python, seconds: f64) -> PyResult<()> {
-        let too_far = || invalid("the clock cannot be advanced by more than 16 years in all");
+        let too_far = || invalid("the clock cannot be advanced by more than 32 years in all");
         self.with(py, |server| server.advance(duration(seconds)?).then_some(()).ok_or_else(too_far))
     }
 

@@ -1,5 +1,7 @@
 //! `memglass._core`: the server as Python sees it. python/memglass/_core.pyi documents it.
 
+#[allow(unsafe_code)]
+mod allocator;
 mod core;
 mod errors;
 mod settings;
@@ -8,6 +10,9 @@ mod subscription;
 
 use memglass_store::{Finding, Op, Outcome, Reason, SNAPSHOT_MAGIC};
 use pyo3::prelude::*;
+
+#[global_allocator]
+static ALLOCATOR: allocator::MappingLarge = allocator::MappingLarge;
 
 #[pymodule]
 fn _core(module: &Bound<PyModule>) -> PyResult<()> {

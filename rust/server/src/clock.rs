@@ -5,8 +5,8 @@ use std::time::{Duration, Instant, SystemTime};
 
 use memglass_store::Now;
 
-/// Leaves the server 17 years to run in.
-const MAX_ADVANCE: Duration = Duration::from_millis((Now::MAX_MS - Now::START_MS) / 2);
+/// 32 years, which leaves one to run in.
+const MAX_ADVANCE: Duration = Duration::from_millis(Now::MAX_MS - 2 * Now::START_MS);
 
 pub struct Clock {
     started: Instant,

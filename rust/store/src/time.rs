@@ -43,8 +43,10 @@ impl Deadline {
     pub const NEVER: Self = Self(u64::MAX);
     pub(crate) const PAST: Self = Self(0);
 
-    /// Set in a packed deadline that counts seconds, being too far off for milliseconds.
+    /// Set in a packed deadline that counts in steps, being too far off for milliseconds.
     const COARSE: u64 = 1 << 39;
+    /// Within the lateness that is promised, and still reaching for centuries.
+    const STEP_MS: u64 = 50;
     const PACKED_NEVER: u64 = (1 << 40) - 1;
 
     /// Reads an exptime as memcached's protocols define it.
@@ -61,7 +63,7 @@ impl Deadline {
         if unix_ms <= now.unix_ms() {
             return Self::PAST;
         }
-        Self(now.to_monotonic_ms(unix_ms).min((Self::COARSE - 2) * 1000))
+        Self(now.to_monotonic_ms(unix_ms).min((Self::COARSE - 2) * Self::STEP_MS))
     }
 
     pub fn has_passed(self, now: Now) -> bool {
@@ -79,12 +81,12 @@ impl Deadline {
         Some(left_ms.map_or(0, |ms| ms.div_ceil(1000).max(1)))
     }
 
-    /// In 40 bits. Beyond 17 years it rounds up to a second, so that nothing expires early.
+    /// In 40 bits. Beyond 16 years it rounds up, so that nothing expires early.
     pub(crate) fn pack(self) -> u64 {
         match self.0 {
             u64::MAX => Self::PACKED_NEVER,
             ms @ ..Self::COARSE => ms,
-            ms => Self::COARSE | ms.div_ceil(1000),
+            ms => Self::COARSE | ms.div_ceil(Self::STEP_MS),
         }
     }
 
@@ -92,7 +94,7 @@ impl Deadline {
         match packed {
             Self::PACKED_NEVER => Self::NEVER,
             ..Self::COARSE => Self(packed),
-            _ => Self((packed - Self::COARSE) * 1000),
+            _ => Self((packed - Self::COARSE) * Self::STEP_MS),
         }
     }
 }

@@ -109,8 +109,9 @@ pub fn parse<'a>(input: &'a [u8], parser: &Parser) -> Parsed<'a> {
         return fatal(UNKNOWN_COMMAND);
     };
     let kind = decoded.map(|(kind, ..)| kind);
+    // Some clients ask the version before they log in, which memcached allows.
     if parser.awaiting_login
-        && !matches!(kind, Some(Kind::Sasl | Kind::Plain(Admin::SaslMechanisms)))
+        && !matches!(kind, Some(Kind::Sasl | Kind::Plain(Admin::SaslMechanisms | Admin::Version)))
     {
         return fatal(UNAUTHENTICATED);
     }

@@ -29,6 +29,13 @@ impl Tls {
         self.connection.is_handshaking() || !self.pending.is_empty()
     }
 
+    /// What remains of a record that has begun to arrive.
+    pub fn missing_bytes(&self) -> Option<usize> {
+        let ([.., high, low], body) = self.pending.split_first_chunk::<5>()?;
+        let len = usize::from(u16::from_be_bytes([*high, *low]));
+        len.checked_sub(body.len()).filter(|&missing| missing > 0)
+    }
+
     pub fn copy_pending_to(&self, buffer: &mut [u8]) -> usize {
         buffer[..self.pending.len()].copy_from_slice(&self.pending);
         self.pending.len()

@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind, Read};
 use mio::event::Event;
 use socket2::Socket;
 
-use super::budget::SCRATCH_BYTES;
+use super::budget::{ALLOWANCE_BYTES, SCRATCH_BYTES};
 use super::sys;
 use super::tls::{self, Tls};
 use crate::stats::{Count, Meter};
@@ -77,6 +77,9 @@ impl<'a> Transport<'a> {
         InputScratch { received, decrypted }: &'s mut InputScratch,
         records: &mut Vec<u8>,
     ) -> io::Result<&'s [u8]> {
+        // Short of budget, hold one record, not one and the start of the next.
+        let frugal = self.tls.as_ref().filter(|_| limit <= ALLOWANCE_BYTES);
+        let limit = frugal.and_then(|tls| tls.missing_bytes()).unwrap_or(limit);
         let start = self.tls.as_ref().map_or(0, |tls| tls.copy_pending_to(received));
         let count = match self.socket.read(&mut received[start..start + limit]) {
             Ok(count) => {

@@ -62,7 +62,9 @@ struct Slot<'a> {
 pub struct Worker<'a> {
     context: Context<'a>,
     poll: Poll,
-    scratch: Scratch,
+    /// Given back after a spell without turns.
+    scratch: Option<Scratch>,
+    idle: bool,
     slots: Slab<Slot<'a>>,
     /// A key here or in `later` may be stale, and counts only if its slot's `next` agrees.
     soon: VecDeque<usize>,
@@ -71,11 +73,11 @@ pub struct Worker<'a> {
 
 impl<'a> Worker<'a> {
     pub fn new(shared: &'a Shared, number: usize, poll: Poll) -> Self {
-        let (context, scratch) = (Context::new(shared, number), Scratch::new());
         Self {
-            context,
+            context: Context::new(shared, number),
             poll,
-            scratch,
+            scratch: None,
+            idle: true,
             slots: Slab::new(),
             soon: VecDeque::new(),
             later: Vec::new(),
@@ -93,6 +95,9 @@ impl<'a> Worker<'a> {
             let now = Instant::now();
             if now >= checked + check_interval {
                 self.close_overdue(now);
+                if std::mem::replace(&mut self.idle, true) && self.scratch.take().is_some() {
+                    shared.budget.note_freed();
+                }
                 checked = now;
             }
             if now >= retried + self.retry_interval() {
@@ -104,7 +109,8 @@ impl<'a> Worker<'a> {
             } else if !self.later.is_empty() {
                 Some(retried + self.retry_interval() - now)
             } else {
-                (!self.slots.is_empty()).then(|| checked + check_interval - now)
+                (!self.slots.is_empty() || self.scratch.is_some())
+                    .then(|| checked + check_interval - now)
             };
             poll(&mut self.poll, &mut events, timeout)?;
             for event in &events {
@@ -143,8 +149,9 @@ impl<'a> Worker<'a> {
 
     #[inline]
     fn serve(&mut self, key: usize) {
-        let slot = &mut self.slots[key];
-        let turn = slot.connection.take_turn(&mut self.scratch).and_then(|next| {
+        self.idle = false;
+        let (slot, scratch) = (&mut self.slots[key], self.scratch.get_or_insert_with(Scratch::new));
+        let turn = slot.connection.take_turn(scratch).and_then(|next| {
             // Asking all the time to hear of room would wake us for nothing.
             if (next == Next::WhenWritable) != (slot.next == Next::WhenWritable) {
                 let both = Interest::READABLE | Interest::WRITABLE;

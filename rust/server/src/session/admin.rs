@@ -128,6 +128,7 @@ impl Turn<'_, '_> {
 
     fn inspect(&mut self, key: &[u8]) {
         let (store, now) = (&self.shared.store, self.now);
+        self.meter.count(Count::Inspections);
         let peek = Fetch { peek: true, without_value: true, ..Fetch::default() };
         let call = &mut Call { client: &mut self.session.client, now, silent: false };
         let found = store.fetch(store.key(key), &peek, 0, call, |hit| {

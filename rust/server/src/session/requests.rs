@@ -44,7 +44,7 @@ impl<'t> Turn<'_, 't> {
             } else {
                 self.run_on_item(frame, key)?;
             }
-            self.finish(frame);
+            self.take(frame.len);
         }
         match other {
             Some(Ok(frame)) => self.run_other(&frame),
@@ -62,14 +62,6 @@ impl<'t> Turn<'_, 't> {
         self.spend(1)
     }
 
-    #[inline]
-    fn finish(&mut self, frame: &Frame) {
-        if frame.is_meta() {
-            self.meter.count(Count::MetaCommands);
-        }
-        self.take(frame.len);
-    }
-
     fn run_other(&mut self, frame: &Frame<'t>) -> Step {
         if let (Command::FetchMany { keys, touch }, Style::Values { with_cas }) =
             (frame.command, frame.style)
@@ -84,7 +76,7 @@ impl<'t> Turn<'_, 't> {
             Command::Refuse(refusal) => self.refuse(frame, refusal)?,
             _ => unreachable!("a batch takes the commands on one item"),
         }
-        self.finish(frame);
+        self.take(frame.len);
         Ok(())
     }
 

@@ -68,7 +68,8 @@ fn push_requests(fields: &mut Fields, totals: &Totals) {
         "cmd_set" => totals.in_all(ClassCount::Sets),
         "cmd_flush" => totals.of(Count::Flushes),
         "cmd_touch" => totals.in_all(ClassCount::TouchHits) + totals.of(Count::TouchMisses),
-        "cmd_meta" => totals.of(Count::MetaCommands),
+        // memcached counts only `me` here.
+        "cmd_meta" => totals.of(Count::Inspections),
         "get_hits" => totals.in_all(ClassCount::GetHits),
         "get_misses" => totals.of(Count::GetMisses),
         "get_expired" => totals.of(Count::GetExpired),

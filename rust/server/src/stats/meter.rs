@@ -15,7 +15,7 @@ pub enum Count {
     GetMisses,
     GetExpired,
     GetFlushed,
-    MetaCommands,
+    Inspections,
     TouchMisses,
     DeleteMisses,
     IncrMisses,

@@ -16,6 +16,9 @@ const TICKS_PER_TURNOVER: usize = 32;
 const NEAR_MISS_TICKS: u16 = 8;
 /// A key that returns within this many has shown reuse, and skips probation.
 const REUSE_TICKS: u16 = 32;
+/// The protected queue goes round at least once in this many turnovers of the shard, or an item
+/// that was read once would stay for as long as nothing else is read.
+const TURNOVERS_PER_ROUND: f64 = 4.0;
 pub const CLOCK_BITS: u32 = 9;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,11 +40,13 @@ pub struct Queues {
     lists: [List; 2],
     /// How much of the shard probation should have.
     probation_share: f64,
+    /// How far the protected queue is behind that pace, in bytes.
+    unexamined: f64,
 }
 
 impl Default for Queues {
     fn default() -> Self {
-        Self { lists: Default::default(), probation_share: 0.5 }
+        Self { lists: Default::default(), probation_share: 0.5, unexamined: 0.0 }
     }
 }
 
@@ -107,6 +112,10 @@ impl Queues {
         for reprieves in 0.. {
             let (head, queue) = self.candidate(slabs, pinned)?;
             let hits = slabs.header(head).hits();
+            if queue == Queue::Protected {
+                let bytes = slabs.item(head).layout().footprint();
+                self.unexamined = (self.unexamined - bytes as f64).max(0.0);
+            }
             if hits == 0 || reprieves == MAX_REPRIEVES || is_dead(slabs, head) {
                 return Some(head);
             }
@@ -129,15 +138,21 @@ impl Queues {
             let others = self.lists[0].bytes - slabs.item(head).layout().footprint();
             others as f64 >= self.probation_share * self.bytes() as f64
         });
-        overdue.or_else(|| oldest(Queue::Protected)).or_else(|| oldest(Queue::Probation))
+        let is_behind =
+            |&(head, _): &_| self.unexamined >= slabs.item(head).layout().footprint() as f64;
+        let protected = oldest(Queue::Protected);
+        protected.filter(is_behind).or(overdue).or(protected).or_else(|| oldest(Queue::Probation))
     }
 
     /// Advances the clock of the victim's queue.
     pub fn note_eviction(&mut self, slabs: &Slabs, victim: Handle) -> Departure {
         let queue = Queue::of(slabs, victim);
         let tick_bytes = self.bytes() / TICKS_PER_TURNOVER + 1;
+        let bytes = slabs.item(victim).layout().footprint();
+        let protected_share = self.lists[1].bytes as f64 / self.bytes() as f64;
+        self.unexamined += bytes as f64 * protected_share / TURNOVERS_PER_ROUND;
         let list = &mut self.lists[queue as usize];
-        list.evicted_since_tick += slabs.item(victim).layout().footprint();
+        list.evicted_since_tick += bytes;
         if list.evicted_since_tick >= tick_bytes {
             let ticks = list.evicted_since_tick / tick_bytes;
             list.eviction_clock = list.eviction_clock.wrapping_add(ticks as u16);
