@@ -170,7 +170,7 @@ impl Shard {
     }
 
     pub fn note_departure(&mut self, hash: u64, departure: Departure, at_ms: u64) {
-        self.departures.insert(hash, departure, self.queues.eviction_clock(departure), at_ms);
+        self.departures.insert(hash, departure, self.queues.eviction_clock, at_ms);
     }
 
     pub fn reason_absent(&self, key: Key, now: Now) -> Reason {

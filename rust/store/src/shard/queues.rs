@@ -10,15 +10,15 @@ use crate::memory::{Handle, Layout, Mark, Slabs};
 const MAX_REPRIEVES: usize = 512;
 /// Neither queue is squeezed below this share, or nothing could show that it deserves more.
 const MIN_SHARE: f64 = 0.05;
-/// An eviction clock ticks this often while the shard's whole contents leave through its queue.
+/// The eviction clock ticks this often while the shard's whole contents are evicted.
 const TICKS_PER_TURNOVER: usize = 32;
-/// A key that returns within this many ticks would have been a hit in a somewhat longer queue.
-const NEAR_MISS_TICKS: u16 = 8;
-/// A key that returns within this many has shown reuse, and skips probation.
-const REUSE_TICKS: u16 = 32;
+/// The most that a return from the quieter queue outweighs one from the other.
+const MAX_WEIGHT: f64 = 64.0;
+/// A return moves the boundary by this many times the item's size, before weighting.
+const STEP: f64 = 2.0;
 /// The protected queue goes round at least once in this many turnovers of the shard, or an item
 /// that was read once would stay for as long as nothing else is read.
-const TURNOVERS_PER_ROUND: f64 = 4.0;
+const TURNOVERS_PER_ROUND: f64 = 6.0;
 pub const CLOCK_BITS: u32 = 9;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,8 +32,8 @@ struct List {
     newest: Handle,
     oldest: Handle,
     bytes: usize,
-    eviction_clock: u16,
-    evicted_since_tick: usize,
+    /// Its share of recent evictions.
+    evicting: f64,
 }
 
 pub struct Queues {
@@ -42,11 +42,19 @@ pub struct Queues {
     probation_share: f64,
     /// How far the protected queue is behind that pace, in bytes.
     unexamined: f64,
+    pub eviction_clock: u16,
+    evicted_since_tick: usize,
 }
 
 impl Default for Queues {
     fn default() -> Self {
-        Self { lists: Default::default(), probation_share: 0.5, unexamined: 0.0 }
+        Self {
+            lists: Default::default(),
+            probation_share: 0.5,
+            unexamined: 0.0,
+            eviction_clock: 0,
+            evicted_since_tick: 0,
+        }
     }
 }
 
@@ -144,40 +152,40 @@ impl Queues {
         protected.filter(is_behind).or(overdue).or(protected).or_else(|| oldest(Queue::Probation))
     }
 
-    /// Advances the clock of the victim's queue.
     pub fn note_eviction(&mut self, slabs: &Slabs, victim: Handle) -> Departure {
-        let queue = Queue::of(slabs, victim);
+        let (queue, bytes) = (Queue::of(slabs, victim), slabs.item(victim).layout().footprint());
+        let turnovers = bytes as f64 / self.bytes() as f64;
+        self.unexamined += turnovers * self.lists[1].bytes as f64 / TURNOVERS_PER_ROUND;
+        self.lists
+            .iter_mut()
+            .for_each(|list| list.evicting = (list.evicting * (1.0 - turnovers)).max(1e-6));
+        self.lists[queue as usize].evicting += turnovers;
+
         let tick_bytes = self.bytes() / TICKS_PER_TURNOVER + 1;
-        let bytes = slabs.item(victim).layout().footprint();
-        let protected_share = self.lists[1].bytes as f64 / self.bytes() as f64;
-        self.unexamined += bytes as f64 * protected_share / TURNOVERS_PER_ROUND;
-        let list = &mut self.lists[queue as usize];
-        list.evicted_since_tick += bytes;
-        if list.evicted_since_tick >= tick_bytes {
-            let ticks = list.evicted_since_tick / tick_bytes;
-            list.eviction_clock = list.eviction_clock.wrapping_add(ticks as u16);
-            list.evicted_since_tick %= tick_bytes;
+        self.evicted_since_tick += bytes;
+        if self.evicted_since_tick >= tick_bytes {
+            let ticks = self.evicted_since_tick / tick_bytes;
+            self.eviction_clock = self.eviction_clock.wrapping_add(ticks as u16);
+            self.evicted_since_tick %= tick_bytes;
         }
         Departure::Evicted(queue)
     }
 
-    pub fn eviction_clock(&self, departure: Departure) -> u16 {
-        match departure {
-            Departure::Evicted(queue) => self.lists[queue as usize].eviction_clock,
-            _ => 0,
-        }
-    }
-
-    /// Learns from a key that has come back, and says whether it should skip probation.
+    /// A key that is back within one turnover has shown reuse. It skips probation, and the queue
+    /// that lost it grows. Returns whether this is such a key.
     pub fn note_return(&mut self, departure: Departure, clock: u16, layout: Layout) -> bool {
         let Departure::Evicted(queue) = departure else { return false };
-        let ticks = self.eviction_clock(departure).wrapping_sub(clock) % (1 << CLOCK_BITS);
-        if ticks <= NEAR_MISS_TICKS {
-            let step = layout.footprint() as f64 / (self.bytes() + layout.footprint()) as f64;
-            let step = if queue == Queue::Probation { step } else { -step };
-            self.probation_share = (self.probation_share + step).clamp(MIN_SHARE, 1.0 - MIN_SHARE);
+        let ticks = self.eviction_clock.wrapping_sub(clock) % (1 << CLOCK_BITS);
+        if usize::from(ticks) > TICKS_PER_TURNOVER {
+            return false;
         }
-        ticks <= REUSE_TICKS
+        // As in ARC, what counts is the share of a queue's victims that return, not their number.
+        let (own, other) = (&self.lists[queue as usize], &self.lists[1 - queue as usize]);
+        let weight = (other.evicting / own.evicting).clamp(1.0, MAX_WEIGHT);
+        let size = layout.footprint() as f64 / (self.bytes() + layout.footprint()) as f64;
+        let step = if queue == Queue::Probation { STEP } else { -STEP } * weight * size;
+        self.probation_share = (self.probation_share + step).clamp(MIN_SHARE, 1.0 - MIN_SHARE);
+        true
     }
 }
 
