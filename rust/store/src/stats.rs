@@ -63,6 +63,7 @@ impl Stats {
     }
 
     /// Counts an item in (`change` 1) or out (-1).
+    #[inline]
     pub(crate) fn tally(&mut self, item: Item, change: i64) {
         let class = self.of(item.class());
         class.items = class.items.wrapping_add_signed(change);

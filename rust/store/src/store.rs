@@ -81,6 +81,7 @@ pub struct Key<'a> {
 pub(crate) struct KeyHasher(ahash::RandomState);
 
 impl KeyHasher {
+    #[inline]
     pub fn hash(&self, key: &[u8]) -> u64 {
         let mut hasher = self.0.build_hasher();
         hasher.write(key);

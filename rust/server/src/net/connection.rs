@@ -1,6 +1,7 @@
 //! One client's turn: read once, run what has come, write once.
 
 use std::io;
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -12,8 +13,9 @@ use super::budget::ALLOWANCE_BYTES;
 use super::inbox::Inbox;
 use super::outbox::Outbox;
 use super::peers::{Activity, Peer};
+use super::scratch::{self, Fresh, Scratch};
 use super::tls::{RECORD_BYTES, Tls};
-use super::transport::{Scratch, Transport};
+use super::transport::Transport;
 use super::watchdog::{Duty, Watchdog};
 use crate::session::{Context, Pause, Session};
 use crate::stats::Count;
@@ -67,51 +69,50 @@ impl<'a> Connection<'a> {
         }
     }
 
+    /// A turn begins here. `Break` ends it; after `Continue`, `run` must follow.
     #[inline]
-    pub fn take_turn(&mut self, scratch: &mut Scratch) -> io::Result<Next> {
+    pub fn receive(&mut self, scratch: &mut Scratch) -> io::Result<ControlFlow<Next, Fresh>> {
         let Context { shared, .. } = self.context;
         // A client that does not read gets nothing more run, which is what bounds its replies.
         if !self.outbox.is_empty() {
             self.outbox.flush(&mut self.transport)?;
             self.peer.set_active(shared.clock.now());
-            return Ok(self.next());
+            return Ok(Break(self.next()));
         }
-        let (mut read_limit, mut wanted_room) = (0, 0);
-        match self.pause {
-            Pause::Input(_) if !self.transport.readable => return Ok(self.next()),
-            Pause::Input(need) => {
-                let logged_in = !self.session.awaits_login();
-                let Some(limit) = self.inbox.readable_bytes(need, logged_in, &shared.budget) else {
-                    // The delay is ours. A stranger gets no promise, so its time runs on.
-                    if logged_in {
-                        self.watchdog.forgive(Duty::Send);
-                        self.peer.set_active(shared.clock.now());
-                    }
-                    return Ok(Next::Later);
-                };
-                read_limit = limit;
+        let logged_in = !self.session.awaits_login();
+        let limit = match self.pause {
+            Pause::Input(need) if self.transport.readable => {
+                self.inbox.readable_bytes(need, logged_in, &shared.budget)
             }
-            Pause::Events if self.transport.readable => read_limit = ALLOWANCE_BYTES,
-            Pause::Room(bytes) => wanted_room = bytes,
-            Pause::Close => return Ok(Next::Never),
-            Pause::Events | Pause::Yield | Pause::Others => {}
+            Pause::Events if self.transport.readable => Some(ALLOWANCE_BYTES),
+            Pause::Input(_) | Pause::Close => return Ok(Break(self.next())),
+            _ => return Ok(Continue(Fresh::NOTHING)),
+        };
+        if let Some(limit) = limit {
+            return self.transport.read(limit, scratch).map(Continue);
         }
-        let Some(room) = self.outbox.room(wanted_room, &shared.budget, &self.transport) else {
-            return Ok(if self.transport.failed { Next::Never } else { Next::Later });
-        };
-        let fresh = match read_limit {
-            0 => &[],
-            _ => self.transport.read(read_limit, &mut scratch.input, &mut scratch.records)?,
-        };
-        self.run(fresh, &mut scratch.replies, room);
-        self.send(scratch)?;
-        Ok(self.next())
+        // The delay is ours. But a stranger gets no promise, and so its time must run on.
+        if logged_in {
+            self.watchdog.forgive(Duty::Send);
+            self.peer.set_active(shared.clock.now());
+        }
+        Ok(Break(Next::Later))
     }
 
+    /// The key of what has just come, if that is one request on one key.
     #[inline]
-    fn run(&mut self, fresh: &[u8], replies: &mut Vec<u8>, room: usize) {
-        // After the read, so that no request is dated before it was sent.
-        let now = self.context.shared.clock.now();
+    pub fn lone_key<'s>(&self, fresh: &'s [u8]) -> Option<&'s [u8]> {
+        self.session.lone_key(fresh).filter(|_| self.inbox.len() == 0)
+    }
+
+    /// Appends to `replies`, which is empty. After `Continue`, `send` must follow.
+    #[inline]
+    pub fn run(&mut self, fresh: &[u8], replies: &mut Vec<u8>, now: Now) -> ControlFlow<Next> {
+        let wanted = if let Pause::Room(bytes) = self.pause { bytes } else { 0 };
+        let Some(room) = self.outbox.room(wanted, &self.context.shared.budget, &self.transport)
+        else {
+            return Break(if self.transport.failed { Next::Never } else { Next::Later });
+        };
         self.peer.set_active(now);
         self.peer.set_activity(Activity::Running);
         replies.reserve_exact(room);
@@ -123,17 +124,20 @@ impl<'a> Connection<'a> {
         if taken > 0 {
             self.watchdog.forgive(Duty::Send);
         }
+        Continue(())
     }
 
+    /// `records` has what TLS answered in `receive`.
     #[inline]
-    fn send(&mut self, Scratch { replies, records, .. }: &mut Scratch) -> io::Result<()> {
+    pub fn send(&mut self, replies: &[u8], records: &mut Vec<u8>) -> io::Result<Next> {
         let Some(tls) = &mut self.transport.tls else {
-            return self.outbox.send(replies, &mut self.transport);
+            self.outbox.send(replies, &mut self.transport)?;
+            return Ok(self.next());
         };
         let encrypted = tls.encrypt(replies, self.pause == Pause::Close, records);
-        Outbox::recycle(replies);
-        self.outbox.send(records, &mut self.transport)?;
-        encrypted.map_err(io::Error::other)
+        let sent = self.outbox.send(records, &mut self.transport);
+        scratch::recycle(records);
+        sent.and(encrypted.map_err(io::Error::other)).map(|()| self.next())
     }
 
     #[inline]

@@ -5,8 +5,10 @@ mod budget;
 mod certificates;
 mod connection;
 mod inbox;
+mod mailbox;
 mod outbox;
 mod peers;
+mod scratch;
 #[allow(unsafe_code)]
 pub mod sys;
 mod tls;
@@ -17,5 +19,6 @@ mod worker;
 pub use acceptor::{Acceptor, Listener};
 pub use budget::Budget;
 pub use certificates::Certificates;
+pub use mailbox::{Mailbox, Message};
 pub use peers::{Endpoint, Peers};
-pub use worker::{Mailbox, Message, Worker};
+pub use worker::Worker;

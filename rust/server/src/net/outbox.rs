@@ -5,9 +5,6 @@ use std::io;
 use super::budget::{ALLOWANCE_BYTES, Budget, Charge, SCRATCH_BYTES};
 use super::transport::Transport;
 
-/// A worker's buffer is kept up to this size, which fits the default largest item.
-const KEPT_BYTES: usize = 5 * SCRATCH_BYTES;
-
 pub struct Outbox<'a> {
     bytes: Vec<u8>,
     /// How many of them have been sent.
@@ -44,26 +41,15 @@ impl<'a> Outbox<'a> {
         granted.then_some(wanted)
     }
 
-    /// Empties a worker's buffer into the socket, and keeps what that does not take.
+    /// Keeps what the socket does not take.
     #[inline]
-    pub fn send(&mut self, out: &mut Vec<u8>, transport: &mut Transport) -> io::Result<()> {
-        let sent = transport.write(out);
-        let start = *sent.as_ref().unwrap_or(&out.len());
-        if out.capacity() > KEPT_BYTES {
-            (self.bytes, self.start) = (std::mem::take(out), start);
-            self.bytes.shrink_to_fit();
-        } else if start < out.len() {
-            (self.bytes, self.start) = (out[start..].to_vec(), 0);
+    pub fn send(&mut self, bytes: &[u8], transport: &mut Transport) -> io::Result<()> {
+        let sent = transport.write(bytes)?;
+        if sent < bytes.len() {
+            self.bytes = bytes[sent..].to_vec();
         }
-        out.clear();
         self.settle();
-        sent.map(drop)
-    }
-
-    /// Empties a worker's buffer that is not sent as it is.
-    pub fn recycle(out: &mut Vec<u8>) {
-        out.clear();
-        out.shrink_to(KEPT_BYTES);
+        Ok(())
     }
 
     pub fn flush(&mut self, transport: &mut Transport) -> io::Result<()> {

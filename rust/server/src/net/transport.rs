@@ -5,31 +5,11 @@ use std::io::{self, ErrorKind, Read};
 use mio::event::Event;
 use socket2::Socket;
 
-use super::budget::{ALLOWANCE_BYTES, SCRATCH_BYTES};
+use super::budget::ALLOWANCE_BYTES;
+use super::scratch::{Fresh, Scratch};
 use super::sys;
-use super::tls::{self, Tls};
+use super::tls::Tls;
 use crate::stats::{Count, Meter};
-
-/// A worker's buffers, lent to each connection for its turn, so that an idle one holds none.
-pub struct Scratch {
-    pub input: InputScratch,
-    pub replies: Vec<u8>,
-    /// TLS records to send.
-    pub records: Vec<u8>,
-}
-
-pub struct InputScratch {
-    received: Box<[u8]>,
-    decrypted: Vec<u8>,
-}
-
-impl Scratch {
-    pub fn new() -> Self {
-        let received = vec![0; SCRATCH_BYTES + tls::MAX_PENDING_BYTES].into();
-        let input = InputScratch { received, decrypted: Vec::new() };
-        Self { input, replies: Vec::with_capacity(SCRATCH_BYTES), records: Vec::new() }
-    }
-}
 
 pub struct Transport<'a> {
     pub socket: Socket,
@@ -69,47 +49,46 @@ impl<'a> Transport<'a> {
     }
 
     /// Reads once, up to `limit` bytes. Under TLS the result can be a record longer than that, and
-    /// `records` gets what TLS has to answer.
+    /// the scratch's `records` gets what TLS has to answer.
     #[inline]
-    pub fn read<'s>(
-        &mut self,
-        limit: usize,
-        InputScratch { received, decrypted }: &'s mut InputScratch,
-        records: &mut Vec<u8>,
-    ) -> io::Result<&'s [u8]> {
-        // Short of budget, hold one record, not one and the start of the next.
-        let frugal = self.tls.as_ref().filter(|_| limit <= ALLOWANCE_BYTES);
-        let limit = frugal.and_then(|tls| tls.missing_bytes()).unwrap_or(limit);
-        let start = self.tls.as_ref().map_or(0, |tls| tls.copy_pending_to(received));
-        let count = match self.socket.read(&mut received[start..start + limit]) {
-            Ok(count) => {
-                self.ended = count == 0;
-                count
-            }
-            Err(error) if error.kind() == ErrorKind::WouldBlock => {
-                self.readable = false;
-                return Ok(&[]);
-            }
-            Err(error) => return Err(error),
+    pub fn read(&mut self, limit: usize, scratch: &mut Scratch) -> io::Result<Fresh> {
+        let Some(tls) = &self.tls else {
+            let count = self.receive(&mut scratch.input.free_space()[..limit])?;
+            return Ok(scratch.input.keep(count));
         };
-        // A short read has emptied the socket, which saves a second call to learn so.
-        self.readable = count == limit || self.closing;
-        self.bytes_read += count as u64;
-        self.meter.add(Count::BytesRead, count);
-        let Some(tls) = &mut self.tls else { return Ok(&received[..count]) };
-
-        decrypted.clear();
-        match tls.decrypt(&mut received[..start + count], decrypted, records) {
+        // Short of budget, hold one record, not one and the start of the next.
+        let limit = tls.missing_bytes().filter(|_| limit <= ALLOWANCE_BYTES).unwrap_or(limit);
+        let (space, decrypted) = scratch.input.for_decrypting();
+        let pending = tls.copy_pending_to(space);
+        let count = self.receive(&mut space[pending..][..limit])?;
+        let tls = self.tls.as_mut().expect("checked above");
+        match tls.decrypt(&mut space[..pending + count], decrypted, &mut scratch.records) {
             Ok(open) => self.ended |= !open,
             Err(error) => {
                 self.meter.count(Count::TlsErrors);
                 // The alert tells the client why.
-                let _ = self.write(records);
-                records.clear();
+                let _ = self.write(&std::mem::take(&mut scratch.records));
                 return Err(io::Error::other(error));
             }
         }
-        Ok(decrypted)
+        Ok(Fresh::Decrypted)
+    }
+
+    #[inline]
+    fn receive(&mut self, space: &mut [u8]) -> io::Result<usize> {
+        let count = match self.socket.read(space) {
+            Err(error) if error.kind() == ErrorKind::WouldBlock => {
+                self.readable = false;
+                return Ok(0);
+            }
+            read => read?,
+        };
+        self.ended = count == 0;
+        // A short read has emptied the socket, which saves a second call to learn so.
+        self.readable = count == space.len() || self.closing;
+        self.bytes_read += count as u64;
+        self.meter.add(Count::BytesRead, count);
+        Ok(count)
     }
 
     /// How many of these bytes, already encrypted if need be, the kernel takes.

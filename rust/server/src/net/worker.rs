@@ -3,55 +3,32 @@
 use std::collections::VecDeque;
 use std::fmt::Display;
 use std::io::{self, ErrorKind};
+use std::ops::ControlFlow::{Break, Continue};
 use std::os::fd::AsRawFd;
-use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
+use arrayvec::ArrayVec;
 use mio::unix::SourceFd;
-use mio::{Events, Interest, Poll, Token, Waker};
+use mio::{Events, Interest, Poll, Token};
 use slab::Slab;
 
-use super::connection::{Arrival, Connection, Next};
-use super::transport::Scratch;
+use super::connection::{Connection, Next};
+use super::mailbox::{MAIL, Message};
+use super::scratch::{self, Fresh, Scratch};
 use crate::session::Context;
 use crate::shared::Shared;
 
-const MAIL: Token = Token(usize::MAX);
 const EVENTS_PER_POLL: usize = 256;
 /// Turns for connections with more to do, between one look for new requests and the next.
 const TURNS_PER_POLL: usize = 8;
+/// The most connections that take their turns together.
+const GROUP: usize = 16;
+/// A longer reply is not worth copying, and is sent at once.
+const MAX_HELD_BYTES: usize = 3 << 10;
 /// Connections that wait try again this often. A crowd tries less often, to keep its cost low.
 const RETRY: Duration = Duration::from_millis(4);
 const RETRY_PER_WAITER: Duration = Duration::from_micros(50);
-
-pub enum Message {
-    Serve(Arrival),
-    Panic,
-}
-
-/// The way to reach a worker. The connection limit bounds what can wait in it.
-#[derive(Clone)]
-pub struct Mailbox {
-    messages: Sender<Message>,
-    waker: Arc<Waker>,
-}
-
-impl Mailbox {
-    /// With the worker's ends.
-    pub fn new(shared: &Shared) -> io::Result<(Self, Poll, Receiver<Message>)> {
-        let (poll, (messages, receiver)) = (Poll::new()?, mpsc::channel());
-        let waker = Arc::new(Waker::new(poll.registry(), MAIL)?);
-        shared.lifetime.wake_at_end(waker.clone());
-        Ok((Self { messages, waker }, poll, receiver))
-    }
-
-    /// A worker that has stopped drops the message.
-    pub fn post(&self, message: Message) {
-        let _ = self.messages.send(message);
-        let _ = self.waker.wake();
-    }
-}
 
 struct Slot<'a> {
     connection: Connection<'a>,
@@ -66,8 +43,11 @@ pub struct Worker<'a> {
     scratch: Option<Scratch>,
     idle: bool,
     slots: Slab<Slot<'a>>,
-    /// A key here or in `later` may be stale, and counts only if its slot's `next` agrees.
+    /// To be served before the next poll, each once.
+    due: VecDeque<usize>,
+    /// Exactly the connections whose `next` is `Soon`. Events do not move them forward.
     soon: VecDeque<usize>,
+    /// A key here may be stale, and counts only if its slot agrees.
     later: Vec<usize>,
 }
 
@@ -79,6 +59,7 @@ impl<'a> Worker<'a> {
             scratch: None,
             idle: true,
             slots: Slab::new(),
+            due: VecDeque::new(),
             soon: VecDeque::new(),
             later: Vec::new(),
         }
@@ -119,15 +100,13 @@ impl<'a> Worker<'a> {
                 } else if let Some(slot) = self.slots.get_mut(event.token().0) {
                     slot.connection.transport.note(event);
                     if slot.next != Next::Soon {
-                        self.serve(event.token().0);
+                        self.due.push_back(event.token().0);
                     }
                 }
             }
-            for _ in 0..self.soon.len().min(TURNS_PER_POLL) {
-                let key = self.soon.pop_front().expect("counted");
-                if self.slots.get(key).is_some_and(|slot| slot.next == Next::Soon) {
-                    self.serve(key);
-                }
+            self.due.extend(self.soon.drain(..self.soon.len().min(TURNS_PER_POLL)));
+            while !self.due.is_empty() {
+                self.serve_group();
             }
         }
         Ok(())
@@ -147,11 +126,69 @@ impl<'a> Worker<'a> {
         }
     }
 
+    /// Every system call leaves the processor's caches colder, so several connections read, then
+    /// all of them run, and then all of them write.
+    fn serve_group(&mut self) {
+        let mut scratch = self.scratch.take().unwrap_or_else(Scratch::new);
+        let group = self.read_group(&mut scratch);
+        self.prefetch(&group, &scratch);
+        // After the reads, so that no request is dated before it was sent.
+        let now = self.context.shared.clock.now();
+        let Scratch { input, replies, held, records } = &mut scratch;
+        let mut unsent = ArrayVec::<_, GROUP>::new();
+        for (key, fresh) in group {
+            let connection = &mut self.slots[key].connection;
+            if let Break(next) = connection.run(input.bytes(fresh), replies, now) {
+                self.end_turn(key, Ok(next));
+            } else if replies.len() <= MAX_HELD_BYTES && connection.transport.tls.is_none() {
+                unsent.push((key, held.len()..held.len() + replies.len()));
+                held.extend_from_slice(replies);
+            } else {
+                let next = connection.send(replies, records);
+                self.end_turn(key, next);
+            }
+            scratch::recycle(replies);
+        }
+        for (key, range) in unsent {
+            let next = self.slots[key].connection.send(&held[range], records);
+            self.end_turn(key, next);
+        }
+        held.clear();
+        input.clear();
+        (self.scratch, self.idle) = (Some(scratch), false);
+    }
+
+    fn read_group(&mut self, scratch: &mut Scratch) -> ArrayVec<(usize, Fresh), GROUP> {
+        let mut group = ArrayVec::new();
+        while !group.is_full()
+            && scratch.input.has_room_for_a_read()
+            && let Some(key) = self.due.pop_front()
+        {
+            match self.slots[key].connection.receive(scratch) {
+                Ok(Continue(fresh)) => group.push((key, fresh)),
+                Ok(Break(next)) => self.end_turn(key, Ok(next)),
+                Err(error) => self.end_turn(key, Err(error)),
+            }
+        }
+        group
+    }
+
+    /// A session overlaps the cache misses of its own pipeline. This does so for lone requests.
+    fn prefetch(&self, group: &[(usize, Fresh)], scratch: &Scratch) {
+        if group.len() > 1 {
+            let store = &self.context.shared.store;
+            let lone_key = |&(key, fresh): &(usize, Fresh)| {
+                self.slots[key].connection.lone_key(scratch.input.bytes(fresh))
+            };
+            let keys = group.iter().filter_map(lone_key).map(|key| store.key(key));
+            store.prefetch(&keys.collect::<ArrayVec<_, GROUP>>());
+        }
+    }
+
     #[inline]
-    fn serve(&mut self, key: usize) {
-        self.idle = false;
-        let (slot, scratch) = (&mut self.slots[key], self.scratch.get_or_insert_with(Scratch::new));
-        let turn = slot.connection.take_turn(scratch).and_then(|next| {
+    fn end_turn(&mut self, key: usize, next: io::Result<Next>) {
+        let slot = &mut self.slots[key];
+        let turn = next.and_then(|next| {
             // Asking all the time to hear of room would wake us for nothing.
             if (next == Next::WhenWritable) != (slot.next == Next::WhenWritable) {
                 let both = Interest::READABLE | Interest::WRITABLE;
@@ -196,6 +233,7 @@ impl<'a> Worker<'a> {
         for (key, cause) in self.slots.iter_mut().filter_map(verdict).collect::<Vec<_>>() {
             self.close(key, 1, cause);
         }
+        self.soon.retain(|&key| self.slots.contains(key));
     }
 
     fn close(&mut self, key: usize, verbosity: u32, cause: impl Display) {

@@ -111,6 +111,13 @@ impl<'a> Session<'a> {
         matches!(self.state, State::Following(_))
     }
 
+    /// The key, if `input` is one request on one key. It is a hint, and changes nothing.
+    #[inline]
+    pub fn lone_key<'s>(&self, input: &'s [u8]) -> Option<&'s [u8]> {
+        let frame = self.parser.parse(input).ok()?;
+        (frame.len == input.len() && frame.command.is_on_one_item()).then_some(frame.key)
+    }
+
     /// Runs requests from `input` until it must pause, and says how many bytes it took. `out`
     /// starts empty and gets at most `room` bytes, which is 4 KiB or more.
     #[inline]

@@ -212,6 +212,10 @@ impl Record {
         self.findings |= u8::from(found) << finding as u8;
     }
 
+    pub(crate) fn clear_findings(&mut self) {
+        self.findings = 0;
+    }
+
     pub(super) fn set_lengths(&mut self, key: &[u8], value: &[u8], values_wanted: bool) {
         (self.key_len, self.value_len) = (key.len() as u8, value.len() as u16);
         let carried_an_empty_one = self.op.is_storage() && self.item().is_some_and(|i| i.size == 0);

@@ -1,6 +1,6 @@
 //! The chunk sizes that pages are cut into.
 
-use super::{Layout, PAGE_BYTES};
+use super::{Header, PAGE_BYTES};
 
 /// About a tenth apart, and each near a divisor of the page. The last two hold the bodies of
 /// chained values and no headers, so a page's class tells what its chunks are.
@@ -77,7 +77,10 @@ impl Class {
     /// The class that such an item is counted under.
     #[inline]
     pub fn of_item(key_len: usize, value_len: usize) -> Self {
-        Layout::of(key_len, value_len).class()
+        match Header::BYTES + key_len + value_len {
+            bytes @ ..=Self::MAX_HEAD_BYTES => Self::fitting(bytes),
+            _ => Self::PAGE_BODY,
+        }
     }
 
     pub(crate) fn at(index: usize) -> Self {

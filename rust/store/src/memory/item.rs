@@ -35,13 +35,18 @@ pub struct Layout {
 }
 
 impl Layout {
+    #[inline(always)]
     pub fn of(key_len: usize, value_len: usize) -> Self {
         let prefix = Header::BYTES + key_len;
         if prefix + value_len <= Class::MAX_HEAD_BYTES {
             let head = Class::fitting(prefix + value_len);
             return Self { head, bytes_in_head: value_len, whole_pages: 0, small_bodies: 0 };
         }
-        let prefix = prefix + size_of::<Chain>();
+        Self::chained(prefix + size_of::<Chain>(), value_len)
+    }
+
+    #[inline]
+    fn chained(prefix: usize, value_len: usize) -> Self {
         let after_pages = value_len % body_capacity(Class::PAGE_BODY);
         let odd_bytes = after_pages % body_capacity(Class::SMALL_BODY);
         let bytes_in_head = if prefix + odd_bytes <= Class::MAX_HEAD_BYTES { odd_bytes } else { 0 };
@@ -84,10 +89,12 @@ pub struct Item<'a> {
 }
 
 impl<'a> Item<'a> {
+    #[inline]
     pub fn key(self) -> &'a [u8] {
         &self.rest[..self.header.key_len.into()]
     }
 
+    #[inline]
     pub fn value_len(self) -> usize {
         self.header.inline_len().unwrap_or_else(|| self.chain().value_len as usize)
     }
@@ -165,10 +172,12 @@ impl<'a> Item<'a> {
         Header::BYTES + usize::from(self.header.key_len) + self.value_len()
     }
 
+    #[inline]
     pub fn class(self) -> Class {
-        self.layout().class()
+        Class::of_item(self.header.key_len.into(), self.value_len())
     }
 
+    #[inline(always)]
     pub(crate) fn layout(self) -> Layout {
         Layout::of(self.header.key_len.into(), self.value_len())
     }
@@ -183,6 +192,7 @@ impl<'a> Item<'a> {
 }
 
 impl Slabs {
+    #[inline]
     pub fn item(&self, head: Handle) -> Item<'_> {
         let (header, rest) = Header::ref_from_prefix(self.bytes(head)).expect("a whole chunk");
         Item { slabs: self, header, rest }

@@ -71,7 +71,7 @@ impl Shard {
         let old_header = old.map(|old| *self.slabs.header(old));
         let (value, exptime) = match (old, adjust.vivify) {
             (None, None) => {
-                self.conclude_absent(record, Outcome::NotFound, key, &[], call);
+                self.conclude_absent(&mut record, Outcome::NotFound, key, &[], call);
                 return Ok(Adjusted::failed(Outcome::NotFound));
             }
             (None, Some(vivify)) => (adjust.initial, Some(vivify.exptime)),
@@ -83,7 +83,7 @@ impl Shard {
                     // An empty value is no counter, whatever its token.
                     let exists = outdated && item.value_len() > 0;
                     let outcome = if exists { Outcome::Exists } else { Outcome::NonNumeric };
-                    self.conclude(record, outcome, key, &[], call);
+                    self.conclude(&mut record, outcome, key, &[], call);
                     return Ok(Adjusted::failed(outcome));
                 };
                 let value = match adjust.direction {
@@ -108,13 +108,13 @@ impl Shard {
         let mut digits = itoa::Buffer::new();
         let digits = digits.format(value).as_bytes();
         let Some(head) = self.put(key, old, header, digits, now)? else {
-            self.conclude(record, Outcome::NoMemory, key, &[], call);
+            self.conclude(&mut record, Outcome::NoMemory, key, &[], call);
             return Ok(Adjusted::failed(Outcome::NoMemory));
         };
         self.stats.total_items += u64::from(old.is_none());
         let class = self.slabs.item(head).class();
         record.set_item(self.facts(self.slabs.item(head), now));
-        self.conclude(record, Outcome::Stored, key, digits, call);
+        self.conclude(&mut record, Outcome::Stored, key, digits, call);
         Ok(Adjusted {
             outcome: Outcome::Stored,
             value,

@@ -35,7 +35,7 @@ impl Store {
             {
                 shard.drop_outdated(key, old, call);
             }
-            shard.conclude(record, rejection.outcome, key, &[], call);
+            shard.conclude(&mut record, rejection.outcome, key, &[], call);
         });
     }
 }
@@ -55,7 +55,7 @@ impl Shard {
     /// Ends an attempt that needed a live key and found none.
     pub(super) fn conclude_absent(
         &mut self,
-        mut record: Record,
+        record: &mut Record,
         outcome: Outcome,
         key: Key,
         value: &[u8],
@@ -76,7 +76,7 @@ impl Shard {
     #[inline]
     pub(super) fn conclude(
         &mut self,
-        mut record: Record,
+        record: &mut Record,
         outcome: Outcome,
         key: Key,
         value: &[u8],
@@ -90,7 +90,7 @@ impl Shard {
         if matches!(outcome, Outcome::Stored | Outcome::Deleted) {
             call.client.forget_read(key.hash);
         }
-        self.journal.publish(&mut record, key.bytes, value);
+        self.journal.publish(record, key.bytes, value);
     }
 
     /// The value that a failed `set` was to replace must not be read again.

@@ -41,7 +41,7 @@ impl Shard {
     fn delete(&mut self, key: Key, delete: &Delete, call: &mut Call) -> Result<Deleted, Shortfall> {
         let (old, mut record) = self.begin(delete.op(), key, call);
         let Some(old) = old else {
-            self.conclude_absent(record, Outcome::NotFound, key, &[], call);
+            self.conclude_absent(&mut record, Outcome::NotFound, key, &[], call);
             return Ok(Deleted { outcome: Outcome::NotFound, class: Class::default() });
         };
         let class = self.slabs.item(old).class();
@@ -56,7 +56,7 @@ impl Shard {
         } else {
             Outcome::NoMemory
         };
-        self.conclude(record, outcome, key, &[], call);
+        self.conclude(&mut record, outcome, key, &[], call);
         Ok(Deleted { outcome, class })
     }
 

@@ -152,7 +152,7 @@ impl Shard {
         record.set_previous(self.previous(head, call.now));
         self.slabs.set_deadline(head, Deadline::from_exptime(exptime, call.now));
         record.set_item(self.facts(self.slabs.item(head), call.now));
-        self.conclude(record, Outcome::Touched, key, &[], call);
+        self.conclude(&mut record, Outcome::Touched, key, &[], call);
     }
 
     fn miss_on(&self, dead: Handle) -> Miss {
@@ -175,8 +175,8 @@ impl Shard {
         }
         let Some(vivify) = fetch.vivify else {
             if fetch.touch.is_some() {
-                let record = Record::requested(Op::Touch, call);
-                self.conclude_absent(record, Outcome::NotFound, key, &[], call);
+                let mut record = Record::requested(Op::Touch, call);
+                self.conclude_absent(&mut record, Outcome::NotFound, key, &[], call);
             }
             return Ok(None);
         };
@@ -190,7 +190,7 @@ impl Shard {
             self.stats.total_items += 1;
         }
         let outcome = if created.is_some() { Outcome::Stored } else { Outcome::NoMemory };
-        self.conclude(record, outcome, key, &[], call);
+        self.conclude(&mut record, outcome, key, &[], call);
         Ok(created)
     }
 }

@@ -95,8 +95,8 @@ impl Shard {
         let verdict = self.judge(write, old);
         if let Verdict::Refuse(outcome) = verdict {
             match old {
-                Some(old) => self.note_refused_write(old, record, outcome, key, write, call),
-                None => self.conclude_absent(record, outcome, key, write.value, call),
+                Some(old) => self.note_refused_write(old, &mut record, outcome, key, write, call),
+                None => self.conclude_absent(&mut record, outcome, key, write.value, call),
             }
             return result(outcome, 0, write.value.len());
         }
@@ -119,14 +119,14 @@ impl Shard {
             header.set(Mark::BinaryKey, write.binary_key);
             header.set(Mark::Stale, stale);
             header.set(Mark::Won, won);
-            let mut stored = record;
-            self.examine(key, write, old, &mut header, &mut stored, call);
+            self.examine(key, write, old, &mut header, &mut record, call);
             if self.commit(key, write, old, header, call)? {
                 cas = self.cas_of(&header);
-                record = stored;
                 record.set_item(Facts::new(flags, deadline, size, cas, now));
                 Outcome::Stored
             } else {
+                // They were mistakes only if the write had taken effect.
+                record.clear_findings();
                 Outcome::NoMemory
             }
         } else {
@@ -138,7 +138,7 @@ impl Shard {
                 self.drop_outdated(key, old, call);
             }
         }
-        self.conclude(record, outcome, key, write.value, call);
+        self.conclude(&mut record, outcome, key, write.value, call);
         result(outcome, cas, size)
     }
 
@@ -170,7 +170,7 @@ impl Shard {
     fn note_refused_write(
         &mut self,
         old: Handle,
-        record: Record,
+        record: &mut Record,
         outcome: Outcome,
         key: Key,
         write: &Write,

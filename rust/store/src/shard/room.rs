@@ -151,6 +151,8 @@ impl Shard {
         let hash = self.hash_of(victim);
         self.index.prefetch(hash);
         self.departures.prefetch(hash);
+        // Most likely a new item will be written over it.
+        self.slabs.prefetch(victim, (self.slabs.class_of(victim).chunk_bytes() / 64 + 2).min(10));
         self.slabs.prefetch(self.slabs.header(victim).newer, 2);
     }
 

@@ -1,0 +1,88 @@
+//! A worker's buffers, lent to connections for their turns, so that an idle one holds none.
+
+use super::budget::SCRATCH_BYTES;
+use super::tls::MAX_PENDING_BYTES;
+
+/// Connections read one after another into one buffer, until they have taken this much.
+const SHARED_BYTES: usize = 16 << 10;
+
+/// A buffer is kept up to this size, which fits the default largest item.
+const KEPT_BYTES: usize = 5 * SCRATCH_BYTES;
+
+pub struct Scratch {
+    pub input: Input,
+    pub replies: Vec<u8>,
+    /// Short replies of several connections, until all have run.
+    pub held: Vec<u8>,
+    /// TLS records to send.
+    pub records: Vec<u8>,
+}
+
+pub struct Input {
+    received: Box<[u8]>,
+    used: usize,
+    decrypted: Vec<u8>,
+    /// `decrypted` and `records` serve one connection at a time.
+    lent_to_tls: bool,
+}
+
+/// Where the result of one read lies.
+#[derive(Clone, Copy)]
+pub enum Fresh {
+    Received { start: usize, len: usize },
+    Decrypted,
+}
+
+impl Fresh {
+    pub const NOTHING: Self = Self::Received { start: 0, len: 0 };
+}
+
+impl Scratch {
+    pub fn new() -> Self {
+        let received = vec![0; SHARED_BYTES + MAX_PENDING_BYTES + SCRATCH_BYTES].into();
+        let input = Input { received, used: 0, decrypted: Vec::new(), lent_to_tls: false };
+        Self { input, replies: Vec::new(), held: Vec::new(), records: Vec::new() }
+    }
+}
+
+#[inline]
+pub fn recycle(buffer: &mut Vec<u8>) {
+    buffer.clear();
+    if buffer.capacity() > KEPT_BYTES {
+        *buffer = Vec::new();
+    }
+}
+
+impl Input {
+    pub fn clear(&mut self) {
+        (self.used, self.lent_to_tls) = (0, false);
+    }
+
+    pub fn has_room_for_a_read(&self) -> bool {
+        self.used <= SHARED_BYTES && !self.lent_to_tls
+    }
+
+    pub fn free_space(&mut self) -> &mut [u8] {
+        &mut self.received[self.used..]
+    }
+
+    /// The first `len` bytes of the free space.
+    pub fn keep(&mut self, len: usize) -> Fresh {
+        self.used += len;
+        Fresh::Received { start: self.used - len, len }
+    }
+
+    /// The free space, and an empty buffer for what it decrypts to.
+    pub fn for_decrypting(&mut self) -> (&mut [u8], &mut Vec<u8>) {
+        self.lent_to_tls = true;
+        self.decrypted.clear();
+        (&mut self.received[self.used..], &mut self.decrypted)
+    }
+
+    pub fn bytes(&self, fresh: Fresh) -> &[u8] {
+        match fresh {
+            Fresh::Received { start, len } => &self.received[start..][..len],
+            Fresh::Decrypted => &self.decrypted,
+        }
+    }
+}
