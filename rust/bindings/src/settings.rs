@@ -19,6 +19,7 @@ pub fn read(given: &Bound<PyAny>) -> PyResult<(Settings, Users)> {
     let store = Config {
         memory_bytes: get(given, "memory_bytes")?,
         max_item_bytes: get(given, "max_item_bytes")?,
+        threads: get(given, "threads")?,
         evictions: get(given, "evictions")?,
         cas: get(given, "cas")?,
         track_sizes: get(given, "track_sizes")?,
@@ -29,7 +30,6 @@ pub fn read(given: &Bound<PyAny>) -> PyResult<(Settings, Users)> {
     };
     let settings = Settings {
         store,
-        threads: get(given, "threads")?,
         max_connections: get(given, "max_connections")?,
         requests_per_turn: get(given, "requests_per_turn")?,
         backlog: get(given, "backlog")?,

@@ -2,7 +2,7 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use memglass_store::{Adjust, Class, Delete, Fetch, Rejection, Write};
+use memglass_store::{Adjust, Class, Delete, Fetch, Key, Rejection, Store, Write};
 
 use crate::Error;
 
@@ -206,6 +206,14 @@ impl<'a> Frame<'a> {
         scratch.clear();
         BASE64_STANDARD.decode_vec(self.key, scratch).expect("checked by the parser");
         scratch
+    }
+
+    /// For a command on one item. If the key is encoded, this is good only for prefetching.
+    #[inline]
+    pub fn key_in(&self, store: &Store) -> Key<'a> {
+        let mut key = store.key(self.key);
+        key.will_change = self.command.changes();
+        key
     }
 
     pub fn is_meta(&self) -> bool {

@@ -66,7 +66,7 @@ impl Server {
     pub fn start(&self) -> io::Result<()> {
         let mut parts = self.parts.lock();
         let Parts { listeners, mailboxes, threads } = &mut *parts;
-        for number in 0..self.shared.settings.threads {
+        for number in 0..self.shared.settings.store.threads {
             let (mailbox, poll, messages) = Mailbox::new(&self.shared)?;
             mailboxes.push(mailbox);
             threads.push(self.spawn(format!("worker {number}"), move |shared| {

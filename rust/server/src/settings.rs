@@ -26,7 +26,6 @@ pub struct TlsSettings {
 #[derive(Clone)]
 pub struct Settings {
     pub store: Config,
-    pub threads: usize,
     pub max_connections: usize,
     pub requests_per_turn: usize,
     /// Only reported: listeners arrive already listening.
@@ -66,7 +65,6 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             store: Config::default(),
-            threads: 4,
             max_connections: 1024,
             requests_per_turn: 512,
             backlog: 1024,
@@ -89,7 +87,7 @@ impl Default for Settings {
 impl Settings {
     pub(crate) fn check(&self) -> Result<(), SettingsError> {
         let zeros = [
-            ("threads", self.threads == 0),
+            ("threads", self.store.threads == 0),
             ("requests_per_turn", self.requests_per_turn == 0),
             ("stall_timeout", self.stall_timeout.is_zero()),
         ];

@@ -48,7 +48,7 @@ impl Shared {
             certificates: settings.tls.clone().map(Certificates::load).transpose()?,
             budget: Budget::new(&settings.store),
             peers: Peers::default(),
-            meters: Meters::new(settings.threads),
+            meters: Meters::new(settings.store.threads),
             prefixes: Prefixes::new(settings.detail_enabled, settings.prefix_delimiter),
             errands: Errands::default(),
             plugins: Mutex::default(),

@@ -7,6 +7,7 @@ mod explain;
 mod journal;
 mod memory;
 mod ops;
+mod prefetch;
 mod shard;
 mod snapshot;
 mod stats;
@@ -25,6 +26,7 @@ pub use ops::{
     Adjust, Adjusted, Cursor, Delete, Deleted, Direction, Fetch, Fetched, Hit, Miss, Mode, Recache,
     Rejection, Vivify, Write, Written,
 };
+pub use prefetch::PREFETCH_BATCH;
 pub use snapshot::{Loaded, SNAPSHOT_MAGIC, SnapshotError};
 pub use stats::{ClassStats, Stats};
 pub use store::{Config, ConfigError, Key, MAX_KEY_LEN, Store, fits};

@@ -5,13 +5,17 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use crate::journal::{History, Pattern, Subscribers, Writers};
-use crate::memory::{Layout, PAGE_BYTES, Pool, Slabs, prefetch};
+use crate::memory::{Layout, PAGE_BYTES, Pool, Slabs};
 use crate::shard::{Departures, Readers, Shard, Weights};
 use crate::time::Now;
 
 pub const MAX_KEY_LEN: usize = 250;
 /// Each shard has a part-filled page for every class in use, so each needs this much to itself.
 const BYTES_PER_SHARD: usize = 8 << 20;
+/// Enough that threads seldom meet. More would only spread the shards' tables over more cache.
+const SHARDS_PER_THREAD: usize = 8;
+/// Bounds the work that is done for a whole shard under its lock.
+const MAX_BYTES_PER_SHARD: usize = 128 << 20;
 pub(crate) const MAX_SHARDS: usize = 128;
 
 /// Whether an item is within the limit, counted as memcached counts it, so that the same values
@@ -25,6 +29,8 @@ pub fn fits(max_item_bytes: usize, key_len: usize, value_len: usize, flags: u32)
 pub struct Config {
     pub memory_bytes: usize,
     pub max_item_bytes: usize,
+    /// How many will use it at once.
+    pub threads: usize,
     pub evictions: bool,
     /// Without it, every token shows as 0 and matches nothing.
     pub cas: bool,
@@ -43,6 +49,7 @@ impl Default for Config {
         Self {
             memory_bytes: 64 << 20,
             max_item_bytes: 1 << 20,
+            threads: 4,
             evictions: true,
             cas: true,
             track_sizes: false,
@@ -75,6 +82,8 @@ pub enum ConfigError {
 pub struct Key<'a> {
     pub bytes: &'a [u8],
     pub(crate) hash: u64,
+    /// Only a hint, for `prefetch`.
+    pub will_change: bool,
 }
 
 #[derive(Clone)]
@@ -125,7 +134,7 @@ impl Shares {
 
 /// Keeps each lock on cache lines of its own.
 #[repr(align(128))]
-pub(crate) struct ShardLock(Mutex<Shard>);
+pub(crate) struct ShardLock(pub Mutex<Shard>);
 
 impl ShardLock {
     /// A panic under the lock may have left the shard half changed, so nobody gets it again.
@@ -161,7 +170,10 @@ impl Store {
         if config.value_bytes > History::MAX_VALUE_BYTES {
             return Err(ConfigError::ValueBytes);
         }
-        let count = 1 << (config.memory_bytes / BYTES_PER_SHARD).clamp(1, MAX_SHARDS).ilog2();
+        let wanted = (SHARDS_PER_THREAD * config.threads.max(2))
+            .max(config.memory_bytes / MAX_BYTES_PER_SHARD);
+        let affordable = 1 << (config.memory_bytes / BYTES_PER_SHARD).clamp(1, MAX_SHARDS).ilog2();
+        let count = wanted.next_power_of_two().min(affordable);
         let shares = Shares::of(config.memory_bytes, count, &config)?;
         let mut store = Self {
             shards: Box::default(),
@@ -215,29 +227,10 @@ impl Store {
         self.pool.pages_in_use() * PAGE_BYTES
     }
 
+    #[inline]
     pub fn key<'a>(&self, bytes: &'a [u8]) -> Key<'a> {
         debug_assert!(bytes.len() <= MAX_KEY_LEN);
-        Key { bytes, hash: self.hasher.hash(bytes) }
-    }
-
-    /// Loads what operations on these keys will read. Each stage's cache misses overlap, where
-    /// one lookup after another would wait for each in turn.
-    pub fn prefetch(&self, keys: &[Key]) {
-        if keys.len() < 2 {
-            return;
-        }
-        let shards = || keys.iter().map(|key| (key.hash, &self.shards[self.shard_number(key)].0));
-        shards().for_each(|(_, shard)| prefetch(shard));
-        for (hash, shard) in shards() {
-            if let Ok(shard) = shard.try_lock() {
-                shard.index.prefetch(hash);
-            }
-        }
-        for (hash, shard) in shards() {
-            if let Ok(shard) = shard.try_lock() {
-                shard.prefetch_item(hash);
-            }
-        }
+        Key { bytes, hash: self.hasher.hash(bytes), will_change: false }
     }
 
     pub(crate) fn shard_number(&self, key: &Key) -> usize {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use memglass_protocol::Need;
-use memglass_store::{Now, Origin};
+use memglass_store::{Key, Now, Origin};
 use socket2::Socket;
 
 use super::budget::ALLOWANCE_BYTES;
@@ -101,8 +101,8 @@ impl<'a> Connection<'a> {
 
     /// The key of what has just come, if that is one request on one key.
     #[inline]
-    pub fn lone_key<'s>(&self, fresh: &'s [u8]) -> Option<&'s [u8]> {
-        self.session.lone_key(fresh).filter(|_| self.inbox.len() == 0)
+    pub fn lone_key<'s>(&self, fresh: &'s [u8]) -> Option<Key<'s>> {
+        self.session.lone_key(fresh, &self.context.shared.store).filter(|_| self.inbox.len() == 0)
     }
 
     /// Appends to `replies`, which is empty. After `Continue`, `send` must follow.

@@ -180,8 +180,8 @@ impl<'a> Worker<'a> {
             let lone_key = |&(key, fresh): &(usize, Fresh)| {
                 self.slots[key].connection.lone_key(scratch.input.bytes(fresh))
             };
-            let keys = group.iter().filter_map(lone_key).map(|key| store.key(key));
-            store.prefetch(&keys.collect::<ArrayVec<_, GROUP>>());
+            let keys: ArrayVec<_, GROUP> = group.iter().filter_map(lone_key).collect();
+            store.prefetch(&keys);
         }
     }
 

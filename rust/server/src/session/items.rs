@@ -4,11 +4,10 @@ use arrayvec::ArrayVec;
 use memglass_protocol::{Command, Frame, Style, Words, error, reply};
 use memglass_store::{
     Adjust, Call, Class, Delete, Direction, Fetch, Fetched, Hit, Key, Miss, Mode, Op, Outcome,
-    Write,
+    PREFETCH_BATCH, Write,
 };
 
 use super::admin::ADMIN_COST;
-use super::requests::BATCH;
 use super::{Pause, State, Step, Turn};
 use crate::stats::{ClassCount, Count, PrefixCount};
 
@@ -107,8 +106,8 @@ impl Turn<'_, '_> {
         let fetch = Fetch { touch, one_of_many: true, ..Fetch::default() };
         let mut words = Words::of(&input[..line_left]);
         loop {
-            let keys: ArrayVec<Key, BATCH> =
-                words.by_ref().take(BATCH).map(|key| store.key(key)).collect();
+            let keys: ArrayVec<Key, PREFETCH_BATCH> =
+                words.by_ref().take(PREFETCH_BATCH).map(|key| store.key(key)).collect();
             store.prefetch(&keys);
             for &key in &keys {
                 self.input = &input[key.bytes.as_ptr().addr() - input.as_ptr().addr()..];

@@ -8,7 +8,7 @@ mod items;
 mod requests;
 
 use memglass_protocol::{BINARY_MAGIC, Error, Need, Parser, Style, reply};
-use memglass_store::{Call, Client, Now, Origin};
+use memglass_store::{Call, Client, Key, Now, Origin, Store};
 
 use crate::housekeeper::Receipt;
 use crate::settings::Protocol;
@@ -113,9 +113,9 @@ impl<'a> Session<'a> {
 
     /// The key, if `input` is one request on one key. It is a hint, and changes nothing.
     #[inline]
-    pub fn lone_key<'s>(&self, input: &'s [u8]) -> Option<&'s [u8]> {
+    pub fn lone_key<'s>(&self, input: &'s [u8], store: &Store) -> Option<Key<'s>> {
         let frame = self.parser.parse(input).ok()?;
-        (frame.len == input.len() && frame.command.is_on_one_item()).then_some(frame.key)
+        (frame.len == input.len() && frame.command.is_on_one_item()).then(|| frame.key_in(store))
     }
 
     /// Runs requests from `input` until it must pause, and says how many bytes it took. `out`

@@ -2,14 +2,12 @@
 
 use arrayvec::ArrayVec;
 use memglass_protocol::{Command, Error, Frame, Need, Refusal, Style, reply};
-use memglass_store::{Key, Op, Outcome};
+use memglass_store::{Key, Op, Outcome, PREFETCH_BATCH};
 
 use super::items::MultiGet;
 use super::{Pause, State, Step, Turn};
 use crate::stats::Count;
 
-/// Requests whose memory is loaded together. More would push the first out of the cache again.
-pub const BATCH: usize = 32;
 /// From this length on, searching a line again at each arrival would cost too much.
 const LONG_LINE_BYTES: usize = 4096;
 
@@ -19,15 +17,15 @@ impl<'t> Turn<'_, 't> {
     #[inline]
     pub(super) fn run_batch(&mut self) -> Step {
         let store = &self.shared.store;
-        let mut frames = ArrayVec::<Frame, BATCH>::new();
-        let mut keys = ArrayVec::<Key, BATCH>::new();
+        let mut frames = ArrayVec::<Frame, PREFETCH_BATCH>::new();
+        let mut keys = ArrayVec::<Key, PREFETCH_BATCH>::new();
         let mut ahead = self.input;
         let mut other = None;
         while !ahead.is_empty() && !frames.is_full() {
             match self.session.parser.parse(ahead) {
                 Ok(frame) if frame.command.is_on_one_item() => {
                     ahead = &ahead[frame.len..];
-                    keys.push(store.key(frame.key));
+                    keys.push(frame.key_in(store));
                     frames.push(frame);
                 }
                 parsed => {

@@ -32,7 +32,7 @@ fn push_process(fields: &mut Fields, shared: &Shared, now: Now) {
         "pointer_size" => usize::BITS,
         "rusage_user" => seconds(user),
         "rusage_system" => seconds(system),
-        "threads" => shared.settings.threads,
+        "threads" => shared.settings.store.threads,
     );
 }
 

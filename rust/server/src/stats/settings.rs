@@ -32,7 +32,7 @@ pub fn report(shared: &Shared) -> Fields {
         "evictions" => if settings.store.evictions { "on" } else { "off" },
         "domain_socket" => path,
         "shutdown_command" => yes_or_no(settings.allow_shutdown),
-        "num_threads" => settings.threads,
+        "num_threads" => settings.store.threads,
         "stat_key_prefix" => char::from(settings.prefix_delimiter).escape_debug(),
         "detail_enabled" => yes_or_no(shared.prefixes.enabled.load(Relaxed)),
         "reqs_per_event" => settings.requests_per_turn,

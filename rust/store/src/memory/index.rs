@@ -6,7 +6,7 @@
 
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
 
-use super::{Handle, PAGE_BYTES, Page, prefetch};
+use super::{Handle, Lines, PAGE_BYTES, Page};
 
 const SLOTS: usize = 12;
 pub const BUCKETS_PER_SEGMENT: usize = PAGE_BYTES / size_of::<Bucket>();
@@ -144,8 +144,9 @@ impl Index {
         Some(segment.buckets()[bucket].handles[slot])
     }
 
-    pub fn prefetch(&self, hash: u64) {
-        prefetch(&self.segment(hash).buckets()[home(hash)]);
+    #[inline]
+    pub fn line(&self, hash: u64) -> Lines {
+        Lines::at(&self.segment(hash).buckets()[home(hash)])
     }
 
     /// Whether `split` must come before an `insert` of this hash.

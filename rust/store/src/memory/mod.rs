@@ -13,5 +13,5 @@ pub(crate) use header::{Header, Mark};
 pub(crate) use index::{BUCKETS_PER_SEGMENT, Index};
 pub use item::Item;
 pub(crate) use item::Layout;
-pub(crate) use pool::{PAGE_BYTES, Page, Pool, prefetch};
+pub(crate) use pool::{Lines, PAGE_BYTES, Page, Pool, prefetch};
 pub(crate) use slabs::{Handle, Slabs};

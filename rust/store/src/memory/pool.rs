@@ -153,6 +153,30 @@ fn discard(page: &mut Page) {
     }
 }
 
+/// Cache lines that may be loaded later, when their memory may have another use.
+#[derive(Clone, Copy)]
+pub struct Lines {
+    pub start: *const u8,
+    pub count: usize,
+}
+
+impl Lines {
+    pub const NONE: Self = Self { start: std::ptr::null(), count: 0 };
+
+    pub fn at<T>(place: &T) -> Self {
+        Self { start: std::ptr::from_ref(place).cast(), count: 1 }
+    }
+
+    pub fn after_first(self) -> Self {
+        Self { start: self.start.wrapping_add(64), count: self.count.saturating_sub(1) }
+    }
+
+    #[inline]
+    pub fn prefetch(self) {
+        (0..self.count).for_each(|line| prefetch(self.start.wrapping_add(line * 64)));
+    }
+}
+
 /// Starts loading the cache line at `address`, which need not be valid.
 #[inline(always)]
 pub fn prefetch<T>(address: *const T) {

@@ -2,7 +2,7 @@
 
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
 
-use super::{CLASS_COUNT, Class, Header, PAGE_BYTES, Page, prefetch};
+use super::{CLASS_COUNT, Class, Header, Lines, PAGE_BYTES, Page};
 use crate::time::{Deadline, Now};
 
 const OFFSET_BITS: u32 = (PAGE_BYTES / 8).ilog2();
@@ -49,7 +49,6 @@ pub(super) struct Links {
 
 #[derive(Clone, Copy)]
 struct PageState {
-    class: Class,
     used: u16,
     first_free: Handle,
     /// This page's place in its class's `open` list, while it has a free chunk.
@@ -66,8 +65,9 @@ struct ClassState {
 }
 
 pub struct Slabs {
-    /// Apart from `states`, since every lookup reads it and so it should stay in cache.
+    /// These two are apart from `states`, since every lookup reads them.
     pages: Vec<Option<Page>>,
+    page_classes: Vec<Class>,
     states: Vec<PageState>,
     unused_numbers: Vec<u32>,
     classes: [ClassState; CLASS_COUNT],
@@ -80,12 +80,13 @@ pub struct Slabs {
 impl Slabs {
     pub const MAX_PAGES: usize = (1 << (32 - OFFSET_BITS)) - 1;
     /// What the tables here cost for each page.
-    pub const BYTES_PER_PAGE: usize = size_of::<Option<Page>>() + size_of::<PageState>() + 4;
+    pub const BYTES_PER_PAGE: usize = size_of::<Option<Page>>() + size_of::<PageState>() + 5;
 
     pub fn new() -> Self {
         Self {
             pages: vec![None],
-            states: vec![PageState::new(Class::PAGE_BODY, Handle::NONE)],
+            page_classes: vec![Class::PAGE_BODY],
+            states: vec![PageState::new(Handle::NONE)],
             unused_numbers: Vec::new(),
             classes: std::array::from_fn(|_| ClassState::default()),
             compactable: 0,
@@ -118,15 +119,22 @@ impl Slabs {
         Links::mut_from_prefix(self.bytes_mut(chunk)).expect("a whole chunk").0
     }
 
-    /// Starts loading the first `lines` cache lines of a chunk.
-    pub fn prefetch(&self, chunk: Handle, lines: usize) {
+    /// Starts loading the first `count` cache lines of a chunk, if there is one.
+    pub fn prefetch(&self, chunk: Handle, count: usize) {
         if let Some(Some(page)) = self.pages.get(chunk.page()) {
-            (0..lines).for_each(|n| prefetch(page.as_ptr().wrapping_add(chunk.offset() + n * 64)));
+            Lines { count, ..Lines::at(&page[chunk.offset()]) }.prefetch();
         }
     }
 
+    /// A chunk's first few. The processor follows on by itself through a long one.
+    #[inline]
+    pub fn lines(&self, chunk: Handle) -> Lines {
+        let span = chunk.offset() % 64 + self.class_of(chunk).chunk_bytes();
+        Lines { start: self.bytes(chunk).as_ptr(), count: span.div_ceil(64).min(7) }
+    }
+
     pub fn class_of(&self, chunk: Handle) -> Class {
-        self.states[chunk.page()].class
+        self.page_classes[chunk.page()]
     }
 
     pub fn page_count(&self) -> usize {
@@ -160,7 +168,8 @@ impl Slabs {
 
     pub(super) fn free(&mut self, chunk: Handle) {
         let page = chunk.page();
-        let PageState { class, first_free, used, .. } = self.states[page];
+        let (class, PageState { first_free, used, .. }) =
+            (self.page_classes[page], self.states[page]);
         *self.links_mut(chunk) = Links { before: Handle::FREE, after: first_free };
         self.states[page].first_free = chunk;
         self.states[page].used = used - 1;
@@ -177,7 +186,7 @@ impl Slabs {
     /// The first chunk in use on a page, at or after position `from`, and its position.
     pub fn next_in_use(&self, page: usize, from: usize) -> Option<(usize, Handle)> {
         self.pages.get(page)?.as_ref()?;
-        let class = self.states[page].class;
+        let class = self.page_classes[page];
         (from..class.chunks_per_page())
             .map(|position| (position, Handle::new(page, position * class.chunk_bytes())))
             .find(|&(_, chunk)| { self.links(chunk).before } != Handle::FREE)
@@ -208,7 +217,7 @@ impl Slabs {
 
     /// Makes a closed page spare.
     pub fn remove_page(&mut self, page: usize) {
-        let PageState { class, used, .. } = self.states[page];
+        let (class, used) = (self.page_classes[page], self.states[page].used);
         self.count_free_chunks(class, used as isize - class.chunks_per_page() as isize);
         self.classes[class.index()].pages -= 1;
         self.states[page].earliest = Deadline::NEVER;
@@ -231,7 +240,8 @@ impl Slabs {
     }
 
     pub fn sweep_every_page(&mut self) {
-        for state in self.states.iter_mut().filter(|state| state.class.holds_heads()) {
+        let pages = self.states.iter_mut().zip(&self.page_classes);
+        for (state, _) in pages.filter(|(_, class)| class.holds_heads()) {
             state.earliest = Deadline::PAST;
         }
     }
@@ -246,13 +256,14 @@ impl Slabs {
 
     fn add_page(&mut self, class: Class) -> usize {
         let page = self.unused_numbers.pop().map_or(self.pages.len(), |number| number as usize);
-        let state = PageState::new(class, Handle::new(page, 0));
+        let state = PageState::new(Handle::new(page, 0));
         if page == self.pages.len() {
             self.pages.push(None);
+            self.page_classes.push(class);
             self.states.push(state);
         }
         self.pages[page] = Some(self.spare.pop().expect("room was made"));
-        self.states[page] = state;
+        (self.page_classes[page], self.states[page]) = (class, state);
         let mut after = Handle::NONE;
         for position in (0..class.chunks_per_page()).rev() {
             let chunk = Handle::new(page, position * class.chunk_bytes());
@@ -266,13 +277,13 @@ impl Slabs {
     }
 
     fn open(&mut self, page: usize) {
-        let open = &mut self.classes[self.states[page].class.index()].open;
+        let open = &mut self.classes[self.page_classes[page].index()].open;
         self.states[page].open_at = open.len() as u32;
         open.push(page as u32);
     }
 
     fn close(&mut self, page: usize) {
-        let PageState { class, open_at, .. } = self.states[page];
+        let (class, open_at) = (self.page_classes[page], self.states[page].open_at);
         let open = &mut self.classes[class.index()].open;
         open.swap_remove(open_at as usize);
         if let Some(&moved) = open.get(open_at as usize) {
@@ -289,7 +300,7 @@ impl Slabs {
 }
 
 impl PageState {
-    fn new(class: Class, first_free: Handle) -> Self {
-        Self { class, used: 0, first_free, open_at: 0, earliest: Deadline::NEVER }
+    fn new(first_free: Handle) -> Self {
+        Self { used: 0, first_free, open_at: 0, earliest: Deadline::NEVER }
     }
 }

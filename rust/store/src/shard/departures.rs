@@ -9,7 +9,7 @@
 use super::Queue;
 use super::queues::CLOCK_BITS;
 use crate::journal::Reason;
-use crate::memory::prefetch;
+use crate::memory::Lines;
 use crate::time::Now;
 
 const WAYS: usize = 8;
@@ -88,8 +88,8 @@ impl Departures {
         Self { entries, start, buckets, complete_since_ms: now.ms }
     }
 
-    pub fn prefetch(&self, hash: u64) {
-        prefetch(self.bucket(hash));
+    pub fn line(&self, hash: u64) -> Lines {
+        Lines::at(self.bucket(hash))
     }
 
     /// Why the key left, and when, to the second.

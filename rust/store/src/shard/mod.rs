@@ -21,10 +21,6 @@ use crate::stats::Stats;
 use crate::store::{Key, KeyHasher, Shares, Store};
 use crate::time::{Deadline, Now};
 
-/// A header, a short key and a value of about 130 bytes. The processor fetches the rest of a
-/// longer value by itself.
-const PREFETCHED_LINES: usize = 4;
-
 /// In this order, so that what a hit reads shares cache lines with the lock.
 #[repr(C)]
 pub struct Shard {
@@ -90,13 +86,6 @@ impl Shard {
     pub fn find_live(&mut self, key: Key, now: Now) -> Option<Handle> {
         let head = self.find(key)?;
         (!self.bury_if_dead(head, now)).then_some(head)
-    }
-
-    pub fn prefetch_item(&self, hash: u64) {
-        match self.index.find(hash, |_| true) {
-            Some(head) => self.slabs.prefetch(head, PREFETCHED_LINES),
-            None => self.departures.prefetch(hash),
-        }
     }
 
     pub fn hash_of(&self, head: Handle) -> u64 {

@@ -149,10 +149,10 @@ impl Shard {
     /// The next victim is known long before it is needed.
     fn prefetch_for_eviction(&self, victim: Handle) {
         let hash = self.hash_of(victim);
-        self.index.prefetch(hash);
-        self.departures.prefetch(hash);
+        self.index.line(hash).prefetch();
+        self.departures.line(hash).prefetch();
         // Most likely a new item will be written over it.
-        self.slabs.prefetch(victim, (self.slabs.class_of(victim).chunk_bytes() / 64 + 2).min(10));
+        self.slabs.lines(victim).prefetch();
         self.slabs.prefetch(self.slabs.header(victim).newer, 2);
     }
 
