@@ -16,6 +16,8 @@ mod speed;
 mod stall;
 mod table;
 mod template;
+mod threads;
+mod zipf;
 
 use anyhow::Result;
 use clap::Parser;
@@ -36,6 +38,8 @@ enum Command {
     Audit(audit::Options),
     /// How fast memglass saves and loads a snapshot
     Restart(restart::Options),
+    /// How the store alone scales from one thread to several
+    Threads(threads::Options),
     /// Serve canned replies on loopback: the cost of the sockets alone
     Floor(floor::Options),
 }
@@ -50,6 +54,7 @@ fn main() -> Result<()> {
         Command::Stall(options) => stall::run(&options),
         Command::Audit(options) => audit::run(&options),
         Command::Restart(options) => restart::run(&options),
+        Command::Threads(options) => threads::run(&options),
         Command::Floor(options) => floor::run(&options),
     }
 }

@@ -5,6 +5,7 @@ use base64::prelude::BASE64_STANDARD;
 use memglass_store::{Adjust, Class, Delete, Fetch, Key, Rejection, Store, Write};
 
 use crate::Error;
+use crate::parse::MAX_LINE_BYTES;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Frame<'a> {
@@ -195,17 +196,15 @@ impl<'a> Frame<'a> {
     }
 
     /// The key's own bytes, which are decoded into `scratch` if need be.
-    #[inline]
-    pub fn decoded_key<'s>(&self, scratch: &'s mut Vec<u8>) -> &'s [u8]
+    pub fn decoded_key<'s>(&self, scratch: &'s mut [u8; MAX_LINE_BYTES]) -> &'s [u8]
     where
         'a: 's,
     {
         if !self.has_encoded_key() {
             return self.key;
         }
-        scratch.clear();
-        BASE64_STANDARD.decode_vec(self.key, scratch).expect("checked by the parser");
-        scratch
+        let len = BASE64_STANDARD.decode_slice(self.key, scratch).expect("checked by the parser");
+        &scratch[..len]
     }
 
     /// For a command on one item. If the key is encoded, this is good only for prefetching.

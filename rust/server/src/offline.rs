@@ -1,6 +1,6 @@
-//! A server without sockets or threads, for tests, benchmarks and the fuzzer.
+//! A server without sockets or threads, for tests and the fuzzer.
 
-use memglass_store::{Now, Origin, Store};
+use memglass_store::{Now, Origin};
 
 use crate::housekeeper;
 use crate::session::{Context, Pause, Session};
@@ -25,20 +25,11 @@ impl OfflineServer {
         Shared::new(settings, users).map(Self)
     }
 
-    pub fn store(&self) -> &Store {
-        &self.0.store
-    }
-
-    pub fn now(&self) -> Now {
-        self.0.clock.now()
-    }
-
-    /// `worker` must be in use on no other thread.
-    pub fn connect(&self, writer: &str, worker: usize) -> OfflineClient<'_> {
+    pub fn connect(&self, writer: &str) -> OfflineClient<'_> {
         let shared = &self.0;
         let origin = Origin::new(shared.store.writers.id(writer.as_bytes()), None, -1);
         OfflineClient {
-            context: Context::new(shared, worker),
+            context: Context::new(shared, 0),
             session: Session::new(origin, shared),
             unread: Vec::new(),
             out: Vec::new(),
@@ -56,6 +47,7 @@ impl OfflineClient<'_> {
         while !self.closed {
             let input = &self.unread[start..];
             let (taken, pause) = self.session.run(input, &mut self.out, room, now, self.context);
+            assert!(self.out.len() <= room, "a turn overran its room");
             replies.append(&mut self.out);
             (start, room) = (start + taken, self.room);
             match pause {

@@ -12,6 +12,8 @@ mod shard;
 mod snapshot;
 mod stats;
 mod store;
+#[cfg(test)]
+mod tests;
 mod time;
 mod upkeep;
 

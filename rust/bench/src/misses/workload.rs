@@ -3,6 +3,7 @@
 use fastrand::Rng;
 
 use crate::client::Item;
+use crate::zipf::Zipf;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Request {
@@ -75,44 +76,9 @@ fn resized(rng: &mut Rng) -> Vec<Request> {
     writes.chain(reads).collect()
 }
 
-struct Zipf {
-    cumulative_weights: Vec<f64>,
-    total_weight: f64,
-}
-
-impl Zipf {
-    fn new(keys: u32, exponent: f64) -> Self {
-        let mut total_weight = 0.0;
-        let cumulative_weights = (1..=keys)
-            .map(|rank| {
-                total_weight += f64::from(rank).powf(-exponent);
-                total_weight
-            })
-            .collect();
-        Self { cumulative_weights, total_weight }
-    }
-
-    fn draw(&self, rng: &mut Rng) -> u32 {
-        let point = rng.f64() * self.total_weight;
-        self.cumulative_weights.partition_point(|&weight| weight < point) as u32
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn zipf_draws_in_inverse_proportion_to_rank() {
-        let (zipf, mut rng) = (Zipf::new(3, 1.0), Rng::with_seed(1));
-        let mut counts = [0_u32; 3];
-        for _ in 0..110_000 {
-            counts[zipf.draw(&mut rng) as usize] += 1;
-        }
-        for (count, expected) in counts.into_iter().zip([60_000, 30_000, 20_000]) {
-            assert!(count.abs_diff(expected) < 600, "{counts:?}");
-        }
-    }
 
     #[test]
     fn every_cart_is_read_once_and_in_its_window() {

@@ -17,7 +17,7 @@ use crate::{Command, Frame, Need, Refusal};
 
 /// Room for 100,000 keys of 80 bytes.
 pub const MAX_GET_LINE_BYTES: usize = 8 << 20;
-const MAX_LINE_BYTES: usize = 2048;
+pub const MAX_LINE_BYTES: usize = 2048;
 
 pub type Parsed<'a> = Result<Frame<'a>, Need>;
 

@@ -24,7 +24,7 @@ impl Turn<'_, '_> {
         if !matches!(admin, Admin::Noop | Admin::Version | Admin::Inspect) {
             self.credit = self.credit.saturating_sub(ADMIN_COST);
         }
-        let mut decoded = Vec::new();
+        let mut decoded = [0; _];
         let key = frame.decoded_key(&mut decoded);
         match admin {
             Admin::Noop => reply::line(self.out, style, "MN"),

@@ -38,7 +38,7 @@ impl<'t> Turn<'_, 't> {
         for (frame, &key) in frames.iter().zip(&keys) {
             self.admit(frame)?;
             if frame.has_encoded_key() {
-                self.run_on_item(frame, store.key(frame.decoded_key(&mut Vec::new())))?;
+                self.run_on_item(frame, store.key(frame.decoded_key(&mut [0; _])))?;
             } else {
                 self.run_on_item(frame, key)?;
             }
@@ -95,7 +95,7 @@ impl<'t> Turn<'_, 't> {
     fn refuse(&mut self, frame: &Frame, refusal: Refusal) -> Step {
         let store = &self.shared.store;
         if let Some(rejection) = refusal.rejection {
-            let mut decoded = Vec::new();
+            let mut decoded = [0; _];
             let key = frame.decoded_key(&mut decoded);
             if rejection.op == Op::FlushAll {
                 store.reject_flush(rejection.outcome, &self.call(frame.style));

@@ -133,6 +133,11 @@ impl Index {
         Self { directory: vec![0; 2], depth: 1, segments: vec![Segment::new(page, 0, 0)] }
     }
 
+    #[cfg(test)]
+    pub fn len(&self) -> usize {
+        self.segments.iter().map(|segment| segment.handles().len()).sum()
+    }
+
     pub fn page_count(&self) -> usize {
         self.segments.len()
     }

@@ -1,0 +1,68 @@
+//! A whole connection against the store: no panic, and the same replies whether the input comes
+//! at once or in pieces, to a session that has little room and keeps yielding.
+
+use fastrand::Rng;
+use memglass_protocol::BINARY_MAGIC;
+use memglass_server::{OfflineServer, Settings};
+use memglass_store::{Config, Now};
+
+/// Commands whose replies depend on real time, on counts of turns, or on being pipelined.
+const UNREPEATABLE: [&[u8]; 6] = [b"stats", b"top", b"explain", b"dump", b"watch", b"tail"];
+const BINARY_STAT: &[u8] = &[BINARY_MAGIC, 0x10];
+
+pub fn connection(input: &[u8]) {
+    let mut random = Rng::with_seed(input.len() as u64);
+    let at_once = converse(input, 512, 256 << 10, || input.len());
+    let in_pieces = converse(input, 2, 4 << 10, || random.usize(1..40));
+
+    let mentions = |word: &[u8]| input.windows(word.len()).any(|window| window == word);
+    if !(UNREPEATABLE.into_iter().any(mentions) || mentions(BINARY_STAT)) {
+        assert_eq!(at_once.escape_ascii().to_string(), in_pieces.escape_ascii().to_string());
+    }
+}
+
+fn converse(
+    mut input: &[u8],
+    requests_per_turn: usize,
+    room: usize,
+    mut piece: impl FnMut() -> usize,
+) -> Vec<u8> {
+    let store = Config {
+        memory_bytes: 2 << 20,
+        max_item_bytes: 32 << 10,
+        threads: 1,
+        value_bytes: 16,
+        track_sizes: true,
+        hash_seed: Some(1),
+        ..Config::default()
+    };
+    let server =
+        OfflineServer::new(Settings { store, requests_per_turn, ..Settings::default() }, &[])
+            .unwrap();
+    let now = Now { ms: Now::START_MS + 1_000_000, unix_us: 1_800_000_000_000_000 };
+    let (mut client, mut replies) = (server.connect("client"), Vec::new());
+    // A chained value that outgrows a small room, and another writer's, for the findings.
+    let large = [b"set j 0 0 20000\r\n", &[b'7'; 20_000][..], b"\r\n"].concat();
+    server.connect("other").send(&large, now, &mut replies);
+    client.room = room;
+    while !input.is_empty() {
+        let arrived = input.split_off(..piece().min(input.len())).unwrap();
+        client.send(arrived, now, &mut replies);
+    }
+    replies
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::generate;
+
+    #[test]
+    fn text_and_meta() {
+        (0..1500).for_each(|seed| super::connection(&generate::text(seed)));
+    }
+
+    #[test]
+    fn binary() {
+        (0..700).for_each(|seed| super::connection(&generate::binary(seed)));
+    }
+}

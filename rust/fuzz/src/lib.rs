@@ -1,0 +1,10 @@
+//! Properties that hold for any bytes. The targets check them under libFuzzer, and the tests here
+//! on generated input.
+
+mod connection;
+#[cfg(test)]
+mod generate;
+mod parser;
+
+pub use connection::connection;
+pub use parser::{binary, meta, text};

@@ -1,0 +1,71 @@
+use super::*;
+
+fn fill(cache: &mut Cache, prefix: &str, count: usize, bytes: usize) {
+    let value = vec![0; bytes];
+    (0..count).for_each(|n| cache.set(format!("{prefix}{n}"), &value, 0));
+}
+
+fn held(cache: &mut Cache, prefix: &str, count: usize) -> usize {
+    (0..count).filter(|n| cache.get(format!("{prefix}{n}")).is_some()).count()
+}
+
+#[test]
+fn every_legal_size_stores_in_the_smallest_cache() {
+    let (mut cache, value) = (Cache::of_mib(2), vec![7; 1 << 20]);
+    for len in (0..5000).chain((5000..value.len() - 70).step_by(9973)) {
+        cache.set(len.to_string(), &value[..len], 0);
+        assert_eq!(cache.get(len.to_string()).as_deref(), Some(&value[..len]));
+    }
+    cache.store.check_invariants();
+}
+
+#[test]
+fn half_of_memory_can_be_replaced_though_it_exceeds_a_shard() {
+    let mut cache = Cache::new(Config { max_item_bytes: 32 << 20, ..Config::default() });
+    fill(&mut cache, "small", 70_000, 1000);
+    for (mode, byte) in [(Mode::Add, 1), (Mode::Replace, 2)] {
+        let value = vec![byte; (32 << 20) - 100];
+        assert_eq!(
+            cache.write("huge", Write { mode, value: &value, ..Write::default() }).outcome,
+            Outcome::Stored
+        );
+        assert!(cache.get("huge") == Some(value));
+    }
+    assert!(held(&mut cache, "small", 70_000) > 25_000);
+    cache.store.check_invariants();
+}
+
+#[test]
+fn a_scan_leaves_what_is_in_use() {
+    let mut cache = Cache::of_mib(8);
+    fill(&mut cache, "hot", 2000, 1000);
+    assert_eq!(held(&mut cache, "hot", 2000), 2000);
+    fill(&mut cache, "scan", 10_000, 1000);
+    assert!(held(&mut cache, "hot", 2000) > 1600);
+}
+
+#[test]
+fn what_was_read_once_does_not_stay_for_ever() {
+    let mut cache = Cache::of_mib(4);
+    cache.set("once", b"x", 0);
+    assert!(cache.get("once").is_some());
+    fill(&mut cache, "later", 4000, 10_000);
+    assert_eq!(cache.why_absent("once"), Some(Reason::Evicted));
+}
+
+#[test]
+fn memory_follows_the_sizes_in_use() {
+    let mut cache = Cache::of_mib(16);
+    fill(&mut cache, "small", 200_000, 50);
+    fill(&mut cache, "large", 1200, 10_000);
+    assert_eq!(held(&mut cache, "large", 1200), 1200);
+}
+
+#[test]
+fn another_keys_departure_is_taken_less_than_once_in_a_million() {
+    let mut cache =
+        Cache::new(Config { memory_bytes: 2 << 20, history_percent: 0.0, ..Config::default() });
+    fill(&mut cache, "gone", 100_000, 100);
+    let known = |n: &u32| cache.why_absent(n.to_le_bytes()) != Some(Reason::Unknown);
+    assert!((0..3_000_000).filter(known).count() < 3);
+}

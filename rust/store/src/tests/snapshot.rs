@@ -1,0 +1,87 @@
+use super::*;
+
+/// `sample`, as the first format wrote it. Every later release must load it whole.
+const VERSION_1: &[u8] = include_bytes!("../../fixtures/snapshot-v1");
+
+fn long_value() -> Vec<u8> {
+    (0..2500_u32).map(|n| (n % 251) as u8).collect()
+}
+
+fn sample() -> Cache {
+    let mut cache = Cache::of_mib(2);
+    cache.write(
+        "plain",
+        Write { value: b"hello", flags: 7, new_cas: Some(500), ..Write::default() },
+    );
+    cache.set("timed", b"soon gone", 100);
+    cache.set("brief", b"gone while down", 5);
+    cache.set(b"odd \r\n\0\xff", b"", 0);
+    cache.set("long", &long_value(), 0);
+    cache.set("stale", b"old", 0);
+    let invalidate = Delete { invalidate: true, ..Delete::default() };
+    cache.with("stale", |store, key, call| store.delete(key, &invalidate, call));
+    cache
+}
+
+fn saved(cache: &Cache) -> Vec<u8> {
+    let mut file = Vec::new();
+    cache.store.save(&mut file, cache.now).unwrap();
+    file
+}
+
+/// A new process, ten seconds later.
+fn restart(file: &[u8], mib: usize) -> (Cache, Result<Loaded, SnapshotError>) {
+    let mut cache =
+        Cache::new(Config { memory_bytes: mib << 20, hash_seed: Some(2), ..Config::default() });
+    cache.now.unix_us += 10_000_000;
+    let loaded = cache.store.load(file, 600_000, cache.now);
+    cache.store.check_invariants();
+    (cache, loaded)
+}
+
+#[test]
+fn every_format_loads_whole() {
+    for file in [VERSION_1, &saved(&sample())] {
+        let (mut cache, loaded) = restart(file, 32);
+        assert_eq!(loaded.unwrap(), Loaded { items: 5, left_out: 1 });
+        assert_eq!(cache.fetch("plain", Fetch::default()), Some((b"hello".into(), 7, 500)));
+        assert_eq!(cache.get(b"odd \r\n\0\xff"), Some(Vec::new()));
+        assert_eq!(cache.get("long"), Some(long_value()));
+
+        let mut stale = false;
+        cache.with("stale", |store, key, call| {
+            store.fetch(key, &Fetch::default(), 9, call, |hit| stale = hit.item.is_stale())
+        });
+        assert!(stale);
+
+        let Presence::Present { writer, written_ms, facts } =
+            cache.with("timed", |store, key, call| store.explain(key, call.now)).presence
+        else {
+            panic!("the key is lost")
+        };
+        assert_eq!(cache.store.writers.names().get(writer), Some(&b"tester"[..]));
+        assert_eq!((written_ms, { facts.ttl }), (START.unix_ms(), 90));
+    }
+}
+
+#[test]
+fn any_damage_is_noticed_and_leaves_the_store_empty() {
+    for position in (0..VERSION_1.len()).filter(|position| *position < 300 || position % 97 == 0) {
+        let mut flipped = VERSION_1.to_vec();
+        flipped[position] ^= 0x10;
+        for file in [&flipped, &VERSION_1[..position]] {
+            let (cache, loaded) = restart(file, 2);
+            assert!(loaded.is_err() && cache.item_count() == 0, "at {position}");
+        }
+    }
+}
+
+#[test]
+fn damage_near_the_end_takes_back_what_was_loaded() {
+    let mut cache = Cache::of_mib(16);
+    (0..10_000).for_each(|n| cache.set(format!("k{n}"), &[0; 200], 0));
+    let file = saved(&cache);
+    let (mut cache, loaded) = restart(&file[..file.len() - 1], 16);
+    assert!(matches!(loaded, Err(SnapshotError::Damaged(_))));
+    assert_eq!((cache.item_count(), cache.why_absent("k9999")), (0, Some(Reason::Unknown)));
+}
