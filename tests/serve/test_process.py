@@ -40,6 +40,28 @@ def test_the_shutdown_command(launch, make_wire):
     assert server.popen.wait(10) == 0
 
 
+def test_sighup_reads_the_password_file_again_unless_it_is_bad(launch, make_wire, tmp_path):
+    def logs_in(token):
+        return make_wire(server).store("set", "login", token) == "STORED"
+
+    users = tmp_path / "users"
+    users.write_text("shop:old\n")
+    server = launch("-Y", users)
+    before = make_wire(server)
+    before.set("login", "shop old")
+
+    users.write_text("shop:new\n")
+    server.popen.send_signal(signal.SIGHUP)
+    server.wait_for_log("read again")
+    assert (logs_in("shop old"), logs_in("shop new")) == (False, True)
+
+    users.write_text("")
+    server.popen.send_signal(signal.SIGHUP)
+    server.wait_for_log("changed nothing")
+    assert logs_in("shop new")
+    assert before.ask("mn") == "MN"
+
+
 def test_sighup_does_not_stop_it(launch, make_wire):
     server = launch()
     server.popen.send_signal(signal.SIGHUP)
