@@ -1,5 +1,6 @@
 """The bounds on memory hold over TLS too, where the library keeps buffers of its own."""
 
+import threading
 import time
 from functools import partial
 
@@ -83,3 +84,20 @@ def test_requests_already_decrypted_are_not_left_waiting_for_the_socket(tls_tria
         wire = t.connect()
         wire.send("mn\r\n" * 20_000)
         assert wire.read(80_000) == b"MN\r\n" * 20_000
+
+
+def test_handshakes_do_not_disturb_a_connection_that_keeps_yielding(tls_trial):
+    def pipeline(wire, _):
+        while not done.is_set():
+            wire.send("mn\r\n" * 4000)
+            assert wire.read(16_000) == b"MN\r\n" * 4000
+
+    done = threading.Event()
+    with tls_trial("-t", 1, "-R", 1) as t:
+        busy = t.crowd(3, pipeline)
+        try:
+            assert {t.connect(timeout=10).ask("mn") for _ in range(100)} == {"MN"}
+        finally:
+            done.set()
+        for client in busy:
+            client.result()

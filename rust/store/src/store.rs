@@ -116,7 +116,7 @@ impl Shares {
         }
         let history = History::round_bytes(per_shard as f64 * config.history_percent / 100.0);
         let departures = Departures::round_bytes(per_shard / 64);
-        let tables = shards * (history + departures + Readers::BYTES + size_of::<Shard>());
+        let tables = shards * (history + departures + size_of::<Readers>() + size_of::<Shard>());
         let pool_pages = memory_bytes.saturating_sub(tables) / (PAGE_BYTES + Slabs::BYTES_PER_PAGE);
         let largest_item_pages = Layout::of(0, config.max_item_bytes).whole_pages + 4;
         if memory_bytes < (2 * config.max_item_bytes).max(2 << 20)

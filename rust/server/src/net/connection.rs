@@ -14,7 +14,7 @@ use super::inbox::Inbox;
 use super::outbox::Outbox;
 use super::peers::{Activity, Peer};
 use super::scratch::{self, Fresh, Scratch};
-use super::tls::{RECORD_BYTES, Tls};
+use super::tls::Tls;
 use super::transport::Transport;
 use super::watchdog::{Duty, Watchdog};
 use crate::session::{Context, Pause, Session};
@@ -55,15 +55,13 @@ pub struct Connection<'a> {
 impl<'a> Connection<'a> {
     pub fn new(Arrival { socket, tls, origin, peer }: Arrival, context: Context<'a>) -> Self {
         let budget = &context.shared.budget;
-        // A record is decrypted whole, however little was asked for.
-        let allowance = ALLOWANCE_BYTES + if tls.is_some() { RECORD_BYTES } else { 0 };
         Self {
             context,
-            transport: Transport::new(socket, tls, context.meter),
+            transport: Transport::new(socket, tls, context.meter, budget),
             peer,
             session: Session::new(origin, context.shared),
             pause: Pause::ANY_INPUT,
-            inbox: Inbox::new(budget, allowance),
+            inbox: Inbox::new(budget),
             outbox: Outbox::new(budget),
             watchdog: Watchdog::default(),
         }
@@ -82,7 +80,8 @@ impl<'a> Connection<'a> {
         let logged_in = !self.session.awaits_login();
         let limit = match self.pause {
             Pause::Input(need) if self.transport.readable => {
-                self.inbox.readable_bytes(need, logged_in, &shared.budget)
+                let limit = self.inbox.readable_bytes(need, logged_in, &shared.budget);
+                limit.filter(|_| !self.must_wait_for_a_record())
             }
             Pause::Events if self.transport.readable => Some(ALLOWANCE_BYTES),
             Pause::Input(_) | Pause::Close => return Ok(Break(self.next())),
@@ -91,12 +90,26 @@ impl<'a> Connection<'a> {
         if let Some(limit) = limit {
             return self.transport.read(limit, scratch).map(Continue);
         }
-        // The delay is ours. But a stranger gets no promise, and so its time must run on.
-        if logged_in {
-            self.watchdog.forgive(Duty::Send);
-            self.peer.set_active(shared.clock.now());
+        if !logged_in && self.inbox.len() >= ALLOWANCE_BYTES {
+            return Err(io::Error::other("there is no room for so long a login"));
         }
+        // The delay is ours.
+        self.watchdog.forgive(Duty::Send);
+        self.peer.set_active(shared.clock.now());
         Ok(Break(Next::Later))
+    }
+
+    /// A TLS record is decrypted whole, so a long one would outgrow the allowance. Only a
+    /// connection that holds none of the budget waits here, or all could wait for one another.
+    #[inline]
+    fn must_wait_for_a_record(&self) -> bool {
+        let budget = &self.context.shared.budget;
+        self.transport.tls.as_ref().is_some_and(|tls| {
+            tls.pending_bytes() <= ALLOWANCE_BYTES
+                && tls.pending_bytes() + tls.missing_bytes().unwrap_or(0) > ALLOWANCE_BYTES
+                && !self.inbox.holds_budget()
+                && budget.input.used() >= budget.unit
+        })
     }
 
     /// The key of what has just come, if that is one request on one key.

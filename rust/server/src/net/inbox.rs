@@ -13,15 +13,14 @@ pub struct Inbox<'a> {
     start: usize,
     /// What the unfinished request will come to, as far as is known.
     expected: usize,
-    allowance: usize,
     charge: Charge<'a>,
     ticket: Option<Ticket<'a>>,
 }
 
 impl<'a> Inbox<'a> {
-    pub fn new(budget: &'a Budget, allowance: usize) -> Self {
+    pub fn new(budget: &'a Budget) -> Self {
         let charge = Charge::new(&budget.input);
-        Self { bytes: Vec::new(), start: 0, expected: 0, allowance, charge, ticket: None }
+        Self { bytes: Vec::new(), start: 0, expected: 0, charge, ticket: None }
     }
 
     pub fn len(&self) -> usize {
@@ -110,7 +109,11 @@ impl<'a> Inbox<'a> {
             }
         }
         let charged = if self.is_promised() { 0 } else { self.bytes.capacity() };
-        self.charge.set(charged.saturating_sub(self.allowance));
+        self.charge.set(charged.saturating_sub(ALLOWANCE_BYTES));
+    }
+
+    pub fn holds_budget(&self) -> bool {
+        self.bytes.capacity() > ALLOWANCE_BYTES || self.is_promised()
     }
 
     fn is_promised(&self) -> bool {

@@ -22,8 +22,6 @@ pub struct Input {
     received: Box<[u8]>,
     used: usize,
     decrypted: Vec<u8>,
-    /// `decrypted` and `records` serve one connection at a time.
-    lent_to_tls: bool,
 }
 
 /// Where the result of one read lies.
@@ -40,7 +38,7 @@ impl Fresh {
 impl Scratch {
     pub fn new() -> Self {
         let received = vec![0; SHARED_BYTES + MAX_PENDING_BYTES + SCRATCH_BYTES].into();
-        let input = Input { received, used: 0, decrypted: Vec::new(), lent_to_tls: false };
+        let input = Input { received, used: 0, decrypted: Vec::new() };
         Self { input, replies: Vec::new(), held: Vec::new(), records: Vec::new() }
     }
 }
@@ -55,11 +53,11 @@ pub fn recycle(buffer: &mut Vec<u8>) {
 
 impl Input {
     pub fn clear(&mut self) {
-        (self.used, self.lent_to_tls) = (0, false);
+        self.used = 0;
     }
 
     pub fn has_room_for_a_read(&self) -> bool {
-        self.used <= SHARED_BYTES && !self.lent_to_tls
+        self.used <= SHARED_BYTES
     }
 
     pub fn free_space(&mut self) -> &mut [u8] {
@@ -74,7 +72,6 @@ impl Input {
 
     /// The free space, and an empty buffer for what it decrypts to.
     pub fn for_decrypting(&mut self) -> (&mut [u8], &mut Vec<u8>) {
-        self.lent_to_tls = true;
         self.decrypted.clear();
         (&mut self.received[self.used..], &mut self.decrypted)
     }

@@ -10,8 +10,6 @@ use rustls::{Error, ServerConfig};
 
 /// More than any record. It also bounds a handshake message, and so a client's certificates.
 pub const MAX_PENDING_BYTES: usize = 20 << 10;
-/// What one record can decrypt to.
-pub const RECORD_BYTES: usize = 16 << 10;
 
 pub struct Tls {
     connection: UnbufferedServerConnection,
@@ -27,6 +25,10 @@ impl Tls {
     /// Whether the peer owes us the rest of a handshake or of a record.
     pub fn is_unfinished(&self) -> bool {
         self.connection.is_handshaking() || !self.pending.is_empty()
+    }
+
+    pub fn pending_bytes(&self) -> usize {
+        self.pending.len()
     }
 
     /// What remains of a record that has begun to arrive.

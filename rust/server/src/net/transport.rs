@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind, Read};
 use mio::event::Event;
 use socket2::Socket;
 
-use super::budget::ALLOWANCE_BYTES;
+use super::budget::{ALLOWANCE_BYTES, Budget, Charge};
 use super::scratch::{Fresh, Scratch};
 use super::sys;
 use super::tls::Tls;
@@ -14,6 +14,8 @@ use crate::stats::{Count, Meter};
 pub struct Transport<'a> {
     pub socket: Socket,
     pub tls: Option<Box<Tls>>,
+    /// For the start of a TLS record.
+    charge: Charge<'a>,
     meter: &'a Meter,
     /// The poller tells only of changes, so this stays set until a read shows otherwise.
     pub readable: bool,
@@ -27,10 +29,16 @@ pub struct Transport<'a> {
 }
 
 impl<'a> Transport<'a> {
-    pub fn new(socket: Socket, tls: Option<Box<Tls>>, meter: &'a Meter) -> Self {
+    pub fn new(
+        socket: Socket,
+        tls: Option<Box<Tls>>,
+        meter: &'a Meter,
+        budget: &'a Budget,
+    ) -> Self {
         Self {
             socket,
             tls,
+            charge: Charge::new(&budget.input),
             meter,
             readable: false,
             closing: false,
@@ -63,7 +71,10 @@ impl<'a> Transport<'a> {
         let count = self.receive(&mut space[pending..][..limit])?;
         let tls = self.tls.as_mut().expect("checked above");
         match tls.decrypt(&mut space[..pending + count], decrypted, &mut scratch.records) {
-            Ok(open) => self.ended |= !open,
+            Ok(open) => {
+                self.ended |= !open;
+                self.charge.set(tls.pending_bytes().saturating_sub(ALLOWANCE_BYTES));
+            }
             Err(error) => {
                 self.meter.count(Count::TlsErrors);
                 // The alert tells the client why.

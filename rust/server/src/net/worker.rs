@@ -164,8 +164,15 @@ impl<'a> Worker<'a> {
             && scratch.input.has_room_for_a_read()
             && let Some(key) = self.due.pop_front()
         {
-            match self.slots[key].connection.receive(scratch) {
-                Ok(Continue(fresh)) => group.push((key, fresh)),
+            let connection = &mut self.slots[key].connection;
+            match connection.receive(scratch) {
+                Ok(Continue(fresh)) => {
+                    group.push((key, fresh));
+                    // The buffers for TLS serve one connection at a time.
+                    if connection.transport.tls.is_some() {
+                        break;
+                    }
+                }
                 Ok(Break(next)) => self.end_turn(key, Ok(next)),
                 Err(error) => self.end_turn(key, Err(error)),
             }

@@ -45,6 +45,12 @@ impl Overwrite<'_> {
         old.renewals() + ticks as u8
     }
 
+    /// Hosts that miss a key together fill it within moments of each other.
+    pub fn may_be_a_fill(&self, recall: Recall) -> bool {
+        recall == Recall::Read
+            || (recall == Recall::Unsure && self.now.ms < self.old.header.written_ms() + MOMENTS_MS)
+    }
+
     pub fn report(&self, renewals: u8, recall: impl Fn() -> Recall, record: &mut Record) {
         let old = self.old.header;
         let writer = self.new.writer;

@@ -159,8 +159,7 @@ impl Subscriber {
         queue.stats.lag -= batch.count;
         queue.stats.delivered += batch.count;
         let pace = match queue.pace {
-            // Resuming only at half the length keeps the waits few and the batches full.
-            Pace::Congested(_) if queue.batches.len() <= self.congested_at / 2 => Pace::Free,
+            Pace::Congested(_) if queue.batches.len() < self.congested_at => Pace::Free,
             Pace::Congested(_) => Pace::Congested(Instant::now()),
             Pace::CutLoose if queue.batches.is_empty() => Pace::Free,
             unchanged => unchanged,

@@ -216,7 +216,7 @@ impl Shard {
                 new.set_renewals(overwrite.renewals());
                 new.set(
                     Mark::Filled,
-                    overwrite.old.header.is(Mark::Filled) && recall() == Recall::Read,
+                    overwrite.old.header.is(Mark::Filled) && overwrite.may_be_a_fill(recall()),
                 );
                 overwrite.report(new.renewals(), recall, record);
             }
@@ -248,7 +248,7 @@ impl Shard {
                 return Ok(false);
             }
         }
-        self.readers.forget(key.hash, header.writer);
+        self.readers.note_write(key.hash, header.writer);
         self.stats.total_items += 1;
         Ok(true)
     }

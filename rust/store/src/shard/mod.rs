@@ -35,7 +35,7 @@ pub struct Shard {
     pub slabs: Slabs,
     pub queues: Queues,
     pub departures: Departures,
-    pub readers: Readers,
+    pub readers: Box<Readers>,
     pub journal: Journal,
     /// The latest time that a write has brought. Each worker reads the clock for itself.
     latest_write_ms: u64,

@@ -10,10 +10,13 @@ use crate::time::Now;
 const SLOTS: usize = 2048;
 /// A cache line of them.
 const NEAR: usize = 16;
+/// Writers are told apart this far in `Readers::last_read`.
+const WRITER_GROUPS: usize = 64;
 /// Long enough for a slow query between a miss and its fill.
 const MEMORY_SECONDS: u32 = 60;
-/// An entry is a fingerprint above this many bits of time.
-const SECONDS_BITS: u32 = 14;
+const SECONDS_BITS: u32 = 13;
+/// So many reads are no longer counted, and excuse every write until they are forgotten.
+const MANY: u16 = 7;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Recall {
@@ -23,52 +26,80 @@ pub enum Recall {
     Unsure,
 }
 
-#[repr(align(64))]
-struct Slots([u32; SLOTS]);
+#[derive(Clone, Copy, Default)]
+struct Slot {
+    fingerprint: u16,
+    /// Reads that no write has followed yet, above the time of the last.
+    reads_and_seconds: u16,
+}
 
-pub struct Readers(Box<Slots>);
+impl Slot {
+    fn reads(self) -> u16 {
+        self.reads_and_seconds >> SECONDS_BITS
+    }
+
+    fn is_recent(self, now: Now) -> bool {
+        // The extra second allows for a worker whose clock is just behind.
+        let age =
+            (now.seconds() + 1).wrapping_sub(self.reads_and_seconds.into()) % (1 << SECONDS_BITS);
+        self.fingerprint != 0 && age <= MEMORY_SECONDS
+    }
+}
+
+#[repr(C, align(64))]
+pub struct Readers {
+    slots: [Slot; SLOTS],
+    /// In seconds. However busy the slots are, a job that only writes is known not to have read.
+    last_read: [u32; WRITER_GROUPS],
+}
 
 impl Readers {
-    pub const BYTES: usize = SLOTS * size_of::<u32>();
-
-    pub fn new() -> Self {
-        Self(Box::new(Slots([0; SLOTS])))
+    pub fn new() -> Box<Self> {
+        Box::new(Self { slots: [Slot::default(); SLOTS], last_read: [0; WRITER_GROUPS] })
     }
 
     pub fn line(&self, hash: u64) -> Lines {
-        Lines::at(&self.0.0[locate(hash, WriterId::NOBODY).0])
+        Lines::at(&self.slots[locate(hash, WriterId::NOBODY).0])
     }
 
     pub fn note(&mut self, hash: u64, writer: WriterId, now: Now) {
-        let (slot, fingerprint) = locate(hash, writer);
-        self.0.0[slot] = fingerprint << SECONDS_BITS | (now.seconds() % (1 << SECONDS_BITS));
+        let (number, fingerprint) = locate(hash, writer);
+        let slot = &mut self.slots[number];
+        let earlier =
+            if slot.fingerprint == fingerprint && slot.is_recent(now) { slot.reads() } else { 0 };
+        let seconds = (now.seconds() % (1 << SECONDS_BITS)) as u16;
+        *slot = Slot {
+            fingerprint,
+            reads_and_seconds: (earlier + 1).min(MANY) << SECONDS_BITS | seconds,
+        };
+        self.last_read[writer.index() % WRITER_GROUPS] = now.seconds();
     }
 
     pub fn recall(&self, hash: u64, writer: WriterId, now: Now) -> Recall {
-        let (slot, fingerprint) = locate(hash, writer);
-        let entry = self.0.0[slot];
-        // The extra second allows for a worker whose clock is just behind.
-        let age = (now.seconds() + 1).wrapping_sub(entry) % (1 << SECONDS_BITS);
-        match entry >> SECONDS_BITS {
-            0 => Recall::NotRead,
-            _ if age > MEMORY_SECONDS => Recall::NotRead,
-            found if found == fingerprint => Recall::Read,
-            _ => Recall::Unsure,
+        let (number, fingerprint) = locate(hash, writer);
+        let reads_at_all =
+            now.seconds() <= self.last_read[writer.index() % WRITER_GROUPS] + MEMORY_SECONDS;
+        match self.slots[number] {
+            slot if !(reads_at_all && slot.is_recent(now)) => Recall::NotRead,
+            slot if slot.fingerprint != fingerprint => Recall::Unsure,
+            slot if slot.reads() == 0 => Recall::NotRead,
+            _ => Recall::Read,
         }
     }
 
-    /// A read excuses one write.
-    pub fn forget(&mut self, hash: u64, writer: WriterId) {
-        let (slot, fingerprint) = locate(hash, writer);
-        if self.0.0[slot] >> SECONDS_BITS == fingerprint {
-            self.0.0[slot] = 0;
+    /// Each read excuses one write. The slot stays taken, since it may have displaced another.
+    pub fn note_write(&mut self, hash: u64, writer: WriterId) {
+        let (number, fingerprint) = locate(hash, writer);
+        let slot = &mut self.slots[number];
+        if slot.fingerprint == fingerprint && (1..MANY).contains(&slot.reads()) {
+            slot.reads_and_seconds -= 1 << SECONDS_BITS;
         }
     }
 }
 
-fn locate(hash: u64, writer: WriterId) -> (usize, u32) {
+fn locate(hash: u64, writer: WriterId) -> (usize, u16) {
     let mixed = hash ^ (writer.index() as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
     // The writer only picks among near slots, so that they can be loaded without knowing it.
-    let slot = (hash >> 8) as usize % SLOTS / NEAR * NEAR + (mixed >> 8) as usize % NEAR;
-    (slot, ((mixed >> (32 + SECONDS_BITS)) as u32).max(1))
+    let number = (hash >> 8) as usize % SLOTS / NEAR * NEAR + (mixed >> 8) as usize % NEAR;
+    (number, ((mixed >> 48) as u16).max(1))
 }

@@ -1,6 +1,7 @@
 //! Tests of the store as a whole, on virtual time.
 
 mod eviction;
+mod findings;
 mod model;
 mod snapshot;
 mod time;
