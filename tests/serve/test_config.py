@@ -66,7 +66,7 @@ def test_sizes_take_units(size, expected):
         ("memroy = '1g'", "unknown setting 'memroy'; the nearest is 'memory'"),
         ("[audit]\nvalue_byte = 1", "the nearest is 'audit.value_bytes'"),
         ("[histroy]\npercent = 1", "unknown table 'histroy'; the nearest is 'history'"),
-        ("[audit]\nport = 1", "the nearest is 'port'"),
+        ("[audit]\nport = 1", "'port' (general settings go above the first table)"),
         ("[[plugins]]\nplugin = 'a:B'\noutcome = ['x']", "the nearest is 'outcomes'"),
         ("[[plugins]]\nplugin = 'a:B'\nops = ['sett']", "unknown op 'sett'; the nearest is 'set'"),
         ("[[plugins]]\nkeys = ['a']", 'needs plugin = "module:Class"'),
@@ -74,11 +74,18 @@ def test_sizes_take_units(size, expected):
         ("port = 70000", "port: expected a whole number from 0 to 65535, not 70000"),
         ("port = true", "port: expected a whole number"),
         ("memory = 'lots'", "memory: expected a size such as"),
-        ("memory = 64", "memory (-m) must be from 2MiB to 64TiB, not 64B"),
+        ("memory = 64", "must be from 2MiB to 64TiB, not 64B; a bare number is bytes"),
+        ("memory = 4096", "not 4KiB; a bare number is bytes"),
+        ("memory = 512m\n", "need quotes"),
+        ("port = 1\r\nlisten = [127.0.0.1]", "need quotes"),
+        ("memory = \u201c512m\u201d\n", "the line has a left double quotation mark"),
+        ("port =\u00a011211\n", "the line has a no-break space"),
+        ("# memcached.conf\n-m 64\n-p 11211\n", "flags go on the command line"),
         ("max_item_size = '33m'", "must be from 1KiB to 32MiB, not 33MiB"),
         ("protocol = 'http'", 'expected "ascii" or "auto" or "binary"'),
         ("idle_timeout = nan", "idle_timeout: expected a number"),
-        ("socket_mode = 660", "expected octal permissions"),
+        ("socket_mode = 660", "expected octal permissions in quotes"),
+        ("socket_mode = 440", "expected octal permissions in quotes"),
         ("auth_file = ''", "auth_file: expected a path"),
         ("listen = ['127.0.0.1:http']", "listen: expected [notls:]"),
         ("[tls]\nverify_mode = 2", "needs a certificate"),
@@ -89,6 +96,16 @@ def test_sizes_take_units(size, expected):
 def test_a_mistake_is_named(load, toml, message):
     with pytest.raises(ConfigError, match=re.escape(message)):
         load(toml)
+
+
+@pytest.mark.parametrize("written", ['"660"', '"0660"', "0o660"])
+def test_a_mode_is_octal(load, written):
+    assert load(f"socket_mode = {written}").socket_mode == 0o660
+
+
+@pytest.mark.parametrize("written", ["1.3", '"1.3"'])
+def test_a_tls_version_needs_no_quotes(load, written):
+    assert load(f"[tls]\nchain_cert = 'a.pem'\nmin_version = {written}").tls.min_version == "1.3"
 
 
 def test_a_missing_file_is_named(tmp_path):
@@ -107,7 +124,7 @@ def test_variables_of_every_kind(load):
         MEMGLASS_EVICTIONS="false",
         MEMGLASS_MEMORY="1g",
         MEMGLASS_AUDIT_LOG="/logs/audit",
-        MEMGLASS_PLUGINS="a:B,c:D",
+        MEMGLASS_PLUGINS="a:B,c:D,",
         MEMGLASS_THREADS="",
     )
     assert config.listeners == [Listener("127.0.0.1"), Listener("::1", 5, "cron")]

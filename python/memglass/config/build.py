@@ -55,7 +55,12 @@ def unknown_key(key: str, value: object) -> str:
     # A right name in the wrong table is nearer than any likeness of spelling.
     name = key.rpartition(".")[2]
     elsewhere = [known for known in types_of(Config) if known.rpartition(".")[2] == name]
-    return unknown("setting", key, elsewhere or types_of(Config))
+    return unknown("setting", key, elsewhere or types_of(Config)) + placement_hint(name)
+
+
+def placement_hint(name: str) -> str:
+    """In TOML, a line added at the end of a file falls into the last table."""
+    return " (general settings go above the first table)" if name in types_of(Config) else ""
 
 
 def build(given: Iterable[Assignment]) -> Config:
@@ -70,6 +75,8 @@ def build(given: Iterable[Assignment]) -> Config:
                 if not (isinstance(entry, str) and entry in named):
                     plugins.append(plugin(entry, origin))
             continue
+        if key == "tls.min_version" and isinstance(value, float):
+            value = str(value)
         table, _, name = key.rpartition(".")
         tables[table][name] = convert(value, types_of(Config)[key], origin)
         if key == "listen":
@@ -89,8 +96,7 @@ def plugin(entry: object, origin: str) -> Plugin:
     fields: dict[str, Any] = {}
     for key, value in entry.items():
         if key not in types:
-            hint = " (general settings go above the first table)" * (key in types_of(Config))
-            raise ConfigError(f"{origin}: {unknown('key', key, types)}{hint}")
+            raise ConfigError(f"{origin}: {unknown('key', key, types)}{placement_hint(key)}")
         if key == "options" and not isinstance(value, Mapping):
             # The value is not quoted, since it may be a password.
             raise ConfigError(f"{origin}.options: expected a table")

@@ -143,7 +143,9 @@ def check(config: Config) -> None:
 
 def check_size(name: str, size: Size, least: Size, most: Size) -> None:
     if not least <= size <= most:
-        raise ConfigError(f"{name} must be from {least} to {most}, not {size}")
+        # As small as this, it was most likely meant as MiB, which is how -m reads it.
+        hint = '; a bare number is bytes, so add a unit: "512m"' if 0 < size < least // 8 else ""
+        raise ConfigError(f"{name} must be from {least} to {most}, not {size}{hint}")
 
 
 def check_tls(config: Config) -> None:

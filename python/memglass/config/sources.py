@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
@@ -43,12 +44,28 @@ def load(file: Path | None, environment: Mapping[str, str], flags: Iterable[Assi
 def from_file(file: Path) -> Iterator[Assignment]:
     try:
         with trying_to(f"read {file}"):
-            document = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+            text = file.read_text(encoding="utf-8-sig")
+        document = tomllib.loads(text)
     except UnicodeDecodeError as error:
         raise ConfigError(f"{file} is not UTF-8 text") from error
     except tomllib.TOMLDecodeError as error:
-        raise ConfigError(f"{file} is not valid TOML: {error}") from error
+        raise ConfigError(f"{file} is not valid TOML: {error}{advice(text, error)}") from error
     return assignments(document, f"{file}: ")
+
+
+def advice(text: str, error: tomllib.TOMLDecodeError) -> str:
+    """The likely cause of a syntax error. The line is not quoted, since it may hold a password."""
+    place = re.search(r"at line (\d+)", str(error))
+    line = text.split("\n")[int(place[1]) - 1 if place else -1]
+    if line.startswith("-"):
+        return (
+            "; memcached's flags go on the command line, and `memglass config` turns them to TOML"
+        )
+    if odd := re.search("[\u00a0\u200b\u2018\u2019\u201c\u201d]", line):
+        return f"; the line has a {unicodedata.name(odd[0]).lower()}, as pasted text often does"
+    if re.match(r"""[^=]+=[\s\[]*[^\s\["'{]""", line) and "overwrite" not in str(error):
+        return '; text, sizes and addresses need quotes, as in "512m"'
+    return ""
 
 
 def from_environment(environment: Mapping[str, str]) -> Iterator[Assignment]:
@@ -64,7 +81,8 @@ def from_environment(environment: Mapping[str, str]) -> Iterator[Assignment]:
         if value := value.strip():
             key = keys[name]
             is_list = key == "plugins" or types[key] == list[str]
-            yield Assignment(key, re.split(r"\s*,\s*", value) if is_list else value, name)
+            items = [item for part in value.split(",") if (item := part.strip())]
+            yield Assignment(key, items if is_list else value, name)
 
 
 def as_toml(config: Config) -> str:

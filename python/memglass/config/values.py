@@ -29,13 +29,17 @@ class Size(int):
 class Mode(int):
     """Permission bits."""
 
+    # A number may have been written as 0o660 or as 440, and only these leave no doubt which.
+    PLAIN_AS_NUMBERS = (0o600, 0o660, 0o666, 0o700, 0o770, 0o777)
+
     @classmethod
     def parse(cls, value: object) -> Self:
         if isinstance(value, str) and re.fullmatch(r"0?[0-7]{1,3}", value):
             return cls(value, 8)
-        if type(value) is int and 0 <= value <= 0o777:
+        if isinstance(value, int) and value in cls.PLAIN_AS_NUMBERS:
             return cls(value)
-        raise ValueError('expected octal permissions such as "660"')
+        quoted = "" if isinstance(value, str) else " in quotes,"
+        raise ValueError(f'expected octal permissions{quoted} such as "660"')
 
     def __str__(self) -> str:
         return f"{self:03o}"
