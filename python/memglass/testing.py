@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from memglass.config.build import as_list
 from memglass.events import StoreEvent
 from memglass.server import Server
 
@@ -24,7 +25,7 @@ class RecordingServer(Server):
 
     def __init__(self, **settings: Any) -> None:  # noqa: ANN401
         self._recorder = _Recorder()
-        plugins = [*settings.pop("plugins", ()), self._recorder]
+        plugins = [*as_list(settings.pop("plugins", ())), self._recorder]
         super().__init__(**{"port": 0} | settings, plugins=plugins)
 
     @property

@@ -74,14 +74,15 @@ def test_events_are_complete_as_soon_as_the_reply_is_in(memglass_server, make_wi
     assert memglass_server.events == []
 
 
-def test_other_plugins_run_beside_the_recorder_and_events_outlast_the_server(make_wire):
+@pytest.mark.parametrize("given", [lambda one: [one], lambda one: one], ids=["list", "alone"])
+def test_other_plugins_run_beside_the_recorder_and_events_outlast_the_server(make_wire, given):
     seen = []
 
     class Plugin:
         def on_events(self, events):
             seen.extend(events)
 
-    with RecordingServer(plugins=[Plugin()]) as server:
+    with RecordingServer(plugins=given(Plugin())) as server:
         make_wire(server).set("k", "x")
 
     assert [event.key for event in seen] == ["k"]
