@@ -19,7 +19,7 @@ from memglass.process.service import serve
 def one_line_errors() -> Iterator[None]:
     try:
         yield
-    except click.UsageError as error:
+    except click.ClickException as error:
         console.log.error("%s", error.format_message())
         sys.exit(error.exit_code)
     except BrokenPipeError:

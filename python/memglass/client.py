@@ -1,5 +1,6 @@
 """A client for the commands that look into a server. docs/events.md defines their replies."""
 
+import re
 import socket
 from base64 import b64encode
 from collections.abc import Callable, Iterator
@@ -12,7 +13,10 @@ from urllib.parse import quote, urlsplit
 
 import msgspec
 
-DEFAULT_PORT = 11211
+from memglass.config.model import DEFAULT_PORT
+from memglass.errors import cause
+from memglass.sockets import host_and_port
+
 # Far above the longest real line, so that only some other kind of service reaches it.
 MAX_LINE_BYTES = 4 << 20
 
@@ -54,10 +58,7 @@ class Endpoint:
             return attempt.dup()
 
     def __str__(self) -> str:
-        if self.port is None:
-            return self.location
-        host = f"[{self.location}]" if ":" in self.location else self.location
-        return f"{host}:{self.port}"
+        return self.location if self.port is None else host_and_port((self.location, self.port))
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,9 @@ class Tls:
                 context.load_cert_chain(self.cert, self.key)
         except OSError as error:
             files = ", ".join(str(path) for path in (self.ca, self.cert, self.key) if path)
-            raise ClientError(f"cannot use {files} for TLS: {error.strerror}") from error
+            is_content = isinstance(error, ssl.SSLError)
+            why = "expected PEM certificates, and a key that fits" if is_content else cause(error)
+            raise ClientError(f"cannot use {files} for TLS: {why}") from error
         return context.wrap_socket(plain, server_hostname=self.server_name)
 
 
@@ -114,12 +117,26 @@ class Target:
         except TimeoutError as error:
             raise self.failure(f"no answer within {self.timeout:g} s") from error
         except OSError as error:
-            raise self.failure(error.strerror or str(error)) from error
+            raise self.failure(tls_cause(error) or cause(error)) from error
         except (UnicodeError, msgspec.DecodeError) as error:
             raise self.failure(str(error)) from error
 
-    def failure(self, cause: str) -> ClientError:
-        return ClientError(f"{self.endpoint}: {cause}")
+    def failure(self, reason: str) -> ClientError:
+        return ClientError(f"{self.endpoint}: {reason}")
+
+
+def tls_cause(error: OSError) -> str | None:
+    """OpenSSL's own messages name a line of C, and not the option that would help."""
+    reason: str | None = getattr(error, "reason", None)
+    if reason == "CERTIFICATE_VERIFY_FAILED":
+        why = getattr(error, "verify_message", "").rstrip(".")
+        option = "--tls-name" if "mismatch" in why else "--tls-ca"
+        return f"its certificate is not trusted ({why}); see {option}"
+    if reason in ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE"):
+        return "it does not speak TLS on this port"
+    if reason and re.search("ALERT_.*(CERTIFICATE|UNKNOWN_CA)", reason):
+        return "it needs a client certificate that it trusts; see --tls-cert"
+    return reason and f"TLS failed: {reason.lower().replace('_', ' ')}"
 
 
 class Client:
@@ -188,7 +205,7 @@ class Client:
         reply = self._read_line()
         command = request.split()[0].decode()
         if reply == b"ERROR":
-            raise self._target.failure(f"the server does not know this {command}; is it memglass?")
+            raise self._target.failure(f"the server has no {command} command; is it memglass?")
         if reply == f"CLIENT_ERROR {command} not allowed".encode():
             flag = "-W" if command == "tail" else "-X"
             raise self._target.failure(f"{command} is turned off on this server (by {flag})")

@@ -8,6 +8,7 @@ import pytest
 import trustme
 
 from memglass.client import Endpoint
+from serve.helpers import run
 
 EVERY_COMMAND = [["explain", "k"], ["tail"], ["doctor"], ["top"], ["stats"], ["ping"]]
 
@@ -32,7 +33,14 @@ def test_what_is_not_an_address(text):
 
 
 def test_a_bad_address_is_named(run_at):
-    assert "not '127.0.0.1:http'" in run_at("127.0.0.1:http", "ping", status=1)
+    assert "not '127.0.0.1:http'" in run_at("127.0.0.1:http", "ping", status=2)
+
+
+@pytest.mark.parametrize(("args", "status"), [([], 1), (["--timeout", "0"], 2)])
+def test_a_failure_reads_like_the_servers_own(tmp_path, args, status):
+    result = run("ping", "--server", tmp_path / "absent", *args)
+    [line] = result.stderr.splitlines()
+    assert (line.startswith("memglass: error: "), result.returncode) == (True, status)
 
 
 def test_unix_socket(make_server, run_at, tmp_path):
@@ -62,7 +70,7 @@ def test_a_server_that_never_answers(run_at):
     [
         ([b"HTTP/1.1 400 \x1b[2J\r\n"], "the server answered: HTTP/1.1 400 %1B[2J"),
         ([b"ERROR Too many open connections\r\n"], "Too many open connections"),
-        ([b"VERSION 1.6.18\r\n", b"ERROR\r\n"], "does not know this doctor; is it memglass?"),
+        ([b"VERSION 1.6.18\r\n", b"ERROR\r\n"], "has no doctor command; is it memglass?"),
         ([b"VERSION 1.6.45\r\n", b"FINDING {\r\n"], "truncated"),
         ([b"VERSION 1.6.45\r\n", b"FINDING {}\r\nEND\r\n"], "another release of memglass?"),
         ([b"VERSION 1.6.45\r\n", b"FINDING {}\r\n"], "the server closed the connection"),
@@ -165,18 +173,21 @@ class TestTls:
 
     def test_the_certificate_and_its_name_are_checked(self, serve, run_at):
         address = serve()
-        assert "certificate verify failed" in run_at(address, "ping", "--tls", status=1)
+        assert run_at(address, "ping", "--tls", status=1).endswith("; see --tls-ca\n")
         wrong_name = ["--tls-ca=ca.pem", "--tls-name=other.test"]
-        assert "not valid for 'other.test'" in run_at(address, "ping", *wrong_name, status=1)
+        assert "'other.test'); see --tls-name" in run_at(address, "ping", *wrong_name, status=1)
 
     def test_with_a_client_certificate(self, serve, run_at):
         address = serve(ca_cert="ca.pem", verify_mode=2)
         identity = ["--tls-cert=client.pem", "--tls-key=client.key"]
         assert "answered" in run_at(address, "ping", "--tls-ca=ca.pem", *identity)
-        assert "cert" in run_at(address, "ping", "--tls-ca=ca.pem", status=1)
+        assert "--tls-cert" in run_at(address, "ping", "--tls-ca=ca.pem", status=1)
 
     def test_left_out(self, serve, run_at):
         assert "does it need --tls" in run_at(serve(), "ping", status=1)
+
+    def test_against_a_port_in_clear(self, server, run_at):
+        assert "does not speak TLS" in run_at(server.address, "ping", "--tls", status=1)
 
     def test_a_file_that_is_no_certificate(self, serve, run_at):
         message = run_at(serve(), "ping", "--tls-ca=client.key", status=1)

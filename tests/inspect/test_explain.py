@@ -213,7 +213,7 @@ def test_events_of_another_day_are_dated(cache, wire, run):
 
 @pytest.mark.parametrize("key", ["", "k" * 251, "男" * 84])
 def test_an_impossible_key_is_refused(run, key):
-    assert "a key has 1 to 250 bytes" in run("explain", key, status=1)
+    assert "a key has 1 to 250 bytes" in run("explain", key, status=2)
 
 
 def test_the_longest_key(wire, ask):

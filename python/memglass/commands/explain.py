@@ -59,7 +59,7 @@ def explain(target: Target, as_json: bool, key: str, everything: bool, escaped: 
     """Show a key's state and what happened to it."""
     wanted = key_bytes(key, escaped)
     if not 1 <= len(wanted) <= MAX_KEY_BYTES:
-        raise click.ClickException(f"a key has 1 to {MAX_KEY_BYTES} bytes, not {len(wanted)}")
+        raise click.UsageError(f"a key has 1 to {MAX_KEY_BYTES} bytes, not {len(wanted)}")
     with target.connect() as client:
         reply = client.explain(wanted)
     if as_json:

@@ -14,7 +14,8 @@ from urllib.parse import unquote_to_bytes
 import click
 import msgspec
 
-from memglass.client import DEFAULT_PORT, ClientError, Endpoint, Login, Target, Tls
+from memglass.client import ClientError, Endpoint, Login, Target, Tls
+from memglass.config.model import DEFAULT_PORT
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -75,7 +76,7 @@ def connects(command: Callable[..., None]) -> Callable[..., None]:
     ) -> None:
         endpoint = parse_endpoint(server)
         if tls_key and not tls_cert:
-            raise click.ClickException("--tls-key needs --tls-cert")
+            raise click.UsageError("--tls-key needs --tls-cert")
         name = tls_name or (endpoint.location if endpoint.port else "localhost")
         secure = tls or tls_ca or tls_cert or tls_name
         target = Target(
@@ -106,7 +107,7 @@ def parse_endpoint(text: str) -> Endpoint:
         return Endpoint.parse(text)
     except (ValueError, OSError) as error:
         expected = "HOST:PORT, [IPV6]:PORT or the path of a socket"
-        raise click.ClickException(f"--server takes {expected}, not {text!r}") from error
+        raise click.UsageError(f"--server takes {expected}, not {text!r}") from error
 
 
 def read_password(file: Path | None) -> bytes:

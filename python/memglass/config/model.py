@@ -13,6 +13,7 @@ Port = Annotated[int, Meta(ge=0, le=65535)]
 Count = Annotated[int, Meta(ge=1, le=1_000_000)]
 Seconds = Annotated[float, Meta(ge=0, le=1_000_000_000)]
 
+DEFAULT_PORT = 11211
 MIN_MEMORY = Size(2 * MIB)
 MAX_MEMORY = Size(64 * TIB)
 MIN_ITEM_SIZE = Size(KIB)
@@ -65,7 +66,7 @@ class Plugin(Feed, frozen=True, kw_only=True):
 
 
 class Config(Table, frozen=True, kw_only=True):
-    port: Port = 11211
+    port: Port = DEFAULT_PORT
     listen: list[str] = field(default_factory=list)
     socket: Path | None = None
     socket_mode: Mode = Mode(0o700)
