@@ -131,3 +131,13 @@ def test_values_of_the_largest_legal_size_finish_side_by_side(launch, make_wire)
         replies = threads.map(lambda wire: wire.store("set", "huge", value), wires)
         assert list(replies) == ["STORED"] * 4
         assert all(threads.map(lambda wire: wire.get("huge") == value, wires))
+
+
+def test_a_set_that_has_wholly_arrived_passes_stalled_ones_of_every_size():
+    with trial() as t:
+        for count, size in [(100, 1_000_000), (100, 60_000), (700, 9_000)]:
+            for _ in range(count):
+                sent = BODY[: min(size - 100, 100_000)]
+                t.connect().send(text_header(b"upload", size) + sent)
+            t.settle()
+        assert t.connect(timeout=10).store("set", "wanted", bytes(10_000)) == "STORED"

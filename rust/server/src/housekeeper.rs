@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use memglass_protocol::error::MEMLIMIT_OUT_OF_BOUNDS;
+use memglass_store::Load;
 use parking_lot::{Condvar, Mutex};
 
 use crate::log::{Level, Throttle};
@@ -75,7 +76,7 @@ pub fn run(shared: &Shared) {
 
 /// Returns once events may be caused, or with false once the server has stopped.
 pub fn wait_for_plugins(shared: &Shared) -> bool {
-    while shared.store.writers_must_wait() && !shared.lifetime.wait(PLUGIN_POLL) {}
+    while shared.store.must_wait(Load::Busy) && !shared.lifetime.wait(PLUGIN_POLL) {}
     !shared.lifetime.is_over()
 }
 

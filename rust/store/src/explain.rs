@@ -1,6 +1,6 @@
 //! What happened to a key.
 
-use crate::journal::{Event, Facts, Op, Reason, WriterId};
+use crate::journal::{Event, Facts, Op, Outcome, Reason, WriterId};
 use crate::shard::Shard;
 use crate::store::{Key, Store};
 use crate::time::Now;
@@ -28,11 +28,59 @@ pub struct Explanation {
 impl Explanation {
     /// Oldest first.
     pub fn events(&self) -> impl Iterator<Item = Event<'_>> {
-        let all = self.newest_first.iter().rev().flat_map(|encoded| Event::all(encoded));
         // A flush from before the key's first event is no part of its story, unless it is the
         // last that is known of the key.
         let flushed = matches!(self.presence, Presence::Absent { reason: Reason::Flushed, .. });
-        all.skip_while(move |event| event.record.op == Op::FlushAll && !flushed)
+        self.all().skip_while(move |event| event.record.op == Op::FlushAll && !flushed)
+    }
+
+    fn all(&self) -> impl Iterator<Item = Event<'_>> {
+        self.newest_first.iter().rev().flat_map(|encoded| Event::all(encoded))
+    }
+
+    /// A history that is narrowed to a few keys can outlast the table of departures.
+    fn departure_in_history(&self) -> Option<Presence> {
+        let (mut present, mut departure) = (false, None);
+        for Event { record, .. } in self.all() {
+            let reason = match record.outcome {
+                // An empty one is only a probe.
+                Outcome::Stored
+                    if record.item().is_some_and(|item| item.ttl < 0 && item.size == 0)
+                        && !present =>
+                {
+                    continue;
+                }
+                Outcome::Stored | Outcome::Touched if record.ttl() == Some(-1) => Reason::Expired,
+                Outcome::Stored | Outcome::Touched => {
+                    (present, departure) = (true, None);
+                    continue;
+                }
+                Outcome::Expired => Reason::Expired,
+                Outcome::Evicted => Reason::Evicted,
+                Outcome::Deleted => Reason::Deleted,
+                Outcome::Flushed if present => Reason::Flushed,
+                _ => continue,
+            };
+            present = false;
+            departure = Some(Presence::Absent { reason, left_ms: Some(record.unix_us / 1000) });
+        }
+        departure
+    }
+
+    /// Takes events newest first. Of a run of flushes, only the first that fired is kept.
+    fn push_older(&mut self, event: &Event) {
+        let newer = self.newest_first.last().and_then(|encoded| Event::all(encoded).next());
+        if event.record.op == Op::FlushAll
+            && newer.is_some_and(|newer| newer.record.op == Op::FlushAll)
+        {
+            if event.record.outcome != Outcome::Flushed {
+                return;
+            }
+            self.newest_first.pop();
+        }
+        let mut encoded = Vec::new();
+        event.record.encode(event.key, event.value.unwrap_or_default(), &mut encoded);
+        self.newest_first.push(encoded);
     }
 }
 
@@ -50,6 +98,11 @@ impl Store {
         while unsearched > 0 {
             unsearched = self
                 .with_shard(number, now, |shard| shard.search(key, unsearched, &mut explanation));
+        }
+        if let Presence::Absent { reason: Reason::Unknown, .. } = explanation.presence
+            && let Some(presence) = explanation.departure_in_history()
+        {
+            explanation.presence = presence;
         }
         explanation
     }
@@ -88,9 +141,7 @@ impl Shard {
                 |event: &Event| event.key == key.bytes || event.record.op == Op::FlushAll;
             let found: Vec<Event> = Event::all(block).filter(concerns).collect();
             for event in found.iter().rev() {
-                let mut encoded = Vec::new();
-                event.record.encode(event.key, event.value.unwrap_or_default(), &mut encoded);
-                explanation.newest_first.push(encoded);
+                explanation.push_older(event);
                 if explanation.newest_first.len() == MAX_EVENTS {
                     explanation.history_since_us = Some(event.record.unix_us);
                     return 0;

@@ -20,7 +20,7 @@ mod upkeep;
 pub use client::{Call, Client};
 pub use explain::{Explanation, Presence};
 pub use journal::{
-    Address, Batch, Event, Facts, Filter, Finding, FindingGroup, Json, Op, Origin, Outcome,
+    Address, Batch, Event, Facts, Filter, Finding, FindingGroup, Json, Load, Op, Origin, Outcome,
     Overflow, Pattern, Previous, QueueStats, Reason, Subscriber, WriterId, Writers,
 };
 pub use memory::{CLASS_COUNT, Class, Item};

@@ -27,7 +27,7 @@ macro_rules! push {
     };
 }
 
-fn yes_or_no(yes: bool) -> &'static str {
+pub fn yes_or_no(yes: bool) -> &'static str {
     if yes { "yes" } else { "no" }
 }
 

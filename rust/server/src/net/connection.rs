@@ -10,7 +10,7 @@ use memglass_store::{Key, Now, Origin};
 use socket2::Socket;
 
 use super::budget::ALLOWANCE_BYTES;
-use super::inbox::Inbox;
+use super::inbox::{Claim, Inbox};
 use super::outbox::Outbox;
 use super::peers::{Activity, Peer};
 use super::scratch::{self, Fresh, Scratch};
@@ -80,7 +80,12 @@ impl<'a> Connection<'a> {
         let logged_in = !self.session.awaits_login();
         let limit = match self.pause {
             Pause::Input(need) if self.transport.readable => {
-                let limit = self.inbox.readable_bytes(need, logged_in, &shared.budget);
+                let limit = self.inbox.readable_bytes(
+                    need,
+                    logged_in,
+                    &shared.budget,
+                    &self.transport.socket,
+                );
                 limit.filter(|_| !self.must_wait_for_a_record())
             }
             Pause::Events if self.transport.readable => Some(ALLOWANCE_BYTES),
@@ -108,7 +113,7 @@ impl<'a> Connection<'a> {
             tls.pending_bytes() <= ALLOWANCE_BYTES
                 && tls.pending_bytes() + tls.missing_bytes().unwrap_or(0) > ALLOWANCE_BYTES
                 && !self.inbox.holds_budget()
-                && budget.input.used() >= budget.unit
+                && budget.input.used() >= Claim::Modest.ceiling(budget)
         })
     }
 

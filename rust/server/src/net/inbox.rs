@@ -1,11 +1,29 @@
 //! Input that has been read and not yet run, and how much more may be read.
 
 use memglass_protocol::Need;
+use socket2::Socket;
 
 use super::budget::{ALLOWANCE_BYTES, Budget, Charge, SCRATCH_BYTES, Ticket};
+use super::sys;
 
 /// Requests up to this size have a part of the budget that larger ones cannot use up.
 const MODEST_BYTES: usize = 64 << 10;
+
+/// Each may fill the input's budget up to so many eighths.
+#[derive(Clone, Copy)]
+pub enum Claim {
+    Stranger = 4,
+    Large = 5,
+    Modest = 7,
+    /// A modest request that is whole in the socket, and so cannot stall.
+    Arrived = 8,
+}
+
+impl Claim {
+    pub fn ceiling(self, budget: &Budget) -> usize {
+        budget.unit * self as usize / 8
+    }
+}
 
 pub struct Inbox<'a> {
     bytes: Vec<u8>,
@@ -34,12 +52,13 @@ impl<'a> Inbox<'a> {
         need: Need,
         logged_in: bool,
         budget: &'a Budget,
+        socket: &Socket,
     ) -> Option<usize> {
         if self.bytes.is_empty() {
-            let plenty = logged_in && budget.input.used() < budget.unit * 3 / 4;
+            let plenty = logged_in && budget.input.used() < Claim::Large.ceiling(budget);
             return Some(if plenty { SCRATCH_BYTES } else { ALLOWANCE_BYTES });
         }
-        self.readable_towards(need, logged_in, budget)
+        self.readable_towards(need, logged_in, budget, socket)
     }
 
     fn readable_towards(
@@ -47,6 +66,7 @@ impl<'a> Inbox<'a> {
         need: Need,
         logged_in: bool,
         budget: &'a Budget,
+        socket: &Socket,
     ) -> Option<usize> {
         let held = self.len();
         // A frugal read takes little that belongs to the request after this one.
@@ -60,18 +80,25 @@ impl<'a> Inbox<'a> {
         if self.is_promised() {
             return Some(frugal);
         }
-        let fits = |bytes: usize, quarters: usize| {
+        let fits = |bytes: usize, claim: Claim| {
             let growth = self.capacity_for(bytes) - self.bytes.capacity();
-            budget.input.used() + growth <= budget.unit * quarters / 4
+            budget.input.used() + growth <= claim.ceiling(budget)
         };
         let ample =
             if matches!(need, Need::Bytes(ALLOWANCE_BYTES..)) { frugal } else { SCRATCH_BYTES };
-        let granted = if logged_in && fits(ample, 3) {
+        let granted = if logged_in && fits(ample, Claim::Large) {
             Some(ample)
         } else if held < ALLOWANCE_BYTES {
             Some(ALLOWANCE_BYTES - held)
         } else {
-            (modest && fits(frugal, if logged_in { 4 } else { 2 })).then_some(frugal)
+            let arrived =
+                || need == Need::Bytes(held + frugal) && sys::unread_bytes(socket) >= frugal;
+            let may = if logged_in {
+                fits(frugal, Claim::Modest) || (modest && fits(frugal, Claim::Arrived) && arrived())
+            } else {
+                fits(frugal, Claim::Stranger)
+            };
+            (modest && may).then_some(frugal)
         };
         if granted.is_some() || !logged_in {
             self.ticket.iter_mut().for_each(Ticket::leave_queue);

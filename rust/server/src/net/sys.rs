@@ -8,9 +8,17 @@ use socket2::Socket;
 
 /// Bytes that the kernel has taken from us and the peer has not.
 pub fn unsent_bytes(socket: &Socket) -> usize {
+    queued_bytes(socket, libc::TIOCOUTQ)
+}
+
+pub fn unread_bytes(socket: &Socket) -> usize {
+    queued_bytes(socket, libc::FIONREAD)
+}
+
+fn queued_bytes(socket: &Socket, request: libc::Ioctl) -> usize {
     let mut bytes: libc::c_int = 0;
-    // SAFETY: this request writes one `int`, and leaves it alone on an error.
-    unsafe { libc::ioctl(socket.as_raw_fd(), libc::TIOCOUTQ, &raw mut bytes) };
+    // SAFETY: both requests write one `int`, and leave it alone on an error.
+    unsafe { libc::ioctl(socket.as_raw_fd(), request, &raw mut bytes) };
     bytes as usize
 }
 

@@ -8,7 +8,7 @@ mod items;
 mod requests;
 
 use memglass_protocol::{BINARY_MAGIC, Error, Need, Parser, Style, reply};
-use memglass_store::{Call, Client, Key, Now, Origin, Store};
+use memglass_store::{Call, Client, Key, Load, Now, Origin, Store};
 
 use crate::housekeeper::Receipt;
 use crate::settings::Protocol;
@@ -91,6 +91,7 @@ struct Turn<'a, 't> {
     room: usize,
     /// How many more plain requests it may run. A costly one counts as several.
     credit: usize,
+    load: Load,
 }
 
 impl<'a> Session<'a> {
@@ -130,7 +131,8 @@ impl<'a> Session<'a> {
         Context { shared, meter }: Context<'a>,
     ) -> (usize, Pause) {
         let credit = shared.settings.requests_per_turn;
-        let mut turn = Turn { session: self, shared, meter, now, input, out, room, credit };
+        let mut turn =
+            Turn { session: self, shared, meter, now, input, out, room, credit, load: Load::Light };
         loop {
             if let Err(pause) = turn.step() {
                 return (input.len() - turn.input.len(), pause);
@@ -195,8 +197,12 @@ impl Turn<'_, '_> {
     }
 
     #[inline]
-    fn yield_to_plugins(&self) -> Step {
-        if self.shared.store.writers_must_wait() { Err(Pause::Others) } else { Ok(()) }
+    fn yield_to_plugins(&mut self) -> Step {
+        if self.shared.store.must_wait(std::mem::replace(&mut self.load, Load::Busy)) {
+            Err(Pause::Others)
+        } else {
+            Ok(())
+        }
     }
 
     #[inline]

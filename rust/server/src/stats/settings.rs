@@ -2,14 +2,12 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use memglass_protocol::reply::listing::yes_or_no;
+
 use super::{Fields, push_fields};
 use crate::net::Endpoint;
 use crate::settings::Protocol;
 use crate::shared::Shared;
-
-fn yes_or_no(yes: bool) -> &'static str {
-    if yes { "yes" } else { "no" }
-}
 
 pub fn report(shared: &Shared) -> Fields {
     let settings = &shared.settings;

@@ -20,7 +20,7 @@ pub use json::Json;
 pub use names::{Finding, Op, Outcome, Reason};
 pub use pattern::{Filter, Pattern};
 pub use subscriber::{Batch, Overflow, QueueStats, Subscriber};
-pub use subscribers::Subscribers;
+pub use subscribers::{Load, Subscribers};
 pub use writers::{WriterId, Writers};
 
 use crate::store::{Config, MAX_SHARDS};

@@ -1,10 +1,10 @@
 //! One consumer's bounded queue of events.
 
 use std::collections::VecDeque;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
+use super::subscribers::Congestion;
 use super::{Event, Filter, Record};
 
 /// About 500 events: enough to spread the cost of a call into Python, and few enough that a slow
@@ -62,6 +62,8 @@ struct Queue {
     /// Lost since the last event that was queued.
     gap: u64,
     pace: Pace,
+    /// As last told to `Congestion`.
+    level: usize,
     stats: QueueStats,
 }
 
@@ -69,13 +71,13 @@ pub struct Subscriber {
     pub name: String,
     filter: Filter,
     max_batches: usize,
-    /// Writers wait from this length on. It is well short of full, since each write under way
-    /// can still evict thousands of items.
+    /// Beyond those, for what the writes under way can still evict after writers are told to wait.
+    surge_batches: usize,
+    /// Pipelines wait from this length on, and all writers from twice it.
     congested_at: usize,
     queue: Mutex<Queue>,
     batch_filled: Condvar,
-    /// How many of the store's subscribers are congested.
-    congestion: Arc<AtomicUsize>,
+    congestion: Arc<Congestion>,
 }
 
 impl Subscriber {
@@ -85,16 +87,23 @@ impl Subscriber {
         name: String,
         filter: Filter,
         queue_bytes: usize,
+        surge_bytes: usize,
         overflow: Overflow,
-        congestion: Arc<AtomicUsize>,
+        congestion: Arc<Congestion>,
     ) -> Self {
         let max_batches = queue_bytes.max(Self::MIN_QUEUE_BYTES) / BATCH_BYTES;
-        let queue =
-            Queue { batches: VecDeque::new(), gap: 0, pace: Pace::Free, stats: Default::default() };
+        let queue = Queue {
+            batches: VecDeque::new(),
+            gap: 0,
+            pace: Pace::Free,
+            level: 0,
+            stats: Default::default(),
+        };
         Self {
             name,
             filter,
             max_batches,
+            surge_batches: surge_bytes.div_ceil(BATCH_BYTES),
             congested_at: if overflow == Overflow::Wait { max_batches / 4 + 1 } else { usize::MAX },
             queue: Mutex::new(queue),
             batch_filled: Condvar::new(),
@@ -112,7 +121,9 @@ impl Subscriber {
         }
         let has_room = |batch: &Batch| batch.encoded.len() + record.encoded_len() <= BATCH_BYTES;
         if queue.gap > 0 || !queue.batches.back().is_some_and(has_room) {
-            if queue.batches.len() == self.max_batches {
+            let surge =
+                if matches!(queue.pace, Pace::Congested(_)) { self.surge_batches } else { 0 };
+            if queue.batches.len() >= self.max_batches + surge {
                 queue.gap += 1;
                 queue.stats.missed += 1;
                 return;
@@ -138,8 +149,9 @@ impl Subscriber {
         }
         if queue.pace == Pace::Free && queue.batches.len() >= self.congested_at {
             queue.stats.waits += 1;
-            self.set_pace(queue, Pace::Congested(Instant::now()));
+            queue.pace = Pace::Congested(Instant::now());
         }
+        self.set_pace(queue, queue.pace);
     }
 
     /// The next batch, or `None` if none comes in time.
@@ -194,12 +206,12 @@ impl Subscriber {
     }
 
     fn set_pace(&self, queue: &mut Queue, pace: Pace) {
-        let congests = |pace| matches!(pace, Pace::Congested(_));
-        match (congests(std::mem::replace(&mut queue.pace, pace)), congests(pace)) {
-            (false, true) => self.congestion.fetch_add(1, Relaxed),
-            (true, false) => self.congestion.fetch_sub(1, Relaxed),
+        let level = match pace {
+            Pace::Congested(_) => (queue.batches.len() / self.congested_at).clamp(1, 2),
             _ => 0,
         };
+        queue.pace = pace;
+        self.congestion.change(std::mem::replace(&mut queue.level, level), level);
     }
 
     fn queue(&self) -> MutexGuard<'_, Queue> {

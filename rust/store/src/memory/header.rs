@@ -9,7 +9,7 @@ use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
 
 use super::Handle;
 use crate::journal::WriterId;
-use crate::time::Deadline;
+use crate::time::{Deadline, Now};
 
 #[derive(Clone, Copy, Default, FromBytes, IntoBytes, Immutable, KnownLayout, Unaligned)]
 #[repr(C, packed)]
@@ -62,6 +62,11 @@ impl Header {
     /// An item in a page takes its deadline through `Slabs::set_deadline`.
     pub fn with_deadline(self, deadline: Deadline) -> Self {
         Self { deadline: U40::new(deadline.pack()), ..self }
+    }
+
+    #[inline]
+    pub fn is_dead(&self, now: Now, flushed_through_ms: u64) -> bool {
+        self.deadline().has_passed(now) || self.written_ms() <= flushed_through_ms
     }
 
     pub fn written_ms(&self) -> u64 {

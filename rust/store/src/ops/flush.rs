@@ -1,7 +1,7 @@
 //! flush_all, at once or later.
 //!
 //! A flush holds every shard's lock, taken in order, so that it happens at one instant for all
-//! keys. Nothing else holds two, so it cannot deadlock.
+//! keys. Whatever holds two takes them that way, so it cannot deadlock.
 
 use std::sync::MutexGuard;
 use std::sync::atomic::Ordering::Relaxed;

@@ -103,7 +103,7 @@ impl Shard {
 
     #[inline]
     pub fn is_dead(&self, header: &Header, now: Now) -> bool {
-        header.deadline().has_passed(now) || self.is_flushed(header)
+        header.is_dead(now, self.flushed_through_ms)
     }
 
     fn is_flushed(&self, header: &Header) -> bool {

@@ -123,8 +123,7 @@ impl Shard {
         }
         let flushed_through_ms = self.flushed_through_ms;
         let victim = self.queues.choose_victim(&mut self.slabs, self.pinned, |slabs, head| {
-            let header = slabs.header(head);
-            header.deadline().has_passed(now) || header.written_ms() <= flushed_through_ms
+            slabs.header(head).is_dead(now, flushed_through_ms)
         });
         let Some(victim) = victim else { return false };
         if self.reclaim_if_dead(victim, now) {

@@ -2,6 +2,7 @@
 
 mod eviction;
 mod findings;
+mod journal;
 mod model;
 mod snapshot;
 mod time;
