@@ -6,6 +6,8 @@ import time
 
 import pytest
 
+from memglass.commands import units
+
 small = pytest.mark.memglass(memory="4m")
 
 
@@ -94,6 +96,15 @@ def test_a_key_that_comes_back_is_present_and_leaves_for_its_new_reason(cache, w
     assert ask("explain", "k")["state"] == "present"
     cache.advance(6)
     assert ask("explain", "k")["state"] == "expired"
+
+
+def test_a_key_is_never_gone_before_it_was_written(cache, wire, run):
+    for key in "abcd":
+        cache.advance(0.25)
+        wire.set(key, "x")
+        wire.ask(f"delete {key}")
+        deleted_at = units.clock(cache.events_of(key)[-1].time)
+        assert f"gone since {deleted_at[:8]} " in run("explain", key)
 
 
 def test_a_flush_is_not_blamed_for_other_keys(wire, ask):

@@ -1,4 +1,4 @@
-"""Events and findings in words, for explain, tail, doctor and top alike."""
+"""Events and findings in words, for explain, tail and doctor alike."""
 
 import textwrap
 from urllib.parse import unquote_to_bytes
@@ -80,7 +80,7 @@ def fix(finding: str, indent: str = "") -> str:
 
 def outcome(event: StoreEvent, width: int = 0) -> str:
     colour = "red" if event.outcome in ERRORS else "yellow" if event.outcome in REFUSALS else None
-    return click.style(event.outcome.ljust(width), fg=colour)
+    return click.style(event.outcome, fg=colour) + " " * (width - len(event.outcome))
 
 
 def lifetime(ttl: float) -> str:
