@@ -2,6 +2,7 @@
 
 import os
 import pty
+import re
 import select
 import subprocess
 import sys
@@ -64,6 +65,13 @@ def test_once_fits_80_by_24(incident, traffic, run):
     assert len(lines) <= 24
     assert max(map(len, lines)) <= 80
     assert lines[-1].split()[1:] == ["blind_overwrite", "cron", incident]
+
+
+def test_a_narrow_terminal_keeps_the_first_figures_whole(traffic, run):
+    lines = run("top", "--once", "--interval", 0.3, env={"COLUMNS": "50"}).splitlines()
+
+    assert max(map(len, lines)) <= 50
+    assert re.match(r"reads/s +[\d,.]+ +hit ratio +[\d.]+% ", lines[2])
 
 
 def test_in_a_terminal_q_quits_and_restores_it(cache, incident):

@@ -89,7 +89,10 @@ def table(*columns: Column) -> Table:
 
 
 def ranking(heading: str, unit: str, entries: Sequence[tuple[Text, float]]) -> Table:
-    ranked = table(Column(heading, ratio=1), Column(unit, justify="right", no_wrap=True))
+    ranked = table(
+        Column(Text(heading, no_wrap=True, overflow="ellipsis"), ratio=1),
+        Column(unit, justify="right", no_wrap=True),
+    )
     for name, per_second in entries:
         ranked.add_row(name, rate(per_second))
     if not entries:
@@ -101,25 +104,31 @@ def rate(per_second: float) -> str:
     return f"{per_second:.1f}" if 0 < per_second < 10 else f"{per_second:,.0f}"
 
 
-def totals(frame: Frame) -> Table:
+def totals(frame: Frame) -> Text:
+    """A narrow terminal cuts the lines short. A table would cut every figure in them."""
     rates = frame.per_second
-    traffic = units.size(rates["bytes_in"]), units.size(rates["bytes_out"])
-    grid = Table.grid(
-        *(Column(style=style, no_wrap=True) for style in ("dim", "bold") * 3), padding=(0, 2)
-    )
-    grid.add_row(
-        *("reads/s", rate(rates["hits"] + rates["misses"])),
-        *("hit ratio", "-" if frame.hit_ratio is None else f"{frame.hit_ratio:.1%}"),
-        *("memory", stats.memory(frame.bytes, frame.limit_bytes)),
-    )
-    grid.add_row(
-        *("writes/s", rate(rates["writes"])),
-        *("evictions/s", rate(rates["evictions"])),
-        *("items", f"{frame.items:,}"),
-    )
-    grid.add_row(
-        *("deletes/s", rate(rates["deletes"])),
-        *("connections", f"{frame.connections:,}"),
-        *("net/s", "{} in, {} out".format(*traffic)),
-    )
-    return grid
+    columns = [
+        {
+            "reads/s": rate(rates["hits"] + rates["misses"]),
+            "writes/s": rate(rates["writes"]),
+            "deletes/s": rate(rates["deletes"]),
+        },
+        {
+            "hit ratio": "-" if frame.hit_ratio is None else f"{frame.hit_ratio:.1%}",
+            "evictions/s": rate(rates["evictions"]),
+            "connections": f"{frame.connections:,}",
+        },
+        {
+            "memory": stats.memory(frame.bytes, frame.limit_bytes),
+            "items": f"{frame.items:,}",
+            "net/s": stats.traffic(rates["bytes_in"], rates["bytes_out"]),
+        },
+    ]
+    lines = [Text() for _ in columns[0]]
+    for column in columns:
+        labels, figures = max(map(len, column)), max(map(len, column.values()))
+        for line, (label, figure) in zip(lines, column.items(), strict=True):
+            line.append(f"{label:{labels}}  ", "dim").append(f"{figure:{figures}}  ", "bold")
+    for line in lines:
+        line.rstrip()
+    return Text("\n", no_wrap=True, overflow="ellipsis").join(lines)

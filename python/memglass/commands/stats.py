@@ -56,6 +56,10 @@ def memory(used: int, limit: int) -> str:
     return f"{units.size(used)} of {units.size(limit)} ({units.share(used, limit)})"
 
 
+def traffic(received: float, sent: float) -> str:
+    return f"{units.size(received)} in, {units.size(sent)} out"
+
+
 def summary(count: Counter[str]) -> Iterator[tuple[str, str]]:
     def listed(**labels: str) -> str:
         return ", ".join(
@@ -78,8 +82,7 @@ def summary(count: Counter[str]) -> Iterator[tuple[str, str]]:
         "Connections",
         listed(curr_connections="open", total_connections="in all", rejected_connections="refused"),
     )
-    traffic = units.size(count["bytes_read"]), units.size(count["bytes_written"])
-    yield "Network", "{} in, {} out".format(*traffic)
+    yield "Network", traffic(count["bytes_read"], count["bytes_written"])
     if "audit_lag" in count:
         yield "Found no key", breakdown("failed_writes_")
         yield "Findings", breakdown("findings_")
