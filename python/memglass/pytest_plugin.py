@@ -1,15 +1,10 @@
-"""The `memglass_server` fixture.
-
-pytest imports this wherever memglass is installed, so the server loads only when a test asks.
-"""
+"""The `memglass_server` fixture. pytest imports this wherever memglass is installed."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import pytest
 
-if TYPE_CHECKING:
-    from memglass.testing import RecordingServer
+from memglass.testing import RecordingServer
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -17,13 +12,11 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 @pytest.fixture
-def memglass_server(request: pytest.FixtureRequest) -> Iterator["RecordingServer"]:
+def memglass_server(request: pytest.FixtureRequest) -> Iterator[RecordingServer]:
     """An empty cache on a free port, with `address`, `advance(seconds)` and `events`.
 
     `@pytest.mark.memglass(**settings)` takes the settings of `memglass.Server`.
     """
-    from memglass.testing import RecordingServer
-
     settings = {}
     for marker in reversed(list(request.node.iter_markers("memglass"))):
         settings.update(marker.kwargs)

@@ -13,10 +13,9 @@ from memglass.audit.delivery import Delivery, stop_all
 from memglass.audit.log_file import AuditLog
 from memglass.audit.plugins import PluginSink, name_of
 from memglass.config.build import assignments, build
-from memglass.config.core import core_settings
+from memglass.config.core import core_settings, users_of
 from memglass.config.model import PROCESS_SETTINGS, Config
 from memglass.errors import ConfigError, trying_to
-from memglass.passwords import read_users
 from memglass.snapshot import Snapshot
 from memglass.sockets import Address, Port, bind_ports, host_and_port, socket_file
 
@@ -143,8 +142,7 @@ class Server:
 
     def reload(self) -> None:
         """Read the password file and the TLS files again. After an error nothing has changed."""
-        core, auth_file = self._serving(), self.config.auth_file
-        users = read_users(auth_file) if auth_file else []
+        core, users = self._serving(), users_of(self.config)
         try:
             core.reload(users)
         except ValueError as error:

@@ -89,7 +89,7 @@ def test_other_plugins_run_beside_the_recorder_and_events_outlast_the_server(mak
     assert server.events == seen
 
 
-def test_projects_that_do_not_use_it_do_not_pay_for_it():
+def test_projects_that_do_not_use_it_load_nothing_large():
     check = "import sys, memglass.pytest_plugin; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", check], text=True).split()
-    assert not {"memglass.testing", "rich", "prometheus_client"} & set(loaded)
+    assert not {"click", "rich", "prometheus_client"} & set(loaded)

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from typing import Protocol
 
 from memglass import _core
+from memglass.config.core import key_patterns
 from memglass.config.model import Feed
 from memglass.errors import cause
 
@@ -65,7 +66,7 @@ class Delivery:
         self.name = name
         self._subscription = core.subscribe(
             name,
-            [pattern.encode(errors="surrogateescape") for pattern in feed.keys],
+            key_patterns(feed.keys),
             feed.ops,
             feed.outcomes,
             feed.queue_size,

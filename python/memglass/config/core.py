@@ -30,12 +30,20 @@ def core_settings(config: Config) -> _core.Settings:
         "detail_enabled": config.prefix_delimiter is not None,
         "prefix_delimiter": ord(config.prefix_delimiter or ":"),
         "history_percent": history.percent if history.enabled else 0,
-        "history_keys": [pattern.encode(errors="surrogateescape") for pattern in history.keys],
+        "history_keys": key_patterns(history.keys),
         "value_bytes": config.audit.value_bytes,
-        "users": read_users(config.auth_file) if config.auth_file else [],
+        "users": users_of(config),
         "sasl": config.sasl,
         "tls": tls_settings(config.tls) if config.tls.active else None,
     }
+
+
+def key_patterns(patterns: list[str]) -> list[bytes]:
+    return [pattern.encode(errors="surrogateescape") for pattern in patterns]
+
+
+def users_of(config: Config) -> list[tuple[bytes, bytes]]:
+    return read_users(config.auth_file) if config.auth_file else []
 
 
 def tls_settings(tls: Tls) -> _core.TlsSettings:

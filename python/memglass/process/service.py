@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from memglass.config.model import Config
-from memglass.errors import ConfigError
+from memglass.errors import ConfigError, cause
 from memglass.process import privileges
 from memglass.process.console import log
 from memglass.process.daemon import Daemon, pid_file
@@ -95,7 +95,7 @@ def reload(server: Server) -> None:
     try:
         server.reload()
     except (ConfigError, OSError) as error:
-        log.error("SIGHUP changed nothing: %s", error)
+        log.error("SIGHUP changed nothing: %s", cause(error))
     else:
         log.info("SIGHUP: any password file and TLS files have been read again")
 
