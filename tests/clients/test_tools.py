@@ -103,3 +103,28 @@ def test_php_and_its_login_store(server, binary):
         "version": ["1.6.45"],
         "session": {"user": 1001},
     }
+
+
+DALLI = """
+require "dalli"
+Dalli.logger.level = Logger::ERROR
+cache = Dalli::Client.new(ARGV[0], username: "shop", password: "correct horse")
+cache.replace("flag", "early")
+seen = [cache.get("flag").inspect]
+cache.add("flag", "false")
+cache.replace("flag", "true", 900)
+cache.cas("flag") { |value| value + "!" }
+cache.multi { cache.set("quiet", "a") }
+puts seen + [cache.gat("flag", 60), cache.get_multi("quiet", "absent").keys.join(",")]
+"""
+
+
+def test_dalli_logs_in_with_sasl(make_server, tmp_path):
+    if subprocess.run([program("ruby"), "-rdalli", "-e", ""], check=False).returncode:
+        unavailable("Dalli is not installed")
+    (tmp_path / "users").write_text("shop:correct horse\n")
+    server = make_server(auth_file=tmp_path / "users")
+
+    output = run("ruby", "-e", DALLI, "{}:{}".format(*server.address))
+
+    assert output.split() == ["nil", "true!", "quiet"]
