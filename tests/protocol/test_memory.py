@@ -46,6 +46,21 @@ def test_expired_items_give_their_memory_back_without_being_read(wire):
     assert (wire.stat("bytes"), wire.stat("expired_unfetched")) == (0, 5000)
 
 
+@pytest.mark.xfail(strict=True, reason="a key just promoted can be the next victim")
+def test_keys_in_use_outlive_the_first_evictions_when_the_others_are_read_too(
+    make_server, make_wire
+):
+    wire, earlier = make_wire(make_server(memory="16m")), random.Random(1).randrange
+    hot = [f"hot:{n}" for n in range(4)]
+    for key in hot:
+        wire.set(key, "a")
+
+    for n in range(4000):
+        wire.set(f"blob:{n}", bytes(int(100 * 1.1 ** (n % 73))))
+        wire.get(f"blob:{earlier(n + 1)}")
+        assert wire.get(hot[n % 4]) == b"a", f"evicted at write {n}"
+
+
 def test_a_key_in_use_outlives_a_stream_of_others(make_server, make_wire):
     wire = make_wire(make_server(memory="8m"))
     wire.set("hot", "a")
