@@ -104,7 +104,7 @@ class Core:
     ) -> Subscription:
         """Queue the events that pass every filter; an empty filter passes all.
 
-        With `wait`, writers wait from the moment that the queue is a quarter full.
+        With `wait`, pipelines wait once the queue is a quarter full, and all writers at half.
         Raises ValueError for an unknown op or outcome.
         """
 

@@ -46,7 +46,6 @@ def test_expired_items_give_their_memory_back_without_being_read(wire):
     assert (wire.stat("bytes"), wire.stat("expired_unfetched")) == (0, 5000)
 
 
-@pytest.mark.xfail(strict=True, reason="a key just promoted can be the next victim")
 def test_keys_in_use_outlive_the_first_evictions_when_the_others_are_read_too(
     make_server, make_wire
 ):

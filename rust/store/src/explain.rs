@@ -38,8 +38,8 @@ impl Explanation {
         self.newest_first.iter().rev().flat_map(|encoded| Event::all(encoded))
     }
 
-    /// A history that is narrowed to a few keys can outlast the table of departures.
-    fn departure_in_history(&self) -> Option<Presence> {
+    /// It is more exact than the table of departures, and if narrowed to a few keys, outlasts it.
+    fn departure_in_history(&self) -> Option<(Reason, u64)> {
         let (mut present, mut departure) = (false, None);
         for Event { record, .. } in self.all() {
             let reason = match record.outcome {
@@ -62,7 +62,7 @@ impl Explanation {
                 _ => continue,
             };
             present = false;
-            departure = Some(Presence::Absent { reason, left_ms: Some(record.unix_us / 1000) });
+            departure = Some((reason, record.unix_us / 1000));
         }
         departure
     }
@@ -99,10 +99,13 @@ impl Store {
             unsearched = self
                 .with_shard(number, now, |shard| shard.search(key, unsearched, &mut explanation));
         }
-        if let Presence::Absent { reason: Reason::Unknown, .. } = explanation.presence
-            && let Some(presence) = explanation.departure_in_history()
+        if let Some((seen, seen_ms)) = explanation.departure_in_history()
+            && let Presence::Absent { reason, left_ms } = &mut explanation.presence
+            && [Reason::Unknown, seen].contains(reason)
         {
-            explanation.presence = presence;
+            // An expiry can be recorded well after its deadline, which the table has.
+            let from_table = left_ms.filter(|&ms| seen_ms > ms + 1000);
+            (*reason, *left_ms) = (seen, from_table.or(Some(seen_ms)));
         }
         explanation
     }

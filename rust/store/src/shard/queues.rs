@@ -6,7 +6,7 @@
 use super::Departure;
 use crate::memory::{Handle, Layout, Mark, Slabs};
 
-/// An eviction stops looking for a better victim after this many, to bound its time.
+/// After this many an eviction settles for the coldest of them, to bound its time.
 const MAX_REPRIEVES: usize = 512;
 /// Neither queue is squeezed below this share, or nothing could show that it deserves more.
 const MIN_SHARE: f64 = 0.05;
@@ -117,23 +117,26 @@ impl Queues {
         pinned: Handle,
         is_dead: impl Fn(&Slabs, Handle) -> bool,
     ) -> Option<Handle> {
-        for reprieves in 0.. {
+        let mut coldest = None;
+        for _ in 0..MAX_REPRIEVES {
             let (head, queue) = self.candidate(slabs, pinned)?;
             let hits = slabs.header(head).hits();
             if queue == Queue::Protected {
                 let bytes = slabs.item(head).layout().footprint();
                 self.unexamined = (self.unexamined - bytes as f64).max(0.0);
             }
-            if hits == 0 || reprieves == MAX_REPRIEVES || is_dead(slabs, head) {
+            if hits == 0 || is_dead(slabs, head) {
                 return Some(head);
             }
             self.unlink(slabs, head);
             let header = slabs.header_mut(head);
-            header.set_hits(if queue == Queue::Protected { hits - 1 } else { 0 });
+            let warmth = (hits, header.accessed_seconds);
+            coldest = coldest.filter(|&(_, least)| least <= warmth).or(Some((head, warmth)));
+            header.set_hits(hits - 1);
             header.set(Mark::Protected, true);
             self.push_newest(slabs, head);
         }
-        None
+        coldest.map(|(head, _)| head)
     }
 
     fn candidate(&self, slabs: &Slabs, pinned: Handle) -> Option<(Handle, Queue)> {
@@ -155,7 +158,10 @@ impl Queues {
     pub fn note_eviction(&mut self, slabs: &Slabs, victim: Handle) -> Departure {
         let (queue, bytes) = (Queue::of(slabs, victim), slabs.item(victim).layout().footprint());
         let turnovers = bytes as f64 / self.bytes() as f64;
-        self.unexamined += turnovers * self.lists[1].bytes as f64 / TURNOVERS_PER_ROUND;
+        let protected_bytes = self.lists[1].bytes as f64;
+        // Never more than one round, or an item would lose all its hits with no time to gain any.
+        self.unexamined = (self.unexamined + turnovers * protected_bytes / TURNOVERS_PER_ROUND)
+            .min(protected_bytes);
         self.lists
             .iter_mut()
             .for_each(|list| list.evicting = (list.evicting * (1.0 - turnovers)).max(1e-6));

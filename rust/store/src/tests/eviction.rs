@@ -69,3 +69,24 @@ fn another_keys_departure_is_taken_less_than_once_in_a_million() {
     let known = |n: &u32| cache.why_absent(n.to_le_bytes()) != Some(Reason::Unknown);
     assert!((0..3_000_000).filter(known).count() < 3);
 }
+
+#[test]
+fn a_key_in_constant_use_is_never_evicted() {
+    for (seed, reads_of_others, largest) in
+        [(1, 0, 17), (2, 1, 17), (3, 1, 10), (4, 2, 10), (5, 2, 17), (6, 6, 17), (7, 6, 10)]
+    {
+        let (mut cache, mut random) = (Cache::of_mib(16), fastrand::Rng::with_seed(seed));
+        let value = vec![0; 1 << largest];
+        fill(&mut cache, "hot", 16, 10);
+        for n in 0..if largest > 10 { 15_000 } else { 150_000 } {
+            let bytes = 1 << random.u32(6..=largest);
+            cache.set(n.to_string(), &value[..random.usize(..bytes)], 0);
+            for _ in 0..reads_of_others {
+                let age = random.u32(..=n) >> random.u32(..12);
+                cache.get((n - age).to_string());
+            }
+            assert!(cache.get(format!("hot{}", n % 16)).is_some(), "seed {seed}, write {n}");
+            cache.pass(1);
+        }
+    }
+}
