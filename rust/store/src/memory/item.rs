@@ -117,6 +117,7 @@ impl<'a> Item<'a> {
             let chunk = body.some()?;
             let len = left.min(body_capacity(self.slabs.class_of(chunk)));
             (body, left) = (self.slabs.links(chunk).after, left - len);
+            self.slabs.prefetch(body, 4);
             Some(&self.slabs.bytes(chunk)[size_of::<Links>()..][..len])
         }))
     }
