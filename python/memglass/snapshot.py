@@ -42,9 +42,9 @@ class Snapshot:
                 log.info("no snapshot at %s; starting cold", self._path)
                 return
             started = time.monotonic()
-            report = progress("loading the snapshot", f" of {size // MIB}")
             try:
                 with self._path.open("rb") as file:
+                    report = progress(file.fileno(), "loading the snapshot", f" of {size // MIB}")
                     loaded, left_out = core.load_snapshot(file.fileno(), max_age_seconds, report)
             except _core.StaleSnapshotError as error:
                 log.warning("the snapshot %s was not loaded: %s; starting cold", self._path, error)
@@ -73,7 +73,7 @@ class Snapshot:
                 # Something, such as a cleaner of old files, removed it while the server ran.
                 self.release()
                 self._fd = claim(self._partial)
-            items = core.save_snapshot(self._fd, progress("saving the snapshot", ""))
+            items = core.save_snapshot(self._fd, progress(self._fd, "saving the snapshot", ""))
             os.fsync(self._fd)
             require_ours(self._path)
             self._partial.replace(self._path)
@@ -155,11 +155,13 @@ def sync_directory(directory: Path) -> None:
         os.close(fd)
 
 
-def progress(activity: str, total: str) -> Callable[[int], None]:
+def progress(fd: int, activity: str, total: str) -> Callable[[int], None]:
     due = time.monotonic() + PROGRESS_SECONDS
 
     def report(done_bytes: int) -> None:
         nonlocal due
+        # Or the page cache would hold a second copy. It also starts the disk's work early.
+        os.posix_fadvise(fd, 0, done_bytes, os.POSIX_FADV_DONTNEED)
         if time.monotonic() >= due:
             due = time.monotonic() + PROGRESS_SECONDS
             log.info("%s: %d%s MiB", activity, done_bytes // MIB, total)
