@@ -103,7 +103,6 @@ impl Pool {
         }
         let Some(mut page) = stock.warm.pop() else { return false };
         // Or the kernel would fill the holes again, to make huge pages of what is left.
-        #[cfg(target_os = "linux")]
         if let Some(arena) = stock.arenas.iter().find(|arena| holds(arena, &page)) {
             let _ = arena.advise(memmap2::Advice::NoHugePage);
         }
@@ -125,10 +124,9 @@ impl Pool {
 impl Stock {
     fn take_cold(&mut self) -> Option<Page> {
         if self.cold.is_empty() {
+            // Huge pages are not asked for: in a virtual machine, touching a new one can hold a
+            // request up for milliseconds.
             let arena = MmapRaw::from(MmapMut::map_anon(ARENA_PAGES * PAGE_BYTES).ok()?);
-            // Lookups land anywhere, so with small pages most would miss the TLB too.
-            #[cfg(target_os = "linux")]
-            let _ = arena.advise(memmap2::Advice::HugePage);
             let first = NonNull::new(arena.as_mut_ptr())?.cast::<[u8; PAGE_BYTES]>();
             // SAFETY: each offset is inside the new mapping, and is handed out once.
             self.cold.extend((0..ARENA_PAGES).rev().map(|n| Page(unsafe { first.add(n) })));
@@ -138,7 +136,6 @@ impl Stock {
     }
 }
 
-#[cfg(target_os = "linux")]
 fn holds(arena: &MmapRaw, page: &Page) -> bool {
     page.as_ptr().addr().wrapping_sub(arena.as_ptr().addr()) < arena.len()
 }
