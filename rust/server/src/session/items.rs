@@ -61,14 +61,12 @@ impl Turn<'_, '_> {
             silent: style.is_silent(),
         };
         let touches = fetch.touch.is_some();
-        let mut created = false;
         let fetched = self.shared.store.fetch(key, fetch, room, call, |hit| {
-            created = hit.created;
             answer(self.out, &hit);
         });
         match fetched {
             Fetched::NoRoom(len) => return Err(self.out_of_room(len + reply::MAX_OVERHEAD)),
-            Fetched::Hit(class) if touches && !created => {
+            Fetched::Hit(class) if touches => {
                 self.meter.count_in(class, ClassCount::TouchHits);
             }
             Fetched::Hit(class) => self.meter.count_in(class, ClassCount::GetHits),
@@ -171,6 +169,9 @@ impl Turn<'_, '_> {
         reply::deleted(self.out, frame, deleted.outcome);
         match deleted.outcome {
             Outcome::Deleted => self.meter.count_in(deleted.class, ClassCount::DeleteHits),
+            Outcome::Stored if !delete.invalidate => {
+                self.meter.count_in(deleted.class, ClassCount::DeleteHits)
+            }
             Outcome::NotFound => self.meter.count(Count::DeleteMisses),
             Outcome::Exists if frame.is_meta() => self.meter.count(Count::DeleteMisses),
             _ => {}
