@@ -1,5 +1,6 @@
 """Servers and connections for every test, on loopback and closed afterwards."""
 
+import signal
 from contextlib import ExitStack
 
 import pytest
@@ -10,6 +11,11 @@ pytest.register_assert_rewrite("support")
 
 from support import process  # noqa: E402
 from support.wire import Wire  # noqa: E402
+
+
+def pytest_configure():
+    """A shell's background job ignores SIGINT, and the commands under test would inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture
