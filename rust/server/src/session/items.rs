@@ -141,12 +141,12 @@ impl Turn<'_, '_> {
             (Op::Cas, Outcome::NotFound) => self.meter.count(Count::CasMisses),
             _ => {}
         }
-        self.count_set(key.bytes, written.size);
+        self.count_set(key.bytes, written.class);
     }
 
     #[inline]
-    pub(super) fn count_set(&self, key: &[u8], size: usize) {
-        self.meter.count_in(Class::of_item(key.len(), size), ClassCount::Sets);
+    pub(super) fn count_set(&self, key: &[u8], class: Class) {
+        self.meter.count_in(class, ClassCount::Sets);
         self.shared.prefixes.count(key, PrefixCount::Sets);
     }
 

@@ -2,7 +2,7 @@
 
 use arrayvec::ArrayVec;
 use memglass_protocol::{Command, Error, Frame, Need, Refusal, Style, reply};
-use memglass_store::{Key, Op, Outcome, PREFETCH_BATCH};
+use memglass_store::{Class, Key, Op, Outcome, PREFETCH_BATCH};
 
 use super::items::MultiGet;
 use super::{Pause, State, Step, Turn};
@@ -104,7 +104,9 @@ impl<'t> Turn<'_, 't> {
             }
             match (rejection.outcome, rejection.sent) {
                 (Outcome::TooLarge, _) => self.meter.count(Count::TooLarge),
-                (Outcome::BadLength, Some((.., size))) => self.count_set(key, size),
+                (Outcome::BadLength, Some((.., size))) => {
+                    self.count_set(key, Class::of_item(key.len(), size))
+                }
                 _ => {}
             }
         }

@@ -81,7 +81,7 @@ pub struct Subscriber {
 }
 
 impl Subscriber {
-    pub const MIN_QUEUE_BYTES: usize = 4 * BATCH_BYTES;
+    const MIN_QUEUE_BYTES: usize = 4 * BATCH_BYTES;
 
     pub(super) fn new(
         name: String,

@@ -67,10 +67,6 @@ impl Layout {
         self.is_inline() && other.is_inline() && self.head == other.head
     }
 
-    pub fn class(self) -> Class {
-        if self.is_inline() { self.head } else { Class::PAGE_BODY }
-    }
-
     /// Memory taken, rounding included.
     pub fn footprint(self) -> usize {
         self.head.chunk_bytes()

@@ -16,7 +16,7 @@ pub use readers::{Readers, Recall};
 pub use room::{Shortfall, Supply, Weights};
 
 use crate::journal::{Facts, Journal, Op, Outcome, Previous, Reason, Record};
-use crate::memory::{Handle, Header, Index, Item, Layout, Mark, Pool, Slabs};
+use crate::memory::{Class, Handle, Header, Index, Item, Layout, Mark, Pool, Slabs};
 use crate::stats::Stats;
 use crate::store::{Key, KeyHasher, Shares, Store};
 use crate::time::{Deadline, Now};
@@ -203,7 +203,7 @@ impl Shard {
         let made = self.make_room(key.hash, layout, now);
         let old = std::mem::take(&mut self.pinned).some();
         if !made? {
-            self.stats.of(layout.class()).out_of_memory += 1;
+            self.stats.of(Class::of_item(key.bytes.len(), value.len())).out_of_memory += 1;
             return Ok(None);
         }
         if let Some(old) = old {
