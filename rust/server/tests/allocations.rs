@@ -42,7 +42,10 @@ static ALLOCATOR: Counting = Counting;
 fn a_hit_allocates_nothing() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = listener.local_addr().unwrap();
-    let server = Server::new(Settings::default(), &[]).unwrap();
+    let mut settings = Settings::default();
+    // A worker that has answered has started. Another might still be allocating for its start.
+    settings.store.threads = 1;
+    let server = Server::new(settings, &[]).unwrap();
     server.listen(listener.into(), None, false).unwrap();
     server.start().unwrap();
 
