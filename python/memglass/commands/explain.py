@@ -83,13 +83,7 @@ def verdict(story: Explanation) -> Iterator[str]:
         yield f"  never stored, or gone before {story.when(story.remembered_since)},"
         yield "  which is as far back as the server remembers"
     elif story.left_at is not None:
-        # The server rounds this down by up to a second, which can put it before the last write.
-        moments = [
-            event.time
-            for event in story.history
-            if event.outcome in ("stored", story.state) and event.time <= story.left_at + 1
-        ]
-        yield f"  gone since {story.when(max([story.left_at, *moments]))}"
+        yield f"  gone since {story.when(story.left_at)}"
 
 
 def timeline(story: Explanation, everything: bool) -> Iterator[str]:

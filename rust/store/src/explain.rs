@@ -58,6 +58,11 @@ impl Explanation {
                 Outcome::Expired => Reason::Expired,
                 Outcome::Evicted => Reason::Evicted,
                 Outcome::Deleted => Reason::Deleted,
+                Outcome::TooLarge | Outcome::NoMemory
+                    if record.op == Op::Set && record.previous().is_some() =>
+                {
+                    Reason::Deleted
+                }
                 Outcome::Flushed if present => Reason::Flushed,
                 _ => continue,
             };
@@ -65,6 +70,12 @@ impl Explanation {
             departure = Some((reason, record.unix_us / 1000));
         }
         departure
+    }
+
+    fn last_renewed_ms(&self) -> u64 {
+        let renews =
+            |event: &Event| matches!(event.record.outcome, Outcome::Stored | Outcome::Touched);
+        self.all().filter(renews).last().map_or(0, |event| event.record.unix_us / 1000)
     }
 
     /// Takes events newest first. Of a run of flushes, only the first that fired is kept.
@@ -99,12 +110,13 @@ impl Store {
             unsearched = self
                 .with_shard(number, now, |shard| shard.search(key, unsearched, &mut explanation));
         }
+        let renewed_ms = explanation.last_renewed_ms();
         if let Some((seen, seen_ms)) = explanation.departure_in_history()
             && let Presence::Absent { reason, left_ms } = &mut explanation.presence
             && [Reason::Unknown, seen].contains(reason)
         {
-            // An expiry can be recorded well after its deadline, which the table has.
-            let from_table = left_ms.filter(|&ms| seen_ms > ms + 1000);
+            // An expiry can be recorded well after its deadline, which the table has rounded down.
+            let from_table = left_ms.filter(|&ms| seen_ms > ms + 1000).map(|ms| ms.max(renewed_ms));
             (*reason, *left_ms) = (seen, from_table.or(Some(seen_ms)));
         }
         explanation

@@ -1,6 +1,7 @@
 //! Tests of the store as a whole, on virtual time.
 
 mod eviction;
+mod explain;
 mod findings;
 mod journal;
 mod model;
