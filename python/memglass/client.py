@@ -135,7 +135,7 @@ def tls_cause(error: OSError) -> str | None:
     if reason in ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE"):
         return "it does not speak TLS on this port"
     if reason and re.search("ALERT_.*(CERTIFICATE|UNKNOWN_CA)", reason):
-        return "it needs a client certificate that it trusts; see --tls-cert"
+        return "it needs a client certificate that it trusts, in X.509 version 3; see --tls-cert"
     return reason and f"TLS failed: {reason.lower().replace('_', ' ')}"
 
 

@@ -5,6 +5,14 @@ import ssl
 import trustme
 
 
+def mark_as_version_1(certificate_file):
+    """It spoils the signature too, but the version is read first."""
+    first = certificate_file.read_text().partition(ssl.PEM_FOOTER)[0] + ssl.PEM_FOOTER
+    version_field = b"\xa0\x03\x02\x01"
+    der = ssl.PEM_cert_to_DER_cert(first).replace(version_field + b"\2", version_field + b"\0", 1)
+    certificate_file.write_text(ssl.DER_cert_to_PEM_cert(der))
+
+
 class Authority:
     def __init__(self, directory):
         directory.mkdir(exist_ok=True)

@@ -9,8 +9,8 @@ import trustme
 from pymemcache.client.base import Client
 
 from security.accounts import PASSWORDS
-from security.certificates import Authority
-from security.command import refusal
+from security.certificates import Authority, mark_as_version_1
+from security.command import refusal, run
 from support.process import wait_until
 from support.wire import Wire
 
@@ -161,6 +161,28 @@ def test_a_bad_key_is_named_and_never_put_in_service(launch, make_wire, authorit
     assert authority.key_file.name in reply
     assert presented(make_wire(server, tls=authority.context())) == presented(wire)
     assert authority.key_file.name in refusal(*authority.flags())
+
+
+@pytest.mark.parametrize("file", ["chain_file", "key_file", "ca_file"])
+def test_a_file_that_cannot_be_read_is_not_a_wrong_setting(authority, file):
+    getattr(authority, file).unlink()
+    result = run("-p", 0, *authority.flags(ssl_ca_cert=authority.ca_file, ssl_verify_mode=2))
+    assert result.returncode == 1
+    assert f'{getattr(authority, file)}" for TLS: No such file' in result.stderr
+
+
+def test_a_refused_certificate_gets_its_cause_in_words(launch, authority, tmp_path):
+    server = launch("-v", *authority.flags(ssl_ca_cert=authority.ca_file, ssl_verify_mode=2))
+    foreign = Authority(tmp_path / "foreign").issue_to_client()
+    assert not is_served(server, authority.context(foreign))
+    server.wait_for_log("the certificate is not signed by a CA in ssl_ca_cert")
+
+    mark_as_version_1(authority.chain_file)
+    context = authority.context()
+    context.load_cert_chain(authority.chain_file, authority.key_file)
+    assert not is_served(server, context)
+    server.wait_for_log("the certificate is not X.509 version 3")
+    assert "the certificate is not X.509 version 3" in refusal(*authority.flags())
 
 
 def test_half_a_configuration_stops_the_start(authority):

@@ -11,7 +11,7 @@ use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyDict};
 
-use crate::errors::{ServerError, invalid, not_loaded, os_error};
+use crate::errors::{ServerError, invalid, not_loaded, os_error, refused};
 use crate::settings::{self, Users, duration};
 use crate::snapshot::Reporting;
 use crate::subscription::Subscription;
@@ -36,7 +36,7 @@ impl Core {
     #[new]
     fn new(settings: &Bound<PyAny>) -> PyResult<Self> {
         let (settings, users) = settings::read(settings)?;
-        Ok(Self(Mutex::new(Some(Arc::new(Server::new(settings, &users).map_err(invalid)?)))))
+        Ok(Self(Mutex::new(Some(Arc::new(Server::new(settings, &users).map_err(refused)?)))))
     }
 
     fn listen(&self, py: Python, fd: RawFd, tag: Option<String>, tls: bool) -> PyResult<()> {
@@ -45,7 +45,7 @@ impl Core {
     }
 
     fn reload(&self, py: Python, users: Users) -> PyResult<()> {
-        self.with(py, |server| server.reload(&users).map_err(invalid))
+        self.with(py, |server| server.reload(&users).map_err(refused))
     }
 
     #[expect(clippy::too_many_arguments, reason = "Python passes them by name")]

@@ -2,9 +2,10 @@
 
 use std::fmt::Display;
 
+use memglass_server::SettingsError;
 use memglass_store::SnapshotError as Cause;
 use pyo3::create_exception;
-use pyo3::exceptions::{PyException, PyRuntimeError, PyValueError};
+use pyo3::exceptions::{PyException, PyOSError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 
 create_exception!(memglass._core, ServerError, PyRuntimeError, "A server thread panicked.");
@@ -22,6 +23,15 @@ pub fn invalid(cause: impl Display) -> PyErr {
     PyValueError::new_err(cause.to_string())
 }
 
+pub fn refused(error: SettingsError) -> PyErr {
+    match &error {
+        SettingsError::UnreadableTlsFile { cause, .. } => {
+            PyOSError::new_err((cause.raw_os_error(), error.to_string()))
+        }
+        _ => invalid(error),
+    }
+}
+
 pub fn not_loaded(cause: Cause) -> PyErr {
     match cause {
         Cause::Io(error) => os_error(error),
@@ -37,5 +47,5 @@ pub fn os_error(error: std::io::Error) -> PyErr {
     let Some(number) = error.raw_os_error() else { return error.into() };
     let text = error.to_string();
     let text = text.trim_end_matches(&format!(" (os error {number})"));
-    pyo3::exceptions::PyOSError::new_err((number, text.to_owned()))
+    PyOSError::new_err((number, text.to_owned()))
 }

@@ -51,6 +51,8 @@ pub enum SettingsError {
     Store(#[from] ConfigError),
     #[error("{0} must be more than 0")]
     Zero(&'static str),
+    #[error("cannot read {path:?} for TLS: {cause}")]
+    UnreadableTlsFile { path: PathBuf, cause: std::io::Error },
     #[error("cannot use {path:?} for TLS: {cause}")]
     TlsFile { path: PathBuf, cause: String },
     #[error("TLS is not turned on")]

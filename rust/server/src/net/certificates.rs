@@ -11,7 +11,7 @@ use rustls::pki_types::pem::{self, PemObject};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::WebPkiClientVerifier;
 use rustls::server::danger::ClientCertVerifier;
-use rustls::{RootCertStore, ServerConfig, version};
+use rustls::{CertificateError, RootCertStore, ServerConfig, version};
 
 use crate::settings::{SettingsError, TlsSettings};
 
@@ -57,7 +57,7 @@ fn read(settings: &TlsSettings) -> Result<Arc<ServerConfig>, SettingsError> {
         rustls::Error::InconsistentKeys(_) => {
             fault(&settings.key, "it is not the certificate's key")
         }
-        rustls::Error::InvalidCertificate(_) => fault(&settings.chain_cert, error),
+        rustls::Error::InvalidCertificate(_) => fault(&settings.chain_cert, in_words(&error)),
         _ => fault(&settings.key, error),
     })
 }
@@ -72,7 +72,7 @@ fn verifier(
     let path = settings.ca_cert.as_ref().ok_or(SettingsError::NoCa)?;
     let mut roots = RootCertStore::empty();
     for certificate in certificates(path)? {
-        roots.add(certificate).map_err(|error| fault(path, error))?;
+        roots.add(certificate).map_err(|error| fault(path, in_words(&error)))?;
     }
     let builder = WebPkiClientVerifier::builder_with_provider(roots.into(), provider);
     let builder = if settings.verify_mode == 1 { builder.allow_unauthenticated() } else { builder };
@@ -91,10 +91,30 @@ fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, SettingsErr
 /// The library's own messages can quote the file, which may hold a key.
 fn unreadable(path: &Path, wanted: &str, error: pem::Error) -> SettingsError {
     match error {
-        pem::Error::Io(error) => fault(path, error),
+        pem::Error::Io(cause) => SettingsError::UnreadableTlsFile { path: path.into(), cause },
         pem::Error::NoItemsFound => fault(path, format_args!("it holds no {wanted} in PEM form")),
         _ => fault(path, "its PEM text is damaged or cut short"),
     }
+}
+
+/// The library gives some faults in a certificate only as the names of its variants.
+pub fn in_words(error: &rustls::Error) -> String {
+    let rustls::Error::InvalidCertificate(fault) = error else { return error.to_string() };
+    let fault = match fault {
+        CertificateError::BadEncoding => "is damaged",
+        CertificateError::UnknownIssuer | CertificateError::BadSignature => {
+            "is not signed by a CA in ssl_ca_cert"
+        }
+        CertificateError::Other(other) => match other.0.downcast_ref() {
+            Some(webpki::Error::UnsupportedCertVersion) => {
+                "is not X.509 version 3; issue it again with an extension, such as subjectAltName"
+            }
+            Some(webpki::Error::CaUsedAsEndEntity) => "is a CA's own; issue another with that CA",
+            _ => return error.to_string(),
+        },
+        _ => return error.to_string(),
+    };
+    format!("the certificate {fault}")
 }
 
 fn fault(path: &Path, cause: impl Display) -> SettingsError {

@@ -6,6 +6,7 @@ use mio::event::Event;
 use socket2::Socket;
 
 use super::budget::{ALLOWANCE_BYTES, Budget, Charge};
+use super::certificates::in_words;
 use super::scratch::{Fresh, Scratch};
 use super::sys;
 use super::tls::Tls;
@@ -79,7 +80,7 @@ impl<'a> Transport<'a> {
                 self.meter.count(Count::TlsErrors);
                 // The alert tells the client why.
                 let _ = self.write(&std::mem::take(&mut scratch.records));
-                return Err(io::Error::other(error));
+                return Err(io::Error::other(in_words(&error)));
             }
         }
         Ok(Fresh::Decrypted)
