@@ -140,7 +140,7 @@ def test_a_plugin_that_raises_loses_only_that_batch(make_server, make_wire, capl
         wire.set(key, "value")
         server.drain()
     assert [event.key for event in fussy.events] == ["good"]
-    assert server.stats()["audit_missed"] == "2"
+    assert (server.stats()["audit_missed"], fussy.missed) == ("2", 2)
     server.stop()
     assert caplog.text.count("raised in on_events: no luck") == 1
     assert "raised in close" in caplog.text

@@ -150,6 +150,8 @@ class Delivery:
         if lost:
             self._subscription.report_lost(lost)
             self._lost.add(lost)
+            with self._containing("on_gap"):
+                sink.gap(lost)
 
     def _report_gap(self, sink: Sink, missed: int) -> None:
         if missed:

@@ -26,13 +26,8 @@ class AuditLog:
         try:
             self._mark_gap()
         except EventsLost as error:
-            self._unmarked_gap += lines.count(b"\n")
             raise EventsLost(lines.count(b"\n"), str(error)) from None
-        try:
-            self._append(lines)
-        except EventsLost as error:
-            self._unmarked_gap += error.count
-            raise
+        self._append(lines)
 
     def gap(self, missed: int) -> None:
         self._unmarked_gap += missed
