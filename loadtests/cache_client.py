@@ -36,7 +36,7 @@ class CacheClient:
         # and always looks successful.
         self._clients = {
             node: Client(
-                node,
+                _server_spec(node),
                 default_noreply=False,
                 no_delay=True,
                 connect_timeout=TIMEOUT_SECONDS,
@@ -131,6 +131,19 @@ class CacheClient:
             exception=failure,
             context={},
         )
+
+
+def _server_spec(node: str) -> str:
+    """Refuses at once what pymemcache would fail on at every request."""
+    if "://" in node:
+        raise ValueError(f"{node} is a URL; give HOST:PORT alone")
+    if "/" in node:
+        return f"unix:{node}"
+    try:
+        node.encode("idna")  # As the resolver will.
+    except UnicodeError:
+        raise ValueError(f"{node} is not HOST:PORT or the path of a socket") from None
+    return node
 
 
 def _microseconds_since(started_ns: int) -> int:

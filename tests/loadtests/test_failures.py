@@ -71,8 +71,16 @@ def test_a_dead_node_is_a_failure_and_not_a_miss(run_locust):
     assert list(run.rows) == ["get product failed"]
 
 
-def test_a_missing_host_gets_one_clear_line(start_locust):
-    locust = start_locust("--headless", "-t", "1s")
+@pytest.mark.parametrize(
+    ("host", "cause"),
+    [
+        ([], "name the cache with -H HOST:PORT"),
+        (["-H", "http://127.0.0.1:0"], "is a URL; give HOST:PORT alone"),
+        (["-H", "127.0..1:0"], "is not HOST:PORT or the path of a socket"),
+    ],
+)
+def test_a_bad_host_gets_one_clear_line(start_locust, host, cause):
+    locust = start_locust("--headless", "-t", "1s", *host)
     assert locust.popen.wait(60) == 1
-    assert "name the cache with -H HOST:PORT" in locust.log
+    assert cause in locust.log
     assert "Traceback" not in locust.log

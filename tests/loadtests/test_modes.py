@@ -19,6 +19,11 @@ def test_keys_go_to_the_nodes_that_hash_client_would_pick(run_locust, make_serve
     assert len(found) == held > 20
 
 
+def test_a_socket_is_found_by_a_relative_path(run_locust, make_server, tmp_path):
+    make_server(socket=tmp_path / "socket")
+    run_locust([], "LookAside", "-H", "./socket").assert_passed()
+
+
 def test_every_scenario_at_once_in_two_processes(run_locust, server):
     port = free_port()
     ports = ["--master-bind-port", port, "--master-port", port]
