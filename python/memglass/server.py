@@ -31,7 +31,7 @@ class Server:
     """A cache server on background threads.
 
         with memglass.Server(port=0, memory="16m") as server:
-            client = pymemcache.Client(server.address)
+            client = pymemcache.Client(server.location)
 
     The keywords are the keys of the configuration file; the environment is not read. A wrong one
     raises ConfigError, and a port or file that cannot be used raises OSError at `start`.
@@ -65,6 +65,12 @@ class Server:
         if not self.addresses:
             raise RuntimeError("the server has not been started")
         return self.addresses[0]
+
+    @property
+    def location(self) -> str:
+        """`address` as one string, which is how most clients name a server."""
+        address = self.address
+        return address if isinstance(address, str) else host_and_port(address)
 
     @property
     def core(self) -> _core.Core:

@@ -20,4 +20,4 @@ def package():
 
 @pytest.fixture
 def location(server):
-    return "{}:{}".format(*server.address)
+    return server.location

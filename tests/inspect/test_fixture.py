@@ -3,8 +3,10 @@
 import re
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
+from pymemcache.client.base import Client
 
 from memglass.testing import RecordingServer
 
@@ -50,6 +52,14 @@ def test_advance_expires_keys_without_sleeping(memglass_server, make_wire):
 
     assert [event.op for event in memglass_server.events] == ["set", "expire"]
     assert wire.get("k") is None
+
+
+@pytest.mark.parametrize("listen", ["127.0.0.1:0", None])
+def test_a_client_finds_the_server_by_its_location(tmp_path, listen):
+    where = {"listen": listen} if listen else {"socket": tmp_path / "socket"}
+    with RecordingServer(**where) as server, closing(Client(server.location)) as client:
+        assert client.set("k", b"x", noreply=False)
+        assert [event.key for event in server.events] == ["k"]
 
 
 def test_each_server_has_its_own_clock(memglass_server, make_wire):
