@@ -230,3 +230,9 @@ def test_an_impossible_key_is_refused(run, key):
 def test_the_longest_key(wire, ask):
     wire.set("k" * 250, "x")
     assert ask("explain", "k" * 250)["state"] == "present"
+
+
+def test_a_pattern_is_pointed_to_tail_unless_it_is_a_key(wire, run):
+    assert "`memglass tail` takes a pattern" in run("explain", "product:*")
+    wire.set("product:*", "x")
+    assert "pattern" not in run("explain", "product:*")

@@ -70,6 +70,8 @@ def explain(target: Target, as_json: bool, key: str, everything: bool, escaped: 
     click.echo("\n\n".join(filter(None, map("\n".join, sections))))
     if story.state == "unknown" and wanted != key_bytes(key, escaped=True):
         click.echo("\nIf you copied this key from memglass's output, add --escaped.")
+    elif story.state == "unknown" and b"*" in wanted:
+        click.echo("\nexplain takes one whole key. `memglass tail` takes a pattern.")
 
 
 def verdict(story: Explanation) -> Iterator[str]:

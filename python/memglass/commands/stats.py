@@ -24,8 +24,10 @@ def stats(target: Target, as_json: bool, group: str | None, everything: bool) ->
         fields = client.stats(group or "")
     if as_json:
         echo_json({name: typed(value) for name, value in fields.items()})
+    elif not fields:
+        click.echo("Nothing to list.", err=True)
     elif group or everything:
-        width = max(map(len, fields), default=0)
+        width = max(map(len, fields))
         for name, value in fields.items():
             click.echo(f"{name:{width}}  {value}")
     else:
