@@ -133,6 +133,11 @@ impl Slabs {
         Lines { start: self.bytes(chunk).as_ptr(), count: span.div_ceil(64).min(7) }
     }
 
+    /// What freeing this chunk will change, apart from the chunk.
+    pub fn state_line(&self, chunk: Handle) -> Lines {
+        Lines::at(&self.states[chunk.page()])
+    }
+
     pub fn class_of(&self, chunk: Handle) -> Class {
         self.page_classes[chunk.page()]
     }

@@ -129,6 +129,8 @@ impl Shard {
         if self.reclaim_if_dead(victim, now) {
             return true;
         }
+        // After a reprieve, or from the other queue, this is not the victim that was foreseen.
+        let hash = self.prefetch_for_eviction(victim);
         let item = self.slabs.item(victim);
         let successor = item.header.newer;
         let stats = self.stats.of(item.class());
@@ -138,21 +140,24 @@ impl Shard {
         stats.evicted_idle_seconds = item.idle_seconds(now).into();
         self.publish_departure(victim, Op::Evict, Outcome::Evicted, now);
         let departure = self.queues.note_eviction(&self.slabs, victim);
-        self.remove(victim, self.hash_of(victim), departure, now.ms);
+        self.remove(victim, hash, departure, now.ms);
+        // The next victim is known long before it is needed.
         if let Some(successor) = successor.some() {
             self.prefetch_for_eviction(successor);
         }
         true
     }
 
-    /// The next victim is known long before it is needed.
-    fn prefetch_for_eviction(&self, victim: Handle) {
+    /// Returns the hash of the victim's key.
+    fn prefetch_for_eviction(&self, victim: Handle) -> u64 {
         let hash = self.hash_of(victim);
         self.index.line(hash).prefetch();
         self.departures.line(hash).prefetch();
+        self.slabs.state_line(victim).prefetch();
         // Most likely a new item will be written over it.
         self.slabs.lines(victim).prefetch();
         self.slabs.prefetch(self.slabs.header(victim).newer, 2);
+        hash
     }
 
     /// Compares with one other shard at a time, which is enough to keep them all even.
