@@ -25,6 +25,14 @@ pub struct Explanation {
     newest_first: Vec<Vec<u8>>,
 }
 
+/// A key's departure as the history shows it. Times are Unix milliseconds.
+struct Sighting {
+    reason: Reason,
+    recorded_ms: u64,
+    /// When the key was last stored or touched, or 0.
+    renewed_ms: u64,
+}
+
 impl Explanation {
     /// Oldest first.
     pub fn events(&self) -> impl Iterator<Item = Event<'_>> {
@@ -39,9 +47,10 @@ impl Explanation {
     }
 
     /// It is more exact than the table of departures, and if narrowed to a few keys, outlasts it.
-    fn departure_in_history(&self) -> Option<(Reason, u64)> {
-        let (mut present, mut departure) = (false, None);
+    fn departure_in_history(&self) -> Option<Sighting> {
+        let (mut present, mut departure, mut renewed_ms) = (false, None, 0);
         for Event { record, .. } in self.all() {
+            let recorded_ms = record.unix_us / 1000;
             let reason = match record.outcome {
                 // An empty one is only a probe.
                 Outcome::Stored
@@ -52,7 +61,7 @@ impl Explanation {
                 }
                 Outcome::Stored | Outcome::Touched if record.ttl() == Some(-1) => Reason::Expired,
                 Outcome::Stored | Outcome::Touched => {
-                    (present, departure) = (true, None);
+                    (present, departure, renewed_ms) = (true, None, recorded_ms);
                     continue;
                 }
                 Outcome::Expired => Reason::Expired,
@@ -67,15 +76,9 @@ impl Explanation {
                 _ => continue,
             };
             present = false;
-            departure = Some((reason, record.unix_us / 1000));
+            departure = Some(Sighting { reason, recorded_ms, renewed_ms });
         }
         departure
-    }
-
-    fn last_renewed_ms(&self) -> u64 {
-        let renews =
-            |event: &Event| matches!(event.record.outcome, Outcome::Stored | Outcome::Touched);
-        self.all().filter(renews).last().map_or(0, |event| event.record.unix_us / 1000)
     }
 
     /// Takes events newest first. Of a run of flushes, only the first that fired is kept.
@@ -110,14 +113,14 @@ impl Store {
             unsearched = self
                 .with_shard(number, now, |shard| shard.search(key, unsearched, &mut explanation));
         }
-        let renewed_ms = explanation.last_renewed_ms();
-        if let Some((seen, seen_ms)) = explanation.departure_in_history()
+        if let Some(seen) = explanation.departure_in_history()
             && let Presence::Absent { reason, left_ms } = &mut explanation.presence
-            && [Reason::Unknown, seen].contains(reason)
+            && [Reason::Unknown, seen.reason].contains(reason)
         {
             // An expiry can be recorded well after its deadline, which the table has rounded down.
-            let from_table = left_ms.filter(|&ms| seen_ms > ms + 1000).map(|ms| ms.max(renewed_ms));
-            (*reason, *left_ms) = (seen, from_table.or(Some(seen_ms)));
+            let from_table = left_ms.filter(|&ms| seen.recorded_ms > ms + 1000);
+            *left_ms = Some(from_table.map_or(seen.recorded_ms, |ms| ms.max(seen.renewed_ms)));
+            *reason = seen.reason;
         }
         explanation
     }

@@ -43,6 +43,16 @@ fn an_expiry_noticed_late_is_not_dated_before_the_write() {
 }
 
 #[test]
+fn a_probe_does_not_move_the_time_of_an_expiry() {
+    let mut cache = Cache::of_mib(2);
+    cache.set("k", b"x", 1);
+    cache.pass(5000);
+    let before = departure(&mut cache, "k");
+    cache.write("k", Write { mode: Mode::Add, exptime: 2_678_400, ..Write::default() });
+    assert_eq!(departure(&mut cache, "k"), before);
+}
+
+#[test]
 fn a_narrowed_history_knows_why_a_key_left_after_the_table_has_forgotten() {
     let history_keys = vec![Pattern::new(b"vip:*")];
     let mut cache = Cache::new(Config { memory_bytes: 2 << 20, history_keys, ..Config::default() });
