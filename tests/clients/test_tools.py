@@ -125,6 +125,6 @@ def test_dalli_logs_in_with_sasl(make_server, tmp_path):
     (tmp_path / "users").write_text("shop:correct horse\n")
     server = make_server(auth_file=tmp_path / "users")
 
-    output = run("ruby", "-e", DALLI, "{}:{}".format(*server.address))
+    output = run("ruby", "-e", DALLI, server.location)
 
     assert output.split() == ["nil", "true!", "quiet"]

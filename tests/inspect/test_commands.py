@@ -6,9 +6,11 @@ import subprocess
 import sys
 
 import pytest
+from click.testing import CliRunner
 
 from memglass import _core
 from memglass.commands import units, wording
+from memglass.commands.stats import stats
 
 
 def flat(text):
@@ -84,6 +86,11 @@ def test_stats_in_full(incident, ask, run):
 )
 def test_stats_groups(incident, run, group, field):
     assert f"{field}  " in run("stats", group)
+
+
+def test_an_empty_group_says_so_outside_the_listing(cache):
+    result = CliRunner().invoke(stats, ["items", "--server", cache.location])
+    assert (result.exit_code, result.stdout, result.stderr) == (0, "", "Nothing to list.\n")
 
 
 def test_stats_cannot_reset_the_server(incident, wire, run):

@@ -54,7 +54,7 @@ def test_the_web_ui_runs_a_sale_twice(start_locust, server):
         with build_opener(ProxyHandler({})).open(f"http://127.0.0.1:{port}/{path}", body) as reply:
             return json.load(reply)
 
-    host = "{}:{}".format(*server.address)
+    host = server.location
     for stock, sold_so_far in [(20, 20), (30, 50)]:
         assert post("swarm", user_count=4, spawn_rate=100, host=host, stock=stock)["success"]
         locust.wait_for(lambda total=sold_so_far: int(server.stats()["cas_hits"]) == total)

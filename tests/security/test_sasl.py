@@ -25,10 +25,6 @@ PACKETS = [
 ]
 
 
-def host_and_port(server):
-    return "{}:{}".format(*server.address)
-
-
 def test_the_version_and_the_mechanisms_are_all_that_a_stranger_may_ask(guarded, make_wire):
     owner = text_login(make_wire(guarded))
     owner.set("secret", "42")
@@ -80,7 +76,7 @@ def test_the_writer_is_whoever_gave_the_password(guarded, make_wire):
 @pytest.mark.parametrize("user", PASSWORDS)
 def test_pylibmc(guarded, user):
     client = pylibmc.Client(
-        [host_and_port(guarded)], binary=True, username=user, password=PASSWORDS[user]
+        [guarded.location], binary=True, username=user, password=PASSWORDS[user]
     )
     assert client.set("key", "value")
     assert client.get_multi(["key", "absent"]) == {"key": "value"}
@@ -89,20 +85,20 @@ def test_pylibmc(guarded, user):
 @pytest.mark.parametrize("login", [{}, {"username": "shop", "password": "wrong"}])
 def test_pylibmc_is_refused_without_the_password(guarded, login):
     with pytest.raises(pylibmc.Error):
-        pylibmc.Client([host_and_port(guarded)], binary=True, **login).set("key", "value")
+        pylibmc.Client([guarded.location], binary=True, **login).set("key", "value")
     assert guarded.stats()["total_items"] == "0"
 
 
 @pytest.mark.parametrize("user", PASSWORDS)
 def test_python_binary_memcached(guarded, cleanup, user):
-    client = bmemcached.Client([host_and_port(guarded)], user, PASSWORDS[user])
+    client = bmemcached.Client([guarded.location], user, PASSWORDS[user])
     cleanup.callback(client.disconnect_all)
     assert client.set("key", "value")
     assert client.get_multi(["key", "absent"]) == {"key": "value"}
 
 
 def test_python_binary_memcached_is_refused_without_the_password(guarded, cleanup):
-    client = bmemcached.Client([host_and_port(guarded)], "shop", "wrong")
+    client = bmemcached.Client([guarded.location], "shop", "wrong")
     cleanup.callback(client.disconnect_all)
     with pytest.raises(bmemcached.exceptions.MemcachedException, match="Auth failure"):
         client.set("key", "value")

@@ -1,13 +1,12 @@
 use super::*;
 
 fn outcomes(cache: &mut Cache, key: &str) -> Vec<Outcome> {
-    let explanation = cache.with(key, |store, key, call| store.explain(key, call.now));
-    explanation.events().map(|event| event.record.outcome).collect()
+    cache.explain(key).events().map(|event| event.record.outcome).collect()
 }
 
 /// Why the key left, and how many milliseconds after the start.
 fn departure(cache: &mut Cache, key: &str) -> (Reason, u64) {
-    match cache.with(key, |store, key, call| store.explain(key, call.now)).presence {
+    match cache.explain(key).presence {
         Presence::Absent { reason, left_ms: Some(ms) } => (reason, ms - START.unix_us / 1000),
         presence => panic!("{presence:?}"),
     }

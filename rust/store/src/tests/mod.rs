@@ -72,8 +72,12 @@ impl Cache {
         self.fetch(key, Fetch::default()).map(|(value, ..)| value)
     }
 
+    fn explain(&mut self, key: impl AsRef<[u8]>) -> Explanation {
+        self.with(key, |store, key, call| store.explain(key, call.now))
+    }
+
     fn why_absent(&mut self, key: impl AsRef<[u8]>) -> Option<Reason> {
-        match self.with(key, |store, key, call| store.explain(key, call.now)).presence {
+        match self.explain(key).presence {
             Presence::Absent { reason, .. } => Some(reason),
             Presence::Present { .. } => None,
         }

@@ -54,8 +54,7 @@ fn every_format_loads_whole() {
         });
         assert!(stale);
 
-        let Presence::Present { writer, written_ms, facts } =
-            cache.with("timed", |store, key, call| store.explain(key, call.now)).presence
+        let Presence::Present { writer, written_ms, facts } = cache.explain("timed").presence
         else {
             panic!("the key is lost")
         };
