@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use fastrand::Rng;
-use memglass_store::{Call, Client, Config, Fetch, Now, Origin, Store, Write};
+use memglass_journal::Origin;
+use memglass_store::{Call, Client, Config, Fetch, Now, Store, Write};
 
 use crate::table::{Table, grouped};
 use crate::zipf::Zipf;

@@ -3,9 +3,9 @@
 use std::os::fd::{BorrowedFd, OwnedFd, RawFd};
 use std::sync::Arc;
 
+use memglass_journal::{Filter, Op, Outcome, Overflow};
 use memglass_protocol::StatsGroup;
 use memglass_server::{Level, Server};
-use memglass_store::{Filter, Op, Outcome, Overflow};
 use parking_lot::Mutex;
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;

@@ -8,7 +8,8 @@ mod settings;
 mod snapshot;
 mod subscription;
 
-use memglass_store::{Finding, Op, Outcome, Reason, SNAPSHOT_MAGIC};
+use memglass_journal::{Finding, Op, Outcome, Reason};
+use memglass_store::SNAPSHOT_MAGIC;
 use pyo3::prelude::*;
 
 #[global_allocator]

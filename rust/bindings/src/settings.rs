@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use memglass_journal::Pattern;
 use memglass_server::{Protocol, Settings, TlsSettings};
-use memglass_store::{Config, Pattern};
+use memglass_store::Config;
 use pyo3::prelude::*;
 
 use crate::errors::invalid;

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use memglass_store::{Json, Subscriber, Writers};
+use memglass_insight::EventEncoder;
+use memglass_journal::{Subscriber, Writers};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
@@ -25,9 +26,12 @@ impl Subscription {
         let pulled = py.detach(|| {
             let batch = self.subscriber.pull(timeout)?;
             let mut lines = Vec::with_capacity(3 * batch.encoded.len());
-            let mut json = Json::new(&mut lines, &self.writers);
-            batch.events().for_each(|event| _ = json.event(&event).raw("\n"));
-            drop(json);
+            let names = self.writers.names();
+            let mut encoder = EventEncoder::new(&names);
+            for event in batch.events() {
+                encoder.encode(&event, &mut lines);
+                lines.push(b'\n');
+            }
             Some((batch.missed, batch.count, lines))
         });
         Ok(pulled.map(|(missed, count, lines)| (missed, count, PyBytes::new(py, &lines))))

@@ -1,7 +1,8 @@
 //! A parser gives the same frames however its input is cut, and asks for no more than it may.
 
+use memglass_journal::MAX_KEY_LEN;
 use memglass_protocol::{BINARY_MAGIC, Command, MAX_GET_LINE_BYTES, Need, Parser};
-use memglass_store::{MAX_KEY_LEN, fits};
+use memglass_store::fits;
 
 const MAX_ITEM_BYTES: usize = 1024;
 

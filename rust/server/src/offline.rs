@@ -1,6 +1,7 @@
 //! A server without sockets or threads, for tests and the fuzzer.
 
-use memglass_store::{Now, Origin};
+use memglass_journal::Origin;
+use memglass_store::Now;
 
 use crate::housekeeper;
 use crate::session::{Context, Pause, Session};

@@ -8,8 +8,9 @@ use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
+use memglass_journal::{Filter, Overflow, Subscriber};
 use memglass_protocol::StatsGroup;
-use memglass_store::{Filter, Now, Overflow, Store, Subscriber};
+use memglass_store::{Now, Store};
 use parking_lot::Mutex;
 
 use crate::housekeeper;
@@ -58,7 +59,8 @@ impl Server {
         queue_bytes: usize,
         overflow: Overflow,
     ) -> Arc<Subscriber> {
-        let subscriber = self.shared.store.subscribe(name, filter, queue_bytes, overflow);
+        let subscriber = Arc::new(Subscriber::new(name, filter, queue_bytes, overflow));
+        self.shared.store.subscribe(&subscriber);
         self.shared.plugins.lock().push(subscriber.clone());
         subscriber
     }
@@ -130,7 +132,7 @@ impl Server {
     /// Moves the clock and removes what has expired. False if the clock cannot go that far.
     pub fn advance(&self, by: Duration) -> bool {
         let moved = self.shared.clock.advance(by);
-        self.shared.store.sweep(self.now(), || housekeeper::wait_for_plugins(&self.shared));
+        self.shared.store.sweep(self.now(), || true);
         moved
     }
 

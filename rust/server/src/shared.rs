@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
-use memglass_store::{Store, Subscriber};
+use memglass_journal::Subscriber;
+use memglass_store::Store;
 use parking_lot::Mutex;
 
 use crate::clock::Clock;

@@ -1,7 +1,7 @@
 //! Who is calling, and what they have read lately.
 
-use crate::journal::Origin;
 use crate::time::Now;
+use memglass_journal::{Op, Origin, Outcome, Record};
 
 const REMEMBERED_READS: usize = 4;
 /// A write this long after a read is unlikely to be built on it.
@@ -27,6 +27,12 @@ pub struct Call<'a> {
     pub now: Now,
     /// The client will not be told of an error.
     pub silent: bool,
+}
+
+impl Call<'_> {
+    pub(crate) fn record(&self, op: Op) -> Record {
+        Record::new(op, Outcome::Stored, self.client.origin, self.now.unix_us)
+    }
 }
 
 impl Client {

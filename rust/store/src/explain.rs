@@ -1,9 +1,9 @@
 //! What happened to a key.
 
-use crate::journal::{Event, Facts, Op, Outcome, Reason, WriterId};
 use crate::shard::Shard;
 use crate::store::{Key, Store};
 use crate::time::Now;
+use memglass_journal::{Event, Facts, Op, Outcome, Reason, WriterId};
 
 const MAX_EVENTS: usize = 100;
 /// A quarter of a megabyte of history is searched in one hold of the lock.

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use crate::journal::{Finding, Reason};
 use crate::memory::{CLASS_COUNT, Class, Item, PAGE_BYTES};
 use crate::store::Store;
 use crate::time::Now;
+use memglass_journal::{Finding, Reason};
 
 /// The width of a bar in `stats sizes`.
 const SIZE_STEP: usize = 32;

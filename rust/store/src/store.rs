@@ -4,77 +4,24 @@ use std::hash::{BuildHasher, Hasher};
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use crate::journal::{History, Pattern, Subscribers, Writers};
+use crate::config::{Config, ConfigError};
 use crate::memory::{Layout, PAGE_BYTES, Pool, Slabs};
 use crate::shard::{Departures, Readers, Shard, Weights};
 use crate::time::Now;
+use memglass_journal::{FindingGroup, History, Journal, MAX_KEY_LEN, Origin, Subscriber, Writers};
 
-pub const MAX_KEY_LEN: usize = 250;
 /// Each shard has a part-filled page for every class in use, so each needs this much to itself.
 const BYTES_PER_SHARD: usize = 8 << 20;
 /// Enough that threads seldom meet. More would only spread the shards' tables over more cache.
 const SHARDS_PER_THREAD: usize = 8;
 /// Bounds the work that is done for a whole shard under its lock.
 const MAX_BYTES_PER_SHARD: usize = 128 << 20;
-pub(crate) const MAX_SHARDS: usize = 128;
 
 /// Whether an item is within the limit, counted as memcached counts it, so that the same values
 /// fit in both.
 pub fn fits(max_item_bytes: usize, key_len: usize, value_len: usize, flags: u32) -> bool {
     let overhead = if flags == 0 { 59 } else { 63 };
     value_len.saturating_add(key_len + overhead) <= max_item_bytes
-}
-
-#[derive(Clone)]
-pub struct Config {
-    pub memory_bytes: usize,
-    pub max_item_bytes: usize,
-    /// How many will use it at once.
-    pub threads: usize,
-    pub evictions: bool,
-    /// Without it, every token shows as 0 and matches nothing.
-    pub cas: bool,
-    pub track_sizes: bool,
-    pub history_percent: f64,
-    /// Empty for every key.
-    pub history_keys: Vec<Pattern>,
-    /// How much of a written value its event carries.
-    pub value_bytes: usize,
-    /// Tests fix it. Otherwise it is random, so that no client can aim keys at one bucket.
-    pub hash_seed: Option<u64>,
-}
-
-impl Default for Config {
-    fn default() -> Self {
-        Self {
-            memory_bytes: 64 << 20,
-            max_item_bytes: 1 << 20,
-            threads: 4,
-            evictions: true,
-            cas: true,
-            track_sizes: false,
-            history_percent: 3.0,
-            history_keys: Vec::new(),
-            value_bytes: 0,
-            hash_seed: None,
-        }
-    }
-}
-
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
-pub enum ConfigError {
-    #[error("the memory limit must be at least 2 MiB, and twice the largest item")]
-    TooLittleMemory,
-    #[error("the memory limit is more than this server can address")]
-    TooMuchMemory,
-    #[error("the largest item must be from 1 KiB to 1 GiB")]
-    ItemSize,
-    #[error("the history must take from 0 to 25 percent of memory")]
-    HistorySize,
-    #[error("an event can carry at most {} bytes of a value", History::MAX_VALUE_BYTES)]
-    ValueBytes,
-    #[error("the system has no memory to give")]
-    NoMemory,
 }
 
 /// A key of 1 to `MAX_KEY_LEN` bytes, with its hash.
@@ -153,7 +100,7 @@ pub struct Store {
     pub(crate) gathering: Mutex<()>,
     /// When the pending flush fires.
     pub(crate) flush_due_ms: AtomicU64,
-    pub(crate) subscribers: Subscribers,
+    pub(crate) flush_requester: Mutex<Origin>,
     /// Apart, so that a subscriber can outlive the store and still name them.
     pub writers: Arc<Writers>,
     memory_bytes: AtomicUsize,
@@ -172,7 +119,8 @@ impl Store {
         }
         let wanted = (SHARDS_PER_THREAD * config.threads.max(2))
             .max(config.memory_bytes / MAX_BYTES_PER_SHARD);
-        let affordable = 1 << (config.memory_bytes / BYTES_PER_SHARD).clamp(1, MAX_SHARDS).ilog2();
+        let affordable =
+            1 << (config.memory_bytes / BYTES_PER_SHARD).clamp(1, Journal::MAX_SHARDS).ilog2();
         let count = wanted.next_power_of_two().min(affordable);
         let shares = Shares::of(config.memory_bytes, count, &config)?;
         let mut store = Self {
@@ -184,7 +132,7 @@ impl Store {
             weights: Arc::new(Weights::new(count)),
             gathering: Mutex::default(),
             flush_due_ms: AtomicU64::new(u64::MAX),
-            subscribers: Subscribers::default(),
+            flush_requester: Mutex::new(Origin::NOBODY),
             writers: Arc::default(),
             memory_bytes: AtomicUsize::new(config.memory_bytes),
             config,
@@ -231,6 +179,22 @@ impl Store {
     pub fn key<'a>(&self, bytes: &'a [u8]) -> Key<'a> {
         debug_assert!(bytes.len() <= MAX_KEY_LEN);
         Key { bytes, hash: self.hasher.hash(bytes), will_change: false }
+    }
+
+    pub fn subscribe(&self, subscriber: &Arc<Subscriber>) {
+        self.shards.iter().for_each(|shard| shard.lock().journal.subscribe(subscriber));
+    }
+
+    pub fn unsubscribe(&self, subscriber: &Arc<Subscriber>) {
+        subscriber.close();
+        self.shards.iter().for_each(|shard| shard.lock().journal.unsubscribe(subscriber));
+    }
+
+    /// Every shard's groups of findings.
+    pub fn findings(&self, now: Now) -> Vec<FindingGroup> {
+        let mut groups = Vec::new();
+        self.for_each_shard(now, |shard| groups.extend_from_slice(shard.journal.tally.groups()));
+        groups
     }
 
     pub(crate) fn shard_number(&self, key: &Key) -> usize {

@@ -81,6 +81,15 @@ impl Deadline {
         Some(left_ms.map_or(0, |ms| ms.div_ceil(1000).max(1)))
     }
 
+    /// The TTL as events give it: 0 is never, and -1 is already expired.
+    pub(crate) fn event_ttl(self, now: Now) -> i64 {
+        match self.ttl(now) {
+            None => 0,
+            Some(0) => -1,
+            Some(seconds) => seconds as i64,
+        }
+    }
+
     /// In 40 bits. Beyond 16 years it rounds up, so that nothing expires early.
     pub(crate) fn pack(self) -> u64 {
         match self.0 {

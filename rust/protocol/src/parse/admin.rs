@@ -1,6 +1,6 @@
 //! The text commands that change no item.
 
-use memglass_store::MAX_KEY_LEN;
+use memglass_journal::MAX_KEY_LEN;
 
 use super::text::style_of;
 use super::{Words, meta, unsigned};

@@ -5,9 +5,8 @@
 //! | extras | key | value |
 //! ```
 
-use memglass_store::{
-    Adjust, Delete, Direction, Fetch, MAX_KEY_LEN, Mode, Op, Outcome, Vivify, Write, fits,
-};
+use memglass_journal::{MAX_KEY_LEN, Op, Outcome};
+use memglass_store::{Adjust, Delete, Direction, Fetch, Mode, Vivify, Write, fits};
 
 use super::login::MAX_LOGIN_BYTES;
 use super::{Parsed, Parser, Words, admin};

@@ -2,9 +2,8 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use memglass_store::{
-    Adjust, Delete, Direction, Fetch, MAX_KEY_LEN, Mode, Op, Recache, Vivify, Write,
-};
+use memglass_journal::{MAX_KEY_LEN, Op};
+use memglass_store::{Adjust, Delete, Direction, Fetch, Mode, Recache, Vivify, Write};
 
 use super::{MAX_LINE_BYTES, Parsed, Words, block_size, signed, unsigned};
 use crate::error::{self, BAD_FORMAT, Error};

@@ -7,7 +7,8 @@ mod meta;
 mod text;
 mod words;
 
-use memglass_store::{MAX_KEY_LEN, Op, Outcome, Rejection, Write, fits};
+use memglass_journal::{MAX_KEY_LEN, Op, Outcome};
+use memglass_store::{Rejection, Write, fits};
 
 pub use words::Words;
 pub(crate) use words::{signed, unsigned};

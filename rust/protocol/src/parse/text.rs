@@ -1,6 +1,7 @@
 //! Lines, and the classic text commands.
 
-use memglass_store::{Adjust, Delete, Direction, Fetch, MAX_KEY_LEN, Mode, Op, Write};
+use memglass_journal::{MAX_KEY_LEN, Op};
+use memglass_store::{Adjust, Delete, Direction, Fetch, Mode, Write};
 
 use super::{MAX_GET_LINE_BYTES, MAX_LINE_BYTES, Parsed, Words, admin, block_size, meta};
 use super::{signed, unsigned};

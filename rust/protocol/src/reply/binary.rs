@@ -1,6 +1,7 @@
 //! Replies of the binary protocol.
 
-use memglass_store::{Hit, Outcome};
+use memglass_journal::Outcome;
+use memglass_store::Hit;
 
 use crate::Binary;
 use crate::error::Status;

@@ -3,7 +3,8 @@
 use std::fmt::{self, Display};
 use std::io::Write;
 
-use memglass_store::{Event, Filter, Hit, Now, Op, Outcome};
+use memglass_journal::{Event, Filter, Op, Outcome};
+use memglass_store::{Class, Hit, Now};
 
 use super::meta::{is_word, push_stored_key};
 use crate::{Dump, Watch};
@@ -102,24 +103,25 @@ impl Watch {
 /// `number` counts the watcher's lines.
 pub fn watch_line(out: &mut Vec<u8>, event: &Event, number: u64) {
     let (record, key) = (&event.record, Escaped(event.key));
+    let class_for = |size: u32| Class::of_item(event.key.len(), size as usize);
     let details = match (record.outcome, record.item(), record.previous()) {
         (Outcome::Evicted, _, Some(gone)) => {
             let (size, idle, fetched) =
                 (gone.facts.size, gone.idle_seconds, yes_or_no(gone.fetched));
             let ttl = if gone.facts.ttl == 0 { -1 } else { gone.facts.ttl };
-            let class = event.class_for(size).id();
+            let class = class_for(size).id();
             format!(
                 "eviction key={key} fetch={fetched} ttl={ttl} la={idle} clsid={class} size={size}"
             )
         }
         (Outcome::Deleted, _, Some(gone)) => {
             let size = gone.facts.size;
-            format!("deleted key={key} cmd=delete clsid={} size={size}", event.class_for(size).id())
+            format!("deleted key={key} cmd=delete clsid={} size={size}", class_for(size).id())
         }
         (outcome, Some(item), _) => {
             let (status, command, fd) =
                 (outcome.name(), record.op.name(), record.origin.descriptor);
-            let (ttl, size, class) = (item.ttl.max(0), item.size, event.class_for(item.size).id());
+            let (ttl, size, class) = (item.ttl.max(0), item.size, class_for(item.size).id());
             format!(
                 "item_store key={key} status={status} cmd={command} ttl={ttl} clsid={class} \
                  cfd={fd} size={size}"

@@ -2,7 +2,8 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use memglass_store::{Adjusted, Deadline, Hit, Item, Now, Outcome, Written};
+use memglass_journal::Outcome;
+use memglass_store::{Adjusted, Deadline, Hit, Item, Now, Written};
 
 use super::push_number;
 use crate::Meta;

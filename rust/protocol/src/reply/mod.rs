@@ -5,7 +5,8 @@ pub mod listing;
 mod meta;
 mod text;
 
-use memglass_store::{Adjusted, Fetch, Hit, Mode, Now, Outcome, Written};
+use memglass_journal::Outcome;
+use memglass_store::{Adjusted, Fetch, Hit, Mode, Now, Written};
 
 use crate::error::{self, Error, Status};
 use crate::{Frame, Style, VERSION};

@@ -1,6 +1,7 @@
 //! Replies of the classic text protocol.
 
-use memglass_store::{Hit, Outcome};
+use memglass_journal::Outcome;
+use memglass_store::Hit;
 
 use super::push_number;
 

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use memglass_journal::{Address, Origin, WriterId};
 use memglass_protocol::error::TOO_MANY_CONNECTIONS;
-use memglass_store::{Address, Origin, WriterId};
 use mio::unix::SourceFd;
 use mio::{Events, Interest, Poll, Token, Waker};
 use socket2::{SockAddr, Socket};

@@ -5,8 +5,9 @@ use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::Arc;
 use std::time::Instant;
 
+use memglass_journal::Origin;
 use memglass_protocol::Need;
-use memglass_store::{Key, Now, Origin};
+use memglass_store::{Key, Now};
 use socket2::Socket;
 
 use super::budget::ALLOWANCE_BYTES;

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use memglass_protocol::{Admin, Detail, Dump, Error, Frame, StatsGroup, Style, error, reply};
 use memglass_store::{Call, Fetch, Fetched};
 
-use super::{Pause, State, Step, Turn, insight};
+use super::{Pause, State, Step, Turn, reports};
 use crate::housekeeper::{Errand, Receipt};
 use crate::log::Level;
 use crate::settings::Settings;
@@ -52,9 +52,9 @@ impl Turn<'_, '_> {
             Admin::Dump(dump, classes) => self.begin_dump(dump, classes),
             Admin::Watch(watch) => self.begin_watch(watch),
             Admin::Tail => self.begin_tail(key),
-            Admin::Explain => self.report(|out| insight::explain(out, shared, key, now))?,
-            Admin::Doctor => self.report(|out| insight::doctor(out, shared, now))?,
-            Admin::Top => self.report(|out| insight::top(out, shared, now))?,
+            Admin::Explain => self.report(|out| reports::explain(out, shared, key, now))?,
+            Admin::Doctor => self.report(|out| reports::doctor(out, shared, now))?,
+            Admin::Top => self.report(|out| reports::top(out, shared, now))?,
             Admin::MemoryLimit { megabytes } => {
                 self.send_errand(Errand::SetMemoryLimit((megabytes as usize) << 20), style);
             }

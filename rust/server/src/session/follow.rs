@@ -4,9 +4,10 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use memglass_insight::EventEncoder;
+use memglass_journal::{Batch, Event, Filter, Overflow, Pattern, Subscriber};
 use memglass_protocol::reply::{self, listing};
 use memglass_protocol::{Style, Watch, error};
-use memglass_store::{Batch, Event, Filter, Json, Overflow, Pattern, Subscriber};
 
 use super::{Pause, State, Step, Turn};
 use crate::shared::Shared;
@@ -49,9 +50,12 @@ impl<'a> Turn<'a, '_> {
         if shared.followers.fetch_update(Relaxed, Relaxed, one_more).is_err() {
             return reply::error(self.out, Style::TEXT, error::TOO_MANY_FOLLOWERS);
         }
+        let subscriber =
+            Arc::new(Subscriber::new(String::new(), filter, QUEUE_BYTES, Overflow::Drop));
+        shared.store.subscribe(&subscriber);
         self.session.state = State::Following(Box::new(Follower {
             shared,
-            subscriber: shared.store.subscribe(String::new(), filter, QUEUE_BYTES, Overflow::Drop),
+            subscriber,
             format,
             batch: Batch::default(),
             sent_bytes: 0,
@@ -85,7 +89,11 @@ impl<'a> Turn<'a, '_> {
         } else if let Some(event) = Event::take(&mut unsent) {
             self.report(|out| match follower.format {
                 Format::Watch => listing::watch_line(out, &event, follower.sent_events + 1),
-                Format::Json => _ = Json::new(out, writers).raw("EVENT ").event(&event).raw("\r\n"),
+                Format::Json => {
+                    out.extend_from_slice(b"EVENT ");
+                    EventEncoder::new(&writers.names()).encode(&event, out);
+                    out.extend_from_slice(b"\r\n");
+                }
             })?;
             follower.sent_bytes = batch.encoded.len() - unsent.len();
             follower.sent_events += 1;

@@ -1,10 +1,11 @@
 //! The commands that read and change items: run on the store, answered and counted.
 
 use arrayvec::ArrayVec;
+use memglass_journal::{Op, Outcome};
 use memglass_protocol::{Command, Frame, Style, Words, error, reply};
 use memglass_store::{
-    Adjust, Call, Class, Delete, Direction, Fetch, Fetched, Hit, Key, Miss, Mode, Op, Outcome,
-    PREFETCH_BATCH, Write,
+    Adjust, Call, Class, Delete, Direction, Fetch, Fetched, Hit, Key, Miss, Mode, PREFETCH_BATCH,
+    Write,
 };
 
 use super::admin::ADMIN_COST;
@@ -109,9 +110,6 @@ impl Turn<'_, '_> {
             store.prefetch(&keys);
             for &key in &keys {
                 self.input = &input[key.bytes.as_ptr().addr() - input.as_ptr().addr()..];
-                if touch.is_some() {
-                    self.yield_to_plugins()?;
-                }
                 self.spend(1)?;
                 let answer = |out: &mut _, hit: &Hit| reply::value(out, hit, with_cas);
                 self.fetch(key, &fetch, Style::Values { with_cas }, answer)?;

@@ -3,12 +3,13 @@
 mod admin;
 mod dump;
 mod follow;
-mod insight;
 mod items;
+mod reports;
 mod requests;
 
+use memglass_journal::Origin;
 use memglass_protocol::{BINARY_MAGIC, Error, Need, Parser, Style, reply};
-use memglass_store::{Call, Client, Key, Load, Now, Origin, Store};
+use memglass_store::{Call, Client, Key, Now, Store};
 
 use crate::housekeeper::Receipt;
 use crate::settings::Protocol;
@@ -37,7 +38,7 @@ pub enum Pause {
     Yield,
     /// The next reply alone needs this much room.
     Room(usize),
-    /// A plugin or the housekeeper must do something first.
+    /// The housekeeper must do something first.
     Others,
     /// It follows the journal and has caught up. It takes all input, and ignores it.
     Events,
@@ -91,7 +92,6 @@ struct Turn<'a, 't> {
     room: usize,
     /// How many more plain requests it may run. A costly one counts as several.
     credit: usize,
-    load: Load,
 }
 
 impl<'a> Session<'a> {
@@ -131,8 +131,7 @@ impl<'a> Session<'a> {
         Context { shared, meter }: Context<'a>,
     ) -> (usize, Pause) {
         let credit = shared.settings.requests_per_turn;
-        let mut turn =
-            Turn { session: self, shared, meter, now, input, out, room, credit, load: Load::Light };
+        let mut turn = Turn { session: self, shared, meter, now, input, out, room, credit };
         loop {
             if let Err(pause) = turn.step() {
                 return (input.len() - turn.input.len(), pause);
@@ -194,15 +193,6 @@ impl Turn<'_, '_> {
     /// For a reply of `bytes` that does not fit.
     fn out_of_room(&self, bytes: usize) -> Pause {
         if bytes <= self.room { Pause::Yield } else { Pause::Room(bytes) }
-    }
-
-    #[inline]
-    fn yield_to_plugins(&mut self) -> Step {
-        if self.shared.store.must_wait(std::mem::replace(&mut self.load, Load::Busy)) {
-            Err(Pause::Others)
-        } else {
-            Ok(())
-        }
     }
 
     #[inline]

@@ -1,8 +1,9 @@
 //! From input to requests, a batch at a time, and what to do about input that is refused.
 
 use arrayvec::ArrayVec;
+use memglass_journal::{Op, Outcome};
 use memglass_protocol::{Command, Error, Frame, Need, Refusal, Style, reply};
-use memglass_store::{Class, Key, Op, Outcome, PREFETCH_BATCH};
+use memglass_store::{Class, Key, PREFETCH_BATCH};
 
 use super::items::MultiGet;
 use super::{Pause, State, Step, Turn};
@@ -36,7 +37,7 @@ impl<'t> Turn<'_, 't> {
         }
         store.prefetch(&keys);
         for (frame, &key) in frames.iter().zip(&keys) {
-            self.admit(frame)?;
+            self.spend(1)?;
             if frame.has_encoded_key() {
                 self.run_on_item(frame, store.key(frame.decoded_key(&mut [0; _])))?;
             } else {
@@ -52,14 +53,6 @@ impl<'t> Turn<'_, 't> {
         }
     }
 
-    #[inline]
-    fn admit(&mut self, frame: &Frame) -> Step {
-        if frame.command.changes() {
-            self.yield_to_plugins()?;
-        }
-        self.spend(1)
-    }
-
     fn run_other(&mut self, frame: &Frame<'t>) -> Step {
         if let (Command::FetchMany { keys, touch }, Style::Values { with_cas }) =
             (frame.command, frame.style)
@@ -67,7 +60,7 @@ impl<'t> Turn<'_, 't> {
             self.take(frame.len - keys.len());
             return self.fetch_many(MultiGet { line_left: keys.len(), touch, with_cas });
         }
-        self.admit(frame)?;
+        self.spend(1)?;
         match frame.command {
             Command::Flush { exptime } => self.flush(frame, exptime),
             Command::Admin(admin) => self.run_admin(frame, admin)?,

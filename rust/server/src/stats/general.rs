@@ -3,7 +3,8 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use memglass_store::{Finding, Now, QueueStats, Reason, Stats};
+use memglass_journal::{Finding, QueueStats, Reason};
+use memglass_store::{Now, Stats};
 
 use super::meter::Totals;
 use super::{ClassCount, Count, Fields, push_fields};

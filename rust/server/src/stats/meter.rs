@@ -3,7 +3,8 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use arrayvec::ArrayVec;
-use memglass_store::{CLASS_COUNT, Class, MAX_KEY_LEN, WriterId};
+use memglass_journal::{MAX_KEY_LEN, WriterId};
+use memglass_store::{CLASS_COUNT, Class};
 use parking_lot::Mutex;
 
 use super::sampler::{self, Sampler};

@@ -8,8 +8,8 @@
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
 
 use super::Handle;
-use crate::journal::WriterId;
 use crate::time::{Deadline, Now};
+use memglass_journal::WriterId;
 
 #[derive(Clone, Copy, Default, FromBytes, IntoBytes, Immutable, KnownLayout, Unaligned)]
 #[repr(C, packed)]

@@ -2,11 +2,11 @@
 
 use super::Vivify;
 use crate::client::Call;
-use crate::journal::{Op, Outcome};
 use crate::memory::{Class, Mark};
 use crate::shard::{Shard, Shortfall};
 use crate::store::{Key, Store};
 use crate::time::Deadline;
+use memglass_journal::{Op, Outcome};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Direction {

@@ -1,11 +1,11 @@
 //! The start and the end that every attempted change has in common.
 
 use crate::client::Call;
-use crate::journal::{Facts, Finding, Op, Outcome, Reason, Record};
 use crate::memory::{Handle, Header};
 use crate::shard::{Departure, Shard};
 use crate::store::{Key, Store};
 use crate::time::Deadline;
+use memglass_journal::{Facts, Finding, Op, Outcome, Reason, Record};
 
 /// A change that was refused before it reached the store.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,13 +22,12 @@ impl Store {
         self.with_shard(self.shard_number(&key), now, |shard| {
             let (found, mut record) = shard.begin(rejection.op, key, call);
             if let Some((flags, exptime, size)) = rejection.sent {
-                record.set_item(Facts::new(
+                record.set_item(Facts {
                     flags,
-                    Deadline::from_exptime(exptime, now),
-                    size,
-                    0,
-                    now,
-                ));
+                    ttl: Deadline::from_exptime(exptime, now).event_ttl(now),
+                    size: size as u32,
+                    cas: 0,
+                });
             }
             if let Some(old) = found
                 && (rejection.op, rejection.outcome) == (Op::Set, Outcome::TooLarge)
@@ -45,7 +44,7 @@ impl Shard {
     #[inline]
     pub(super) fn begin(&mut self, op: Op, key: Key, call: &Call) -> (Option<Handle>, Record) {
         let found = self.find_live(key, call.now);
-        let mut record = Record::requested(op, call);
+        let mut record = call.record(op);
         if let Some(head) = found {
             record.set_previous(self.previous(head, call.now));
         }

@@ -1,11 +1,11 @@
 //! Deleting an item, or leaving it in place emptied or marked stale.
 
 use crate::client::Call;
-use crate::journal::{Op, Outcome};
 use crate::memory::{Class, Handle, Mark};
 use crate::shard::{Departure, Shard, Shortfall};
 use crate::store::{Key, Store};
 use crate::time::Deadline;
+use memglass_journal::{Op, Outcome};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Delete {

@@ -1,12 +1,12 @@
 //! Reads, and the changes that can come with one: a new TTL, a placeholder, the right to recompute.
 
-use super::Vivify;
+use super::{Vivify, findings};
 use crate::client::Call;
-use crate::journal::{Op, Outcome, Record, findings};
 use crate::memory::{Class, Handle, Header, Item, Mark};
 use crate::shard::{Departure, Shard, Shortfall};
 use crate::store::{Key, Store};
 use crate::time::{Deadline, Now};
+use memglass_journal::{Op, Outcome};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Fetch {
@@ -81,10 +81,6 @@ impl Store {
                 Some(head) if !shard.is_dead(shard.slabs.header(head), call.now) => {
                     return Ok(shard.hit(key, head, fetch, false, room, call, &mut copy_out));
                 }
-                // Readers never wait for a plugin, so they leave the event to one who does.
-                Some(head) if !fetch.changes() && self.subscribers.are_congested() => {
-                    shard.miss_on(head)
-                }
                 Some(head) => {
                     let miss = shard.miss_on(head);
                     shard.bury_if_dead(head, call.now);
@@ -148,7 +144,7 @@ impl Shard {
     }
 
     fn touch(&mut self, key: Key, head: Handle, exptime: i64, call: &mut Call) {
-        let mut record = Record::requested(Op::Touch, call);
+        let mut record = call.record(Op::Touch);
         record.set_previous(self.previous(head, call.now));
         self.slabs.set_deadline(head, Deadline::from_exptime(exptime, call.now));
         record.set_item(self.facts(self.slabs.item(head), call.now));
@@ -175,7 +171,7 @@ impl Shard {
         }
         let Some(vivify) = fetch.vivify else {
             if fetch.touch.is_some() {
-                let mut record = Record::requested(Op::Touch, call);
+                let mut record = call.record(Op::Touch);
                 self.conclude_absent(&mut record, Outcome::NotFound, key, &[], call);
             }
             return Ok(None);
@@ -184,7 +180,7 @@ impl Shard {
         let mut header = self.header_for(0, deadline, fetch.new_cas, call);
         header.set(Mark::BinaryKey, vivify.binary_key);
         let created = self.put(key, None, header, &[], call.now)?;
-        let mut record = Record::requested(Op::Add, call);
+        let mut record = call.record(Op::Add);
         if let Some(head) = created {
             record.set_item(self.facts(self.slabs.item(head), call.now));
             self.stats.total_items += 1;

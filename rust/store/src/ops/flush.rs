@@ -7,10 +7,10 @@ use std::sync::MutexGuard;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::client::Call;
-use crate::journal::{Facts, Finding, Op, Outcome, Record};
 use crate::shard::Shard;
 use crate::store::{ShardLock, Store};
 use crate::time::{Deadline, Now};
+use memglass_journal::{Finding, Op, Outcome, Record};
 
 type AllShards<'a> = Vec<MutexGuard<'a, Shard>>;
 
@@ -23,11 +23,11 @@ impl Store {
         let deadline = Deadline::from_exptime(exptime, now);
         let due_ms = deadline.ms().filter(|_| !deadline.has_passed(now));
         self.flush_due_ms.store(due_ms.unwrap_or(u64::MAX), Relaxed);
-        let mut record = Record::requested(Op::FlushAll, call);
+        let mut record = call.record(Op::FlushAll);
         if due_ms.is_some() {
             record.outcome = Outcome::Scheduled;
-            record.set_ttl(Facts::new(0, deadline, 0, 0, now).ttl);
-            shards[0].journal.flush_requester = call.client.origin;
+            record.set_ttl(deadline.event_ttl(now));
+            *self.flush_requester.lock().expect("another thread panicked") = call.client.origin;
             announce(&mut shards, record);
         } else {
             flush_now(&mut shards, record, now);
@@ -36,7 +36,7 @@ impl Store {
 
     /// Reports a flush that was refused. It touches no key, so no key's history gets it.
     pub fn reject_flush(&self, outcome: Outcome, call: &Call) {
-        let mut record = Record::requested(Op::FlushAll, call);
+        let mut record = call.record(Op::FlushAll);
         record.outcome = outcome;
         record.add_finding_if(Finding::HiddenError, call.silent);
         self.with_shard(0, call.now, |shard| {
@@ -57,8 +57,8 @@ impl Store {
     fn fire_if_due(&self, shards: &mut AllShards, now: Now) {
         if now.ms > self.flush_due_ms.load(Relaxed) {
             self.flush_due_ms.store(u64::MAX, Relaxed);
-            let mut record = Record::unprompted(Op::FlushAll, Outcome::Flushed, now);
-            record.origin = shards[0].journal.flush_requester;
+            let origin = *self.flush_requester.lock().expect("another thread panicked");
+            let record = Record::new(Op::FlushAll, Outcome::Flushed, origin, now.unix_us);
             flush_now(shards, record, now);
         }
     }

@@ -4,6 +4,7 @@ mod adjust;
 mod attempt;
 mod delete;
 mod fetch;
+mod findings;
 mod flush;
 mod scan;
 mod write;

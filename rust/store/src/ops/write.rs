@@ -2,12 +2,13 @@
 
 use std::borrow::Cow;
 
+use super::findings;
 use crate::client::Call;
-use crate::journal::{Facts, Finding, Op, Outcome, Record, findings};
 use crate::memory::{Class, Handle, Header, Mark};
 use crate::shard::{Departure, Recall, Shard, Shortfall};
 use crate::store::{Key, Store, fits};
 use crate::time::{Deadline, is_mistaken_for_a_date};
+use memglass_journal::{Facts, Finding, Op, Outcome, Record};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Mode {
@@ -87,7 +88,12 @@ impl Shard {
         let (old, mut record) = self.begin(write.op(), key, call);
         let mut deadline = Deadline::from_exptime(write.exptime, now);
         let mut flags = write.flags;
-        record.set_item(Facts::new(flags, deadline, write.value.len(), 0, now));
+        record.set_item(Facts {
+            flags,
+            ttl: deadline.event_ttl(now),
+            size: write.value.len() as u32,
+            cas: 0,
+        });
         let result = |outcome, cas, size| {
             Ok(Written { outcome, cas, size, class: Class::of_item(key.bytes.len(), size) })
         };
@@ -122,7 +128,12 @@ impl Shard {
             self.examine(key, write, old, &mut header, &mut record, call);
             if self.commit(key, write, old, header, call)? {
                 cas = self.cas_of(&header);
-                record.set_item(Facts::new(flags, deadline, size, cas, now));
+                record.set_item(Facts {
+                    flags,
+                    ttl: deadline.event_ttl(now),
+                    size: size as u32,
+                    cas,
+                });
                 Outcome::Stored
             } else {
                 // They were mistakes only if the write had taken effect.

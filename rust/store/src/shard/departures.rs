@@ -8,9 +8,9 @@
 
 use super::Queue;
 use super::queues::CLOCK_BITS;
-use crate::journal::Reason;
 use crate::memory::Lines;
 use crate::time::Now;
+use memglass_journal::Reason;
 
 const WAYS: usize = 8;
 const BUCKET_BYTES: usize = WAYS * size_of::<Entry>();

@@ -15,11 +15,11 @@ pub use queues::{Queue, Queues};
 pub use readers::{Readers, Recall};
 pub use room::{Shortfall, Supply, Weights};
 
-use crate::journal::{Facts, Journal, Op, Outcome, Previous, Reason, Record};
 use crate::memory::{Class, Handle, Header, Index, Item, Layout, Mark, Pool, Slabs};
 use crate::stats::Stats;
 use crate::store::{Key, KeyHasher, Shares, Store};
 use crate::time::{Deadline, Now};
+use memglass_journal::{Facts, History, Journal, Op, Origin, Outcome, Previous, Reason, Record};
 
 /// In this order, so that what a hit reads shares cache lines with the lock.
 #[repr(C)]
@@ -64,7 +64,15 @@ impl Shard {
             queues: Queues::default(),
             departures: Departures::new(shares.departure_bytes_per_shard, now),
             readers: Readers::new(),
-            journal: Journal::new(config, number, shares.history_bytes_per_shard, now),
+            journal: Journal::new(
+                number,
+                History::new(
+                    shares.history_bytes_per_shard,
+                    config.history_keys.clone(),
+                    now.unix_us,
+                ),
+                config.value_bytes,
+            ),
             latest_write_ms: now.ms,
             number,
             rival: number,
@@ -276,7 +284,12 @@ impl Shard {
     }
 
     pub fn facts(&self, item: Item, now: Now) -> Facts {
-        Facts::new(item.flags(), item.deadline(), item.value_len(), self.cas_of(item.header), now)
+        Facts {
+            flags: item.flags(),
+            ttl: item.deadline().event_ttl(now),
+            size: item.value_len() as u32,
+            cas: self.cas_of(item.header),
+        }
     }
 
     pub fn previous(&self, head: Handle, now: Now) -> Previous {
@@ -292,7 +305,7 @@ impl Shard {
 
     fn publish_departure(&mut self, head: Handle, op: Op, outcome: Outcome, now: Now) {
         if self.journal.has_audience() {
-            let mut record = Record::unprompted(op, outcome, now);
+            let mut record = Record::new(op, outcome, Origin::NOBODY, now.unix_us);
             record.set_previous(self.previous(head, now));
             self.journal.publish(&mut record, self.slabs.item(head).key(), &[]);
         }

@@ -3,9 +3,9 @@
 //! It tells a blind overwrite from a look-aside fill. Only reads that could come before one are
 //! noted: misses, and hits on what another writer has just stored.
 
-use crate::journal::WriterId;
 use crate::memory::Lines;
 use crate::time::Now;
+use memglass_journal::WriterId;
 
 const SLOTS: usize = 2048;
 /// A cache line of them.

@@ -4,10 +4,10 @@ use std::cmp::Reverse;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::Shard;
-use crate::journal::{Op, Outcome};
 use crate::memory::{Handle, Layout, Page};
 use crate::store::{Key, Store};
 use crate::time::{Deadline, Now};
+use memglass_journal::{Op, Outcome};
 
 /// A write that needs more pages than this takes them from all shards, not from its own alone.
 const LARGE_ITEM_PAGES: usize = 8;

@@ -7,11 +7,11 @@ use zerocopy::FromBytes;
 
 use super::blocks::BlockReader;
 use super::{Entry, MARKS, NEVER, Preamble, SNAPSHOT_MAGIC, SnapshotError, VERSION};
-use crate::journal::WriterId;
 use crate::memory::Header;
 use crate::shard::Departure;
-use crate::store::{MAX_KEY_LEN, Store, fits};
+use crate::store::{Store, fits};
 use crate::time::{Deadline, Now};
+use memglass_journal::{MAX_KEY_LEN, WriterId};
 
 /// A clock may be set back this far during a restart. More, and the time spent down is unknown.
 const CLOCK_TOLERANCE_MS: u64 = 2000;

@@ -35,10 +35,10 @@ impl Store {
             saved: now.unix_ms().into(),
             flush_due: flush_due.map_or(NEVER, |ms| now.to_unix_ms(ms)).into(),
             last_cas: last_cas.unwrap_or(0).into(),
-            writer_count: (names.by_id.len() as u32).into(),
+            writer_count: (names.all().len() as u32).into(),
         };
         out.write_all(preamble.as_bytes())?;
-        for name in &names.by_id {
+        for name in names.all() {
             out.write_all(&[name.len() as u8])?;
             out.write_all(name)?;
         }

@@ -3,10 +3,11 @@
 mod eviction;
 mod explain;
 mod findings;
-mod journal;
 mod model;
 mod snapshot;
 mod time;
+
+use memglass_journal::*;
 
 use crate::*;
 

@@ -44,7 +44,8 @@ impl Trial {
         };
         let cache = Cache::new(config);
         let filter = Filter { ops: vec![Op::Evict], ..Filter::default() };
-        let evictions = cache.store.subscribe(String::new(), filter, 64 << 20, Overflow::Drop);
+        let evictions = Arc::new(Subscriber::new(String::new(), filter, 64 << 20, Overflow::Drop));
+        cache.store.subscribe(&evictions);
         let (mut random, mut noise) = (Rng::with_seed(seed), vec![0; 2 * MAX_ITEM_BYTES]);
         random.fill(&mut noise);
         Self {

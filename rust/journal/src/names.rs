@@ -1,4 +1,4 @@
-//! The vocabulary of events.
+//! The vocabulary of events. docs/events.md and docs/auditing.md say what each name means.
 
 use zerocopy::{Immutable, IntoBytes, TryFromBytes};
 
@@ -8,15 +8,18 @@ macro_rules! named {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
         #[derive(TryFromBytes, IntoBytes, Immutable)]
         #[repr(u8)]
-        pub enum $type { $($variant,)* }
+        pub enum $type { $(#[doc = concat!("`", $name, "`")] $variant,)* }
 
         impl $type {
+            /// Every variant, in the order of their numbers.
             pub const ALL: &[Self] = &[$(Self::$variant,)*];
 
+            /// The name that users see.
             pub fn name(self) -> &'static str {
                 match self { $(Self::$variant => $name,)* }
             }
 
+            /// The inverse of [`Self::name`].
             pub fn from_name(name: &str) -> Option<Self> {
                 Self::ALL.iter().copied().find(|known| known.name() == name)
             }
@@ -25,6 +28,7 @@ macro_rules! named {
 }
 
 named! {
+    /// What was asked for, or what befell an item.
     Op {
         Set = "set",
         Add = "add",
@@ -44,6 +48,7 @@ named! {
 }
 
 named! {
+    /// What came of an operation.
     Outcome {
         Stored = "stored",
         Touched = "touched",
@@ -92,13 +97,42 @@ named! {
 impl Op {
     /// Whether the request carries a value.
     pub fn is_storage(self) -> bool {
-        self <= Self::Cas
+        match self {
+            Self::Set | Self::Add | Self::Replace | Self::Append | Self::Prepend | Self::Cas => {
+                true
+            }
+            Self::Incr
+            | Self::Decr
+            | Self::Touch
+            | Self::Delete
+            | Self::Invalidate
+            | Self::FlushAll
+            | Self::Evict
+            | Self::Expire => false,
+        }
     }
 }
 
 impl Outcome {
     /// An error, as against a condition that did not hold.
     pub fn is_error(self) -> bool {
-        self >= Self::TooLarge
+        match self {
+            Self::Stored
+            | Self::Touched
+            | Self::Deleted
+            | Self::Flushed
+            | Self::Scheduled
+            | Self::Evicted
+            | Self::Expired
+            | Self::NotStored
+            | Self::Exists
+            | Self::NotFound => false,
+            Self::TooLarge
+            | Self::NoMemory
+            | Self::BadLength
+            | Self::NonNumeric
+            | Self::Malformed
+            | Self::Forbidden => true,
+        }
     }
 }

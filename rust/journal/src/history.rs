@@ -2,14 +2,14 @@
 
 use std::collections::VecDeque;
 
-use super::{Event, Pattern, Record};
-use crate::memory::prefetch;
-use crate::store::MAX_KEY_LEN;
-use crate::time::Now;
+use crate::event::{Event, MAX_KEY_LEN, Record};
+use crate::names::Op;
+use crate::pattern::Pattern;
 
 const BLOCK_BYTES: usize = 8 << 10;
 const _: () = assert!(Record::BYTES + MAX_KEY_LEN + History::MAX_VALUE_BYTES <= BLOCK_BYTES);
 
+/// A shard's recent events.
 pub struct History {
     /// The block being filled. It has no capacity while the history is off or unused.
     current: Vec<u8>,
@@ -23,6 +23,7 @@ pub struct History {
 }
 
 impl History {
+    /// The most of a value that an event can carry.
     pub const MAX_VALUE_BYTES: usize = 4096;
 
     /// Whole blocks, and two at least, so that forgetting one never empties the history.
@@ -30,29 +31,34 @@ impl History {
         if bytes == 0.0 { 0 } else { (bytes as usize / BLOCK_BYTES).max(2) * BLOCK_BYTES }
     }
 
-    pub fn new(bytes: usize, patterns: Vec<Pattern>, now: Now) -> Self {
+    /// An empty history of `bytes`, for the keys that match `patterns`, or all if there are none.
+    pub fn new(bytes: usize, patterns: Vec<Pattern>, unix_us: u64) -> Self {
         Self {
             current: Vec::new(),
             max_blocks: bytes / BLOCK_BYTES,
             patterns,
             full: VecDeque::new(),
             forgotten_blocks: 0,
-            complete_since_us: now.unix_us,
+            complete_since_us: unix_us,
         }
     }
 
+    /// Whether it records anything.
     pub fn is_on(&self) -> bool {
         self.max_blocks > 0
     }
 
+    /// Whether it records this key's events.
     pub fn covers(&self, key: &[u8]) -> bool {
         self.is_on() && Pattern::any_or_none(&self.patterns, key)
     }
 
+    /// The memory that it holds.
     pub fn bytes(&self) -> usize {
         self.full.len() * BLOCK_BYTES + self.current.capacity()
     }
 
+    /// Records an event, whatever its key.
     #[inline]
     pub fn push(&mut self, record: &Record, key: &[u8], value: &[u8]) {
         if record.encoded_len() > self.current.capacity() - self.current.len() {
@@ -62,11 +68,15 @@ impl History {
             self.start_block();
         }
         record.encode(key, value, &mut self.current);
-        // The ring has long left the cache, and unlocking waits for every store to land.
-        let next = self.current.as_ptr_range().end;
-        (1..=2).for_each(|line| prefetch(next.wrapping_add(line * 64)));
     }
 
+    /// Where the next event will be written, for the caller to load ahead of time.
+    #[inline]
+    pub fn next_address(&self) -> *const u8 {
+        self.current.as_ptr_range().end
+    }
+
+    /// Changes the size, and forgets what no longer fits.
     pub fn resize(&mut self, bytes: usize) {
         self.max_blocks = bytes / BLOCK_BYTES;
         while self.full.len() >= self.max_blocks && self.forget_block().is_some() {}
@@ -77,6 +87,7 @@ impl History {
         self.forgotten_blocks + self.full.len() as u64
     }
 
+    /// A block's encoded events, unless it has been forgotten.
     pub fn block(&self, number: u64) -> Option<&[u8]> {
         let position = number.checked_sub(self.forgotten_blocks)? as usize;
         Some(self.full.get(position).unwrap_or(&self.current))
@@ -95,7 +106,9 @@ impl History {
     fn forget_block(&mut self) -> Option<Vec<u8>> {
         let block = self.full.pop_front()?;
         self.forgotten_blocks += 1;
-        if let Some(oldest) = Event::all(self.full.front().unwrap_or(&self.current)).next() {
+        // An expiry is dated by its deadline, which can be well before it was recorded.
+        let mut remaining = Event::all(self.full.front().unwrap_or(&self.current));
+        if let Some(oldest) = remaining.find(|event| event.record.op != Op::Expire) {
             self.complete_since_us = oldest.record.unix_us;
         }
         Some(block)

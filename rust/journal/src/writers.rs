@@ -8,26 +8,36 @@ use zerocopy::{FromBytes, Immutable, IntoBytes};
 const MAX_WRITERS: usize = 65_000;
 const MAX_NAME_BYTES: usize = 255;
 
+/// A writer's number.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, FromBytes, IntoBytes, Immutable)]
 #[repr(transparent)]
 pub struct WriterId(u16);
 
 impl WriterId {
+    /// The writer of what no request caused.
     pub const NOBODY: Self = Self(0);
     /// Everyone who came after the table was full.
     const OTHER: Self = Self(1);
 
-    pub(crate) fn index(self) -> usize {
+    /// The number itself.
+    pub fn index(self) -> usize {
         self.0.into()
     }
 }
 
+/// The table of writers' names.
 pub struct Names {
-    pub(crate) by_id: Vec<Arc<[u8]>>,
+    by_id: Vec<Arc<[u8]>>,
     ids: HashMap<Arc<[u8]>, WriterId>,
 }
 
 impl Names {
+    /// Every name, in the order of the ids. Nobody's is empty.
+    pub fn all(&self) -> impl ExactSizeIterator<Item = &[u8]> {
+        self.by_id.iter().map(|name| &**name)
+    }
+
+    /// A writer's name, unless it is nobody.
     pub fn get(&self, writer: WriterId) -> Option<&[u8]> {
         (writer != WriterId::NOBODY).then(|| &*self.by_id[writer.index()])
     }
@@ -44,6 +54,7 @@ impl Default for Writers {
 }
 
 impl Writers {
+    /// The number for a name, which is added if it is new.
     pub fn id(&self, name: &[u8]) -> WriterId {
         let name = &name[..name.len().min(MAX_NAME_BYTES)];
         if let Some(&known) = self.names().ids.get(name) {
@@ -60,6 +71,7 @@ impl Writers {
         })
     }
 
+    /// Locks the table for reading.
     pub fn names(&self) -> RwLockReadGuard<'_, Names> {
         self.0.read().expect("another thread panicked")
     }

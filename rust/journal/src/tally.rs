@@ -1,21 +1,20 @@
 //! Findings counted by key pattern.
 
-use std::collections::BTreeMap;
-
-use super::{Event, Finding, Record};
-use crate::store::Store;
-use crate::time::Now;
+use crate::event::{Event, Record};
+use crate::names::Finding;
 
 const GROUPS_PER_SHARD: usize = 64;
-/// The most that are reported, so that the reply has a bound however many shards there are.
-const REPORTED_GROUPS: usize = 256;
 /// Takes the counts of groups that had to make way.
 const EVERY_KEY: &[u8] = b"*";
 
+/// One kind of finding on similar keys.
 #[derive(Clone)]
 pub struct FindingGroup {
+    /// The kind.
     pub finding: Finding,
+    /// A pattern that the keys match.
     pub pattern: Vec<u8>,
+    /// How many events had it.
     pub count: u64,
     latest_us: u64,
     encoded_example: Vec<u8>,
@@ -27,7 +26,8 @@ impl FindingGroup {
         Event::take(&mut &self.encoded_example[..]).expect("a group starts with an event")
     }
 
-    fn absorb(&mut self, other: &Self) {
+    /// Adds another group's count, and keeps the later example.
+    pub fn absorb(&mut self, other: &Self) {
         self.count += other.count;
         if other.latest_us > self.latest_us {
             self.latest_us = other.latest_us;
@@ -36,14 +36,20 @@ impl FindingGroup {
     }
 }
 
+/// A shard's findings, in a bounded number of groups.
 #[derive(Default)]
-pub struct Doctor {
+pub struct Tally {
     groups: Vec<FindingGroup>,
 }
 
-impl Doctor {
+impl Tally {
+    /// The groups, in no order.
+    pub fn groups(&self) -> &[FindingGroup] {
+        &self.groups
+    }
+
     #[cold]
-    pub fn note(&mut self, finding: Finding, record: &Record, key: &[u8], value: &[u8]) {
+    pub(crate) fn note(&mut self, finding: Finding, record: &Record, key: &[u8], value: &[u8]) {
         let mut encoded_example = Vec::with_capacity(record.encoded_len());
         record.encode(key, value, &mut encoded_example);
         let (pattern, latest_us) = (generalize(key), record.unix_us);
@@ -66,28 +72,6 @@ fn add(groups: &mut Vec<FindingGroup>, new: FindingGroup) {
             old.absorb(&older);
         }
         None => groups.push(new),
-    }
-}
-
-impl Store {
-    /// Largest first.
-    pub fn findings(&self, now: Now) -> Vec<FindingGroup> {
-        let mut merged = BTreeMap::<_, FindingGroup>::new();
-        self.for_each_shard(now, |shard| {
-            for group in &shard.journal.doctor.groups {
-                merged
-                    .entry((group.finding, group.pattern.clone()))
-                    .and_modify(|total| total.absorb(group))
-                    .or_insert_with(|| group.clone());
-            }
-        });
-        let mut groups: Vec<_> = merged.into_values().collect();
-        groups.sort_by_key(|group| std::cmp::Reverse(group.count));
-        for group in groups.split_off(groups.len().min(REPORTED_GROUPS)) {
-            add(&mut groups, FindingGroup { pattern: EVERY_KEY.into(), ..group });
-        }
-        groups.sort_by_key(|group| std::cmp::Reverse(group.count));
-        groups
     }
 }
 

@@ -1,9 +1,9 @@
 //! The mistakes that show when one value is written over another.
 
-use super::{Finding, Record, WriterId};
 use crate::memory::{Header, Item, Mark};
 use crate::shard::Recall;
 use crate::time::Now;
+use memglass_journal::{Finding, Record, WriterId};
 
 /// How lately another writer must have stored a value for its loss to look like a race.
 const MOMENTS_MS: u64 = 2000;

@@ -1,109 +1,46 @@
 //! An event as it lies in the history and in queues: a fixed record, the key, then the value.
 
-use std::fmt;
-use std::net::{IpAddr, Ipv6Addr, SocketAddr};
-
 use zerocopy::{FromZeros, Immutable, IntoBytes, TryFromBytes};
 
-use super::{Finding, Op, Outcome, Reason, WriterId};
-use crate::client::Call;
-use crate::memory::Class;
-use crate::time::{Deadline, Now};
+use crate::names::{Finding, Op, Outcome, Reason};
+use crate::origin::Origin;
+use crate::writers::WriterId;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Address {
-    Ip(SocketAddr),
-    /// The process at the other end of a Unix socket.
-    Pid(u32),
-}
+/// The longest key that memcached's protocols allow.
+pub const MAX_KEY_LEN: usize = 250;
 
-impl fmt::Display for Address {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Ip(address) => address.fmt(f),
-            Self::Pid(pid) => write!(f, "pid:{pid}"),
-        }
-    }
-}
+/// A bit for each `Finding`.
+type FindingBits = u32;
 
-#[derive(Clone, Copy, PartialEq, Eq, TryFromBytes, IntoBytes, Immutable)]
-#[repr(u8)]
-enum AddressKind {
-    None,
-    Ip,
-    Pid,
-}
-
-/// Where a request came from.
-#[derive(Clone, Copy, TryFromBytes, IntoBytes, Immutable)]
-#[repr(C, packed)]
-pub struct Origin {
-    ip_or_pid: u128,
-    /// The connection's descriptor, which memcached's `watch` names it by.
-    pub descriptor: i32,
-    pub writer: WriterId,
-    port: u16,
-    kind: AddressKind,
-}
-
-impl Origin {
-    pub(crate) const NOBODY: Self = Self::new(WriterId::NOBODY, None, -1);
-
-    pub const fn new(writer: WriterId, address: Option<Address>, descriptor: i32) -> Self {
-        let (kind, ip_or_pid, port) = match address {
-            None => (AddressKind::None, 0, 0),
-            Some(Address::Pid(pid)) => (AddressKind::Pid, pid as u128, 0),
-            Some(Address::Ip(address)) => {
-                let ip = match address.ip() {
-                    IpAddr::V4(ip) => ip.to_ipv6_mapped(),
-                    IpAddr::V6(ip) => ip,
-                };
-                (AddressKind::Ip, ip.to_bits(), address.port())
-            }
-        };
-        Self { ip_or_pid, descriptor, writer, port, kind }
-    }
-
-    pub fn address(self) -> Option<Address> {
-        let ip = Ipv6Addr::from_bits(self.ip_or_pid).to_canonical();
-        match self.kind {
-            AddressKind::None => None,
-            AddressKind::Ip => Some(Address::Ip((ip, self.port).into())),
-            AddressKind::Pid => Some(Address::Pid(self.ip_or_pid as u32)),
-        }
-    }
-}
+const _: () = assert!(Finding::ALL.len() <= FindingBits::BITS as usize);
 
 /// An item, apart from its key and value.
 #[derive(Clone, Copy, Debug, FromZeros, IntoBytes, Immutable)]
 #[repr(C, packed)]
 pub struct Facts {
+    /// The CAS token, or 0 for none.
     pub cas: u64,
+    /// The client's flags.
     pub flags: u32,
     /// Seconds left: 0 is never, and -1 is already expired.
     pub ttl: i64,
+    /// The value's length.
     pub size: u32,
-}
-
-impl Facts {
-    pub(crate) fn new(flags: u32, deadline: Deadline, size: usize, cas: u64, now: Now) -> Self {
-        let ttl = match deadline.ttl(now) {
-            None => 0,
-            Some(0) => -1,
-            Some(seconds) => seconds as i64,
-        };
-        Self { cas, flags, ttl, size: size as u32 }
-    }
 }
 
 /// The item that an operation found, or that left.
 #[derive(Clone, Copy, Debug, FromZeros, IntoBytes, Immutable)]
 #[repr(C, packed)]
 pub struct Previous {
+    /// What it was.
     pub facts: Facts,
+    /// The time since it was written.
     pub age_ms: u64,
+    /// The time since it was last used.
     pub idle_seconds: u32,
+    /// Who wrote it.
     pub writer: WriterId,
+    /// Whether it had been read.
     pub fetched: bool,
 }
 
@@ -117,19 +54,24 @@ enum Has {
     Value = 16,
 }
 
+/// The part of an event that has a fixed size.
 #[derive(Clone, Copy, TryFromBytes, IntoBytes, Immutable)]
 #[repr(C, packed)]
 pub struct Record {
+    /// Rises for any one key.
     pub seq: u64,
+    /// When it happened.
     pub unix_us: u64,
     item: Facts,
     previous: Previous,
+    /// Who asked for it.
     pub origin: Origin,
+    /// What was asked for.
     pub op: Op,
+    /// What came of it.
     pub outcome: Outcome,
     reason: Reason,
-    /// A bit for each `Finding`.
-    findings: u8,
+    findings: FindingBits,
     has: u8,
     key_len: u8,
     value_len: u16,
@@ -138,14 +80,14 @@ pub struct Record {
 impl Record {
     pub(crate) const BYTES: usize = size_of::<Self>();
 
-    /// An event that no request caused.
-    pub(crate) fn unprompted(op: Op, outcome: Outcome, now: Now) -> Self {
+    /// A record without details. The journal numbers it.
+    pub fn new(op: Op, outcome: Outcome, origin: Origin, unix_us: u64) -> Self {
         Self {
             seq: 0,
-            unix_us: now.unix_us,
+            unix_us,
             item: Facts::new_zeroed(),
             previous: Previous::new_zeroed(),
-            origin: Origin::NOBODY,
+            origin,
             op,
             outcome,
             reason: Reason::Unknown,
@@ -154,11 +96,6 @@ impl Record {
             key_len: 0,
             value_len: 0,
         }
-    }
-
-    /// The caller sets the outcome once it is known.
-    pub(crate) fn requested(op: Op, call: &Call) -> Self {
-        Self { origin: call.client.origin, ..Self::unprompted(op, Outcome::Stored, call.now) }
     }
 
     /// The item as stored or, if the write failed, as sent.
@@ -171,14 +108,17 @@ impl Record {
         self.has(Has::Ttl).then_some(self.item.ttl)
     }
 
+    /// The live item that the operation found, or the item that left.
     pub fn previous(&self) -> Option<Previous> {
         self.has(Has::Previous).then_some(self.previous)
     }
 
+    /// Why an operation that needs a live key found none.
     pub fn reason(&self) -> Option<Reason> {
         self.has(Has::Reason).then_some(self.reason)
     }
 
+    /// The mistakes that the event shows.
     pub fn findings(&self) -> impl Iterator<Item = Finding> + use<> {
         let mut bits = self.findings;
         std::iter::from_fn(move || {
@@ -188,35 +128,41 @@ impl Record {
         })
     }
 
-    pub(crate) fn set_item(&mut self, item: Facts) {
+    /// Sets [`Self::item`] and [`Self::ttl`].
+    pub fn set_item(&mut self, item: Facts) {
         self.item = item;
         self.has |= Has::Item as u8 | Has::Ttl as u8;
     }
 
-    pub(crate) fn set_ttl(&mut self, ttl: i64) {
+    /// Sets [`Self::ttl`] alone.
+    pub fn set_ttl(&mut self, ttl: i64) {
         self.item.ttl = ttl;
         self.has |= Has::Ttl as u8;
     }
 
-    pub(crate) fn set_previous(&mut self, previous: Previous) {
+    /// Sets [`Self::previous`].
+    pub fn set_previous(&mut self, previous: Previous) {
         self.previous = previous;
         self.has |= Has::Previous as u8;
     }
 
-    pub(crate) fn set_reason(&mut self, reason: Reason) {
+    /// Sets [`Self::reason`].
+    pub fn set_reason(&mut self, reason: Reason) {
         self.reason = reason;
         self.has |= Has::Reason as u8;
     }
 
-    pub(crate) fn add_finding_if(&mut self, finding: Finding, found: bool) {
-        self.findings |= u8::from(found) << finding as u8;
+    /// Adds to [`Self::findings`].
+    pub fn add_finding_if(&mut self, finding: Finding, found: bool) {
+        self.findings |= FindingBits::from(found) << finding as u8;
     }
 
-    pub(crate) fn clear_findings(&mut self) {
+    /// Empties [`Self::findings`].
+    pub fn clear_findings(&mut self) {
         self.findings = 0;
     }
 
-    pub(super) fn set_lengths(&mut self, key: &[u8], value: &[u8], values_wanted: bool) {
+    pub(crate) fn set_lengths(&mut self, key: &[u8], value: &[u8], values_wanted: bool) {
         (self.key_len, self.value_len) = (key.len() as u8, value.len() as u16);
         let carried_an_empty_one = self.op.is_storage() && self.item().is_some_and(|i| i.size == 0);
         if !value.is_empty() || (values_wanted && carried_an_empty_one) {
@@ -224,12 +170,13 @@ impl Record {
         }
     }
 
-    pub(super) fn encoded_len(&self) -> usize {
+    pub(crate) fn encoded_len(&self) -> usize {
         Self::BYTES + usize::from(self.key_len) + usize::from(self.value_len)
     }
 
+    /// Appends a published event in the form that [`Event::take`] reads.
     #[inline]
-    pub(crate) fn encode(&self, key: &[u8], value: &[u8], out: &mut Vec<u8>) {
+    pub fn encode(&self, key: &[u8], value: &[u8], out: &mut Vec<u8>) {
         out.extend_from_slice(self.as_bytes());
         out.extend_from_slice(key);
         if !value.is_empty() {
@@ -242,11 +189,14 @@ impl Record {
     }
 }
 
+/// An event, borrowed from its encoded form.
 #[derive(Clone, Copy)]
 pub struct Event<'a> {
+    /// Everything but the key and the value.
     pub record: Record,
     /// Empty for a flush.
     pub key: &'a [u8],
+    /// The start of the value that a write carried, if values are recorded.
     pub value: Option<&'a [u8]>,
 }
 
@@ -260,12 +210,8 @@ impl<'a> Event<'a> {
         Some(Self { record, key, value: record.has(Has::Value).then_some(value) })
     }
 
+    /// Every event in a run of encoded ones.
     pub fn all(mut bytes: &'a [u8]) -> impl Iterator<Item = Self> {
         std::iter::from_fn(move || Self::take(&mut bytes))
-    }
-
-    /// The class of an item with this key and a value of `size` bytes.
-    pub fn class_for(&self, size: u32) -> Class {
-        Class::of_item(self.key.len(), size as usize)
     }
 }

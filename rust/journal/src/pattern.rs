@@ -1,6 +1,4 @@
-//! Which events someone wants.
-
-use super::{Op, Outcome, Record};
+//! Key patterns.
 
 /// A glob over a whole key: `*`, `?`, and a backslash to make the next byte literal.
 #[derive(Clone, Debug)]
@@ -10,6 +8,7 @@ pub struct Pattern {
 }
 
 impl Pattern {
+    /// Any bytes are a valid pattern.
     pub fn new(glob: &[u8]) -> Self {
         let (mut runs, mut run) = (Vec::new(), Vec::new());
         let mut bytes = glob.iter().copied();
@@ -44,24 +43,8 @@ impl Pattern {
             })
     }
 
-    pub(super) fn any_or_none(patterns: &[Self], key: &[u8]) -> bool {
+    pub(crate) fn any_or_none(patterns: &[Self], key: &[u8]) -> bool {
         patterns.is_empty() || patterns.iter().any(|pattern| pattern.matches(key))
-    }
-}
-
-/// An empty list lets everything through.
-#[derive(Clone, Default)]
-pub struct Filter {
-    pub keys: Vec<Pattern>,
-    pub ops: Vec<Op>,
-    pub outcomes: Vec<Outcome>,
-}
-
-impl Filter {
-    pub(super) fn passes(&self, record: &Record, key: &[u8]) -> bool {
-        (self.ops.is_empty() || self.ops.contains(&record.op))
-            && (self.outcomes.is_empty() || self.outcomes.contains(&record.outcome))
-            && (record.op == Op::FlushAll || Pattern::any_or_none(&self.keys, key))
     }
 }
 

@@ -1,0 +1,18 @@
+//! Reports for people, made from what the store and the journal have noted.
+//!
+//! Each report is a plain struct that serde turns into JSON. docs/events.md defines the fields.
+
+#![forbid(unsafe_code)]
+#![warn(missing_docs)]
+
+mod doctor;
+mod event;
+mod explain;
+mod text;
+mod top;
+
+pub use doctor::{Diagnosis, doctor};
+pub use event::EventEncoder;
+pub use explain::{KeyReport, explain};
+pub use text::Text;
+pub use top::{Top, top};

@@ -1,0 +1,65 @@
+//! `top`: the busiest keys and writers, and the latest findings.
+
+use std::cmp::Reverse;
+
+use memglass_journal::{FindingGroup, WriterId};
+use memglass_store::{Now, Store};
+use serde::Serialize;
+use serde_json::value::RawValue;
+
+use crate::doctor;
+use crate::event::EventEncoder;
+use crate::text::Text;
+
+const RECENT_FINDINGS: usize = 10;
+
+/// What is busiest now.
+#[derive(Serialize)]
+pub struct Top {
+    keys: Vec<KeyRate>,
+    writers: Vec<WriterRate>,
+    findings: Vec<Box<RawValue>>,
+}
+
+#[derive(Serialize)]
+struct KeyRate {
+    key: Text,
+    per_second: f64,
+}
+
+#[derive(Serialize)]
+struct WriterRate {
+    writer: Option<Text>,
+    per_second: f64,
+}
+
+/// The report on these keys and writers, each with its requests a second.
+pub fn top(
+    store: &Store,
+    keys: &[(impl AsRef<[u8]>, f64)],
+    writers: &[(WriterId, f64)],
+    now: Now,
+) -> Top {
+    let groups = doctor::groups(store, now);
+    let mut events: Vec<_> = groups.iter().map(FindingGroup::example).collect();
+    events.sort_by_key(|event| Reverse((event.record.unix_us, event.record.seq)));
+    // One event can be the example of several findings.
+    events.dedup_by_key(|event| event.record.seq);
+    events.truncate(RECENT_FINDINGS);
+
+    let names = store.writers.names();
+    let mut encoder = EventEncoder::new(&names);
+    let rounded = |rate: &f64| (rate * 10.0).round() / 10.0;
+    let keys = keys
+        .iter()
+        .map(|(key, rate)| KeyRate { key: Text::of(key.as_ref()), per_second: rounded(rate) });
+    let writers = writers.iter().map(|(writer, rate)| WriterRate {
+        writer: Text::of_writer(*writer, &names),
+        per_second: rounded(rate),
+    });
+    Top {
+        keys: keys.collect(),
+        writers: writers.collect(),
+        findings: events.iter().map(|event| encoder.embed(event)).collect(),
+    }
+}

@@ -1,0 +1,83 @@
+//! One shard's end of the journal.
+
+use std::sync::Arc;
+
+use crate::event::Record;
+use crate::history::History;
+use crate::subscriber::Subscriber;
+use crate::tally::Tally;
+
+/// Numbers a shard's events and passes them on. The shard's lock keeps them in order.
+pub struct Journal {
+    /// The source of CAS tokens and event numbers. Its low bits are the shard's number, so no two
+    /// shards give the same token, and yet they share no counter.
+    last_number: u64,
+    value_bytes: usize,
+    /// Every shard has its own list, so that publishing takes no lock but the queues' own.
+    subscribers: Vec<Arc<Subscriber>>,
+    /// The shard's recent events.
+    pub history: History,
+    /// The findings among the shard's events.
+    pub tally: Tally,
+}
+
+impl Journal {
+    /// How many journals can give out numbers without giving the same one twice.
+    pub const MAX_SHARDS: usize = 128;
+
+    /// The journal of shard number `shard`, whose events carry `value_bytes` of a written value.
+    pub fn new(shard: usize, history: History, value_bytes: usize) -> Self {
+        let (subscribers, tally) = Default::default();
+        Self { last_number: shard as u64, value_bytes, subscribers, history, tally }
+    }
+
+    /// A number that no shard has given before, and greater than this shard's last.
+    pub fn next_number(&mut self) -> u64 {
+        self.last_number += Self::MAX_SHARDS as u64;
+        self.last_number
+    }
+
+    /// Makes every later number greater than `number`.
+    pub fn skip_numbers_through(&mut self, number: u64) {
+        let step = Self::MAX_SHARDS as u64;
+        self.last_number = self.last_number.max(number / step * step + self.last_number % step);
+    }
+
+    /// Offers every later event to `subscriber`.
+    pub fn subscribe(&mut self, subscriber: &Arc<Subscriber>) {
+        self.subscribers.push(subscriber.clone());
+    }
+
+    /// Undoes [`Self::subscribe`].
+    pub fn unsubscribe(&mut self, subscriber: &Arc<Subscriber>) {
+        self.subscribers.retain(|other| !Arc::ptr_eq(other, subscriber));
+    }
+
+    /// Whether an event without findings would go anywhere.
+    pub fn has_audience(&self) -> bool {
+        self.history.is_on() || !self.subscribers.is_empty()
+    }
+
+    /// Numbers an event about one key, and passes it on.
+    #[inline]
+    pub fn publish(&mut self, record: &mut Record, key: &[u8], value: &[u8]) {
+        let value = &value[..value.len().min(self.value_bytes)];
+        record.seq = self.next_number();
+        record.set_lengths(key, value, self.value_bytes > 0);
+        if self.history.covers(key) {
+            self.history.push(record, key, value);
+        }
+        self.broadcast(record, key, value);
+    }
+
+    /// Passes a numbered event to everyone but the history.
+    #[inline]
+    pub fn broadcast(&mut self, record: &Record, key: &[u8], value: &[u8]) {
+        for finding in record.findings() {
+            self.tally.note(finding, record, key, value);
+        }
+        for subscriber in &self.subscribers {
+            subscriber.offer(record, key, value);
+        }
+    }
+}

@@ -1,0 +1,29 @@
+//! The record of every change to the cache: who tried what, and what came of it.
+//!
+//! The store gives each event to its shard's [`Journal`], which passes it on to the history, the
+//! tally of findings and the subscribers. Nothing here knows how items are stored.
+
+#![forbid(unsafe_code)]
+#![warn(missing_docs)]
+
+mod event;
+mod filter;
+mod history;
+mod journal;
+mod names;
+mod origin;
+mod pattern;
+mod subscriber;
+mod tally;
+mod writers;
+
+pub use event::{Event, Facts, MAX_KEY_LEN, Previous, Record};
+pub use filter::Filter;
+pub use history::History;
+pub use journal::Journal;
+pub use names::{Finding, Op, Outcome, Reason};
+pub use origin::{Address, Origin};
+pub use pattern::Pattern;
+pub use subscriber::{Batch, Overflow, QueueStats, Subscriber};
+pub use tally::{FindingGroup, Tally};
+pub use writers::{Names, WriterId, Writers};

@@ -1,0 +1,34 @@
+//! The replies to `explain`, `doctor` and `top`: lines of a word and a JSON document, then `END`.
+
+use memglass_protocol::reply;
+use memglass_store::Now;
+use serde::Serialize;
+
+use crate::shared::Shared;
+
+pub fn explain(out: &mut Vec<u8>, shared: &Shared, key: &[u8], now: Now) {
+    let report = memglass_insight::explain(&shared.store, key, now);
+    push_lines(out, "KEY", [&report]);
+    push_lines(out, "EVENT", &report.events);
+    reply::end(out);
+}
+
+pub fn doctor(out: &mut Vec<u8>, shared: &Shared, now: Now) {
+    push_lines(out, "FINDING", memglass_insight::doctor(&shared.store, now));
+    reply::end(out);
+}
+
+pub fn top(out: &mut Vec<u8>, shared: &Shared, now: Now) {
+    let (keys, writers) = (shared.meters.hot_keys(), shared.meters.busy_writers());
+    push_lines(out, "TOP", [memglass_insight::top(&shared.store, &keys, &writers, now)]);
+    reply::end(out);
+}
+
+fn push_lines(out: &mut Vec<u8>, word: &str, documents: impl IntoIterator<Item: Serialize>) {
+    for document in documents {
+        out.extend_from_slice(word.as_bytes());
+        out.push(b' ');
+        serde_json::to_writer(&mut *out, &document).expect("a Vec takes any write");
+        out.extend_from_slice(b"\r\n");
+    }
+}
