@@ -4,7 +4,7 @@ Every method that can take long releases the GIL.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Literal, TypeAlias, TypedDict, final
+from typing import final
 
 VERSION: str
 PROTOCOL_VERSION: str
@@ -24,41 +24,11 @@ class StaleSnapshotError(SnapshotError):
 
 SNAPSHOT_MAGIC: bytes
 
-Protocol: TypeAlias = Literal["auto", "ascii", "binary"]
-
-class TlsSettings(TypedDict):
-    chain_cert: str
-    key: str
-    ca_cert: str | None
-    verify_mode: int  # 0 none, 1 request, 2 and 3 require a client certificate
-    min_version: Literal["1.2", "1.3"]
-
-class Settings(TypedDict):
-    memory_bytes: int  # at least 2 MiB
-    max_item_bytes: int  # 1 KiB to half of memory_bytes, and at most 1 GiB
-    evictions: bool
-    cas: bool
-    threads: int
-    max_connections: int
-    requests_per_turn: int
-    backlog: int  # only reported; the caller has already called listen()
-    protocol: Protocol
-    idle_timeout_seconds: float  # 0 is never
-    stall_timeout_seconds: float
-    verbosity: int
-    allow_flush: bool
-    allow_watch: bool
-    allow_dump: bool
-    allow_shutdown: bool
-    track_sizes: bool
-    detail_enabled: bool
-    prefix_delimiter: int  # one byte
-    history_percent: float  # 0 (off) to 25
-    history_keys: list[bytes]  # glob patterns; empty is every key
-    value_bytes: int  # at most 4096
-    users: list[tuple[bytes, bytes]]  # empty is no login
-    sasl: bool  # only reported: with users, both kinds of login work
-    tls: TlsSettings | None
+# The store's limits. A pair is the least and the most.
+MEMORY_BYTES: tuple[int, int]
+ITEM_BYTES: tuple[int, int]
+MAX_HISTORY_PERCENT: int
+MAX_VALUE_BYTES: int
 
 @final
 class Subscription:
@@ -81,16 +51,19 @@ class Subscription:
 class Core:
     """A cache and its server: construct, `listen`, `subscribe`, `start`, `stop`, `close`."""
 
-    def __new__(cls, settings: Settings) -> Core:
-        """Check the settings and read the TLS files, or raise ValueError. Starts no thread."""
+    def __new__(cls, settings: bytes, users: list[tuple[bytes, bytes]]) -> Core:
+        """Read the JSON of `config.core.encode` and the TLS files, or raise ValueError.
+
+        Without users, there is no login. No thread starts.
+        """
 
     def listen(self, fd: int, tag: str | None, tls: bool) -> None:
         """Serve a duplicate of a listening TCP or Unix socket. The caller closes its own."""
 
-    def reload(self, users: list[tuple[bytes, bytes]]) -> None:
-        """Replace the users and read the TLS files again, or raise ValueError and change nothing.
+    def reload(self, settings: bytes, users: list[tuple[bytes, bytes]]) -> None:
+        """Apply the reloadable settings and the users, or raise ValueError and change nothing.
 
-        Login cannot be turned on or off this way. Connections that are logged in stay so.
+        Login and TLS cannot be turned on or off this way. Connections that are logged in stay so.
         """
 
     def subscribe(

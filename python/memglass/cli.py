@@ -71,7 +71,7 @@ def config(earlier: dict[flags.Flag, Any], /, **values: Any) -> None:  # noqa: A
     given = dict(earlier)
     for flag, value in flags.given(values).items():
         given[flag] = given.get(flag, ()) + value if flag.multiple else value
-    settings, _ = flags.configure(given)
+    settings, *_ = flags.configure(given)
     click.echo(sources.as_toml(settings), nl=False)
 
 

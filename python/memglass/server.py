@@ -1,21 +1,27 @@
 """A server from start to stop, for the `memglass` command and for programs that embed one."""
 
 import logging
+import os
 import socket
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from memglass import _core, machine
 from memglass.audit.delivery import Delivery, stop_all
 from memglass.audit.log_file import AuditLog
 from memglass.audit.plugins import PluginSink, name_of
-from memglass.config.build import assignments, build
-from memglass.config.core import core_settings, users_of
+from memglass.config.build import assignments
+from memglass.config.core import encode
 from memglass.config.model import PROCESS_SETTINGS, Config
+from memglass.config.reload import apply_reloadable, differences
+from memglass.config.sources import Sources
 from memglass.errors import ConfigError, trying_to
+from memglass.passwords import read_users
 from memglass.snapshot import Snapshot
 from memglass.sockets import Address, Port, bind_ports, host_and_port, socket_file
 
@@ -26,6 +32,8 @@ log = logging.getLogger("memglass")
 
 LOG_POLL_SECONDS = 0.1
 
+T = TypeVar("T")
+
 
 class Server:
     """A cache server on background threads.
@@ -33,17 +41,17 @@ class Server:
         with memglass.Server(port=0, memory="16m") as server:
             client = pymemcache.Client(server.location)
 
-    The keywords are the keys of the configuration file; the environment is not read. A wrong one
-    raises ConfigError, and a port or file that cannot be used raises OSError at `start`.
+    The keywords are the keys of the configuration file, and win over those in `file`. The
+    environment is not read. A wrong setting raises ConfigError, and a port or file that cannot be
+    used raises OSError at `start`.
     """
 
-    def __init__(self, config: Config | None = None, /, **settings: Any) -> None:  # noqa: ANN401
-        if config and settings:
-            raise TypeError("give a Config or keywords, not both")
+    def __init__(self, file: str | os.PathLike[str] | None = None, /, **settings: Any) -> None:  # noqa: ANN401
+        self._sources = Sources(Path(file) if file else None, {}, [*assignments(settings)])
+        self.config = self._sources.load()
         for name in PROCESS_SETTINGS:
-            if settings.get(name):
+            if getattr(self.config, name):
                 raise ConfigError(f"{name} is for the memglass command, not an embedded server")
-        self.config = config or build(assignments(settings))
         self.addresses: list[Address] = []
         self.metrics_address: tuple[str, int] | None = None
         self._ports: list[Port] = []
@@ -51,6 +59,13 @@ class Server:
         self._core: _core.Core | None = None
         self._running = ExitStack()
         self._stopping = threading.Lock()
+
+    @classmethod
+    def for_process(cls, config: Config, sources: Sources) -> Self:
+        """For the `memglass` command, which applies the settings of the process itself."""
+        server = cls()
+        server.config, server._sources = config, sources
+        return server
 
     def __enter__(self) -> Self:
         self.start()
@@ -91,7 +106,7 @@ class Server:
         machine.check_memory(config)
 
         with ExitStack() as running, ExitStack() as serving, ExitStack() as handed_over:
-            core = new_core(config)
+            core = hand_to(_core.Core, config)
             running.callback(core.close)
             ports = bind_ports(config, handed_over)
             metrics = self._bind_metrics(serving)
@@ -146,13 +161,20 @@ class Server:
         """Move the cache's clock forward, so that TTLs can be tested without sleeping."""
         self._serving().advance(seconds)
 
-    def reload(self) -> None:
-        """Read the password file and the TLS files again. After an error nothing has changed."""
-        core, users = self._serving(), users_of(self.config)
-        try:
-            core.reload(users)
-        except ValueError as error:
-            raise ConfigError(str(error)) from error
+    def reload(self, **settings: Any) -> None:  # noqa: ANN401
+        """Read the configuration, password and TLS files again, with `settings` as new keywords.
+
+        A change that needs a restart is logged. After an error nothing has changed.
+        """
+        core = self._serving()
+        overrides = [*self._sources.overrides, *assignments(settings)]
+        sources = replace(self._sources, overrides=overrides)
+        wanted = sources.load()
+        config = apply_reloadable(self.config, wanted)
+        hand_to(core.reload, config)
+        self.config, self._sources = config, sources
+        if left := differences(config, wanted):
+            log.warning("these changed settings need a restart: %s", ", ".join(left))
 
     def drain(self, timeout: float = 30) -> None:
         """Return once plugins and the audit log have caught up, or raise TimeoutError."""
@@ -208,10 +230,10 @@ class Server:
             core.listen(unix.fileno(), None, False)
 
 
-def new_core(config: Config) -> _core.Core:
-    settings = core_settings(config)
+def hand_to(core: Callable[[bytes, list[tuple[bytes, bytes]]], T], config: Config) -> T:
+    users = read_users(config.auth_file) if config.auth_file else []
     try:
-        return _core.Core(settings)
+        return core(encode(config), users)
     except ValueError as error:
         raise ConfigError(str(error)) from error
 

@@ -15,7 +15,7 @@ import threading, time
 from memglass import _core
 
 cores, make_core = [], _core.Core
-_core.Core = lambda settings: cores.append(make_core(settings)) or cores[0]
+_core.Core = lambda *args: cores.append(make_core(*args)) or cores[0]
 
 def panic():
     while not (cores and cores[0].stats()["curr_items"] == "1"):

@@ -21,7 +21,7 @@ def load(tmp_path):
     def load(toml="", **environment):
         file = tmp_path / "memglass.toml"
         file.write_bytes(toml.encode() if isinstance(toml, str) else toml)
-        return sources.load(file, environment, [])
+        return sources.Sources(file, environment).load()
 
     return load
 
@@ -74,7 +74,8 @@ def test_sizes_take_units(size, expected):
         ("port = 70000", "port: expected a whole number from 0 to 65535, not 70000"),
         ("port = true", "port: expected a whole number"),
         ("memory = 'lots'", "memory: expected a size such as"),
-        ("memory = 64", "must be from 2MiB to 64TiB, not 64B; a bare number is bytes"),
+        ('memory = "10t"', "must be from 2MiB to 2000GiB, not 10TiB"),
+        ("memory = 64", "must be from 2MiB to 2000GiB, not 64B; a bare number is bytes"),
         ("memory = 4096", "not 4KiB; a bare number is bytes"),
         ("memory = 512m\n", "need quotes"),
         ("port = 1\r\nlisten = [127.0.0.1]", "need quotes"),

@@ -58,5 +58,5 @@ def test_spaces_around_a_password_are_kept_and_pointed_out(read, caplog):
     ],
 )
 def test_memcacheds_variable_counts_only_with_sasl_and_no_other_file(variables, expected):
-    config = sources.load(None, variables | {"MEMCACHED_SASL_PWDB": "/pwdb"}, [])
+    config = sources.Sources(None, variables | {"MEMCACHED_SASL_PWDB": "/pwdb"}).load()
     assert str(config.auth_file) == expected

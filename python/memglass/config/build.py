@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -63,8 +63,8 @@ def placement_hint(name: str) -> str:
     return " (general settings go above the first table)" if name in types_of(Config) else ""
 
 
-def build(given: Iterable[Assignment]) -> Config:
-    """The last assignment to a key wins, except that plugins add up."""
+def build(given: Iterable[Assignment], directory: Path) -> Config:
+    """The last assignment to a key wins, except that plugins add up. Paths start at `directory`."""
     tables: dict[str, dict[str, Any]] = {name: {} for name in ("", *TABLES)}
     plugins: list[Plugin] = []
     for key, value, origin in given:
@@ -73,12 +73,12 @@ def build(given: Iterable[Assignment]) -> Config:
             for entry in as_list(value):
                 # Naming a plugin again must not run it twice, the second time with no options.
                 if not (isinstance(entry, str) and entry in named):
-                    plugins.append(plugin(entry, origin))
+                    plugins.append(plugin(entry, origin, directory))
             continue
         if key == "tls.min_version" and isinstance(value, float):
             value = str(value)
         table, _, name = key.rpartition(".")
-        tables[table][name] = convert(value, types_of(Config)[key], origin)
+        tables[table][name] = convert(value, types_of(Config)[key], origin, directory)
         if key == "listen":
             for entry in split_listeners(tables[table][name]):
                 with blaming(origin, entry):
@@ -89,7 +89,7 @@ def build(given: Iterable[Assignment]) -> Config:
     return config
 
 
-def plugin(entry: object, origin: str) -> Plugin:
+def plugin(entry: object, origin: str, directory: Path) -> Plugin:
     if not isinstance(entry, Mapping):
         return Plugin(plugin=entry)
     types = types_of(Plugin)
@@ -100,7 +100,7 @@ def plugin(entry: object, origin: str) -> Plugin:
         if key == "options" and not isinstance(value, Mapping):
             # The value is not quoted, since it may be a password.
             raise ConfigError(f"{origin}.options: expected a table")
-        fields[key] = convert(value, types[key], f"{origin}.{key}")
+        fields[key] = convert(value, types[key], f"{origin}.{key}", directory)
     return Plugin(**fields)
 
 
@@ -108,11 +108,11 @@ def as_list(value: object) -> list[object]:
     return list(value) if isinstance(value, list | tuple) else [value]
 
 
-def convert(value: object, kind: object, origin: str) -> object:
+def convert(value: object, kind: object, origin: str, directory: Path) -> object:
     with blaming(origin, value):
         try:
             wanted = as_list(value) if kind == list[str] else value
-            return msgspec.convert(wanted, kind, strict=False, dec_hook=parse)
+            return msgspec.convert(wanted, kind, strict=False, dec_hook=partial(parse, directory))
         except msgspec.ValidationError as error:
             raise error.__cause__ or ValueError(expected(inspect.type_info(kind))) from None
 
@@ -127,15 +127,14 @@ def blaming(origin: str, value: object) -> Iterator[None]:
         raise ConfigError(f"{origin}: {error}, not {value!r}") from None
 
 
-def parse(kind: type, value: object) -> object:
+def parse(directory: Path, kind: type, value: object) -> object:
     if kind is Size:
         return Size.parse(str(value))
     if kind is Mode:
         return Mode.parse(value)
     if not isinstance(value, str | os.PathLike) or value == "" or "\0" in str(value):
         raise ValueError("expected a path")
-    # Absolute, because a daemon leaves its working directory.
-    return Path(os.path.expanduser(value)).absolute()  # noqa: PTH111
+    return directory / os.path.expanduser(value)  # noqa: PTH111
 
 
 def expected(kind: inspect.Type) -> str:

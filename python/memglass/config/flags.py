@@ -8,9 +8,10 @@ from typing import Any
 
 import click
 
-from memglass.config import extended, sources
+from memglass.config import extended
 from memglass.config.build import Assignment, types_of
 from memglass.config.model import Config
+from memglass.config.sources import Sources
 from memglass.errors import ConfigError
 
 
@@ -105,8 +106,8 @@ def given(values: Mapping[str, Any]) -> dict[Flag, Any]:
     }
 
 
-def configure(flags: Mapping[Flag, Any]) -> tuple[Config, list[str]]:
-    """The settings from every source, and the options that have no effect."""
+def configure(flags: Mapping[Flag, Any]) -> tuple[Config, Sources, list[str]]:
+    """The settings, their sources, and the options that have no effect."""
     file = os.environ.get("MEMGLASS_CONFIG")
     settings: list[Assignment] = []
     no_effect: list[str] = []
@@ -127,12 +128,13 @@ def configure(flags: Mapping[Flag, Any]) -> tuple[Config, list[str]]:
         else:
             no_effect.append(flag.opts[0])
 
-    config = sources.load(Path(file) if file else None, os.environ, settings)
+    sources = Sources(Path(file) if file else None, dict(os.environ), settings)
+    config = sources.load()
     for key, _, origin in settings:
         # memcached would serve in clear. Neither that nor unasked-for TLS is safe to assume.
         if key.startswith("tls.") and not config.tls.enabled:
             raise ConfigError(f"{origin} needs -Z, which turns TLS on")
-    return config, no_effect
+    return config, sources, no_effect
 
 
 def setting_value(flag: Flag, value: object) -> object:

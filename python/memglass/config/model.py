@@ -1,4 +1,7 @@
-"""Every setting, with its type and default. docs/configuration.md says what each does."""
+"""Every setting, with its type and default. docs/configuration.md says what each does.
+
+The Rust core deserializes the settings that it needs by name, and has no defaults of its own.
+"""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -6,7 +9,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct, field
 
 from memglass import _core
-from memglass.config.values import GIB, KIB, MIB, TIB, Listener, Mode, Size, split_listeners
+from memglass.config.values import KIB, MIB, TIB, Listener, Mode, Size, split_listeners
 from memglass.errors import ConfigError, unknown
 
 Port = Annotated[int, Meta(ge=0, le=65535)]
@@ -14,9 +17,8 @@ Count = Annotated[int, Meta(ge=1, le=1_000_000)]
 Seconds = Annotated[float, Meta(ge=0, le=1_000_000_000)]
 
 DEFAULT_PORT = 11211
-MIN_MEMORY = Size(2 * MIB)
-MAX_MEMORY = Size(64 * TIB)
-MIN_ITEM_SIZE = Size(KIB)
+MIN_MEMORY, MAX_MEMORY = map(Size, _core.MEMORY_BYTES)
+MIN_ITEM_SIZE, MAX_ITEM_SIZE = map(Size, _core.ITEM_BYTES)
 MIN_QUEUE_SIZE = Size(256 * KIB)
 MAX_QUEUE_SIZE = Size(TIB)
 
@@ -41,7 +43,7 @@ class Tls(Table, frozen=True, kw_only=True):
 
 class History(Table, frozen=True, kw_only=True):
     enabled: bool = True
-    percent: Annotated[float, Meta(ge=0, le=25)] = 3.0
+    percent: Annotated[float, Meta(ge=0, le=_core.MAX_HISTORY_PERCENT)] = 3.0
     keys: list[str] = field(default_factory=list)
 
 
@@ -57,7 +59,7 @@ class Feed(Table, frozen=True, kw_only=True):
 
 class Audit(Feed, frozen=True, kw_only=True):
     log: Path | None = None
-    value_bytes: Annotated[int, Meta(ge=0, le=4096)] = 0
+    value_bytes: Annotated[int, Meta(ge=0, le=_core.MAX_VALUE_BYTES)] = 0
 
 
 class Plugin(Feed, frozen=True, kw_only=True):
@@ -119,12 +121,14 @@ class Config(Table, frozen=True, kw_only=True):
 
 # These change the whole process, so only the `memglass` command applies them.
 PROCESS_SETTINGS = ("run_as", "daemon", "pid_file", "lock_memory", "core_dumps")
+# A reload applies these to a running server, in Rust's `Server::reload`. The rest need a restart.
+RELOADABLE = ("auth_file", "tls.chain_cert", "tls.key", "tls.ca_cert")
 
 
 def check(config: Config) -> None:
     """Apply the rules that a type cannot state, once every source has had its say."""
     check_size("memory (-m)", config.memory, MIN_MEMORY, MAX_MEMORY)
-    largest_item = Size(min(config.memory // 2, GIB))
+    largest_item = Size(min(config.memory // 2, MAX_ITEM_SIZE))
     name = "max_item_size (-I), which cannot exceed half of memory (-m),"
     check_size(name, config.max_item_size, MIN_ITEM_SIZE, largest_item)
 

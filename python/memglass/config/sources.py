@@ -3,7 +3,8 @@
 import re
 import tomllib
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import msgspec
@@ -32,19 +33,40 @@ SECRET_VALUE = re.compile(r"://[^/\s]*:.*@|(password|pwd|secret|token) *=", re.I
 HIDDEN = "(hidden)"
 
 
-def load(file: Path | None, environment: Mapping[str, str], flags: Iterable[Assignment]) -> Config:
-    given = [*(from_file(file) if file else ()), *from_environment(environment), *flags]
-    sasl = [value for key, value, _ in given if key == "sasl"]
-    passwords = environment.get("MEMCACHED_SASL_PWDB")
-    if passwords and sasl and str(sasl[-1]).lower() in ("true", "1"):
-        given.insert(0, Assignment("auth_file", passwords, "MEMCACHED_SASL_PWDB"))
-    return build(given)
+def working_directory() -> Path:
+    try:
+        return Path.cwd()
+    except FileNotFoundError:  # It has been removed, which matters only to a relative path.
+        return Path()
 
 
-def from_file(file: Path) -> Iterator[Assignment]:
+@dataclass(frozen=True)
+class Sources:
+    """Where the settings come from, kept so that a reload can read them again."""
+
+    file: Path | None = None
+    environment: Mapping[str, str] = field(default_factory=dict)
+    overrides: Sequence[Assignment] = ()  # Flags, or the keywords of `Server`.
+    # Relative paths start here, even after a daemon has left it.
+    directory: Path = field(default_factory=working_directory)
+
+    def load(self) -> Config:
+        given = [
+            *(from_file(self.directory / self.file, str(self.file)) if self.file else ()),
+            *from_environment(self.environment),
+            *self.overrides,
+        ]
+        sasl = [value for key, value, _ in given if key == "sasl"]
+        passwords = self.environment.get("MEMCACHED_SASL_PWDB")
+        if passwords and sasl and str(sasl[-1]).lower() in ("true", "1"):
+            given.insert(0, Assignment("auth_file", passwords, "MEMCACHED_SASL_PWDB"))
+        return build(given, self.directory)
+
+
+def from_file(path: Path, file: str) -> Iterator[Assignment]:
     try:
         with trying_to(f"read {file}"):
-            text = file.read_text(encoding="utf-8-sig")
+            text = path.read_text(encoding="utf-8-sig")
         document = tomllib.loads(text)
     except UnicodeDecodeError as error:
         raise ConfigError(f"{file} is not UTF-8 text") from error

@@ -9,6 +9,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from memglass.config.model import Config
+from memglass.config.sources import Sources
 from memglass.errors import ConfigError, cause
 from memglass.process import privileges
 from memglass.process.console import log
@@ -40,12 +41,12 @@ class Signals:
         self.reload = True
 
 
-def serve(config: Config, no_effect: list[str]) -> None:
+def serve(config: Config, sources: Sources, no_effect: list[str]) -> None:
     if no_effect:
         options = ", ".join(dict.fromkeys(no_effect))
         log.info("these options tune memcached's internals and have no effect: %s", options)
     daemon = Daemon() if config.daemon else None
-    server = Server(config)
+    server = Server.for_process(config, sources)
     signals = Signals(server)
     if config.plugins:
         # Last, so that a plugin can sit in the working directory but shadow nothing.
@@ -97,7 +98,7 @@ def reload(server: Server) -> None:
     except (ConfigError, OSError) as error:
         log.error("SIGHUP changed nothing: %s", cause(error))
     else:
-        log.info("SIGHUP: any password file and TLS files have been read again")
+        log.info("SIGHUP: the configuration, password and TLS files have been read again")
 
 
 def exit_soon(status: int) -> None:

@@ -34,8 +34,8 @@ impl Core {
 #[pymethods]
 impl Core {
     #[new]
-    fn new(settings: &Bound<PyAny>) -> PyResult<Self> {
-        let (settings, users) = settings::read(settings)?;
+    fn new(settings: &[u8], users: Users) -> PyResult<Self> {
+        let settings = settings::read(settings)?;
         Ok(Self(Mutex::new(Some(Arc::new(Server::new(settings, &users).map_err(refused)?)))))
     }
 
@@ -44,8 +44,9 @@ impl Core {
         self.with(py, |server| server.listen(socket, tag.as_deref(), tls).map_err(os_error))
     }
 
-    fn reload(&self, py: Python, users: Users) -> PyResult<()> {
-        self.with(py, |server| server.reload(&users).map_err(refused))
+    fn reload(&self, py: Python, settings: &[u8], users: Users) -> PyResult<()> {
+        let settings = settings::read(settings)?;
+        self.with(py, |server| server.reload(&settings, &users).map_err(refused))
     }
 
     #[expect(clippy::too_many_arguments, reason = "Python passes them by name")]

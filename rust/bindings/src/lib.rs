@@ -9,7 +9,7 @@ mod snapshot;
 mod subscription;
 
 use memglass_journal::{Finding, Op, Outcome, Reason};
-use memglass_store::SNAPSHOT_MAGIC;
+use memglass_store::{Config, SNAPSHOT_MAGIC};
 use pyo3::prelude::*;
 
 #[global_allocator]
@@ -27,6 +27,10 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("REASONS", names(Reason::ALL, Reason::name))?;
     module.add("FINDINGS", names(Finding::ALL, Finding::name))?;
     module.add("SNAPSHOT_MAGIC", &SNAPSHOT_MAGIC[..])?;
+    module.add("MEMORY_BYTES", Config::MEMORY_BYTES.into_inner())?;
+    module.add("ITEM_BYTES", Config::ITEM_BYTES.into_inner())?;
+    module.add("MAX_HISTORY_PERCENT", Config::MAX_HISTORY_PERCENT)?;
+    module.add("MAX_VALUE_BYTES", Config::MAX_VALUE_BYTES)?;
     module.add_class::<core::Core>()?;
     module.add_class::<subscription::Subscription>()?;
     errors::add_to(module)

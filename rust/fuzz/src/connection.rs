@@ -37,7 +37,7 @@ fn converse(
         ..Config::default()
     };
     let server =
-        OfflineServer::new(Settings { store, requests_per_turn, ..Settings::default() }, &[])
+        OfflineServer::new(Settings { requests_per_turn, ..Settings::for_tests(store) }, &[])
             .unwrap();
     let now = Now { ms: Now::START_MS + 1_000_000, unix_us: 1_800_000_000_000_000 };
     let (mut client, mut replies) = (server.connect("client"), Vec::new());

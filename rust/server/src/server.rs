@@ -102,11 +102,14 @@ impl Server {
         lifetime.panic.lock().clone().map_or(Ok(()), |cause| Err(Panic(cause)))
     }
 
-    /// Replaces the users and reads the TLS files again. After an error nothing has changed.
-    pub fn reload(&self, users: &[Credentials]) -> Result<(), SettingsError> {
+    /// Applies the settings that Python's model lists as `RELOADABLE`, and replaces the users.
+    /// All that can fail comes first, so that after an error nothing has changed.
+    pub fn reload(&self, settings: &Settings, users: &[Credentials]) -> Result<(), SettingsError> {
         self.shared.users.can_replace_with(users)?;
-        if let Some(certificates) = &self.shared.certificates {
-            certificates.refresh()?;
+        match (&self.shared.certificates, &settings.tls) {
+            (Some(certificates), Some(tls)) => certificates.replace(tls)?,
+            (None, None) => {}
+            (Some(_), None) | (None, Some(_)) => return Err(SettingsError::TlsSwitched),
         }
         self.shared.users.replace_with(users);
         Ok(())

@@ -1,47 +1,83 @@
-//! What a server is told at the start. docs/configuration.md describes each setting.
+//! The settings that the server acts on, deserialized by name from Python's model, which holds
+//! the defaults and checks the values. docs/configuration.md describes each setting.
 
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use memglass_store::{Config, ConfigError};
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
+use serde_bytes::ByteBuf;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// Which protocols clients may speak.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Protocol {
     /// A connection's first byte decides.
     Auto,
+    /// Text and meta commands only.
+    #[serde(rename = "ascii")]
     Text,
+    /// The binary protocol only.
     Binary,
 }
 
-#[derive(Clone)]
+/// The `[tls]` table.
+#[derive(Clone, Deserialize)]
 pub struct TlsSettings {
+    /// The certificate chain, in PEM.
+    #[serde(deserialize_with = "path")]
     pub chain_cert: PathBuf,
+    /// The private key, in PEM.
+    #[serde(deserialize_with = "path")]
     pub key: PathBuf,
+    /// The authorities that sign clients' certificates.
+    #[serde(deserialize_with = "optional_path")]
     pub ca_cert: Option<PathBuf>,
     /// As in memcached: 0 asks for no client certificate, 1 asks, and 2 and 3 insist.
     pub verify_mode: u8,
+    /// Otherwise TLS 1.3 is the only version.
+    #[serde(rename = "min_version", deserialize_with = "is_tls_1_2")]
     pub allow_tls_1_2: bool,
 }
 
-#[derive(Clone)]
+/// Everything that a server is configured with, apart from its listeners and users.
+#[derive(Clone, Deserialize)]
 pub struct Settings {
+    /// The store's share of the settings.
+    #[serde(flatten)]
     pub store: Config,
+    /// The most clients at once.
     pub max_connections: usize,
+    /// How many pipelined requests one client runs before the next has its turn.
     pub requests_per_turn: usize,
     /// Only reported: listeners arrive already listening.
     pub backlog: usize,
+    /// Which protocols clients may speak.
     pub protocol: Protocol,
+    /// When an idle connection is closed, if ever.
+    #[serde(deserialize_with = "seconds_or_never")]
     pub idle_timeout: Option<Duration>,
+    /// When a stalled upload or reader is closed.
+    #[serde(deserialize_with = "seconds")]
     pub stall_timeout: Duration,
+    /// How much is logged at the start.
     pub verbosity: u32,
+    /// Whether `flush_all` is allowed.
     pub allow_flush: bool,
+    /// Whether `watch` and `tail` are allowed.
     pub allow_watch: bool,
+    /// Whether commands that list keys are allowed.
     pub allow_dump: bool,
+    /// Whether `shutdown` is allowed.
     pub allow_shutdown: bool,
-    pub detail_enabled: bool,
-    pub prefix_delimiter: u8,
+    /// An ASCII character. With one, `stats detail` is on from the start.
+    pub prefix_delimiter: Option<char>,
     /// Only reported: where there are users, both kinds of login work.
     pub sasl: bool,
+    /// `None` when TLS is off.
     pub tls: Option<TlsSettings>,
 }
 
@@ -49,8 +85,6 @@ pub struct Settings {
 pub enum SettingsError {
     #[error(transparent)]
     Store(#[from] ConfigError),
-    #[error("{0} must be more than 0")]
-    Zero(&'static str),
     #[error("cannot read {path:?} for TLS: {cause}")]
     UnreadableTlsFile { path: PathBuf, cause: std::io::Error },
     #[error("cannot use {path:?} for TLS: {cause}")]
@@ -61,41 +95,56 @@ pub enum SettingsError {
     NoCa,
     #[error("login cannot be turned on or off while the server runs")]
     LoginSwitched,
+    #[error("TLS cannot be turned on or off while the server runs")]
+    TlsSwitched,
 }
 
-impl Default for Settings {
-    fn default() -> Self {
+impl Settings {
+    /// A server for tests and fuzzing, which allows every command but `shutdown`.
+    pub fn for_tests(store: Config) -> Self {
         Self {
-            store: Config::default(),
-            max_connections: 1024,
-            requests_per_turn: 512,
-            backlog: 1024,
+            store,
+            max_connections: 100,
+            requests_per_turn: 100,
+            backlog: 0,
             protocol: Protocol::Auto,
             idle_timeout: None,
-            stall_timeout: Duration::from_secs(10),
+            stall_timeout: Duration::from_secs(60),
             verbosity: 0,
             allow_flush: true,
             allow_watch: true,
             allow_dump: true,
             allow_shutdown: false,
-            detail_enabled: false,
-            prefix_delimiter: b':',
+            prefix_delimiter: None,
             sasl: false,
             tls: None,
         }
     }
+
+    /// Where `stats detail` ends a key's prefix, also when a command turns it on.
+    pub(crate) fn prefix_delimiter(&self) -> u8 {
+        self.prefix_delimiter.map_or(b':', |ascii| ascii as u8)
+    }
 }
 
-impl Settings {
-    pub(crate) fn check(&self) -> Result<(), SettingsError> {
-        let zeros = [
-            ("threads", self.store.threads == 0),
-            ("requests_per_turn", self.requests_per_turn == 0),
-            ("stall_timeout", self.stall_timeout.is_zero()),
-        ];
-        zeros
-            .iter()
-            .find(|(_, zero)| *zero)
-            .map_or(Ok(()), |(name, _)| Err(SettingsError::Zero(name)))
-    }
+fn seconds<'de, D: Deserializer<'de>>(given: D) -> Result<Duration, D::Error> {
+    Duration::try_from_secs_f64(f64::deserialize(given)?).map_err(D::Error::custom)
+}
+
+fn seconds_or_never<'de, D: Deserializer<'de>>(given: D) -> Result<Option<Duration>, D::Error> {
+    Ok(Some(seconds(given)?).filter(|time| !time.is_zero()))
+}
+
+fn is_tls_1_2<'de, D: Deserializer<'de>>(given: D) -> Result<bool, D::Error> {
+    Ok(String::deserialize(given)? == "1.2")
+}
+
+/// serde's own `PathBuf` takes only UTF-8.
+fn path<'de, D: Deserializer<'de>>(given: D) -> Result<PathBuf, D::Error> {
+    optional_path(given)?.ok_or_else(|| D::Error::custom("expected a path"))
+}
+
+fn optional_path<'de, D: Deserializer<'de>>(given: D) -> Result<Option<PathBuf>, D::Error> {
+    let bytes = Option::<ByteBuf>::deserialize(given)?;
+    Ok(bytes.map(|bytes| OsString::from_vec(bytes.into_vec()).into()))
 }

@@ -38,7 +38,6 @@ pub struct Shared {
 
 impl Shared {
     pub fn new(settings: Settings, users: &[Credentials]) -> Result<Self, SettingsError> {
-        settings.check()?;
         let clock = Clock::new();
         Ok(Self {
             store: Store::new(settings.store.clone(), clock.now())?,
@@ -50,7 +49,10 @@ impl Shared {
             budget: Budget::new(&settings.store),
             peers: Peers::default(),
             meters: Meters::new(settings.store.threads),
-            prefixes: Prefixes::new(settings.detail_enabled, settings.prefix_delimiter),
+            prefixes: Prefixes::new(
+                settings.prefix_delimiter.is_some(),
+                settings.prefix_delimiter(),
+            ),
             errands: Errands::default(),
             plugins: Mutex::default(),
             followers: AtomicUsize::new(0),

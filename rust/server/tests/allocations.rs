@@ -8,6 +8,7 @@ use std::net::{TcpListener, TcpStream};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use memglass_server::{Server, Settings};
+use memglass_store::Config;
 
 static BY_WORKERS: AtomicUsize = AtomicUsize::new(0);
 
@@ -42,7 +43,7 @@ static ALLOCATOR: Counting = Counting;
 fn a_hit_allocates_nothing() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = listener.local_addr().unwrap();
-    let mut settings = Settings::default();
+    let mut settings = Settings::for_tests(Config::default());
     // A worker that has answered has started. Another might still be allocating for its start.
     settings.store.threads = 1;
     let server = Server::new(settings, &[]).unwrap();

@@ -1,26 +1,60 @@
-//! The settings that the store takes. docs/configuration.md describes each.
+//! The settings that the store takes, deserialized by name from Python's model, which holds the
+//! defaults. docs/configuration.md describes each.
+
+use std::ops::RangeInclusive;
 
 use memglass_journal::{History, Pattern};
+use serde::{Deserialize, Deserializer};
+use serde_bytes::ByteBuf;
 
-#[derive(Clone)]
+/// What a store is built with.
+#[derive(Clone, Deserialize)]
 pub struct Config {
+    /// The limit on items, index and history together.
+    #[serde(rename = "memory")]
     pub memory_bytes: usize,
+    /// The limit on one item, counted as memcached counts it.
+    #[serde(rename = "max_item_size")]
     pub max_item_bytes: usize,
     /// How many will use it at once.
     pub threads: usize,
+    /// Without them, a write to a full cache fails.
     pub evictions: bool,
     /// Without it, every token shows as 0 and matches nothing.
     pub cas: bool,
+    /// Whether to keep `stats sizes`.
     pub track_sizes: bool,
+    /// The history's share of memory; 0 turns it off.
+    #[serde(rename = "history.percent")]
     pub history_percent: f64,
     /// Empty for every key.
+    #[serde(rename = "history.keys", deserialize_with = "patterns")]
     pub history_keys: Vec<Pattern>,
     /// How much of a written value its event carries.
+    #[serde(rename = "audit.value_bytes")]
     pub value_bytes: usize,
     /// Tests fix it. Otherwise it is random, so that no client can aim keys at one bucket.
+    #[serde(skip)]
     pub hash_seed: Option<u64>,
 }
 
+/// The limits, against which Python's model checks the user's values.
+impl Config {
+    /// The range of `memory_bytes`. A little beyond it, 32-bit handles run out.
+    pub const MEMORY_BYTES: RangeInclusive<usize> = 2 << 20..=2000 << 30;
+    /// The range of `max_item_bytes`.
+    pub const ITEM_BYTES: RangeInclusive<usize> = 1 << 10..=1 << 30;
+    /// The most that `history_percent` can be.
+    pub const MAX_HISTORY_PERCENT: u8 = 25;
+    /// The most that `value_bytes` can be.
+    pub const MAX_VALUE_BYTES: usize = History::MAX_VALUE_BYTES;
+}
+
+fn patterns<'de, D: Deserializer<'de>>(given: D) -> Result<Vec<Pattern>, D::Error> {
+    Ok(Vec::<ByteBuf>::deserialize(given)?.iter().map(|glob| Pattern::new(glob)).collect())
+}
+
+/// What tests start from. No server uses these values.
 impl Default for Config {
     fn default() -> Self {
         Self {

@@ -16,18 +16,33 @@ use rustls::{CertificateError, RootCertStore, ServerConfig, version};
 use crate::settings::{SettingsError, TlsSettings};
 
 pub struct Certificates {
-    settings: TlsSettings,
+    settings: Mutex<TlsSettings>,
     current: Mutex<(Arc<ServerConfig>, Instant)>,
 }
 
 impl Certificates {
     pub fn load(settings: TlsSettings) -> Result<Self, SettingsError> {
-        Ok(Self { current: Mutex::new((read(&settings)?, Instant::now())), settings })
+        Ok(Self {
+            current: Mutex::new((read(&settings)?, Instant::now())),
+            settings: settings.into(),
+        })
     }
 
     /// For new connections. Sessions from before cannot be resumed, as trust may have changed.
     pub fn refresh(&self) -> Result<(), SettingsError> {
-        let config = read(&self.settings)?;
+        self.install(&self.settings.lock())
+    }
+
+    /// Like `refresh`, but from other files.
+    pub fn replace(&self, settings: &TlsSettings) -> Result<(), SettingsError> {
+        let mut in_force = self.settings.lock();
+        self.install(settings)?;
+        in_force.clone_from(settings);
+        Ok(())
+    }
+
+    fn install(&self, settings: &TlsSettings) -> Result<(), SettingsError> {
+        let config = read(settings)?;
         *self.current.lock() = (config, Instant::now());
         Ok(())
     }

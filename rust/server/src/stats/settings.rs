@@ -31,7 +31,7 @@ pub fn report(shared: &Shared) -> Fields {
         "domain_socket" => path,
         "shutdown_command" => yes_or_no(settings.allow_shutdown),
         "num_threads" => settings.store.threads,
-        "stat_key_prefix" => char::from(settings.prefix_delimiter).escape_debug(),
+        "stat_key_prefix" => char::from(settings.prefix_delimiter()).escape_debug(),
         "detail_enabled" => yes_or_no(shared.prefixes.enabled.load(Relaxed)),
         "reqs_per_event" => settings.requests_per_turn,
         "cas_enabled" => yes_or_no(settings.store.cas),
