@@ -1,14 +1,13 @@
-"""A client for the commands that look into a server. docs/events.md defines their replies."""
+"""A connection to a server, over which `memglass.reports` asks its questions."""
 
 import re
 import socket
-from base64 import b64encode
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from string import punctuation
-from typing import Any, Self
+from typing import Self, TypeVar
 from urllib.parse import quote, urlsplit
 
 import msgspec
@@ -20,7 +19,7 @@ from memglass.sockets import host_and_port
 # Far above the longest real line, so that only some other kind of service reaches it.
 MAX_LINE_BYTES = 4 << 20
 
-Json = dict[str, Any]
+T = TypeVar("T")
 
 
 class ClientError(Exception):
@@ -92,12 +91,17 @@ class Tls:
 
 @dataclass(frozen=True)
 class Target:
-    """A server, and all that it takes to be let in."""
+    """A server's address, with the login and TLS options to reach it."""
 
     endpoint: Endpoint
     timeout: float
     login: Login | None = None
     tls: Tls | None = None
+
+    def fetch(self, report: Callable[["Client"], T]) -> T:
+        """Get one report, on a connection of its own."""
+        with self.connect() as client:
+            return report(client)
 
     @contextmanager
     def connect(self) -> Iterator["Client"]:
@@ -118,6 +122,9 @@ class Target:
             raise self.failure(f"no answer within {self.timeout:g} s") from error
         except OSError as error:
             raise self.failure(tls_cause(error) or cause(error)) from error
+        except msgspec.ValidationError as error:
+            reason = f"cannot read the reply ({error}); is it another release of memglass?"
+            raise self.failure(reason) from error
         except (UnicodeError, msgspec.DecodeError) as error:
             raise self.failure(str(error)) from error
 
@@ -143,6 +150,7 @@ class Client:
     """One connection, made by `Target.connect`. Every failure is a `ClientError`."""
 
     def __init__(self, target: Target, connection: socket.socket) -> None:
+        self.server = str(target.endpoint)
         self._target = target
         self._connection = connection
         self._replies = connection.makefile("rb")
@@ -153,7 +161,7 @@ class Client:
 
     def log_in_if_asked(self) -> None:
         # A login is spelled as a `set`: a server that needs none would cache the password.
-        reply = self._ask(b"version")
+        reply = self.ask(b"version")
         if reply.startswith(b"VERSION "):
             return
         if reply != b"CLIENT_ERROR unauthenticated":
@@ -162,43 +170,26 @@ class Client:
         if login is None:
             raise self._target.failure("the server needs a login; give --user")
         token = login.user + b" " + login.password()
-        if self._ask(b"set login 0 0 %d\r\n%b" % (len(token), token)) != b"STORED":
+        if self.ask(b"set login 0 0 %d\r\n%b" % (len(token), token)) != b"STORED":
             raise self._target.failure(f"wrong user or password for {inert(login.user)}")
 
-    def version(self) -> str:
-        return inert(self._body(self._ask(b"version"), b"VERSION"))
+    def records(self, request: bytes, label: bytes, kind: type[T]) -> list[T]:
+        """The reply to a request that is answered by `LABEL <json>` lines and then `END`."""
+        return [self.decode(line, label, kind) for line in list(self.listing(request))]
 
-    def stats(self, group: str = "") -> dict[str, str]:
-        lines = self._listing(f"stats {group}".strip().encode())
-        fields = (inert(self._body(line, b"STAT")).partition(" ") for line in lines)
-        return {name: value for name, _, value in fields}
+    def record(self, request: bytes, label: bytes, kind: type[T]) -> T:
+        """As `records`, for a reply of one line."""
+        lines = list(self.listing(request))
+        return self.decode(lines[0] if lines else b"END", label, kind)
 
-    def explain(self, key: bytes) -> Json:
-        lines = self._listing(b"explain %b b" % b64encode(key))
-        state = self._record(next(lines, b"END"), b"KEY")
-        return state | {"history": [self._record(line, b"EVENT") for line in lines]}
-
-    def doctor(self) -> list[Json]:
-        return [self._record(line, b"FINDING") for line in self._listing(b"doctor")]
-
-    def top(self) -> Json:
-        lines = list(self._listing(b"top"))
-        return self._record(lines[0] if lines else b"END", b"TOP")
-
-    def tail(self, pattern: bytes) -> Iterator[Json | int]:
-        """Subscribe now. The iterator then gives each event, or the number of events skipped."""
-        if (reply := self._ask(b"tail %b b" % b64encode(pattern))) != b"OK":
+    def stream(self, request: bytes) -> Iterator[bytes]:
+        """Send a request that is answered by `OK`, and then by lines without end."""
+        if (reply := self.ask(request)) != b"OK":
             raise self._unexpected(reply)
         self._connection.settimeout(None)
-        return self._follow()
+        return iter(self._read_line, None)
 
-    def _follow(self) -> Iterator[Json | int]:
-        while True:
-            line = self._read_line()
-            count = line.removeprefix(b"SKIPPED ")
-            yield int(count) if count.isdigit() else self._record(line, b"EVENT")
-
-    def _ask(self, request: bytes) -> bytes:
+    def ask(self, request: bytes) -> bytes:
         """Send a request and return the first line of its reply, unless that is a refusal."""
         with self._target.explaining_failures():
             self._connection.sendall(request + b"\r\n")
@@ -211,8 +202,9 @@ class Client:
             raise self._target.failure(f"{command} is turned off on this server (by {flag})")
         return reply
 
-    def _listing(self, request: bytes) -> Iterator[bytes]:
-        line = self._ask(request)
+    def listing(self, request: bytes) -> Iterator[bytes]:
+        """The lines of a reply, up to its `END`."""
+        line = self.ask(request)
         while line != b"END":
             yield line
             line = self._read_line()
@@ -233,15 +225,16 @@ class Client:
         need = "--tls-cert" if self._target.tls else "--tls"
         raise self._target.failure(f"the server hung up; does it need {need}, or run -B binary?")
 
-    def _body(self, line: bytes, label: bytes) -> bytes:
+    def body(self, line: bytes, label: bytes) -> bytes:
+        """What follows the word that a line must begin with."""
         found, _, body = line.partition(b" ")
         if found != label:
             raise self._unexpected(line)
         return body
 
-    def _record(self, line: bytes, label: bytes) -> Json:
+    def decode(self, line: bytes, label: bytes, kind: type[T]) -> T:
         with self._target.explaining_failures():
-            return msgspec.json.decode(self._body(line, label), type=Json)
+            return msgspec.json.decode(self.body(line, label), type=kind)
 
     def _unexpected(self, line: bytes) -> ClientError:
         return self._target.failure(f"the server answered: {inert(line[:80])}")

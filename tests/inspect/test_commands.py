@@ -9,8 +9,8 @@ import pytest
 from click.testing import CliRunner
 
 from memglass import _core
-from memglass.commands import units, wording
-from memglass.commands.stats import stats
+from memglass.commands import stats
+from memglass.views import units, wording
 
 
 def flat(text):
@@ -61,7 +61,7 @@ def test_stats_summary(cache, incident, wire, run):
     assert summary["Items"] == "1 now, 0 evicted, 0 expired unread"
     assert summary["Reads"] == "3 hit, 1 missed, hit ratio 75.0%"
     assert summary["Writes"] == "3 sent, 2 stored, 0 lost a cas race"
-    assert summary["Found no key"] == "1 unknown"
+    assert summary["Write misses"] == "1 on unknown keys"
     assert summary["Findings"] == "1 blind_overwrite"
 
 
@@ -89,13 +89,21 @@ def test_stats_groups(incident, run, group, field):
 
 
 def test_an_empty_group_says_so_outside_the_listing(cache):
-    result = CliRunner().invoke(stats, ["items", "--server", cache.location])
+    result = CliRunner().invoke(stats.command, ["items", "--server", cache.location])
     assert (result.exit_code, result.stdout, result.stderr) == (0, "", "Nothing to list.\n")
 
 
 def test_stats_cannot_reset_the_server(incident, wire, run):
     assert "'reset' is not one of" in run("stats", "reset", status=2)
     assert wire.stat("cmd_set") == 2
+
+
+def test_json_shows_events_as_the_server_sent_them(incident, ask, wire):
+    wire.send(f"explain {incident}\r\n")
+    state, *events = (json.loads(line.split(" ", 1)[1]) for line in wire.lines())
+    printed = ask("explain", incident)
+    assert json.dumps(printed.pop("history")) == json.dumps(events)
+    assert (list(printed), list(printed["item"])) == (list(state), list(state["item"]))
 
 
 def test_ping(cache, ask, run):

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from memglass.commands import units
+from memglass.views import units
 
 small = pytest.mark.memglass(memory="4m")
 

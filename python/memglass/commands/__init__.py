@@ -1,6 +1,7 @@
-"""The commands that look into a running server.
+"""The commands that look into a running server. Each reads its options, fetches a result with
+`memglass.reports`, and prints it with `memglass.views`.
 
-Every server start imports this package, so its modules load rich and ssl only when they run.
+Every server start imports this package, so rich and ssl are loaded only when a command needs them.
 """
 
 import click
@@ -8,10 +9,10 @@ import click
 from memglass.commands import doctor, explain, ping, stats, tail, top
 
 COMMANDS: list[click.Command] = [
-    explain.explain,
-    tail.tail,
-    doctor.doctor,
-    top.top,
-    stats.stats,
-    ping.ping,
+    explain.command,
+    tail.command,
+    doctor.command,
+    top.command,
+    stats.command,
+    ping.command,
 ]

@@ -1,21 +1,22 @@
-"""What every command shares: how to reach the server, how to fail, and how to read a key."""
+"""What every command shares: how to reach the server, read a key, print a result and fail."""
 
 import codecs
 import functools
-import json
 import os
 import signal
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import unquote_to_bytes
 
 import click
-import msgspec
 
 from memglass.client import ClientError, Endpoint, Login, Target, Tls
 from memglass.config.model import DEFAULT_PORT
+from memglass.views import json
+
+T = TypeVar("T")
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -91,9 +92,6 @@ def connects(command: Callable[..., None]) -> Callable[..., None]:
             command(target, **own)
         except ClientError as error:
             raise click.ClickException(str(error)) from error
-        except msgspec.ValidationError as error:
-            cause = f"cannot read the reply ({error}); is it another release of memglass?"
-            raise click.ClickException(f"{endpoint}: {cause}") from error
         except KeyboardInterrupt:
             sys.exit(128 + signal.SIGINT)
 
@@ -126,5 +124,5 @@ def key_bytes(argument: str, escaped: bool) -> bytes:
     return unquote_to_bytes(typed) if escaped else typed
 
 
-def echo_json(document: object) -> None:
-    click.echo(json.dumps(document))
+def show(result: T, as_text: Callable[[T], str], as_json: bool) -> None:
+    click.echo(json.render(result) if as_json else as_text(result))

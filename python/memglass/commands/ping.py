@@ -1,22 +1,15 @@
-"""`memglass ping`: an exit status for health checks."""
-
-import time
+"""`memglass ping`."""
 
 import click
 
 from memglass.client import Target
-from memglass.commands.options import connects, echo_json
+from memglass.commands.options import connects, show
+from memglass.reports import ping as report
+from memglass.views import ping as view
 
 
-@click.command()
+@click.command("ping")
 @connects
-def ping(target: Target, as_json: bool) -> None:
+def command(target: Target, as_json: bool) -> None:
     """Exit with 0 if the server answers, and 1 if not."""
-    with target.connect() as client:
-        started = time.perf_counter()
-        version = client.version()
-        milliseconds = round((time.perf_counter() - started) * 1000, 3)
-    if as_json:
-        echo_json({"server": str(target.endpoint), "version": version, "ms": milliseconds})
-    else:
-        click.echo(f"{target.endpoint} answered in {milliseconds:.2f} ms")
+    show(target.fetch(report.fetch), view.render, as_json)

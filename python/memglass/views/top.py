@@ -1,21 +1,16 @@
 """How `top` looks. Users' text reaches rich only inside `Text`, so it is never read as markup."""
 
-import os
-import select
-import sys
-import termios
-import tty
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-import click
+from msgspec import structs
 from rich.console import Console, Group
 from rich.live import Live
 from rich.table import Column, Table
 from rich.text import Text
 
-from memglass.commands import stats, units
-from memglass.commands.top import Frame
+from memglass.reports.top import Activity
+from memglass.views import stats, units
 
 FINDING_ROWS = 5
 # The title, three lines of totals, two headings, and a blank line before each of the three parts.
@@ -23,34 +18,37 @@ OTHER_ROWS = 9
 ROWS_WHEN_PRINTED = 24
 
 
-def print_once(frame: Frame) -> None:
+def document(activity: Activity) -> dict[str, object]:
+    """What `--json` prints."""
+    count = activity.stats.counters()
+    return {
+        "title": stats.title(activity.stats),
+        "per_second": activity.per_second,
+        "hit_ratio": activity.hit_ratio,
+        "bytes": count["bytes"],
+        "limit_bytes": count["limit_maxbytes"],
+        "items": count["curr_items"],
+        "connections": count["curr_connections"],
+        **structs.asdict(activity.rankings),
+    }
+
+
+def render(activity: Activity) -> str:
     console = Console()
     with console.capture() as capture:
-        console.print(layout(frame, ROWS_WHEN_PRINTED, overflow_folds=True))
-    click.echo("\n".join(line.rstrip() for line in capture.get().splitlines()))
+        console.print(layout(activity, ROWS_WHEN_PRINTED, overflow_folds=True))
+    return "\n".join(line.rstrip() for line in capture.get().splitlines())
 
 
 @contextmanager
-def full_screen() -> Iterator[Callable[[Frame], None]]:
-    saved = termios.tcgetattr(sys.stdin)
-    try:
-        tty.setcbreak(sys.stdin)
-        with Live(screen=True, auto_refresh=False) as live:
-            yield lambda frame: live.update(
-                layout(frame, live.console.height, hint="q quits"), refresh=True
-            )
-    finally:
-        termios.tcsetattr(sys.stdin, termios.TCSAFLUSH, saved)
+def full_screen() -> Iterator[Callable[[Activity], None]]:
+    with Live(screen=True, auto_refresh=False) as live:
+        yield lambda activity: live.update(
+            layout(activity, live.console.height, hint="q quits"), refresh=True
+        )
 
 
-def wait_for_key(seconds: float) -> None:
-    """Return after `seconds`, or sooner on a key. `q` is as good as Ctrl-C."""
-    pressed, _, _ = select.select([sys.stdin], [], [], seconds)
-    if pressed and os.read(sys.stdin.fileno(), 1) in (b"q", b"Q", b""):
-        raise KeyboardInterrupt
-
-
-def layout(frame: Frame, height: int, hint: str = "", overflow_folds: bool = False) -> Group:
+def layout(activity: Activity, height: int, hint: str = "", overflow_folds: bool = False) -> Group:
     """With `overflow_folds`, a long key takes more lines instead of being cut short."""
 
     def name(text: str) -> Text:
@@ -59,11 +57,12 @@ def layout(frame: Frame, height: int, hint: str = "", overflow_folds: bool = Fal
         return Text(text, overflow="ellipsis", no_wrap=True)
 
     title = Table.grid(Column(no_wrap=True), Column(justify="right"), expand=True)
-    title.add_row(Text(frame.title, "bold"), Text(hint, "dim"))
+    title.add_row(Text(stats.title(activity.stats), "bold"), Text(hint, "dim"))
 
+    rankings = activity.rankings
     rows = max(height - OTHER_ROWS - FINDING_ROWS, 1)
-    keys = [(name(entry.key), entry.per_second) for entry in frame.keys[:rows]]
-    writers = [(name(entry.writer), entry.per_second) for entry in frame.writers[:rows]]
+    keys = [(name(entry.key), entry.per_second) for entry in rankings.keys[:rows]]
+    writers = [(name(entry.writer), entry.per_second) for entry in rankings.writers[:rows]]
     busiest = Table.grid(Column(ratio=3), Column(ratio=2), expand=True, padding=(0, 2))
     busiest.add_row(
         ranking("Hottest keys", "per s", keys), ranking("Busiest writers", "writes/s", writers)
@@ -72,16 +71,16 @@ def layout(frame: Frame, height: int, hint: str = "", overflow_folds: bool = Fal
     findings = table(
         Column("Findings", min_width=8), Column(), Column("writer"), Column("key", ratio=1)
     )
-    for event in frame.findings[:FINDING_ROWS]:
+    for event in rankings.findings[:FINDING_ROWS]:
         findings.add_row(
             f"{units.local_time(event.time):%H:%M:%S}",
             Text(event.findings[0] + " +" * (len(event.findings) > 1), "red"),
             name(event.writer or "-"),
             name(event.key or "-"),
         )
-    if not frame.findings:
+    if not rankings.findings:
         findings.add_row(Text("none", "dim"))
-    return Group(title, "", totals(frame), "", busiest, "", findings)
+    return Group(title, "", totals(activity), "", busiest, "", findings)
 
 
 def table(*columns: Column) -> Table:
@@ -104,9 +103,9 @@ def rate(per_second: float) -> str:
     return f"{per_second:.1f}" if 0 < per_second < 10 else f"{per_second:,.0f}"
 
 
-def totals(frame: Frame) -> Text:
+def totals(activity: Activity) -> Text:
     """A narrow terminal cuts the lines short. A table would cut every figure in them."""
-    rates = frame.per_second
+    rates, count = activity.per_second, activity.stats.counters()
     columns = [
         {
             "reads/s": rate(rates["hits"] + rates["misses"]),
@@ -114,13 +113,13 @@ def totals(frame: Frame) -> Text:
             "deletes/s": rate(rates["deletes"]),
         },
         {
-            "hit ratio": "-" if frame.hit_ratio is None else f"{frame.hit_ratio:.1%}",
+            "hit ratio": "-" if activity.hit_ratio is None else f"{activity.hit_ratio:.1%}",
             "evictions/s": rate(rates["evictions"]),
-            "connections": f"{frame.connections:,}",
+            "connections": f"{count['curr_connections']:,}",
         },
         {
-            "memory": stats.memory(frame.bytes, frame.limit_bytes),
-            "items": f"{frame.items:,}",
+            "memory": stats.memory(count["bytes"], count["limit_maxbytes"]),
+            "items": f"{count['curr_items']:,}",
             "net/s": stats.traffic(rates["bytes_in"], rates["bytes_out"]),
         },
     ]

@@ -5,8 +5,8 @@ from urllib.parse import unquote_to_bytes
 
 import click
 
-from memglass.commands import units
 from memglass.events import StoreEvent
+from memglass.views import units
 
 WIDTH = 80
 
@@ -120,10 +120,10 @@ def who(writer: str | None, address: str | None) -> str:
 
 def mistake(finding: str, event: StoreEvent) -> str:
     """What went wrong in this event, as a sentence that begins with who did it."""
-    return f"{who(event.writer, event.address)} {_deed(finding, event)}."
+    return f"{who(event.writer, event.address)} {_action(finding, event)}."
 
 
-def _deed(finding: str, event: StoreEvent) -> str:
+def _action(finding: str, event: StoreEvent) -> str:
     match finding, event.previous:
         case "lost_update", previous if previous:
             other = "another connection" if previous.writer == event.writer else previous.writer

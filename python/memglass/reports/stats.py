@@ -1,0 +1,36 @@
+"""A server's counters. memcached answers this too."""
+
+import re
+from collections import Counter
+
+from msgspec import Struct
+
+from memglass.client import Client, inert
+
+# Not `reset` or `detail`, which change the server.
+GROUPS = ["settings", "items", "slabs", "sizes", "conns", "audit"]
+
+
+class Stats(Struct, frozen=True):
+    server: str
+    fields: dict[str, str]
+
+    def counters(self) -> Counter[str]:
+        """The whole numbers among the fields. One that this server lacks counts as 0."""
+        return Counter({name: int(value) for name, value in self.fields.items() if value.isdigit()})
+
+    def values(self) -> dict[str, int | float | str]:
+        """The fields, with numbers as numbers."""
+        return {name: typed(value) for name, value in self.fields.items()}
+
+
+def fetch(client: Client, group: str = "") -> Stats:
+    lines = client.listing(f"stats {group}".strip().encode())
+    fields = (inert(client.body(line, b"STAT")).partition(" ") for line in lines)
+    return Stats(client.server, {name: value for name, _, value in fields})
+
+
+def typed(value: str) -> int | float | str:
+    if re.fullmatch(r"-?\d+", value):
+        return int(value)
+    return float(value) if re.fullmatch(r"-?\d+\.\d+", value) else value
