@@ -92,6 +92,13 @@ COMMAND_LABELS = {
     "cmd_flush": {"command": "flush", "status": "hit"},
 }
 
+# Counters in memcached_exporter, though their names lack `_total`.
+UNSUFFIXED_COUNTERS = (
+    b"memcached_uptime_seconds",
+    b"memcached_slab_items_evicted_time_seconds",
+    b"memcached_slab_mem_requested_bytes",
+)
+
 
 class Scrape(Collector):
     """The samples of one scrape, gathered into families."""
@@ -141,7 +148,11 @@ def exposition(stats: Stats) -> bytes:
         for index, fields in _numbered(audit):
             scrape.add_table(PER_PLUGIN, fields, {"plugin": fields["name"], "index": index})
     scrape.add("memcached_up", "1 while the cache is serving.", up, {})
-    return generate_latest(scrape)
+    text = generate_latest(scrape)
+    # prometheus-client would rename a counter to end in `_total`, so these pass through as gauges.
+    for name in UNSUFFIXED_COUNTERS:
+        text = text.replace(b"\n# TYPE %b gauge\n" % name, b"\n# TYPE %b counter\n" % name)
+    return text
 
 
 def _add_general(scrape: Scrape, fields: Fields) -> None:

@@ -1,97 +1,117 @@
-"""/metrics and /healthz over HTTP."""
+"""/metrics and /healthz, on prometheus-client's HTTP server."""
 
-import asyncio
+import io
 import socket
 import threading
 from contextlib import suppress
 from http import HTTPStatus
+from socketserver import TCPServer
+from typing import Any
+from wsgiref.simple_server import WSGIRequestHandler
+from wsgiref.types import StartResponse, WSGIEnvironment
+
+from prometheus_client.exposition import ThreadingWSGIServer
 
 from memglass.metric_families import Stats, exposition
 
-# Scrapers share the process's descriptors with the cache's clients, so they get only a few.
+# Scrapers share the process's descriptors and memory with the cache, so they get little of either.
 MAX_CONNECTIONS = 16
 MAX_REQUEST_BYTES = 16 << 10
-REQUEST_SECONDS = 10
 
 PLAIN_TEXT = "text/plain; charset=utf-8"
 PROMETHEUS_TEXT = "text/plain; version=0.0.4; charset=utf-8"
 
 
-class MetricsServer:
-    """Serves every scraper from one thread, so a slow one holds nothing but a socket.
+class Handler(WSGIRequestHandler):
+    timeout = 10
 
-    The constructor binds, and `start` makes the thread: a daemon can fork between the two.
-    """
+    def handle(self) -> None:
+        with suppress(OSError):  # The scraper left, or took too long.
+            head = b""
+            # The standard library's own limits allow megabytes of headers.
+            while line := self.rfile.readline(MAX_REQUEST_BYTES - len(head)):
+                head += line
+                if line.isspace():
+                    with self.rfile:
+                        self.rfile = io.BytesIO(head)
+                    super().handle()
+                    return
+
+    def log_message(self, *_: object, **__: object) -> None:
+        pass
+
+
+class MetricsServer(ThreadingWSGIServer):
+    """The constructor binds, and `start` makes a thread: root is given up between the two."""
+
+    request_queue_size = 4 * MAX_CONNECTIONS
 
     def __init__(self, host: str, port: int, stats: Stats) -> None:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        self._listener = socket.create_server((host, port), family=family)
-        self.address: tuple[str, int] = self._listener.getsockname()[:2]
+        self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
         self._stats = stats
-        self._scrapers: list[asyncio.StreamWriter] = []
-        self._closing = asyncio.Event()
-        self._running: tuple[asyncio.AbstractEventLoop, threading.Thread] | None = None
+        self._scrapers: list[socket.socket] = []
+        self._thread: threading.Thread | None = None
+        super().__init__((host, port), Handler)
+        self.set_app(self._answer)
+        self.address: tuple[str, int] = self.socket.getsockname()[:2]
 
     def start(self) -> None:
-        loop = asyncio.new_event_loop()
-
-        def run() -> None:
-            with asyncio.Runner(loop_factory=lambda: loop) as runner:
-                runner.run(self._serve())
-
-        thread = threading.Thread(target=run, name="memglass-metrics", daemon=True)
-        self._running = loop, thread
-        thread.start()
+        self._thread = threading.Thread(
+            target=self.serve_forever, name="memglass metrics", daemon=True
+        )
+        self._thread.start()
 
     def close(self) -> None:
-        if self._running:
-            (loop, thread), self._running = self._running, None
-            loop.call_soon_threadsafe(self._closing.set)
+        if thread := self._thread:
+            self._thread = None
+            hang_up(self.socket)  # Wakes the thread at once.
+            self.shutdown()
             thread.join()
-        self._listener.close()
+        for scraper in self._scrapers:
+            hang_up(scraper)
+        self.server_close()
 
-    async def _serve(self) -> None:
-        server = await asyncio.start_server(
-            self._answer, sock=self._listener, limit=MAX_REQUEST_BYTES, backlog=MAX_CONNECTIONS
-        )
-        await self._closing.wait()
-        server.close()
+    def server_bind(self) -> None:
+        # HTTPServer's would look up the host's name, and a start must not wait for a resolver.
+        TCPServer.server_bind(self)
+        self.server_name, self.server_port = self.socket.getsockname()[:2]
+        self.setup_environ()
 
-    async def _answer(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    def process_request(self, request: Any, client_address: object) -> None:  # noqa: ANN401
         # The oldest makes way, so that idle connections cannot lock out a health check.
-        self._scrapers.append(writer)
-        for oldest in self._scrapers[:-MAX_CONNECTIONS]:
-            oldest.transport.abort()
-        gave_up = (OSError, EOFError, asyncio.LimitOverrunError, asyncio.CancelledError)
-        try:
-            with suppress(*gave_up):
-                async with asyncio.timeout(REQUEST_SECONDS):
-                    writer.write(self._response(await reader.readuntil(b"\r\n\r\n")))
-                    writer.close()
-                    await writer.wait_closed()
-        finally:
-            self._scrapers.remove(writer)
-            writer.transport.abort()
+        self._scrapers = [scraper for scraper in self._scrapers if scraper.fileno() >= 0]
+        self._scrapers.append(request)
+        if len(self._scrapers) > MAX_CONNECTIONS:
+            hang_up(self._scrapers.pop(0))
+        super().process_request(request, client_address)
 
-    def _response(self, request: bytes) -> bytes:
-        method, _, rest = request.partition(b" ")
-        path = rest.partition(b" ")[0].partition(b"?")[0]
-        status, content_type, body = self._page(method, path)
-        head = (
-            f"HTTP/1.1 {status.value} {status.phrase}\r\nContent-Type: {content_type}\r\n"
-            f"Content-Length: {len(body)}\r\nAllow: GET, HEAD\r\nConnection: close\r\n\r\n"
+    def _answer(self, request: WSGIEnvironment, respond: StartResponse) -> list[bytes]:
+        method = request["REQUEST_METHOD"]
+        status, content_type, body = self._page(method, request["PATH_INFO"])
+        respond(
+            f"{status.value} {status.phrase}",
+            [
+                ("Content-Type", content_type),
+                ("Content-Length", str(len(body))),
+                ("Allow", "GET, HEAD"),
+            ],
         )
-        return head.encode() + (b"" if method == b"HEAD" else body)
+        return [] if method == "HEAD" else [body]
 
-    def _page(self, method: bytes, path: bytes) -> tuple[HTTPStatus, str, bytes]:
-        if method not in (b"GET", b"HEAD"):
+    def _page(self, method: str, path: str) -> tuple[HTTPStatus, str, bytes]:
+        if method not in ("GET", "HEAD"):
             return HTTPStatus.METHOD_NOT_ALLOWED, PLAIN_TEXT, b"use GET\n"
-        if path == b"/metrics":
+        if path == "/metrics":
             return HTTPStatus.OK, PROMETHEUS_TEXT, exposition(self._stats)
-        if path != b"/healthz":
+        if path != "/healthz":
             return HTTPStatus.NOT_FOUND, PLAIN_TEXT, b"try /metrics or /healthz\n"
         try:
             self._stats("")
         except RuntimeError:
             return HTTPStatus.SERVICE_UNAVAILABLE, PLAIN_TEXT, b"the cache has stopped\n"
         return HTTPStatus.OK, PLAIN_TEXT, b"ok\n"
+
+
+def hang_up(connection: socket.socket) -> None:
+    with suppress(OSError):
+        connection.shutdown(socket.SHUT_RDWR)

@@ -1,6 +1,7 @@
 """/metrics and /healthz."""
 
 import http.client
+import re
 from contextlib import closing
 
 import pytest
@@ -73,8 +74,19 @@ def test_the_exporters_names_carry_the_right_figures(address, wire):
 
 
 def test_every_general_stat_that_is_mapped_exists(address):
-    names = {sample.split()[0] for sample in scrape(address)}
+    names = set(re.findall(r"^\w+", fetch(address, "/metrics")[1], re.MULTILINE))
     assert {name for name, _ in GENERAL.values()} <= names
+
+
+@pytest.mark.parametrize(
+    "name", ["uptime_seconds", "slab_items_evicted_time_seconds", "slab_mem_requested_bytes"]
+)
+def test_the_exporters_counters_without_total_keep_name_and_type(address, wire, name):
+    wire.set("k", "1")
+    _, text = fetch(address, "/metrics")
+    assert re.search(
+        rf"^# TYPE memcached_{name} counter\nmemcached_{name}[ {{]", text, re.MULTILINE
+    )
 
 
 def test_our_own_metrics(cache, address, incident, wire):
