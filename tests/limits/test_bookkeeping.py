@@ -18,7 +18,9 @@ def test_findings_and_prefix_statistics_under_endless_new_keys():
         assert t.stat("findings_expired_on_arrival") == 300_000
 
         t.control.send("doctor\r\n")
-        assert 0 < len(t.control.lines()) < 10_000
+        assert 0 < len(t.control.lines()) <= 256
+        t.control.send("stats detail dump\r\n")
+        assert len(t.control.lines()) == 4096
 
 
 def test_a_stream_of_short_lived_connections():
