@@ -9,7 +9,7 @@ import click
 
 from memglass import _core
 from memglass.commands import COMMANDS
-from memglass.config import flags, sources
+from memglass.config import arguments, flags, sources
 from memglass.errors import ConfigError, cause
 from memglass.process import console
 from memglass.process.service import serve
@@ -33,7 +33,7 @@ class Program(click.Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         console.start_logging()
         with one_line_errors():
-            return super().parse_args(ctx, args)
+            return super().parse_args(ctx, [*arguments.normalize(args, flags.WITH_VALUES)])
 
     def invoke(self, ctx: click.Context) -> object:
         with one_line_errors():

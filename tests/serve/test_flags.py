@@ -1,13 +1,16 @@
 """memcached's command line."""
 
 import os
+import re
 import shlex
+import socket
 
 import pytest
 
 import memglass
 from memglass.config.values import Listener
-from serve.helpers import printed_config, refusal, run
+from memglass.sockets import resolve
+from serve.helpers import EXAMPLES, printed_config, refusal, run
 
 # Root would really become the user that each line names, who may not exist here.
 MYSELF = ["-u", str(os.geteuid())]
@@ -41,6 +44,10 @@ MYSELF = ["-u", str(os.geteuid())]
             {"track_sizes": "yes"},
             id="Loki",
         ),
+        pytest.param('-m 8 "" -c 99 " "', {"maxbytes": 8 << 20, "maxconns": 99}, id="systemd"),
+        pytest.param("memcached -m 8", {"maxbytes": 8 << 20}, id="official image"),
+        pytest.param("--verbose=2", {"verbosity": 1}, id="a value for --verbose"),
+        pytest.param('-U "0 " -c "99 " "-t 2 "', {"maxconns": 99}, id="spaces after numbers"),
         pytest.param("-m 2", {"maxbytes": 2 << 20, "item_size_max": 1 << 20}, id="smallest"),
         pytest.param(
             "-m 8 -m16 -vvCb 77 -R 3 -B ascii -U 0 -D / -F '-o idle_timeout=9'",
@@ -158,3 +165,14 @@ def test_help_and_version():
     result = run("-h")
     assert result.returncode == 0
     assert all(word in result.stdout for word in ("--unix-socket", "--audit-log", "explain"))
+
+
+def test_a_flags_value_is_never_taken_for_a_stray_word():
+    assert printed_config("", "-vu", "memcached", "")["run_as"] == "memcached"
+    assert "-e: expected a path" in refusal("-e", "")
+
+
+def test_the_container_recipe_listens_on_both_address_families():
+    recipe = (EXAMPLES.parent / "docs/operations.md").read_text()
+    listener = Listener.parse(re.search(r'ENV MEMGLASS_LISTEN="?([^"\n]+)', recipe)[1])
+    assert {family for family, _ in resolve(listener, 11211)} == {socket.AF_INET, socket.AF_INET6}

@@ -95,6 +95,7 @@ FLAGS = [
     Flag("-N --napi-ids N", "napi_ids", NO_EFFECT),
     Switch("-L --enable-largepages", "large_pages", NO_EFFECT),
 ]
+WITH_VALUES = {name for flag in FLAGS if not (flag.is_flag or flag.count) for name in flag.opts}
 
 
 def given(values: Mapping[str, Any]) -> dict[Flag, Any]:
@@ -121,7 +122,7 @@ def configure(flags: Mapping[Flag, Any]) -> tuple[Config, Sources, list[str]]:
             settings += assigned
             no_effect += ignored
         elif flag.key == "udp_port":
-            if value != "0":
+            if not re.fullmatch(r"0+\s*", value):
                 raise ConfigError(f"-U {value} is not supported: memglass has no UDP")
         elif flag.key in types_of(Config):
             settings.append(Assignment(flag.key, setting_value(flag, value), flag.opts[0]))
@@ -140,6 +141,8 @@ def configure(flags: Mapping[Flag, Any]) -> tuple[Config, Sources, list[str]]:
 def setting_value(flag: Flag, value: object) -> object:
     if isinstance(flag, Switch):
         return flag.sets
+    if re.fullmatch(r"[0-9]+\s+", str(value)) and types_of(Config)[flag.key] != Path | None:
+        value = str(value).rstrip()  # memcached reads a number up to its last digit.
     if flag.key == "memory" and re.fullmatch(r"[0-9.]+\s*", str(value)):
         return f"{value}m"
     return [item.lstrip() for item in value] if isinstance(value, tuple) else value
