@@ -31,6 +31,14 @@ MAX_HISTORY_PERCENT: int
 MAX_VALUE_BYTES: int
 
 @final
+class Redaction:
+    """Key patterns whose stars stand for secrets, as in `audit.redact`."""
+
+    def __new__(cls, globs: Sequence[bytes]) -> Redaction: ...
+    def key(self, key: bytes) -> bytes | None:
+        """The key as the audit log shows it, or None if no pattern matches."""
+
+@final
 class Subscription:
     """One bounded queue of events, for one consumer."""
 
@@ -44,8 +52,17 @@ class Subscription:
     def report_lost(self, count: int) -> None:
         """Count events that were pulled but not dealt with, so that stats show them as missed."""
 
+    def lag(self) -> int:
+        """The events that wait, in memory or on disk."""
+
+    def waits(self) -> int:
+        """The times that events began to wait on disk."""
+
+    def abandon(self) -> int:
+        """Close, and turn all that waits into one gap for the next `pull`. Returns its size."""
+
     def close(self) -> None:
-        """Queue nothing more, and make no writer wait. What is queued can still be pulled."""
+        """Queue nothing more. What is queued can still be pulled."""
 
 @final
 class Core:
@@ -66,6 +83,9 @@ class Core:
         Login and TLS cannot be turned on or off this way. Connections that are logged in stay so.
         """
 
+    def spill_to(self, fd: int, max_bytes: int) -> None:
+        """Once, before `subscribe`: start spilling to a duplicate of this empty file."""
+
     def subscribe(
         self,
         name: str,
@@ -74,10 +94,11 @@ class Core:
         outcomes: Sequence[str],
         queue_bytes: int,
         wait: bool,
+        redaction: Redaction,
     ) -> Subscription:
         """Queue the events that pass every filter; an empty filter passes all.
 
-        With `wait`, pipelines wait once the queue is a quarter full, and all writers at half.
+        With `wait`, what does not fit the queue goes to the spill file, while that has room.
         Raises ValueError for an unknown op or outcome.
         """
 

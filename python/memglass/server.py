@@ -13,8 +13,9 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from memglass import _core, machine
 from memglass.audit.delivery import Delivery, stop_all
-from memglass.audit.log_file import AuditLog
+from memglass.audit.log_file import AuditLog, leaving_no_empty_log
 from memglass.audit.plugins import PluginSink, name_of
+from memglass.audit.spill import start_spill
 from memglass.config.build import assignments
 from memglass.config.core import encode
 from memglass.config.model import PROCESS_SETTINGS, Config
@@ -113,6 +114,8 @@ class Server:
             if once_bound:
                 once_bound()
 
+            if config.audit.log:
+                handed_over.enter_context(leaving_no_empty_log(config.audit.log))
             self._start_deliveries(core, running)
             snapshot = Snapshot(config.snapshot) if config.snapshot else None
             if snapshot:
@@ -148,6 +151,11 @@ class Server:
                 self._running.close()
             finally:
                 self._core = None
+
+    def limit_stop(self, seconds: float) -> None:
+        """Give plugins only this long, from now, to take what is pending at a stop."""
+        for delivery in self._deliveries:
+            delivery.limit_stop(seconds)
 
     def wait(self, timeout: float) -> bool:
         """Whether serving has ended in time, by the `shutdown` command or a panic. Then `stop`."""
@@ -210,7 +218,9 @@ class Server:
 
     def _start_deliveries(self, core: _core.Core, running: ExitStack) -> None:
         config = self.config
+        start_spill(core, config)
         deliveries = self._deliveries = []
+        running.callback(deliveries.clear)  # They keep the spill file open.
         running.callback(stop_all, deliveries, config.plugin_stop_timeout)
         if path := config.audit.log:
             deliveries.append(Delivery(core, "audit-log", config.audit, partial(AuditLog, path)))

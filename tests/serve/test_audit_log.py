@@ -116,3 +116,12 @@ def test_a_full_disk_is_reported_counted_and_marked(launch, make_wire, path):
 
 def test_a_path_that_cannot_be_opened_stops_the_start(tmp_path):
     assert "cannot open the audit log" in refusal("--audit-log", tmp_path / "absent/audit")
+
+
+@pytest.mark.parametrize("cause", [("--plugin", "absent:Plugin"), ("-s", "absent/socket")])
+def test_a_failed_start_leaves_no_new_log_and_keeps_an_old_one(path, cause):
+    refusal("--audit-log", path, *cause, cwd=path.parent)
+    assert not path.exists()
+    path.touch(0o600)
+    refusal("--audit-log", path, *cause, cwd=path.parent)
+    assert path.exists()

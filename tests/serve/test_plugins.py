@@ -1,14 +1,13 @@
 """The plugin hook."""
 
 import sqlite3
-import threading
-import time
 from contextlib import closing
 
 import pytest
 
 import memglass
 from serve.helpers import EXAMPLES, refusal, write_many
+from serve.recorder import Recorder
 
 PRINTER = """
 class Printer:
@@ -30,27 +29,6 @@ class Hanger:
     def on_events(self, events):
         time.sleep(60)
 """
-
-
-class Recorder:
-    """Takes `pause` seconds over each batch, and takes none while `gate` is shut."""
-
-    def __init__(self, pause=0):
-        self.events, self.missed, self.closed = [], 0, 0
-        self.pause = pause
-        self.gate = threading.Event()
-        self.gate.set()
-
-    def on_events(self, events):
-        self.gate.wait(60)
-        time.sleep(self.pause)
-        self.events += events
-
-    def on_gap(self, missed):
-        self.missed += missed
-
-    def close(self):
-        self.closed += 1
 
 
 def test_events_are_typed_and_immutable(make_server, make_wire):
@@ -85,41 +63,6 @@ def test_each_plugin_has_its_own_filters_and_the_history_has_no_say(make_server,
     server.drain()
     assert len(everything.events) == 4
     assert [event.key for event in narrow.events] == ["user:1"]
-
-
-def test_a_burst_waits_for_a_slow_but_healthy_plugin(make_server, make_wire, caplog):
-    slow = Recorder(pause=0.01)
-    server = make_server(plugins=[{"plugin": slow, "queue_size": "1m"}])
-    write_many(make_wire(server), 40_000)
-    server.drain()
-    assert (len(slow.events), slow.missed) == (40_000, 0)
-    assert int(server.stats()["audit_waits"]) > 0
-    server.stop()
-    assert "wait" in caplog.text
-
-
-@pytest.mark.parametrize("overflow", ["wait", "drop"])
-def test_a_stuck_plugin_is_told_what_it_missed_and_harms_nobody(
-    make_server, make_wire, caplog, overflow
-):
-    stuck, healthy = Recorder(), Recorder()
-    stuck.gate.clear()
-    entry = {"plugin": stuck, "queue_size": "256k", "overflow": overflow}
-    server = make_server(plugins=[entry, healthy])
-    wire = make_wire(server)
-    write_many(wire, 20_000)
-    stuck.gate.set()
-    server.drain()
-
-    assert stuck.missed > 0
-    assert len(stuck.events) + stuck.missed == len(healthy.events) == 20_000
-    assert int(server.stats()["audit_missed"]) == stuck.missed
-    assert (server.stats("audit")["0:waits"] == "0") == (overflow == "drop")
-    assert "events missed" in caplog.text
-
-    wire.set("later", "value")
-    server.drain()
-    assert stuck.events[-1].key == "later"
 
 
 @pytest.mark.parametrize("error", [ValueError("no luck"), SystemExit("no luck")])
@@ -181,7 +124,10 @@ def test_a_hung_plugin_cannot_keep_the_process_alive(launch, make_wire, tmp_path
     server = launch("--plugin", "hanger:Hanger", "--audit-log", "audit", cwd=tmp_path, env=env)
     make_wire(server).set("key", "value")
     assert server.stop() == 0
-    assert "hanger:Hanger did not stop in time" in server.log
+    assert (
+        "hanger:Hanger did not stop in time; events not delivered: 0, and in its last call: 1"
+        in server.log
+    )
     assert (tmp_path / "audit").read_text().count("\n") == 1
 
 

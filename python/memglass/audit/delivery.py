@@ -1,6 +1,7 @@
 """One thread for each consumer of events, so that a slow or broken one holds up no other."""
 
 import logging
+import math
 import threading
 import time
 from collections import deque
@@ -10,7 +11,7 @@ from typing import Protocol
 
 from memglass import _core
 from memglass.config.core import key_patterns
-from memglass.config.model import Feed
+from memglass.config.model import Audit, Feed
 from memglass.errors import cause
 
 log = logging.getLogger("memglass")
@@ -20,6 +21,11 @@ POLL_SECONDS = 0.02
 # After the time for delivery has run out: to finish the batch in hand, hear of the rest and close.
 CLOSE_SECONDS = 1
 REPORT_SECONDS = 10
+# A stop with no time limit takes a consumer for hung when one call has lasted twice as long as its
+# slowest before, within these bounds.
+LEAST_PATIENCE_SECONDS = 5
+MOST_PATIENCE_SECONDS = 60
+STOP_REPORT_SECONDS = 5
 
 
 class Sink(Protocol):
@@ -71,12 +77,19 @@ class Delivery:
             feed.outcomes,
             feed.queue_size,
             feed.overflow == "wait",
+            _core.Redaction(key_patterns(feed.redact if isinstance(feed, Audit) else [])),
         )
+        self._waits = Tally(f"{name} is behind; times that its events began to wait on disk")
+        self._waits_tallied = 0
         self._missed = Tally(f"{name} fell behind; events missed")
         self._lost = Tally(f"{name} is failing; events lost")
         self._next_failure_report = 0.0
         self._drains: deque[threading.Event] = deque()
-        self._deadline: float | None = None
+        self._stopping = False
+        self._deadline = math.inf
+        self._last_progress = 0.0
+        self._slowest_call = 0.0
+        self._in_hand = 0
 
         self._made = threading.Event()
         self._start_error: BaseException | None = None
@@ -95,15 +108,34 @@ class Delivery:
         if not drained.wait(timeout):
             raise TimeoutError(f"{self.name} has not caught up after {timeout:g} s")
 
-    def begin_stop(self, deadline: float) -> None:
+    def begin_stop(self) -> None:
         self._subscription.close()
-        self._deadline = deadline
+        self._last_progress = time.monotonic()
+        self._deadline = max(self._deadline, self._last_progress)
+        self._stopping = True
 
-    def finish_stop(self, deadline: float) -> None:
-        self._thread.join(deadline + CLOSE_SECONDS - time.monotonic())
+    def limit_stop(self, seconds: float) -> None:
+        """Have `on_gap` told of whatever is still pending after this long."""
+        self._deadline = min(self._deadline, time.monotonic() + seconds)
+
+    def finish_stop(self) -> None:
+        next_report = time.monotonic() + STOP_REPORT_SECONDS
+        while self._thread.is_alive() and time.monotonic() < self._given_up_at():
+            self._thread.join(POLL_SECONDS)
+            if time.monotonic() >= next_report and (lag := self._subscription.lag()):
+                next_report = time.monotonic() + STOP_REPORT_SECONDS
+                log.warning("the stop is waiting for %s; events left: %d", self.name, lag)
         if self._thread.is_alive():
-            left = self._discard_queue()
-            log.warning("%s did not stop in time; events not delivered: %d", self.name, left)
+            log.warning(
+                "%s did not stop in time; events not delivered: %d, and in its last call: %d",
+                *(self.name, self._subscription.abandon(), self._in_hand),
+            )
+
+    def _given_up_at(self) -> float:
+        if self._deadline < math.inf:
+            return self._deadline + CLOSE_SECONDS
+        patience = min(max(2 * self._slowest_call, LEAST_PATIENCE_SECONDS), MOST_PATIENCE_SECONDS)
+        return self._last_progress + patience + CLOSE_SECONDS
 
     def _run(self, make: Callable[[], Sink]) -> None:
         try:
@@ -115,28 +147,42 @@ class Delivery:
             self._made.set()
 
         self._pump(sink)
-        self._report_gap(sink, self._discard_queue())
+        self._subscription.abandon()
+        self._deliver_next(sink, 0)
         with self._containing("close"):
             sink.close()
-        self._missed.flush()
-        self._lost.flush()
+        for tally in (self._waits, self._missed, self._lost):
+            tally.flush()
 
     def _pump(self, sink: Sink) -> None:
-        while self._deadline is None or time.monotonic() < self._deadline:
+        while not (self._stopping and time.monotonic() >= self._deadline):
             # Read before the pull: an empty queue answers only those who asked before it.
-            stopping, drains = self._deadline is not None, len(self._drains)
-            if batch := self._subscription.pull(0 if stopping or drains else POLL_SECONDS):
-                missed, count, lines = batch
-                self._report_gap(sink, missed)
-                if count:
-                    self._write(sink, count, lines)
+            stopping, drains = self._stopping, len(self._drains)
+            if self._deliver_next(sink, 0 if stopping or drains else POLL_SECONDS):
                 continue
             for _ in range(drains):
                 self._drains.popleft().set()
             if stopping:
                 return
-            self._missed.add(0)
-            self._lost.add(0)
+            for tally in (self._waits, self._missed, self._lost):
+                tally.add(0)
+
+    def _deliver_next(self, sink: Sink, timeout: float) -> bool:
+        batch = self._subscription.pull(timeout)
+        if batch is None:
+            return False
+        missed, self._in_hand, lines = batch
+        waits = self._subscription.waits()
+        self._waits.add(waits - self._waits_tallied)
+        self._waits_tallied = waits
+
+        started = time.monotonic()
+        self._report_gap(sink, missed)
+        if self._in_hand:
+            self._write(sink, self._in_hand, lines)
+        self._in_hand, self._last_progress = 0, time.monotonic()
+        self._slowest_call = max(self._slowest_call, self._last_progress - started)
+        return True
 
     def _write(self, sink: Sink, count: int, lines: bytes) -> None:
         lost = count
@@ -159,10 +205,6 @@ class Delivery:
             with self._containing("on_gap"):
                 sink.gap(missed)
 
-    def _discard_queue(self) -> int:
-        batches = iter(lambda: self._subscription.pull(0), None)
-        return sum(missed + count for missed, count, _ in batches)
-
     @contextmanager
     def _containing(self, method: str) -> Iterator[None]:
         """Whatever a plugin raises, even SystemExit, its next batch still comes."""
@@ -177,10 +219,11 @@ class Delivery:
                     log.exception("%s raised in %s: %s", self.name, method, cause(error))
 
 
-def stop_all(deliveries: Sequence[Delivery], timeout: float) -> None:
-    """Deliver what is pending. All of them share the one timeout."""
-    deadline = time.monotonic() + timeout
+def stop_all(deliveries: Sequence[Delivery], timeout: float | None) -> None:
+    """Deliver what is pending: within `timeout` for all of them, or however long it takes."""
     for delivery in deliveries:
-        delivery.begin_stop(deadline)
+        if timeout is not None:
+            delivery.limit_stop(timeout)
+        delivery.begin_stop()
     for delivery in deliveries:
-        delivery.finish_stop(deadline)
+        delivery.finish_stop()

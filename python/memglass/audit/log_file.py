@@ -4,7 +4,8 @@ import logging
 import os
 import stat
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from memglass.audit.delivery import EventsLost
@@ -92,3 +93,17 @@ def open_log(path: Path) -> int:
             if status.st_size and os.pread(file.fileno(), 1, status.st_size - 1) != b"\n":
                 os.write(fd, b"\n")
     return fd
+
+
+@contextmanager
+def leaving_no_empty_log(path: Path) -> Iterator[None]:
+    """After an error, remove a log that was made meanwhile and has nothing in it."""
+    file = Path(os.path.realpath(path))
+    is_new = not os.path.lexists(file)
+    try:
+        yield
+    except BaseException:
+        with suppress(OSError):
+            if is_new and file.stat().st_size == 0:
+                file.unlink()
+        raise

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct, field
 
 from memglass import _core
-from memglass.config.values import KIB, MIB, TIB, Listener, Mode, Size, split_listeners
+from memglass.config.values import GIB, KIB, MIB, TIB, Listener, Mode, Size, split_listeners
 from memglass.errors import ConfigError, unknown
 
 Port = Annotated[int, Meta(ge=0, le=65535)]
@@ -21,6 +21,19 @@ MIN_MEMORY, MAX_MEMORY = map(Size, _core.MEMORY_BYTES)
 MIN_ITEM_SIZE, MAX_ITEM_SIZE = map(Size, _core.ITEM_BYTES)
 MIN_QUEUE_SIZE = Size(256 * KIB)
 MAX_QUEUE_SIZE = Size(TIB)
+
+# Keys that hold a login cookie. The first match applies, so the more exact forms come first.
+LOGIN_KEYS = (
+    "*:?:django.contrib.sessions.cached_db*",
+    "*:?:django.contrib.sessions.cache*",
+    "*django.contrib.sessions.cache*",
+    "memc.sess.key.lock.*",  # PHP
+    "memc.sess.key.*",
+    "memc.sess.*",
+    "*_session_id:*",  # Rails
+    "*rack:session:*",
+    "session:*",  # Flask-Session
+)
 
 
 class Table(Struct, frozen=True, kw_only=True):
@@ -60,6 +73,7 @@ class Feed(Table, frozen=True, kw_only=True):
 class Audit(Feed, frozen=True, kw_only=True):
     log: Path | None = None
     value_bytes: Annotated[int, Meta(ge=0, le=_core.MAX_VALUE_BYTES)] = 0
+    redact: list[str] = field(default_factory=lambda: list(LOGIN_KEYS))
 
 
 class Plugin(Feed, frozen=True, kw_only=True):
@@ -101,7 +115,9 @@ class Config(Table, frozen=True, kw_only=True):
 
     snapshot: Path | None = None
     snapshot_max_age: Seconds = 600.0
-    plugin_stop_timeout: Seconds = 5.0
+    plugin_stop_timeout: Seconds | None = None
+    spill_dir: Path = Path("/var/tmp")
+    spill_size: Size = Size(GIB)
 
     run_as: Annotated[str, Meta(min_length=1)] | None = None
     daemon: bool = False
@@ -139,6 +155,8 @@ def check(config: Config) -> None:
         raise ConfigError("sasl (-S) needs a password file: give -Y FILE or MEMCACHED_SASL_PWDB")
 
     check_tls(config)
+    if config.spill_size:
+        check_size("spill_size, unless 0,", config.spill_size, MIN_QUEUE_SIZE, MAX_QUEUE_SIZE)
     check_feed("audit", config.audit)
     for entry in config.plugins:
         if entry.plugin in (None, ""):

@@ -20,6 +20,8 @@ STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGUSR1)
 # Python runs a signal's handler only once the core's wait has returned.
 SIGNAL_LATENCY_SECONDS = 0.1
 EXIT_GRACE_SECONDS = 1
+# What a second stop signal leaves plugins, however far behind they are.
+HURRIED_STOP_SECONDS = 5
 
 
 class Signals:
@@ -36,6 +38,8 @@ class Signals:
         if first and not self._server.addresses:
             # Still starting. Give up now, and a snapshot that was being loaded stays as it is.
             sys.exit(0)
+        if not first:
+            self._server.limit_stop(HURRIED_STOP_SECONDS)
 
     def _on_reload(self, *_: object) -> None:
         self.reload = True

@@ -12,6 +12,7 @@ use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyDict};
 
 use crate::errors::{ServerError, invalid, not_loaded, os_error, refused};
+use crate::redaction::Redaction;
 use crate::settings::{self, Users, duration};
 use crate::snapshot::Reporting;
 use crate::subscription::Subscription;
@@ -49,6 +50,11 @@ impl Core {
         self.with(py, |server| server.reload(&settings, &users).map_err(refused))
     }
 
+    fn spill_to(&self, py: Python, fd: RawFd, max_bytes: u64) -> PyResult<()> {
+        let file = duplicate(fd)?.into();
+        self.with(py, |server| server.spill_to(file, max_bytes).map_err(os_error))
+    }
+
     #[expect(clippy::too_many_arguments, reason = "Python passes them by name")]
     fn subscribe(
         &self,
@@ -59,6 +65,7 @@ impl Core {
         outcomes: Vec<String>,
         queue_bytes: usize,
         wait: bool,
+        redaction: &Redaction,
     ) -> PyResult<Subscription> {
         let filter = Filter {
             keys: settings::patterns(keys),
@@ -68,7 +75,8 @@ impl Core {
         let overflow = if wait { Overflow::Wait } else { Overflow::Drop };
         self.with(py, |server| {
             let subscriber = server.subscribe(name, filter, queue_bytes, overflow);
-            Ok(Subscription { subscriber, writers: server.store().writers.clone() })
+            let (writers, redaction) = (server.store().writers.clone(), redaction.0.clone());
+            Ok(Subscription { subscriber, writers, redaction })
         })
     }
 

@@ -4,6 +4,7 @@
 mod allocator;
 mod core;
 mod errors;
+mod redaction;
 mod settings;
 mod snapshot;
 mod subscription;
@@ -32,6 +33,7 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("MAX_HISTORY_PERCENT", Config::MAX_HISTORY_PERCENT)?;
     module.add("MAX_VALUE_BYTES", Config::MAX_VALUE_BYTES)?;
     module.add_class::<core::Core>()?;
+    module.add_class::<redaction::Redaction>()?;
     module.add_class::<subscription::Subscription>()?;
     errors::add_to(module)
 }

@@ -2,17 +2,22 @@
 
 use std::sync::Arc;
 
-use memglass_insight::EventEncoder;
+use memglass_insight::{EventEncoder, Redaction};
 use memglass_journal::{Subscriber, Writers};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
 use crate::settings::duration;
 
+/// One consumer's end of its queue.
 #[pyclass(frozen, module = "memglass._core")]
 pub struct Subscription {
+    /// The queue.
     pub subscriber: Arc<Subscriber>,
+    /// Names the writers in events, even once the store is gone.
     pub writers: Arc<Writers>,
+    /// The keys that this consumer is not to see.
+    pub redaction: Redaction,
 }
 
 #[pymethods]
@@ -29,7 +34,7 @@ impl Subscription {
             let names = self.writers.names();
             let mut encoder = EventEncoder::new(&names);
             for event in batch.events() {
-                encoder.encode(&event, &mut lines);
+                self.redaction.apply(event, |event| encoder.encode(event, &mut lines));
                 lines.push(b'\n');
             }
             Some((batch.missed, batch.count, lines))
@@ -39,6 +44,18 @@ impl Subscription {
 
     fn report_lost(&self, count: u64) {
         self.subscriber.report_lost(count);
+    }
+
+    fn lag(&self) -> u64 {
+        self.subscriber.stats().lag
+    }
+
+    fn waits(&self) -> u64 {
+        self.subscriber.stats().waits
+    }
+
+    fn abandon(&self, py: Python) -> u64 {
+        py.detach(|| self.subscriber.abandon())
     }
 
     fn close(&self) {

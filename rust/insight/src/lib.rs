@@ -8,11 +8,13 @@
 mod doctor;
 mod event;
 mod explain;
+mod redact;
 mod text;
 mod top;
 
 pub use doctor::{Diagnosis, doctor};
 pub use event::EventEncoder;
 pub use explain::{KeyReport, explain};
+pub use redact::Redaction;
 pub use text::Text;
 pub use top::{Top, top};

@@ -24,6 +24,6 @@ pub use journal::Journal;
 pub use names::{Finding, Op, Outcome, Reason};
 pub use origin::{Address, Origin};
 pub use pattern::Pattern;
-pub use subscriber::{Batch, Overflow, QueueStats, Subscriber};
+pub use subscriber::{Batch, Overflow, QueueStats, Spill, SpillError, Subscriber};
 pub use tally::{FindingGroup, Tally};
 pub use writers::{Names, WriterId, Writers};

@@ -1,5 +1,7 @@
 //! Key patterns.
 
+use std::ops::Range;
+
 /// A glob over a whole key: `*`, `?`, and a backslash to make the next byte literal.
 #[derive(Clone, Debug)]
 pub struct Pattern {
@@ -25,8 +27,19 @@ impl Pattern {
         Self { runs }
     }
 
-    /// Each run takes the first place that fits, which is never wrong, so nothing is retried.
+    /// Whether the whole key matches.
     pub fn matches(&self, key: &[u8]) -> bool {
+        self.walk(key, |_| {})
+    }
+
+    /// The part of the key that each star stands for, if the key matches.
+    pub fn stars(&self, key: &[u8]) -> Option<Vec<Range<usize>>> {
+        let mut stars = Vec::new();
+        self.walk(key, |star| stars.push(star)).then_some(stars)
+    }
+
+    /// Each run takes the first place that fits, which is never wrong, so nothing is retried.
+    fn walk(&self, key: &[u8], mut on_star: impl FnMut(Range<usize>)) -> bool {
         let fits = |run: &[Option<u8>], bytes: &[u8]| {
             run.iter().zip(bytes).all(|(wanted, byte)| wanted.is_none_or(|wanted| wanted == *byte))
         };
@@ -34,13 +47,18 @@ impl Pattern {
             return self.runs[0].len() == key.len() && fits(&self.runs[0], key);
         };
         let Some(spare) = key.len().checked_sub(first.len() + last.len()) else { return false };
-        let (mut rest, end) = key[first.len()..].split_at(spare);
-        fits(first, key)
-            && fits(last, end)
-            && middle.iter().all(|run| {
-                let found = rest.windows(run.len()).position(|window| fits(run, window));
-                found.map(|at| rest = &rest[at + run.len()..]).is_some()
-            })
+        let (mut start, end) = (first.len(), first.len() + spare);
+        if !fits(first, key) || !fits(last, &key[end..]) {
+            return false;
+        }
+        for run in middle {
+            let mut places = key[start..end].windows(run.len());
+            let Some(skipped) = places.position(|place| fits(run, place)) else { return false };
+            on_star(start..start + skipped);
+            start += skipped + run.len();
+        }
+        on_star(start..end);
+        true
     }
 
     pub(crate) fn any_or_none(patterns: &[Self], key: &[u8]) -> bool {

@@ -1,6 +1,9 @@
 //! A server from construction to stop, and its threads.
 
+mod spiller;
+
 use std::any::Any;
+use std::fs::File;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -8,7 +11,7 @@ use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use memglass_journal::{Filter, Overflow, Subscriber};
+use memglass_journal::{Filter, Overflow, Spill, Subscriber};
 use memglass_protocol::StatsGroup;
 use memglass_store::{Now, Store};
 use parking_lot::Mutex;
@@ -37,10 +40,12 @@ struct Parts {
     listeners: Vec<Listener>,
     mailboxes: Vec<Mailbox>,
     threads: Vec<JoinHandle<()>>,
+    /// Its thread outlasts the others, whose last events it may have to take.
+    spill: Option<(Arc<Spill>, JoinHandle<()>)>,
 }
 
 impl Server {
-    /// Without users, nobody logs in. No thread runs before `start`.
+    /// Without users, nobody logs in. No thread runs yet.
     pub fn new(settings: Settings, users: &[Credentials]) -> Result<Self, SettingsError> {
         Ok(Self { shared: Arc::new(Shared::new(settings, users)?), parts: Mutex::default() })
     }
@@ -52,6 +57,19 @@ impl Server {
         Ok(())
     }
 
+    /// Once, before `subscribe`. Events that must wait and do not fit their queue go to this file.
+    pub fn spill_to(&self, file: File, max_bytes: u64) -> io::Result<()> {
+        let spill = Arc::new(spiller::new_spill(&self.shared, file, max_bytes));
+        let for_thread = spill.clone();
+        let thread = self.spawn("spill".into(), move |shared| {
+            spiller::run(shared, &for_thread);
+            Ok(())
+        })?;
+        self.parts.lock().spill = Some((spill, thread));
+        Ok(())
+    }
+
+    /// A queue for a plugin or the audit log, which `stats` reports on.
     pub fn subscribe(
         &self,
         name: String,
@@ -60,6 +78,9 @@ impl Server {
         overflow: Overflow,
     ) -> Arc<Subscriber> {
         let subscriber = Arc::new(Subscriber::new(name, filter, queue_bytes, overflow));
+        if let Some((spill, _)) = &self.parts.lock().spill {
+            spill.add(subscriber.clone());
+        }
         self.shared.store.subscribe(&subscriber);
         self.shared.plugins.lock().push(subscriber.clone());
         subscriber
@@ -67,7 +88,7 @@ impl Server {
 
     pub fn start(&self) -> io::Result<()> {
         let mut parts = self.parts.lock();
-        let Parts { listeners, mailboxes, threads } = &mut *parts;
+        let Parts { listeners, mailboxes, threads, .. } = &mut *parts;
         for number in 0..self.shared.settings.store.threads {
             let (mailbox, poll, messages) = Mailbox::new(&self.shared)?;
             mailboxes.push(mailbox);
@@ -95,7 +116,12 @@ impl Server {
         let mut parts = self.parts.lock();
         lifetime.end();
         self.shared.errands.interrupt();
+        let spill = parts.spill.take();
         for thread in std::mem::take(&mut *parts).threads {
+            let _ = thread.join();
+        }
+        if let Some((spill, thread)) = spill {
+            spill.stop();
             let _ = thread.join();
         }
         lifetime.close_wakers();

@@ -113,6 +113,7 @@ fn push_ours(fields: &mut Fields, shared: &Shared, totals: &Totals, store: &Stat
         "audit_lag" => in_all_queues(|queue| queue.lag),
         "audit_missed" => in_all_queues(|queue| queue.missed),
         "audit_waits" => in_all_queues(|queue| queue.waits),
+        "audit_spilled_bytes" => in_all_queues(|queue| queue.spilled_bytes),
         "history_bytes" => store.history_bytes,
         "buffer_bytes" => shared.budget.used(),
         "buffer_limit_bytes" => shared.budget.limit(),

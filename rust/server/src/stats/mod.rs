@@ -79,6 +79,7 @@ fn audit(shared: &Shared) -> Fields {
             "delivered" => queue.delivered,
             "missed" => queue.missed,
             "waits" => queue.waits,
+            "spilled_bytes" => queue.spilled_bytes,
         );
     }
     fields
