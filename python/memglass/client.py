@@ -175,7 +175,7 @@ class Client:
 
     def records(self, request: bytes, label: bytes, kind: type[T]) -> list[T]:
         """The reply to a request that is answered by `LABEL <json>` lines and then `END`."""
-        return [self.decode(line, label, kind) for line in list(self.listing(request))]
+        return [self.decode(line, label, kind) for line in self.listing(request)]
 
     def record(self, request: bytes, label: bytes, kind: type[T]) -> T:
         """As `records`, for a reply of one line."""

@@ -73,7 +73,7 @@ def test_a_server_that_never_answers(run_at):
         ([b"VERSION 1.6.18\r\n", b"ERROR\r\n"], "has no doctor command; is it memglass?"),
         ([b"VERSION 1.6.45\r\n", b"FINDING {\r\n"], "truncated"),
         ([b"VERSION 1.6.45\r\n", b"FINDING {}\r\nEND\r\n"], "another release of memglass?"),
-        ([b"VERSION 1.6.45\r\n", b"FINDING {}\r\n"], "the server closed the connection"),
+        ([b"VERSION 1.6.45\r\n", b"FINDING {"], "the server closed the connection"),
     ],
 )
 def test_something_else_answers(run_at, replies, cause):
