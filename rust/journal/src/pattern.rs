@@ -1,9 +1,11 @@
 //! Key patterns.
 
+use std::fmt;
+
 use std::ops::Range;
 
 /// A glob over a whole key: `*`, `?`, and a backslash to make the next byte literal.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Pattern {
     /// What stands between the stars. `None` matches any byte.
     runs: Vec<Vec<Option<u8>>>,
@@ -38,6 +40,19 @@ impl Pattern {
         self.walk(key, |star| stars.push(star)).then_some(stars)
     }
 
+    /// What stands between the wildcards, of which a row counts as one.
+    pub fn literals(&self) -> Vec<Vec<u8>> {
+        let pieces = self.runs.iter().flat_map(|run| run.split(Option::is_none));
+        let last = pieces.clone().count() - 1;
+        let kept = pieces.enumerate().filter(|&(at, it)| at == 0 || at == last || !it.is_empty());
+        kept.map(|(_, piece)| piece.iter().flatten().copied().collect()).collect()
+    }
+
+    /// Whether a `?` is among the wildcards.
+    pub fn has_any_byte(&self) -> bool {
+        self.runs.iter().any(|run| run.contains(&None))
+    }
+
     /// Each run takes the first place that fits, which is never wrong, so nothing is retried.
     fn walk(&self, key: &[u8], mut on_star: impl FnMut(Range<usize>)) -> bool {
         let fits = |run: &[Option<u8>], bytes: &[u8]| {
@@ -63,6 +78,20 @@ impl Pattern {
 
     pub(crate) fn any_or_none(patterns: &[Self], key: &[u8]) -> bool {
         patterns.is_empty() || patterns.iter().any(|pattern| pattern.matches(key))
+    }
+}
+
+/// The glob, with U+FFFD for bytes that are not UTF-8.
+impl fmt::Display for Pattern {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let spell = |wanted: &Option<u8>| match *wanted {
+            None => vec![b'?'],
+            Some(special @ (b'*' | b'?' | b'\\')) => vec![b'\\', special],
+            Some(byte) => vec![byte],
+        };
+        let runs: Vec<Vec<u8>> =
+            self.runs.iter().map(|run| run.iter().flat_map(spell).collect()).collect();
+        formatter.pad(&String::from_utf8_lossy(&runs.join(&b'*')))
     }
 }
 
@@ -92,7 +121,9 @@ mod tests {
                 (0..random.usize(..7)).map(|_| alphabet[random.usize(..alphabet.len())]).collect()
             };
             let (glob, key) = (word(b"aab**?\\"), word(b"aaabb*\\"));
-            let matched = Pattern::new(&glob).matches(&key);
+            let pattern = Pattern::new(&glob);
+            assert_eq!(Pattern::new(pattern.to_string().as_bytes()), pattern);
+            let matched = pattern.matches(&key);
             assert_eq!(matched, by_backtracking(&glob, &key), "{glob:?} on {key:?}");
         }
     }

@@ -1,0 +1,162 @@
+//! Takes keys in, and decides when a new matcher is worth making.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use memglass_journal::Pattern;
+
+use crate::ids::{FamilyId, Ids, MAX_NAMED};
+use crate::matcher::{Definition, Matcher};
+use crate::roster::{Evidence, Roster};
+use crate::sample::Sample;
+
+/// Until it has seen this many different keys, a learner gives even a lone one a family.
+const YOUTH: u64 = 2048;
+/// However the keys change, matchers come no faster than one in this many calls, after a burst.
+const CALLS_PER_CHANGE: u32 = 16;
+const BURST: u32 = 32;
+/// A revision reads the whole sample, so it waits until it has been paid for. These are the
+/// sampled keys that a new key pays for, one that no family explains, and a call to `publish`.
+const PAID_BY_KEY: usize = 1;
+const PAID_BY_UNEXPLAINED: usize = 8;
+const PAID_BY_CALL: usize = 256;
+
+/// Learns families from a sample of keys, in bounded memory.
+pub struct Learner {
+    matcher: Arc<Matcher>,
+    named: Vec<(String, Vec<Pattern>)>,
+    named_ids: BTreeMap<String, FamilyId>,
+    /// Whether `matcher` has other named families than `named`.
+    is_stale: bool,
+    roster: Roster,
+    ids: Ids,
+    sample: Sample,
+    /// Keys that were new to the sample, ever.
+    novelties: u64,
+    /// Toward the next revision. It stays 0 while there is nothing new.
+    paid: usize,
+    /// Calls that changes have not used up.
+    allowance: u32,
+}
+
+impl Learner {
+    /// Starts with the `named` families, which [`Self::matcher`] has at once. The first that
+    /// matches a key takes it, and entries of one name are one family. The caller refuses more
+    /// than [`MAX_NAMED`] entries: any past that are left out.
+    pub fn new(named: Vec<(String, Vec<Pattern>)>) -> Self {
+        let mut learner = Self {
+            matcher: Arc::new(Matcher::new(&[], None)),
+            named: Vec::new(),
+            named_ids: BTreeMap::new(),
+            is_stale: false,
+            roster: Roster::default(),
+            ids: Ids::new(),
+            sample: Sample::new(),
+            novelties: 0,
+            paid: 0,
+            allowance: BURST * CALLS_PER_CHANGE,
+        };
+        learner.set_named(named);
+        learner.assign_named_ids();
+        learner.matcher = Arc::new(Matcher::new(&learner.definitions(), None));
+        learner.is_stale = false;
+        learner
+    }
+
+    /// The latest matcher.
+    pub fn matcher(&self) -> Arc<Matcher> {
+        Arc::clone(&self.matcher)
+    }
+
+    /// Replaces the named families from the next [`Self::publish`] on. A name that stays keeps its
+    /// id. If items still carry every spare id, a new name waits for one of them.
+    pub fn set_named(&mut self, mut named: Vec<(String, Vec<Pattern>)>) {
+        named.truncate(MAX_NAMED);
+        self.is_stale |= named != self.named;
+        self.named = named;
+    }
+
+    /// Notes a key that was used. Repeats do no harm.
+    pub fn observe(&mut self, key: &[u8]) {
+        if let Some(family) = unless_named(&self.matcher, key)
+            && self.sample.add(key, family)
+        {
+            self.novelties += 1;
+            self.paid += if family == FamilyId::OTHER { PAID_BY_UNEXPLAINED } else { PAID_BY_KEY };
+        }
+    }
+
+    /// A new matcher, if the families have changed. Call it a few times a second, and put each
+    /// matcher to use before the next call. `items` says how many items carry an id.
+    pub fn publish(&mut self, items: impl Fn(FamilyId) -> u64) -> Option<Arc<Matcher>> {
+        self.ids.reclaim(&items);
+        let has_new_names = self.assign_named_ids() | std::mem::take(&mut self.is_stale);
+        // The sample may hold keys that now have a name, so it is regrouped before it is read.
+        if !has_new_names && !self.revise(items) {
+            return None;
+        }
+        self.matcher = Arc::new(Matcher::new(&self.definitions(), Some(&self.matcher)));
+        self.sample.regroup(self.roster.members().len(), |key| unless_named(&self.matcher, key));
+        Some(self.matcher())
+    }
+
+    /// Revises the learned families if that is due, and returns whether they changed.
+    fn revise(&mut self, items: impl Fn(FamilyId) -> u64) -> bool {
+        self.allowance = (self.allowance + 1).min(BURST * CALLS_PER_CHANGE);
+        if self.paid == 0 || self.allowance < CALLS_PER_CHANGE {
+            return false;
+        }
+        self.paid += PAID_BY_CALL;
+        let is_young = self.novelties < YOUTH;
+        if !is_young && self.paid < self.sample.len() {
+            return false;
+        }
+        self.paid = 0;
+        self.sample.forget_old();
+        let items = std::array::from_fn(|index| items(FamilyId::from_index(index)));
+        let evidence = Evidence { sample: &self.sample, items: &items, is_young };
+        let has_changed = self.roster.revise(&evidence, &mut self.ids);
+        if has_changed {
+            self.allowance -= CALLS_PER_CHANGE;
+        }
+        has_changed
+    }
+
+    /// Retires the ids of names that have gone, and returns whether any new name got one.
+    fn assign_named_ids(&mut self) -> bool {
+        self.named_ids.retain(|name, id| {
+            let stays = self.named.iter().any(|(wanted, _)| wanted == name);
+            if !stays {
+                self.ids.retire(*id);
+            }
+            stays
+        });
+        let before = self.named_ids.len();
+        for (name, _) in &self.named {
+            if !self.named_ids.contains_key(name)
+                && let Some(id) = self.ids.take()
+            {
+                self.named_ids.insert(name.clone(), id);
+            }
+        }
+        self.named_ids.len() > before
+    }
+
+    fn definitions(&self) -> Vec<Definition<'_>> {
+        let named = self.named.iter().filter_map(|(name, patterns)| {
+            Some(Definition { id: *self.named_ids.get(name)?, name: Some(name), patterns })
+        });
+        let learned = self.roster.members().iter().map(|member| Definition {
+            id: member.id,
+            name: None,
+            patterns: std::slice::from_ref(&member.pattern),
+        });
+        named.chain(learned).collect()
+    }
+}
+
+/// The family of `key`, unless it is a named one, about which there is nothing to learn.
+fn unless_named(matcher: &Matcher, key: &[u8]) -> Option<FamilyId> {
+    let id = matcher.classify(key);
+    matcher.family(id).is_none_or(|family| family.name.is_none()).then_some(id)
+}
