@@ -63,6 +63,13 @@ def test_every_field(cache, wire_of, ask):
         (["set k 0 0 2000", "x" * 2000], "set", "too_large"),
         (["set k 0 0 1", "xyz"], "set", "bad_length"),
         (["set k flags 0 1", "x"], "set", "malformed"),
+        (["touch k x"], "touch", "malformed"),
+        (["mg k Tx"], "touch", "malformed"),
+        (["mg k Nx"], "add", "malformed"),
+        (["md k I Tx"], "invalidate", "malformed"),
+        (["ma k MD Dx"], "decr", "malformed"),
+        (["ms k 1 MR Tx", "x"], "replace", "malformed"),
+        (["ms k 1 Cx", "x"], "cas", "malformed"),
         (["flush_all"], "flush_all", "forbidden"),
         (["gat 5 k"], "touch", "touched"),
         (["mg k T5"], "touch", "touched"),
@@ -76,6 +83,24 @@ def test_every_attempt_is_an_event(cache, wire, lines, op, outcome):
     cache.clear_events()
     wire.ask(*lines)
     assert [(e.op, e.outcome, e.writer) for e in cache.events] == [(op, outcome, "admin")]
+
+
+@pytest.mark.parametrize(
+    ("line", "key"),
+    [
+        ("ms a2V5 1 b Tx\r\nx", "key"),
+        ("ms a2V5 x b", "key"),
+        ("mg a2V5 Tx b", "key"),
+        ("md a2V5 b z", "key"),
+        ("ma a2V5 b Dx", "key"),
+        ("md not-base64 b", "not-base64"),
+        (f"md {'a2V5' * 100} b", "key" * 83),
+    ],
+    ids=lambda text: text[:14],
+)
+def test_a_refused_request_is_filed_under_its_decoded_key(cache, wire, line, key):
+    assert wire.ask(line).startswith("CLIENT_ERROR")
+    assert [(event.key, event.outcome) for event in cache.events] == [(key, "malformed")]
 
 
 @pytest.mark.memglass(memory="2m", evictions=False)

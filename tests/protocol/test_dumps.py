@@ -57,6 +57,17 @@ def test_dumps_of_one_size_class(wire):
     assert len(wire.lines()) == 2
 
 
+@pytest.mark.parametrize("command", ["stats cachedump 20 0", "lru_crawler metadump 20,21"])
+def test_a_dump_of_an_empty_class_scans_nothing(wire, command):
+    load(wire, [f"key:{n}" for n in range(1000)])
+    yields = wire.stat("conn_yields")
+
+    wire.send(f"{command}\r\n")
+    assert wire.lines() in ([], ["OK"])
+    # A scan of the index would take many turns.
+    assert wire.stat("conn_yields") == yields
+
+
 def test_a_dump_that_nobody_reads_stalls_no_one_and_survives_growth(server, wire, make_wire):
     # Some 25 MB of lines, far more than the sockets hold.
     old = [f"{n:0200}" for n in range(100_000)]
@@ -97,6 +108,25 @@ def test_watch_deletions(server, wire, watch):
     assert wire.ask("delete k") == "DELETED"
 
     assert re.fullmatch(r"type=deleted key=k cmd=delete clsid=\d+ size=5", next_line())
+
+
+def test_watch_names_the_command_that_deleted(server, wire, watch):
+    next_line = watch(server, "deletions")
+    for command in ["md", "delete", "md"]:
+        assert wire.ask("ms k 1", "a") == "HD"
+        wire.ask(f"{command} k")
+        assert f" cmd={command} " in next_line()
+
+
+def test_watch_shows_a_counter_only_when_it_is_created(server, wire, make_wire):
+    watcher = make_wire(server, timeout=5)
+    assert watcher.ask("watch mutations") == "OK"
+    replies = [wire.ask(line) for line in ["ma n", "ma n N0 J10", "ma n N0", "ma m N60 MD"]]
+    assert replies == ["NF", "HD", "HD", "HD"]
+
+    line = r"\S+ gid={} type=item_store key={} status=stored cmd=add ttl={} \S+ \S+ size={}"
+    assert re.fullmatch(line.format(1, "n", 0, 2), watcher.line())
+    assert re.fullmatch(line.format(2, "m", 60, 1), watcher.line())
 
 
 def test_watch_evictions(make_server, make_wire, watch):

@@ -79,6 +79,23 @@ def test_a_malformed_login_says_what_is_wrong(guarded, make_wire, sent, reply):
     assert wire.line() == f"CLIENT_ERROR {reply}"
 
 
+@pytest.mark.parametrize("line", ["add k 0 0 {}", "cas k 0 0 {} 1", "ms k {}", "set k 0 0 {}"])
+def test_a_value_sent_before_a_login_is_skipped(guarded, make_wire, line):
+    value = f"set login 0 0 {len(SHOP_LOGIN)}\r\n{SHOP_LOGIN}\r\n".ljust(20_000)
+    wire = make_wire(guarded)
+
+    assert wire.ask(line.format(len(value)), value).startswith("CLIENT_ERROR")
+    assert wire.ask("version") == UNAUTHENTICATED
+    assert text_login(wire).ask("mn") == "MN"
+
+
+@pytest.mark.parametrize("line", ["set my key 0 0 7", "set k 0 0 x", "set k 0 0 1", "ms a b 7"])
+def test_a_value_of_uncertain_length_ends_the_connection(guarded, make_wire, line):
+    wire = make_wire(guarded, timeout=5)
+    assert wire.ask(line, "version").startswith("CLIENT_ERROR")
+    assert wire.rest() == b""
+
+
 def test_commands_may_be_pipelined_around_a_login(guarded, make_wire):
     wire = make_wire(guarded)
     wire.send(

@@ -5,6 +5,8 @@ mod connection;
 #[cfg(test)]
 mod generate;
 mod parser;
+mod values;
 
 pub use connection::connection;
 pub use parser::{binary, meta, text};
+pub use values::values;

@@ -1,7 +1,7 @@
 //! A parser gives the same frames however its input is cut, and asks for no more than it may.
 
 use memglass_journal::MAX_KEY_LEN;
-use memglass_protocol::{BINARY_MAGIC, Command, MAX_GET_LINE_BYTES, Need, Parser};
+use memglass_protocol::{BINARY_MAGIC, Command, MAX_GET_LINE_BYTES, Need, Parser, Recovery};
 use memglass_store::fits;
 
 const MAX_ITEM_BYTES: usize = 1024;
@@ -49,13 +49,20 @@ fn check_first_frame(parser: &Parser, input: &[u8]) -> Option<usize> {
     let frame = whole.ok()?;
     let key_len = frame.decoded_key(&mut [0; _]).len();
     assert!(frame.len > 0);
+    assert!(!frame.command.changes() || key_len <= MAX_KEY_LEN);
     assert!(!frame.command.is_on_one_item() || (1..=MAX_KEY_LEN).contains(&key_len));
     assert!(!parser.awaiting_login || !(frame.command.changes() || frame.command.is_on_one_item()));
     match frame.command {
         Command::Write(write) => {
             assert!(fits(MAX_ITEM_BYTES, key_len, write.value.len(), write.flags))
         }
-        Command::Refuse(refusal) => return (!refusal.close).then_some(frame.len + refusal.skip),
+        Command::Refuse(refusal) => match refusal.recovery {
+            Recovery::Continue => {}
+            Recovery::AllowRetry(len) => assert!((len as usize) < frame.len),
+            Recovery::SkipBody(size) => return Some(frame.len + size as usize),
+            Recovery::SkipBlock(size) => return Some(frame.len + size as usize + 2),
+            Recovery::Close => return None,
+        },
         _ => {}
     }
     Some(frame.len)

@@ -1,20 +1,32 @@
 //! Every error reply, in memcached's words, since clients match on them.
 
+/// The status of a binary response.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Status {
+    /// The request succeeded.
     Success = 0x00,
+    /// There is no such key.
     NotFound = 0x01,
+    /// The key exists, or its CAS token has changed.
     Exists = 0x02,
+    /// The item is over the size limit.
     TooLarge = 0x03,
+    /// The request is malformed.
     Invalid = 0x04,
+    /// The condition of a write did not hold.
     NotStored = 0x05,
+    /// The value is not a counter.
     NonNumeric = 0x06,
+    /// The client has not logged in, or the command is turned off.
     Denied = 0x20,
+    /// There is no such opcode.
     UnknownCommand = 0x81,
+    /// There is no room for the item.
     NoMemory = 0x82,
 }
 
 impl Status {
+    /// The body of a response with this status.
     pub fn text(self) -> &'static str {
         match self {
             Self::Success => "",
@@ -34,13 +46,18 @@ impl Status {
 /// An error in its text form and its binary form.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Error {
+    /// The reply in the text and meta protocols, without its ending.
     pub line: &'static str,
+    /// The reply in the binary protocol.
     pub status: Status,
 }
 
 macro_rules! errors {
     ($($name:ident: $status:ident = $line:literal;)*) => {
-        $(pub const $name: &Error = &Error { line: $line, status: Status::$status };)*
+        $(
+            #[doc = concat!("`", $line, "`")]
+            pub const $name: &Error = &Error { line: $line, status: Status::$status };
+        )*
     };
 }
 
@@ -55,6 +72,7 @@ errors! {
     TOO_LARGE: TooLarge = "SERVER_ERROR object too large for cache";
     NO_MEMORY_TO_STORE: NoMemory = "SERVER_ERROR out of memory storing object";
     NO_MEMORY: NoMemory = "SERVER_ERROR out of memory";
+    UNEXPECTED_OUTCOME: NotStored = "SERVER_ERROR unexpected outcome";
     TOO_MANY_CONNECTIONS: Denied = "ERROR Too many open connections";
 
     INVALID_FLAG: Invalid = "CLIENT_ERROR invalid flag";
@@ -80,6 +98,7 @@ errors! {
     CACHEDUMP_USAGE: NotFound = "CLIENT_ERROR bad command line";
     BAD_SLAB: Invalid = "CLIENT_ERROR Illegal slab id";
     BAD_CLASS: Invalid = "BADCLASS invalid class id";
+    BAD_AUTOMOVE_WINDOW: Invalid = "CLIENT_ERROR automove window too low or too high";
     BAD_SHUTDOWN_MODE: Invalid = "CLIENT_ERROR invalid shutdown mode";
     UNSUPPORTED_WATCH: Invalid = "CLIENT_ERROR watch supports only mutations, evictions and deletions";
     TOO_MANY_FOLLOWERS: Denied = "WATCHER_TOO_MANY log watcher limit reached";

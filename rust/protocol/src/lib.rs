@@ -3,20 +3,24 @@
 //! It does no I/O and keeps no state. Requests borrow from the bytes that they came in.
 
 #![forbid(unsafe_code)]
+// A wildcard arm would let a new command, op or outcome pass without anyone deciding its reply.
+#![warn(missing_docs, clippy::wildcard_enum_match_arm)]
 
+mod admin;
+mod constants;
 pub mod error;
 mod parse;
+mod refusal;
 pub mod reply;
 mod request;
+mod style;
+mod words;
 
+pub use admin::{Admin, Classes, Detail, Dump, StatsGroup, Watch};
+pub use constants::{BINARY_MAGIC, MAX_GET_LINE_BYTES, VERSION};
 pub use error::Error;
-pub use parse::{MAX_GET_LINE_BYTES, Parser, Words};
-pub use request::{
-    Admin, Binary, Classes, Command, Detail, Dump, Frame, Meta, Need, Refusal, StatsGroup, Style,
-    Watch,
-};
-
-/// The release of memcached whose protocol this is. Clients parse it, so it has no suffix.
-pub const VERSION: &str = "1.6.45";
-/// The first byte of every binary request.
-pub const BINARY_MAGIC: u8 = 0x80;
+pub use parse::Parser;
+pub use refusal::{Recovery, Refusal};
+pub use request::{Command, Frame, Need};
+pub use style::{Binary, Meta, Style};
+pub use words::Words;

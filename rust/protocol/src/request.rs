@@ -1,17 +1,24 @@
-//! A request, apart into what it asks (`Command`) and how it wants to be answered (`Style`).
+//! A request, split into what it asks (`Command`) and how it wants to be answered (`Style`).
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use memglass_store::{Adjust, Class, Delete, Fetch, Key, Rejection, Store, Write};
+use memglass_journal::MAX_KEY_LEN;
+use memglass_store::{Adjust, Delete, Fetch, Write};
 
-use crate::Error;
-use crate::parse::MAX_LINE_BYTES;
+use crate::constants::MAX_LINE_BYTES;
+use crate::{Admin, Error, Meta, Refusal, Style};
 
+/// The first request of some input, or what must arrive before it can be parsed.
+pub type Parsed<'a> = Result<Frame<'a>, Need>;
+
+/// One parsed request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Frame<'a> {
-    /// As sent, so perhaps in base64. Empty if the command has no one key.
+    /// The key as sent, so perhaps in base64. It is empty if the command has no one key.
     pub key: &'a [u8],
+    /// What the request asks.
     pub command: Command<'a>,
+    /// How it wants to be answered.
     pub style: Style<'a>,
     /// How many bytes of the input it takes.
     pub len: usize,
@@ -20,179 +27,55 @@ pub struct Frame<'a> {
 /// What must arrive before the request can be parsed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Need {
-    /// A line ending, or this many bytes in all.
-    Line { limit: usize },
+    /// A line ending.
+    Line {
+        /// With this many bytes in all and still no ending, the line can be refused.
+        limit: usize,
+    },
     /// This many bytes in all.
     Bytes(usize),
 }
 
+/// What a request asks, in the same terms for all three protocols.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Command<'a> {
+    /// Read or touch one item.
     Fetch(Fetch),
-    /// `keys` runs to the end of the line, its ending included.
+    /// Read several items.
     FetchMany {
+        /// The keys, up to the end of the line, its ending included.
         keys: &'a [u8],
+        /// A new exptime for each item.
         touch: Option<i64>,
     },
+    /// Store a value.
     Write(Write<'a>),
+    /// Increment or decrement a counter.
     Adjust(Adjust),
+    /// Delete or invalidate an item.
     Delete(Delete),
+    /// Invalidate every item.
     Flush {
+        /// When to do so. 0 is at once.
         exptime: i64,
     },
+    /// Something that changes no item.
     Admin(Admin<'a>),
+    /// The request is not to be run.
     Refuse(Refusal),
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Refusal {
-    /// Some input deserves no reply.
-    pub error: Option<&'static Error>,
-    /// The change that was asked for, for the journal.
-    pub rejection: Option<Rejection>,
-    /// Bytes after the frame to throw away, before the error is sent.
-    pub skip: usize,
-    pub close: bool,
-    /// A line was past its limit.
-    pub overlong: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Admin<'a> {
-    Noop,
-    Version,
-    Quit,
-    Verbosity(u32),
-    Stats(StatsGroup),
-    /// `me`.
-    Inspect,
-    Dump(Dump, Classes),
-    Crawler {
-        enabled: bool,
-    },
-    /// It tunes machinery that this server does without.
-    Needless,
-    Watch(Watch),
-    MemoryLimit {
-        megabytes: u32,
-    },
-    Shutdown,
-    RefreshCertificates,
-    Explain,
-    Doctor,
-    Top,
-    /// The frame's key is the pattern.
-    Tail,
-    SaslMechanisms,
-    Login {
-        user: &'a [u8],
-        password: &'a [u8],
-    },
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum StatsGroup {
-    General,
-    Settings,
-    Items,
-    Slabs,
-    Sizes,
-    Connections,
-    Audit,
-    Reset,
-    Detail(Detail),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Detail {
-    On,
-    Off,
-    Dump,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Dump {
-    /// `lru_crawler metadump`.
-    Metadata,
-    /// `lru_crawler mgdump`.
-    Keys,
-    /// `stats cachedump`.
-    Items { limit: u64 },
-}
-
-/// A bit for each class id.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Classes(pub(crate) u64);
-
-impl Classes {
-    pub fn contains(self, class: Class) -> bool {
-        self.0 >> class.id() & 1 == 1
-    }
-
-    pub fn is_empty(self) -> bool {
-        !Class::all().any(|class| self.contains(class))
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Watch {
-    pub mutations: bool,
-    pub evictions: bool,
-    pub deletions: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Style<'a> {
-    Text {
-        noreply: bool,
-    },
-    /// `VALUE` blocks, then `END`.
-    Values {
-        with_cas: bool,
-    },
-    Meta(Meta<'a>),
-    Binary(Binary),
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Meta<'a> {
-    /// As sent, since the reply follows their order.
-    pub(crate) flags: &'a [u8],
-    pub(crate) quiet: bool,
-    pub(crate) base64: bool,
-    pub(crate) value: bool,
-    /// The client has the value with this token already.
-    pub(crate) known_cas: Option<u64>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Binary {
-    pub(crate) opcode: u8,
-    pub(crate) opaque: [u8; 4],
-    pub(crate) quiet: bool,
-    pub(crate) echo_key: bool,
-}
-
-impl Style<'_> {
-    pub const TEXT: Self = Self::Text { noreply: false };
-
-    /// Whether even an error goes unanswered.
-    pub fn is_silent(self) -> bool {
-        matches!(self, Self::Text { noreply: true })
-    }
-
-    /// As much of it as an error or a plain line needs, which borrows nothing.
-    pub fn for_error(self) -> Style<'static> {
-        match self {
-            Self::Binary(request) => Style::Binary(request),
-            _ => Style::Text { noreply: self.is_silent() },
-        }
-    }
 }
 
 impl<'a> Frame<'a> {
     pub(crate) fn new(key: &'a [u8], command: Command<'a>, style: Style<'a>, len: usize) -> Self {
         Self { key, command, style, len }
+    }
+
+    /// The same request, refused. Its key is cut to what the journal has room for.
+    pub(crate) fn refused(self, refusal: Refusal) -> Self {
+        // Base64 can be cut only between groups of four characters, which are three bytes each.
+        let limit = if self.has_encoded_key() { MAX_KEY_LEN / 3 * 4 } else { MAX_KEY_LEN };
+        let key = &self.key[..self.key.len().min(limit)];
+        Self { key, command: Command::Refuse(refusal), ..self }
     }
 
     /// The key's own bytes, which are decoded into `scratch` if need be.
@@ -207,29 +90,27 @@ impl<'a> Frame<'a> {
         &scratch[..len]
     }
 
-    /// For a command on one item. If the key is encoded, this is good only for prefetching.
-    #[inline]
-    pub fn key_in(&self, store: &Store) -> Key<'a> {
-        let mut key = store.key(self.key);
-        key.will_change = self.command.changes();
-        key
-    }
-
-    pub fn is_meta(&self) -> bool {
-        matches!(self.style, Style::Meta(_))
-    }
-
+    /// Whether `key` is in base64.
     pub fn has_encoded_key(&self) -> bool {
         matches!(self.style, Style::Meta(Meta { base64: true, .. }))
     }
 }
 
+/// The length of a base64 key once decoded, if it is well formed.
+pub fn decoded_len(key: &[u8]) -> Option<usize> {
+    BASE64_STANDARD.decode_slice(key, &mut [0; MAX_LINE_BYTES]).ok()
+}
+
 impl Command<'_> {
+    /// Whether it reads or changes the one item under the frame's key.
     pub fn is_on_one_item(&self) -> bool {
-        matches!(self, Self::Fetch(_) | Self::Write(_) | Self::Adjust(_) | Self::Delete(_))
+        match self {
+            Self::Fetch(_) | Self::Write(_) | Self::Adjust(_) | Self::Delete(_) => true,
+            Self::FetchMany { .. } | Self::Flush { .. } | Self::Admin(_) | Self::Refuse(_) => false,
+        }
     }
 
-    /// Whether it is an event.
+    /// Whether it attempts a change, and so makes an event.
     pub fn changes(&self) -> bool {
         match self {
             Self::Fetch(fetch) => fetch.changes(),
@@ -238,12 +119,6 @@ impl Command<'_> {
             Self::Admin(_) => false,
             Self::Write(_) | Self::Adjust(_) | Self::Delete(_) | Self::Flush { .. } => true,
         }
-    }
-}
-
-impl From<&'static Error> for Refusal {
-    fn from(error: &'static Error) -> Self {
-        Self { error: Some(error), ..Self::default() }
     }
 }
 

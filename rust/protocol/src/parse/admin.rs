@@ -2,17 +2,18 @@
 
 use memglass_journal::MAX_KEY_LEN;
 
-use super::text::style_of;
-use super::{Words, meta, unsigned};
+use super::line::style_of;
 use crate::error::{self, BAD_FORMAT, Error, UNKNOWN_COMMAND};
+use crate::request::decoded_len;
+use crate::words::unsigned;
 use crate::{
-    Admin, Classes, Command, Detail, Dump, Frame, Meta, Refusal, StatsGroup, Style, Watch,
+    Admin, Classes, Command, Detail, Dump, Frame, Meta, Refusal, StatsGroup, Style, Watch, Words,
 };
 
 /// memcached's bound, up to which its tools ask.
 const MAX_CLASS_ID: u32 = 63;
 
-type Outcome<T = Admin<'static>> = Result<T, &'static Error>;
+type OrError<T = Admin<'static>> = Result<T, &'static Error>;
 
 pub fn parse<'a>(blank: Frame<'a>, name: &[u8], line: Words<'a>) -> Frame<'a> {
     let mut words = line;
@@ -40,7 +41,7 @@ pub fn parse<'a>(blank: Frame<'a>, name: &[u8], line: Words<'a>) -> Frame<'a> {
         b"refresh_certs" => Ok(Admin::RefreshCertificates),
         // A browser that has been pointed here must not get as far as its request's body.
         _ if words.last().is_some_and(|word| word.starts_with(b"HTTP/")) => {
-            return blank.refused(Refusal::HANG_UP);
+            return blank.refused(Refusal::hang_up());
         }
         _ => Err(UNKNOWN_COMMAND),
     };
@@ -58,7 +59,7 @@ pub fn parse<'a>(blank: Frame<'a>, name: &[u8], line: Words<'a>) -> Frame<'a> {
 fn keyed<'a>(blank: Frame<'a>, mut words: Words<'a>, admin: Admin<'a>) -> Frame<'a> {
     let key = words.next().unwrap_or_default();
     let base64 = words.next() == Some(b"b");
-    let len = if base64 { meta::decoded_len(key) } else { Some(key.len()) };
+    let len = if base64 { decoded_len(key) } else { Some(key.len()) };
     if !len.is_some_and(|len| admin == Admin::Tail || (1..=MAX_KEY_LEN).contains(&len)) {
         return blank;
     }
@@ -66,9 +67,9 @@ fn keyed<'a>(blank: Frame<'a>, mut words: Words<'a>, admin: Admin<'a>) -> Frame<
     Frame { key, command: Command::Admin(admin), style, ..blank }
 }
 
-fn stats(mut words: Words) -> Outcome {
+fn stats(mut words: Words) -> OrError {
     if { words }.next() != Some(b"cachedump") {
-        return stats_group(words).map(Admin::Stats);
+        return stats_in_any_protocol(words);
     }
     let [_, class, limit] = words.take_words().ok_or(error::CACHEDUMP_USAGE)?;
     let (class, limit) = unsigned::<u32>(class).zip(unsigned(limit)).ok_or(BAD_FORMAT)?;
@@ -79,7 +80,15 @@ fn stats(mut words: Words) -> Outcome {
     Ok(Admin::Dump(Dump::Items { limit }, Classes(1 << class)))
 }
 
-pub fn stats_group(mut words: Words) -> Outcome<StatsGroup> {
+/// Every form of `stats` but `cachedump`, which only the text protocol has.
+pub fn stats_in_any_protocol(words: Words) -> OrError {
+    if { words }.next() == Some(b"extstore") {
+        return Ok(Admin::ExtstoreStats);
+    }
+    stats_group(words).map(Admin::Stats)
+}
+
+fn stats_group(mut words: Words) -> OrError<StatsGroup> {
     Ok(match words.next() {
         None => StatsGroup::General,
         Some(b"settings") => StatsGroup::Settings,
@@ -100,13 +109,13 @@ pub fn stats_group(mut words: Words) -> Outcome<StatsGroup> {
 }
 
 impl StatsGroup {
-    /// From what follows `stats`.
+    /// The group that `stats <name>` asks for.
     pub fn named(name: &str) -> Option<Self> {
         stats_group(Words::of(name.as_bytes())).ok()
     }
 }
 
-fn watch(words: Words) -> Outcome {
+fn watch(words: Words) -> OrError {
     let mut watch = Watch::default();
     for kind in words {
         match kind {
@@ -121,30 +130,42 @@ fn watch(words: Words) -> Outcome {
     if watch == Watch::default() { Err(error::UNSUPPORTED_WATCH) } else { Ok(Admin::Watch(watch)) }
 }
 
-fn crawler(mut words: Words) -> Outcome {
+fn crawler(mut words: Words) -> OrError {
     match (words.next().unwrap_or_default(), words.next()) {
         (b"metadump", Some(list)) => Ok(Admin::Dump(Dump::Metadata, classes(list)?)),
         (b"mgdump", Some(list)) => Ok(Admin::Dump(Dump::Keys, classes(list)?)),
-        (b"crawl", Some(list)) => classes(list).map(|_| Admin::Needless),
-        (b"sleep" | b"tocrawl", Some(number)) => needless_number(number),
+        (b"crawl", Some(list)) => classes(list).map(|_| Admin::IgnoredTuning),
+        (b"sleep" | b"tocrawl", Some(number)) => ignored_number(number),
         (b"enable", _) => Ok(Admin::Crawler { enabled: true }),
         (b"disable", _) => Ok(Admin::Crawler { enabled: false }),
         _ => Err(UNKNOWN_COMMAND),
     }
 }
 
-fn slabs(mut words: Words) -> Outcome {
-    match words.take_words() {
-        Some([b"automove", level]) => needless_number(level),
-        _ => Err(UNKNOWN_COMMAND),
+fn slabs(mut words: Words) -> OrError {
+    let Some([b"automove", setting]) = words.take_words() else { return Err(UNKNOWN_COMMAND) };
+    let value = words.next().unwrap_or_default();
+    match setting {
+        b"ratio" | b"freeratio" => {
+            let ratio = str::from_utf8(value).ok().and_then(|text| text.parse::<f64>().ok());
+            ratio.map(|_| Admin::IgnoredTuning).ok_or(UNKNOWN_COMMAND)
+        }
+        b"window" => match unsigned::<u32>(value).ok_or(BAD_FORMAT)? {
+            3..=1800 => Ok(Admin::IgnoredTuning),
+            _ => Err(error::BAD_AUTOMOVE_WINDOW),
+        },
+        level => match unsigned::<u32>(level).ok_or(BAD_FORMAT)? {
+            0..=2 => Ok(Admin::IgnoredTuning),
+            _ => Err(UNKNOWN_COMMAND),
+        },
     }
 }
 
-fn needless_number(word: &[u8]) -> Outcome {
-    unsigned::<u32>(word).map(|_| Admin::Needless).ok_or(BAD_FORMAT)
+fn ignored_number(word: &[u8]) -> OrError {
+    unsigned::<u32>(word).map(|_| Admin::IgnoredTuning).ok_or(BAD_FORMAT)
 }
 
-fn classes(list: &[u8]) -> Outcome<Classes> {
+fn classes(list: &[u8]) -> OrError<Classes> {
     if matches!(list, b"all" | b"hash") {
         return Ok(Classes(u64::MAX));
     }

@@ -5,13 +5,14 @@
 //! | extras | key | value |
 //! ```
 
-use memglass_journal::{MAX_KEY_LEN, Op, Outcome};
+use memglass_journal::{MAX_KEY_LEN, Op};
 use memglass_store::{Adjust, Delete, Direction, Fetch, Mode, Vivify, Write, fits};
 
-use super::login::MAX_LOGIN_BYTES;
-use super::{Parsed, Parser, Words, admin};
-use crate::error::{BAD_FORMAT, LOGIN_FAILED, TOO_LARGE, UNAUTHENTICATED, UNKNOWN_COMMAND};
-use crate::{Admin, BINARY_MAGIC, Binary, Command, Frame, Need, Refusal, Style};
+use super::admin;
+use crate::constants::{BINARY_MAGIC, MAX_LOGIN_BYTES};
+use crate::error::{BAD_FORMAT, LOGIN_FAILED, UNAUTHENTICATED, UNKNOWN_COMMAND};
+use crate::request::Parsed;
+use crate::{Admin, Binary, Command, Frame, Need, Recovery, Refusal, Style, Words};
 
 const HEADER_BYTES: usize = 24;
 /// As a counter's exptime: do not create it.
@@ -89,7 +90,7 @@ fn big_endian(bytes: &[u8]) -> u64 {
     bytes.iter().fold(0, |number, &byte| number << 8 | u64::from(byte))
 }
 
-pub fn parse<'a>(input: &'a [u8], parser: &Parser) -> Parsed<'a> {
+pub fn parse(input: &[u8], max_item_bytes: usize, awaiting_login: bool) -> Parsed<'_> {
     let header: &[u8; HEADER_BYTES] = input.first_chunk().ok_or(Need::Bytes(HEADER_BYTES))?;
     let decoded = decode(header[1]);
     let (quiet, echo_key) = decoded.map_or((false, false), |(_, quiet, echo)| (quiet, echo));
@@ -100,16 +101,16 @@ pub fn parse<'a>(input: &'a [u8], parser: &Parser) -> Parsed<'a> {
     let body_len = big_endian(&header[8..12]) as usize;
     let cas = Some(big_endian(&header[16..])).filter(|&cas| cas != 0);
 
-    let fatal = |error| Ok(blank.refused(Refusal::from(error).closing()));
+    let fatal = |error| Ok(blank.refused(Refusal::from(error).then(Recovery::Close)));
     if header[0] != BINARY_MAGIC {
-        return Ok(blank.refused(Refusal::HANG_UP));
+        return Ok(blank.refused(Refusal::hang_up()));
     }
     let Some(size) = body_len.checked_sub(key_len + extras_len) else {
         return fatal(UNKNOWN_COMMAND);
     };
     let kind = decoded.map(|(kind, ..)| kind);
     // Some clients ask the version before they log in, which memcached allows.
-    if parser.awaiting_login
+    if awaiting_login
         && !matches!(kind, Some(Kind::Sasl | Kind::Plain(Admin::SaslMechanisms | Admin::Version)))
     {
         return fatal(UNAUTHENTICATED);
@@ -119,11 +120,12 @@ pub fn parse<'a>(input: &'a [u8], parser: &Parser) -> Parsed<'a> {
         return fatal(BAD_FORMAT);
     }
     let Some(kind) = kind else {
-        return Ok(blank.refused(Refusal::from(UNKNOWN_COMMAND).skipping(body_len)));
+        let refusal = Refusal::from(UNKNOWN_COMMAND).then(Recovery::SkipBody(body_len as u32));
+        return Ok(blank.refused(Refusal { reply_after_body: true, ..refusal }));
     };
     if !kind.accepts(extras_len, key_len, size) {
-        let refusal = kind.op().map_or(BAD_FORMAT.into(), |op| Refusal::of_change(op, BAD_FORMAT));
-        return Ok(blank.refused(refusal.closing()));
+        let refusal = kind.op().map_or(BAD_FORMAT.into(), |op| Refusal::malformed(op, BAD_FORMAT));
+        return Ok(blank.refused(refusal.then(Recovery::Close)));
     }
 
     let value_start = HEADER_BYTES + extras_len + key_len;
@@ -148,9 +150,9 @@ pub fn parse<'a>(input: &'a [u8], parser: &Parser) -> Parsed<'a> {
                 compare: cas,
                 ..Write::default()
             };
-            if !fits(parser.max_item_bytes, key_len, size, write.flags) {
-                let refusal = Refusal::of_value(&write, size, Outcome::TooLarge, TOO_LARGE);
-                return Ok(Frame { key, len: value_start, ..blank }.refused(refusal.skipping(size)));
+            if !fits(max_item_bytes, key_len, size, write.flags) {
+                let refusal = Refusal::too_large(&write, size, Recovery::SkipBody(size as u32));
+                return Ok(Frame { key, len: value_start, ..blank }.refused(refusal));
             }
             Command::Write(Write { value: value()?, ..write })
         }
@@ -164,8 +166,9 @@ pub fn parse<'a>(input: &'a [u8], parser: &Parser) -> Parsed<'a> {
             ..Adjust::default()
         }),
         Kind::Flush => Command::Flush { exptime },
-        Kind::Stat => admin::stats_group(Words::of(key))
-            .map_or_else(Command::from, |group| Command::Admin(Admin::Stats(group))),
+        Kind::Stat => {
+            admin::stats_in_any_protocol(Words::of(key)).map_or_else(Command::from, Command::Admin)
+        }
         Kind::Plain(admin) => Command::Admin(admin),
         Kind::Sasl => sasl_plain(key, value()?).map_or(LOGIN_FAILED.into(), Command::Admin),
     };

@@ -1,13 +1,13 @@
 //! mg, ms, md and ma.
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use memglass_journal::{MAX_KEY_LEN, Op};
 use memglass_store::{Adjust, Delete, Direction, Fetch, Mode, Recache, Vivify, Write};
 
-use super::{MAX_LINE_BYTES, Parsed, Words, block_size, signed, unsigned};
+use super::block;
 use crate::error::{self, BAD_FORMAT, Error};
-use crate::{Command, Frame, Meta, Refusal, Style};
+use crate::request::{Parsed, decoded_len};
+use crate::words::{signed, unsigned};
+use crate::{Command, Frame, Meta, Recovery, Refusal, Style, Words};
 
 const MAX_WORDS: usize = 20;
 const MAX_OPAQUE_BYTES: usize = 31;
@@ -32,11 +32,6 @@ struct Flags<'a> {
     empty: bool,
     peek: bool,
     long_opaque: bool,
-}
-
-/// The length of a base64 key once decoded, if it is well formed.
-pub fn decoded_len(key: &[u8]) -> Option<usize> {
-    BASE64_STANDARD.decode_slice(key, &mut [0; MAX_LINE_BYTES]).ok()
 }
 
 impl<'a> Flags<'a> {
@@ -113,12 +108,38 @@ fn look_like_flags(mut words: Words) -> bool {
     words.all(|word| matches!(word[0], b'0'..=b'9' | b'A'..=b'z'))
 }
 
-/// A command of a key and flags. `op` is the change that a malformed one is reported as.
+/// What follows the flag `letter`, in a line that may be too malformed to parse.
+fn find_flag(mut flags: Words<'_>, letter: u8) -> Option<&[u8]> {
+    flags.find_map(|word| word.strip_prefix(&[letter]))
+}
+
+fn find_mode(flags: Words) -> Option<u8> {
+    find_flag(flags, b'M')?.first().copied()
+}
+
+/// A malformed request, which is filed under the key that it meant, and as the change `op`.
+#[cold]
+fn refuse<'a>(
+    frame: Frame<'a>,
+    flags: Words,
+    op: Option<Op>,
+    error: &'static Error,
+    recovery: Recovery,
+) -> Frame<'a> {
+    let error = if look_like_flags(flags) { error } else { BAD_FORMAT };
+    let refusal = op.map_or(error.into(), |op| Refusal::malformed(op, error));
+    // Only a bare `b` counts, since any other word could be the rest of a key with a space.
+    let base64 = { flags }.any(|word| word == b"b") && decoded_len(frame.key).is_some();
+    let style = Style::Meta(Meta { base64, ..Meta::default() });
+    Frame { style, ..frame }.refused(refusal.then(recovery))
+}
+
+/// A command of a key and flags. `op` tells from the flags what change a malformed one meant.
 #[inline]
 fn keyed<'a>(
     blank: Frame<'a>,
     mut words: Words<'a>,
-    op: Option<Op>,
+    op: fn(Words) -> Option<Op>,
     command: impl FnOnce(
         Result<Flags<'a>, &'static Error>,
     ) -> Result<(Command<'a>, Meta<'a>), &'static Error>,
@@ -126,16 +147,15 @@ fn keyed<'a>(
     let Some(key) = words.next() else { return blank };
     match command(Flags::parse(key, words, 2)) {
         Ok((command, meta)) => Frame { key, command, style: Style::Meta(meta), ..blank },
-        Err(error) => {
-            let error = if look_like_flags(words) { error } else { BAD_FORMAT };
-            Frame { key, ..blank }
-                .refused(op.map_or(error.into(), |op| Refusal::of_change(op, error)))
-        }
+        Err(error) => refuse(Frame { key, ..blank }, words, op(words), error, Recovery::Continue),
     }
 }
 
 pub fn get<'a>(blank: Frame<'a>, words: Words<'a>) -> Frame<'a> {
-    keyed(blank, words, None, |flags| {
+    let op = |flags: Words| {
+        find_flag(flags, b'T').map(|_| Op::Touch).or(find_flag(flags, b'N').map(|_| Op::Add))
+    };
+    keyed(blank, words, op, |flags| {
         let flags = flags?.check_opaque()?;
         let fetch = Fetch {
             touch: flags.ttl,
@@ -152,7 +172,11 @@ pub fn get<'a>(blank: Frame<'a>, words: Words<'a>) -> Frame<'a> {
 }
 
 pub fn delete<'a>(blank: Frame<'a>, words: Words<'a>) -> Frame<'a> {
-    keyed(blank, words, Some(Op::Delete), |flags| {
+    let op = |flags: Words| {
+        let has = |letter| find_flag(flags, letter).is_some();
+        Some(Delete { invalidate: has(b'I'), empty: has(b'x'), ..Delete::default() }.op())
+    };
+    keyed(blank, words, op, |flags| {
         let Flags { compare, invalidate, empty, ttl, client_flags, new_cas, reply, .. } =
             flags?.check_opaque()?;
         let delete =
@@ -162,13 +186,10 @@ pub fn delete<'a>(blank: Frame<'a>, words: Words<'a>) -> Frame<'a> {
 }
 
 pub fn arithmetic<'a>(blank: Frame<'a>, words: Words<'a>) -> Frame<'a> {
-    keyed(blank, words, Some(Op::Incr), |flags| {
+    let op = |flags: Words| Some(direction(find_mode(flags)).unwrap_or_default().op());
+    keyed(blank, words, op, |flags| {
         let flags = flags.map_err(|_| error::BAD_ARITHMETIC_FLAG)?;
-        let direction = match flags.mode {
-            None | Some(b'I' | b'+') => Direction::Up,
-            Some(b'D' | b'-') => Direction::Down,
-            Some(_) => return Err(error::BAD_ARITHMETIC_MODE),
-        };
+        let direction = direction(flags.mode)?;
         let flags = flags.check_opaque()?;
         let adjust = Adjust {
             direction,
@@ -183,43 +204,53 @@ pub fn arithmetic<'a>(blank: Frame<'a>, words: Words<'a>) -> Frame<'a> {
     })
 }
 
+fn direction(mode: Option<u8>) -> Result<Direction, &'static Error> {
+    match mode {
+        None | Some(b'I' | b'+') => Ok(Direction::Up),
+        Some(b'D' | b'-') => Ok(Direction::Down),
+        Some(_) => Err(error::BAD_ARITHMETIC_MODE),
+    }
+}
+
 pub fn set<'a>(
     blank: Frame<'a>,
     mut words: Words<'a>,
     input: &'a [u8],
     max_item_bytes: usize,
 ) -> Parsed<'a> {
-    let Some(key) = words.next() else { return Ok(blank) };
-    let frame = Frame { key, ..blank };
-    let malformed = |error| Refusal::of_change(Op::Set, error);
-    let Some(size) = words.next().and_then(block_size) else {
-        // A length further on: the key held a space, and the value would be run as commands.
-        let close = words.any(|word| block_size(word).is_some());
-        return Ok(frame.refused(Refusal { close, ..malformed(BAD_FORMAT) }));
-    };
-    match Flags::parse(key, words, 3).and_then(|flags| Ok((write(&flags)?, flags.check_opaque()?)))
-    {
-        Ok((write, flags)) => Frame { style: Style::Meta(flags.reply), ..frame }.with_data(
-            write,
-            flags.key_len,
-            size,
-            input,
-            max_item_bytes,
-        ),
-        Err(_) if !look_like_flags(words) => Ok(frame.refused(malformed(BAD_FORMAT))),
-        Err(error) => Ok(frame.refused(malformed(error).skipping(size + 2))),
+    let frame = Frame { key: words.next().unwrap_or_default(), ..blank };
+    let size = words.next().and_then(block::size);
+    let parsed = size.ok_or(BAD_FORMAT).and_then(|size| {
+        let flags = Flags::parse(frame.key, words, 3)?;
+        Ok((size, write(&flags)?, flags.check_opaque()?))
+    });
+    match parsed {
+        Ok((size, write, flags)) => {
+            let frame = Frame { style: Style::Meta(flags.reply), ..frame };
+            block::complete(frame, write, flags.key_len, size, input, max_item_bytes)
+        }
+        Err(error) => {
+            let mode = write_mode(find_mode(words)).unwrap_or(Mode::Set);
+            let compare = find_flag(words, b'C').filter(|_| mode != Mode::Add).map(|_| 0);
+            let op = Write { mode, compare, ..Write::default() }.op();
+            Ok(refuse(frame, words, Some(op), error, block::recovery_after(&input[..frame.len])))
+        }
+    }
+}
+
+fn write_mode(mode: Option<u8>) -> Result<Mode, &'static Error> {
+    match mode {
+        None | Some(b'S') => Ok(Mode::Set),
+        Some(b'E') => Ok(Mode::Add),
+        Some(b'R') => Ok(Mode::Replace),
+        Some(b'A') => Ok(Mode::Append),
+        Some(b'P') => Ok(Mode::Prepend),
+        Some(_) => Err(error::BAD_SET_MODE),
     }
 }
 
 fn write(flags: &Flags) -> Result<Write<'static>, &'static Error> {
-    let mode = match flags.mode {
-        None | Some(b'S') => Mode::Set,
-        Some(b'E') => Mode::Add,
-        Some(b'R') => Mode::Replace,
-        Some(b'A') => Mode::Append,
-        Some(b'P') => Mode::Prepend,
-        Some(_) => return Err(error::BAD_SET_MODE),
-    };
+    let mode = write_mode(flags.mode)?;
     let extends = matches!(mode, Mode::Append | Mode::Prepend);
     let vivify = flags.vivify.filter(|_| extends);
     Ok(Write {

@@ -1,26 +1,15 @@
-//! Lines, and the classic text commands.
+//! The classic text commands, and the choice of parser for every other line.
 
 use memglass_journal::{MAX_KEY_LEN, Op};
 use memglass_store::{Adjust, Delete, Direction, Fetch, Mode, Write};
 
-use super::{MAX_GET_LINE_BYTES, MAX_LINE_BYTES, Parsed, Words, admin, block_size, meta};
-use super::{signed, unsigned};
-use crate::error::{BAD_DELTA, BAD_EXPTIME, BAD_FORMAT, LINE_TOO_LONG};
-use crate::{Command, Frame, Need, Refusal, Style};
-
-/// The first line with its ending, or else the refusal of one that has outgrown `limit`.
-#[inline]
-pub fn first_line(input: &[u8], limit: usize) -> Result<Result<&[u8], Frame<'_>>, Need> {
-    match memchr::memchr(b'\n', &input[..input.len().min(limit + 1)]) {
-        Some(end) => Ok(Ok(&input[..=end])),
-        None if input.len() <= limit => Err(Need::Line { limit: limit + 1 }),
-        None => {
-            let error = (limit > MAX_LINE_BYTES).then_some(LINE_TOO_LONG);
-            let refusal = Refusal { error, overlong: true, ..Refusal::HANG_UP };
-            Ok(Err(Frame::new(&[], Command::Refuse(refusal), Style::TEXT, limit + 1)))
-        }
-    }
-}
+use super::line::{first_line, style_of};
+use super::{admin, block, meta};
+use crate::constants::{MAX_GET_LINE_BYTES, MAX_LINE_BYTES};
+use crate::error::{BAD_DELTA, BAD_EXPTIME, BAD_FORMAT, UNKNOWN_COMMAND};
+use crate::request::Parsed;
+use crate::words::{signed, unsigned};
+use crate::{Command, Frame, Recovery, Refusal, Style, Words};
 
 #[inline]
 pub fn parse(input: &[u8], max_item_bytes: usize) -> Parsed<'_> {
@@ -50,7 +39,7 @@ fn values(line: &[u8], with_cas: bool) -> Frame<'_> {
     let Some(key) = others.next() else { return frame(&[], BAD_FORMAT.into()) };
     let touch = exptime.map(signed);
     if touch == Some(None) {
-        return frame(key, BAD_EXPTIME.into()).refused(Refusal::of_change(Op::Touch, BAD_EXPTIME));
+        return frame(key, BAD_EXPTIME.into()).refused(Refusal::malformed(Op::Touch, BAD_EXPTIME));
     }
     let touch = touch.flatten();
     if keys.has_word_longer_than(MAX_KEY_LEN) {
@@ -70,7 +59,7 @@ fn other<'a>(line: &'a [u8], input: &'a [u8], max_item_bytes: usize) -> Parsed<'
     let mut words = Words::of(line);
     let blank = Frame::new(&[], BAD_FORMAT.into(), Style::TEXT, line.len());
     if line.len() < 4 {
-        return Ok(blank);
+        return Ok(blank.refused(Refusal::from(BAD_FORMAT).then(block::recovery_after(line))));
     }
     let name = if line[0] == b' ' { None } else { words.next() };
     let storage = |mode, with_cas| storage(blank, words, mode, with_cas, input, max_item_bytes);
@@ -91,12 +80,11 @@ fn other<'a>(line: &'a [u8], input: &'a [u8], max_item_bytes: usize) -> Parsed<'
         b"delete" => delete(blank, words),
         b"flush_all" => flush(blank, words),
         b"get" | b"gets" | b"gat" | b"gats" => blank,
+        _ if block::is_storage_line(line) => {
+            blank.refused(Refusal::from(UNKNOWN_COMMAND).then(block::recovery_after(line)))
+        }
         name => admin::parse(blank, name, words),
     })
-}
-
-pub fn style_of(words: Words) -> Style<'static> {
-    Style::Text { noreply: words.ends_in(b"noreply") }
 }
 
 #[inline]
@@ -109,39 +97,40 @@ fn storage<'a>(
     max_item_bytes: usize,
 ) -> Parsed<'a> {
     let write = Write { mode, compare: with_cas.then_some(0), ..Write::default() };
-    let malformed = Refusal::of_change(write.op(), BAD_FORMAT);
     let mut words = line;
     let Some([key, flags, exptime, size]) = words.take_words() else {
-        return Ok(too_few_words(blank, line, write.op()));
+        return Ok(malformed_storage(blank, line, write.op(), input));
     };
     let style = style_of(words);
     let compare = with_cas.then(|| words.next().and_then(unsigned));
-    let frame = Frame { key, style, ..blank };
-    let unplussed = |word: &'a [u8]| word.strip_prefix(b"+").unwrap_or(word);
-    let frame = match (block_size(size), unsigned(unplussed(flags)), signed(unplussed(exptime))) {
-        (None, ..) => Frame { style: Style::TEXT, ..frame }.refused(malformed),
+    let without_plus = |word: &'a [u8]| word.strip_prefix(b"+").unwrap_or(word);
+    match (block::size(size), unsigned(without_plus(flags)), signed(without_plus(exptime))) {
         (Some(size), Some(flags), Some(exptime))
-            if key.len() <= MAX_KEY_LEN && compare != Some(None) =>
+            if key.len() <= MAX_KEY_LEN
+                && compare != Some(None)
+                && !block::may_hold_length(words) =>
         {
             let write = Write { flags, exptime, compare: compare.flatten(), ..write };
-            frame.with_data(write, key.len(), size, input, max_item_bytes)?
+            let frame = Frame { key, style, ..blank };
+            block::complete(frame, write, key.len(), size, input, max_item_bytes)
         }
-        (Some(size), ..) => frame.refused(malformed.skipping(size + 2)),
-    };
-    Ok(match frame.command {
-        // The key held a space, so the length is not the value's, which would be run as commands.
-        Command::Refuse(refusal) if words.count() > usize::from(style.is_silent()) => {
-            Frame { style: Style::TEXT, ..frame }.refused(refusal.skipping(0).closing())
-        }
-        _ => frame,
-    })
+        _ => Ok(malformed_storage(blank, line, write.op(), input)),
+    }
 }
 
-fn too_few_words<'a>(blank: Frame<'a>, mut words: Words<'a>, op: Op) -> Frame<'a> {
-    match words.next() {
-        Some(key) => Frame { key, ..blank }.refused(Refusal::of_change(op, BAD_FORMAT)),
-        None => blank,
-    }
+#[cold]
+fn malformed_storage<'a>(
+    blank: Frame<'a>,
+    mut words: Words<'a>,
+    op: Op,
+    input: &[u8],
+) -> Frame<'a> {
+    let recovery = block::recovery_after(&input[..blank.len]);
+    // A client that loses its connection is told why, even under `noreply`.
+    let style =
+        if matches!(recovery, Recovery::SkipBlock(_)) { style_of(words) } else { Style::TEXT };
+    let key = words.next().unwrap_or_default();
+    Frame { key, style, ..blank }.refused(Refusal::malformed(op, BAD_FORMAT).then(recovery))
 }
 
 /// A line of a key and one number.
@@ -151,11 +140,15 @@ fn keyed<'a>(
     op: Op,
     command: impl FnOnce(&[u8]) -> Result<Command<'a>, &'static crate::Error>,
 ) -> Frame<'a> {
-    let Some([key, number]) = { line }.take_words() else { return too_few_words(blank, line, op) };
+    let mut words = line;
+    let Some(key) = words.next() else { return blank };
+    let Some(number) = words.next() else {
+        return Frame { key, ..blank }.refused(Refusal::malformed(op, BAD_FORMAT));
+    };
     let frame = Frame { key, style: style_of(line), ..blank };
     match if key.len() > MAX_KEY_LEN { Err(BAD_FORMAT) } else { command(number) } {
         Ok(command) => Frame { command, ..frame },
-        Err(error) => frame.refused(Refusal::of_change(op, error)),
+        Err(error) => frame.refused(Refusal::malformed(op, error)),
     }
 }
 
@@ -182,7 +175,7 @@ fn delete<'a>(blank: Frame<'a>, mut words: Words<'a>) -> Frame<'a> {
     words.next_if(|word| signed(word).is_some());
     words.next_if_eq(&&b"noreply"[..]);
     if key.len() > MAX_KEY_LEN || words.next().is_some() {
-        return frame.refused(Refusal::of_change(Op::Delete, BAD_FORMAT));
+        return frame.refused(Refusal::malformed(Op::Delete, BAD_FORMAT));
     }
     frame
 }
@@ -192,6 +185,6 @@ fn flush<'a>(blank: Frame<'a>, mut words: Words<'a>) -> Frame<'a> {
     let delay = words.next().filter(|_| !frame.style.is_silent() || words.count() > 0);
     match delay.map_or(Some(0), signed) {
         Some(exptime) => Frame { command: Command::Flush { exptime }, ..frame },
-        None => frame.refused(Refusal::of_change(Op::FlushAll, BAD_EXPTIME)),
+        None => frame.refused(Refusal::malformed(Op::FlushAll, BAD_EXPTIME)),
     }
 }

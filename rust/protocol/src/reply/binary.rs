@@ -1,8 +1,8 @@
 //! Replies of the binary protocol.
 
-use memglass_journal::Outcome;
 use memglass_store::Hit;
 
+use super::answer::Answer;
 use crate::Binary;
 use crate::error::Status;
 
@@ -40,12 +40,12 @@ pub fn status(out: &mut Vec<u8>, request: Binary, status: Status, cas: u64) {
     }
 }
 
-pub fn status_of(outcome: Outcome) -> Status {
-    match outcome {
-        Outcome::Stored | Outcome::Deleted => Status::Success,
-        Outcome::Exists => Status::Exists,
-        Outcome::NotFound => Status::NotFound,
-        _ => Status::NotStored,
+pub fn status_of(answer: Answer) -> Status {
+    match answer {
+        Answer::Stored | Answer::Deleted => Status::Success,
+        Answer::Exists => Status::Exists,
+        Answer::NotFound => Status::NotFound,
+        Answer::NotStored => Status::NotStored,
     }
 }
 

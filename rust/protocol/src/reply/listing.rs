@@ -1,13 +1,13 @@
-//! Lines that describe items and events for memcached's tools: `me`, the dumps and `watch`.
+//! Lines that describe items for memcached's tools: `me` and the dumps.
 
 use std::fmt::{self, Display};
 use std::io::Write;
 
-use memglass_journal::{Event, Filter, Op, Outcome};
-use memglass_store::{Class, Hit, Now};
+use memglass_store::{Hit, Now};
 
 use super::meta::{is_word, push_stored_key};
-use crate::{Dump, Watch};
+use super::push::push_line;
+use crate::Dump;
 
 /// A key with all but URIs' unreserved characters escaped.
 pub struct Escaped<'a>(pub &'a [u8]);
@@ -28,11 +28,12 @@ macro_rules! push {
     };
 }
 
+/// A truth value as memcached's listings and statistics spell it.
 pub fn yes_or_no(yes: bool) -> &'static str {
     if yes { "yes" } else { "no" }
 }
 
-/// What `me` and `metadump` end alike in.
+/// The fields that `me` and `metadump` share.
 fn push_details(out: &mut Vec<u8>, Hit { item, cas, .. }: &Hit) {
     let (fetched, class) = (yes_or_no(item.was_fetched()), item.class().id());
     push!(out, " cas={cas} fetch={fetched} cls={class} size={}", item.total_bytes());
@@ -48,6 +49,7 @@ pub fn inspection(out: &mut Vec<u8>, hit: &Hit, now: Now) {
     out.extend_from_slice(b"\r\n");
 }
 
+/// One item's line in a dump.
 pub fn dump_line(out: &mut Vec<u8>, dump: Dump, hit: &Hit, now: Now) {
     let item = hit.item;
     // The two clocks are read a moment apart, which must not take a date back by a second.
@@ -77,62 +79,13 @@ pub fn dump_line(out: &mut Vec<u8>, dump: Dump, hit: &Hit, now: Now) {
     }
 }
 
+/// The last line of a dump.
 pub fn dump_end(out: &mut Vec<u8>, dump: Dump) {
-    super::push_line(out, if dump == Dump::Keys { "EN" } else { "END" });
-}
-
-impl Watch {
-    /// The events that `watch_line` has a line for, and few others.
-    pub fn filter(self) -> Filter {
-        let wanted = |op: &Op| match op {
-            Op::Evict => self.evictions,
-            Op::Delete => self.deletions,
-            _ => op.is_storage() && self.mutations,
-        };
-        use Outcome::{Deleted, Evicted, Exists, NoMemory, NotFound, NotStored, Stored, TooLarge};
-        Filter {
-            keys: Vec::new(),
-            ops: Op::ALL.iter().copied().filter(wanted).collect(),
-            outcomes: vec![
-                Stored, NotStored, Exists, NotFound, TooLarge, NoMemory, Evicted, Deleted,
-            ],
-        }
-    }
-}
-
-/// `number` counts the watcher's lines.
-pub fn watch_line(out: &mut Vec<u8>, event: &Event, number: u64) {
-    let (record, key) = (&event.record, Escaped(event.key));
-    let class_for = |size: u32| Class::of_item(event.key.len(), size as usize);
-    let details = match (record.outcome, record.item(), record.previous()) {
-        (Outcome::Evicted, _, Some(gone)) => {
-            let (size, idle, fetched) =
-                (gone.facts.size, gone.idle_seconds, yes_or_no(gone.fetched));
-            let ttl = if gone.facts.ttl == 0 { -1 } else { gone.facts.ttl };
-            let class = class_for(size).id();
-            format!(
-                "eviction key={key} fetch={fetched} ttl={ttl} la={idle} clsid={class} size={size}"
-            )
-        }
-        (Outcome::Deleted, _, Some(gone)) => {
-            let size = gone.facts.size;
-            format!("deleted key={key} cmd=delete clsid={} size={size}", class_for(size).id())
-        }
-        (outcome, Some(item), _) => {
-            let (status, command, fd) =
-                (outcome.name(), record.op.name(), record.origin.descriptor);
-            let (ttl, size, class) = (item.ttl.max(0), item.size, class_for(item.size).id());
-            format!(
-                "item_store key={key} status={status} cmd={command} ttl={ttl} clsid={class} \
-                 cfd={fd} size={size}"
-            )
-        }
-        _ => return,
-    };
-    let (seconds, micros) = (record.unix_us / 1_000_000, record.unix_us % 1_000_000);
-    push!(out, "ts={seconds}.{micros:06} gid={number} type={details}\n");
-}
-
-pub fn watch_skipped(out: &mut Vec<u8>, count: u64) {
-    push!(out, "skipped={count}\n");
+    push_line(
+        out,
+        match dump {
+            Dump::Keys => "EN",
+            Dump::Metadata | Dump::Items { .. } => "END",
+        },
+    );
 }

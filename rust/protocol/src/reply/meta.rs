@@ -2,12 +2,12 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use memglass_journal::Outcome;
 use memglass_store::{Adjusted, Deadline, Hit, Item, Now, Written};
 
-use super::push_number;
-use crate::Meta;
-use crate::parse::{Words, signed};
+use super::answer::Answer;
+use super::push::{push_line, push_number};
+use crate::words::signed;
+use crate::{Meta, Words};
 
 fn push_flag(out: &mut Vec<u8>, letter: u8, number: impl itoa::Integer) {
     out.extend_from_slice(&[b' ', letter]);
@@ -32,13 +32,13 @@ pub fn push_stored_key(out: &mut Vec<u8>, item: Item, must_encode: bool) -> bool
     encode
 }
 
-/// A reply line. It echoes the key as sent and the opaque, and leaves other flags to `answer`.
+/// A reply line. It echoes the key as sent and the opaque, and leaves other flags to `other_flag`.
 pub fn code(
     out: &mut Vec<u8>,
     code: &str,
     request: Meta,
     key: &[u8],
-    mut answer: impl FnMut(&mut Vec<u8>, &[u8]),
+    mut other_flag: impl FnMut(&mut Vec<u8>, &[u8]),
 ) {
     out.extend_from_slice(code.as_bytes());
     for flag in Words::of(request.flags) {
@@ -49,7 +49,7 @@ pub fn code(
                 out.extend_from_slice(key);
                 out.extend_from_slice(if request.base64 { b" b" } else { b"" });
             }
-            _ => answer(out, flag),
+            _ => other_flag(out, flag),
         }
     }
     out.extend_from_slice(b"\r\n");
@@ -60,21 +60,21 @@ fn push_opaque(out: &mut Vec<u8>, flag: &[u8]) {
     out.extend_from_slice(flag);
 }
 
-pub fn outcome(
+pub fn answer(
     out: &mut Vec<u8>,
-    outcome: Outcome,
+    answer: Answer,
     request: Meta,
     key: &[u8],
-    answer: impl FnMut(&mut Vec<u8>, &[u8]),
+    other_flag: impl FnMut(&mut Vec<u8>, &[u8]),
 ) {
-    let word = match outcome {
-        Outcome::Stored | Outcome::Deleted if request.quiet => return,
-        Outcome::Stored | Outcome::Deleted => "HD",
-        Outcome::Exists => "EX",
-        Outcome::NotFound => "NF",
-        _ => "NS",
+    let word = match answer {
+        Answer::Stored | Answer::Deleted if request.quiet => return,
+        Answer::Stored | Answer::Deleted => "HD",
+        Answer::Exists => "EX",
+        Answer::NotFound => "NF",
+        Answer::NotStored => "NS",
     };
-    code(out, word, request, key, answer);
+    code(out, word, request, key, other_flag);
 }
 
 /// Flags act from left to right, so `t` shows a TTL that `T` or `N` has set only if it follows.
@@ -139,8 +139,8 @@ pub fn hit(out: &mut Vec<u8>, request: Meta, hit: &Hit, now: Now) {
     }
 }
 
-pub fn written(out: &mut Vec<u8>, request: Meta, key: &[u8], result: Outcome, written: &Written) {
-    outcome(out, result, request, key, |out, flag| match flag[0] {
+pub fn written(out: &mut Vec<u8>, request: Meta, key: &[u8], result: Answer, written: &Written) {
+    answer(out, result, request, key, |out, flag| match flag[0] {
         b'c' => push_flag(out, b'c', written.cas),
         b's' => push_flag(out, b's', written.size),
         _ => {}
@@ -163,6 +163,6 @@ pub fn adjusted(out: &mut Vec<u8>, request: Meta, key: &[u8], adjusted: &Adjuste
         _ => ttl.follow(out, flag),
     });
     if request.value {
-        super::push_line(out, digits);
+        push_line(out, digits);
     }
 }

@@ -1,46 +1,45 @@
 //! Outcomes to bytes, each in the style that its request asks for.
 
+mod answer;
 mod binary;
 pub mod listing;
 mod meta;
+mod push;
 mod text;
+pub mod watch;
 
 use memglass_journal::Outcome;
 use memglass_store::{Adjusted, Fetch, Hit, Mode, Now, Written};
 
+use self::answer::Answer;
+use self::push::push_line;
 use crate::error::{self, Error, Status};
 use crate::{Frame, Style, VERSION};
 
+pub use text::value;
+
 /// The longest reply about one item, not counting its value.
 pub const MAX_OVERHEAD: usize = 640;
-
-fn push_number(out: &mut Vec<u8>, number: impl itoa::Integer) {
-    out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
-}
-
-#[inline]
-fn push_line(out: &mut Vec<u8>, line: &str) {
-    out.extend_from_slice(line.as_bytes());
-    out.extend_from_slice(b"\r\n");
-}
 
 /// One line of the text protocol. In binary it is a bare success.
 #[inline]
 pub fn line(out: &mut Vec<u8>, style: Style, line: &str) {
     match style {
         Style::Binary(request) => binary::status(out, request, Status::Success, 0),
-        _ if style.is_silent() => {}
-        _ => push_line(out, line),
+        Style::Text { noreply: true } => {}
+        Style::Text { .. } | Style::Values { .. } | Style::Meta(_) => push_line(out, line),
     }
 }
 
+/// An error, unless the request said `noreply`.
 pub fn error(out: &mut Vec<u8>, style: Style, error: &Error) {
     match style {
         Style::Binary(request) => binary::status(out, request, error.status, 0),
-        _ => line(out, style, error.line),
+        Style::Text { .. } | Style::Values { .. } | Style::Meta(_) => line(out, style, error.line),
     }
 }
 
+/// The reply to a read or a touch that found its item.
 #[inline]
 pub fn hit(out: &mut Vec<u8>, frame: &Frame, fetch: &Fetch, hit: &Hit, now: Now) {
     match frame.style {
@@ -54,6 +53,7 @@ pub fn hit(out: &mut Vec<u8>, frame: &Frame, fetch: &Fetch, hit: &Hit, now: Now)
     }
 }
 
+/// The reply to a read or a touch that found nothing.
 #[inline]
 pub fn miss(out: &mut Vec<u8>, frame: &Frame) {
     match frame.style {
@@ -65,57 +65,62 @@ pub fn miss(out: &mut Vec<u8>, frame: &Frame) {
     }
 }
 
-pub use text::value;
-
 /// Closes a run of values or other lines.
 #[inline]
 pub fn end(out: &mut Vec<u8>) {
     out.extend_from_slice(b"END\r\n");
 }
 
+/// The reply to a write.
 #[inline]
 pub fn written(out: &mut Vec<u8>, frame: &Frame, mode: Mode, written: &Written) {
-    let outcome = match written.outcome {
-        Outcome::NoMemory => return error(out, frame.style, error::NO_MEMORY_TO_STORE),
-        // An append that would outgrow the limit.
-        Outcome::TooLarge => Outcome::NotStored,
-        outcome => outcome,
-    };
-    match frame.style {
-        Style::Meta(request) => meta::written(out, request, frame.key, outcome, written),
-        Style::Binary(request) => {
-            let status = match (outcome, mode) {
-                (Outcome::NotStored, Mode::Add) => Status::Exists,
-                (Outcome::NotStored, Mode::Replace) => Status::NotFound,
-                _ => binary::status_of(outcome),
+    match (Answer::to(written.outcome, error::NO_MEMORY_TO_STORE), frame.style) {
+        (Err(failure), style) => error(out, style, failure),
+        (Ok(answer), Style::Meta(request)) => {
+            meta::written(out, request, frame.key, answer, written)
+        }
+        (Ok(answer), Style::Binary(request)) => {
+            let status = match (answer, mode) {
+                (Answer::NotStored, Mode::Add) => Status::Exists,
+                (Answer::NotStored, Mode::Replace) => Status::NotFound,
+                _ => binary::status_of(answer),
             };
             binary::status(out, request, status, written.cas);
         }
-        style => line(out, style, text::word_for(outcome)),
-    }
-}
-
-pub fn deleted(out: &mut Vec<u8>, frame: &Frame, outcome: Outcome) {
-    match frame.style {
-        style if outcome == Outcome::NoMemory => error(out, style, error::NO_MEMORY),
-        Style::Meta(request) => meta::outcome(out, outcome, request, frame.key, |_, _| {}),
-        Style::Binary(request) => binary::status(out, request, binary::status_of(outcome), 0),
-        style => line(out, style, text::word_for(outcome)),
-    }
-}
-
-pub fn adjusted(out: &mut Vec<u8>, frame: &Frame, adjusted: &Adjusted, now: Now) {
-    match (adjusted.outcome, frame.style) {
-        (Outcome::NonNumeric, style) => error(out, style, error::NON_NUMERIC),
-        (Outcome::Stored, Style::Meta(request)) => {
-            meta::adjusted(out, request, frame.key, adjusted, now);
+        (Ok(answer), style @ (Style::Text { .. } | Style::Values { .. })) => {
+            line(out, style, text::word_for(answer))
         }
-        (Outcome::Stored, Style::Binary(request)) if request.quiet => {}
-        (Outcome::Stored, Style::Binary(request)) => {
+    }
+}
+
+/// The reply to a change that has only its outcome to tell: a delete, or a counter that failed.
+pub fn outcome(out: &mut Vec<u8>, frame: &Frame, outcome: Outcome) {
+    match (Answer::to(outcome, error::NO_MEMORY), frame.style) {
+        (Err(failure), style) => error(out, style, failure),
+        (Ok(answer), Style::Meta(request)) => {
+            meta::answer(out, answer, request, frame.key, |_, _| {})
+        }
+        (Ok(answer), Style::Binary(request)) => {
+            binary::status(out, request, binary::status_of(answer), 0)
+        }
+        (Ok(answer), style @ (Style::Text { .. } | Style::Values { .. })) => {
+            line(out, style, text::word_for(answer))
+        }
+    }
+}
+
+/// The reply to an increment or a decrement.
+pub fn adjusted(out: &mut Vec<u8>, frame: &Frame, adjusted: &Adjusted, now: Now) {
+    match frame.style {
+        _ if adjusted.outcome != Outcome::Stored => outcome(out, frame, adjusted.outcome),
+        Style::Meta(request) => meta::adjusted(out, request, frame.key, adjusted, now),
+        Style::Binary(request) if request.quiet => {}
+        Style::Binary(request) => {
             binary::success(out, request, &[], &adjusted.value.to_be_bytes(), adjusted.cas);
         }
-        (Outcome::Stored, style) => line(out, style, itoa::Buffer::new().format(adjusted.value)),
-        (failure, _) => deleted(out, frame, failure),
+        Style::Text { .. } | Style::Values { .. } => {
+            line(out, frame.style, itoa::Buffer::new().format(adjusted.value))
+        }
     }
 }
 
@@ -123,28 +128,32 @@ pub fn adjusted(out: &mut Vec<u8>, frame: &Frame, adjusted: &Adjusted, now: Now)
 pub fn message(out: &mut Vec<u8>, style: Style, text: &str, body: &str) {
     match style {
         Style::Binary(request) => binary::success(out, request, &[], body.as_bytes(), 0),
-        _ => line(out, style, text),
+        Style::Text { .. } | Style::Values { .. } | Style::Meta(_) => line(out, style, text),
     }
 }
 
+/// The reply to `version`.
 pub fn version(out: &mut Vec<u8>, style: Style) {
     message(out, style, &format!("VERSION {VERSION}"), VERSION);
 }
 
-/// Only the binary protocol answers a quit.
+/// The reply to `quit`, which only the binary protocol has.
 pub fn quit(out: &mut Vec<u8>, style: Style) {
     if let Style::Binary(request) = style {
         binary::status(out, request, Status::Success, 0);
     }
 }
 
+/// The names and values of a `stats` report, and its end.
 pub fn stats(out: &mut Vec<u8>, style: Style, fields: &[(String, String)]) {
     for (name, value) in fields {
         match style {
             Style::Binary(request) => {
                 binary::success(out, request, name.as_bytes(), value.as_bytes(), 0);
             }
-            _ => push_line(out, &format!("STAT {name} {value}")),
+            Style::Text { .. } | Style::Values { .. } | Style::Meta(_) => {
+                push_line(out, &format!("STAT {name} {value}"))
+            }
         }
     }
     line(out, style, "END");

@@ -1,9 +1,9 @@
 //! Replies of the classic text protocol.
 
-use memglass_journal::Outcome;
 use memglass_store::Hit;
 
-use super::push_number;
+use super::answer::Answer;
+use super::push::push_number;
 
 /// One `VALUE` block.
 #[inline]
@@ -30,12 +30,12 @@ pub fn value(out: &mut Vec<u8>, hit: &Hit, with_cas: bool) {
 }
 
 #[inline]
-pub fn word_for(outcome: Outcome) -> &'static str {
-    match outcome {
-        Outcome::Stored => "STORED",
-        Outcome::Deleted => "DELETED",
-        Outcome::Exists => "EXISTS",
-        Outcome::NotFound => "NOT_FOUND",
-        _ => "NOT_STORED",
+pub fn word_for(answer: Answer) -> &'static str {
+    match answer {
+        Answer::Stored => "STORED",
+        Answer::Deleted => "DELETED",
+        Answer::NotStored => "NOT_STORED",
+        Answer::Exists => "EXISTS",
+        Answer::NotFound => "NOT_FOUND",
     }
 }

@@ -5,10 +5,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use memglass_protocol::{Admin, Detail, Dump, Error, Frame, StatsGroup, Style, error, reply};
 use memglass_store::{Call, Fetch, Fetched};
 
-use super::{Pause, State, Step, Turn, reports};
+use super::state::State;
+use super::turn::{Pause, Step, Turn};
+use super::{permissions, reports};
 use crate::housekeeper::{Errand, Receipt};
 use crate::log::Level;
-use crate::settings::Settings;
 use crate::stats::{self, Count};
 
 /// In plain requests: most of these visit every shard.
@@ -17,7 +18,7 @@ pub const ADMIN_COST: usize = 128;
 impl Turn<'_, '_> {
     pub(super) fn run_admin(&mut self, frame: &Frame, admin: Admin) -> Step {
         let (shared, style, now) = (self.shared, frame.style, self.now);
-        if let Some(error) = self.objection_to(admin) {
+        if let Err(error) = permissions::check(admin, shared).and_then(|()| self.validate(admin)) {
             reply::error(self.out, style, error);
             return Ok(());
         }
@@ -46,8 +47,9 @@ impl Turn<'_, '_> {
                 shared.crawler_enabled.store(enabled, Relaxed);
                 reply::line(self.out, style, "OK");
             }
-            Admin::Needless => reply::line(self.out, style, "OK"),
+            Admin::IgnoredTuning => reply::line(self.out, style, "OK"),
             Admin::Stats(group) => self.stats(group, style)?,
+            Admin::ExtstoreStats => reply::stats(self.out, style, &[]),
             Admin::Inspect => self.inspect(key),
             Admin::Dump(dump, classes) => self.begin_dump(dump, classes),
             Admin::Watch(watch) => self.begin_watch(watch),
@@ -65,30 +67,18 @@ impl Turn<'_, '_> {
         Ok(())
     }
 
-    fn objection_to(&self, admin: Admin) -> Option<&'static Error> {
-        let Settings { allow_dump, allow_watch, allow_shutdown, .. } = self.shared.settings;
+    /// The error for a command that is allowed, but that memcached would refuse as it stands.
+    #[expect(clippy::wildcard_enum_match_arm, reason = "`permissions` lists every command")]
+    fn validate(&self, admin: Admin) -> Result<(), &'static Error> {
         let pipelined = !self.out.is_empty();
-        Some(match admin {
-            Admin::Dump(Dump::Items { .. }, _) if !allow_dump => error::CACHEDUMP_FORBIDDEN,
-            Admin::Dump(Dump::Metadata, _) if !allow_dump => error::METADUMP_FORBIDDEN,
-            Admin::Dump(Dump::Keys, _) if !allow_dump => error::MGDUMP_FORBIDDEN,
-            Admin::Stats(StatsGroup::Detail(_)) if !allow_dump => error::DETAIL_FORBIDDEN,
-            Admin::Explain if !allow_dump => error::EXPLAIN_FORBIDDEN,
-            Admin::Doctor if !allow_dump => error::DOCTOR_FORBIDDEN,
-            Admin::Top if !allow_dump => error::TOP_FORBIDDEN,
-            Admin::Watch(_) if !allow_watch => error::WATCH_FORBIDDEN,
-            Admin::Tail if !allow_watch => error::TAIL_FORBIDDEN,
-            Admin::Shutdown if !allow_shutdown => error::SHUTDOWN_FORBIDDEN,
-            Admin::Dump(Dump::Metadata, _) if pipelined => error::PIPELINED_METADUMP,
-            Admin::Dump(Dump::Keys, _) if pipelined => error::PIPELINED_MGDUMP,
-            Admin::Watch(_) if pipelined => error::PIPELINED_WATCH,
-            Admin::MemoryLimit { megabytes: ..8 } => error::MEMLIMIT_TOO_SMALL,
-            Admin::MemoryLimit { megabytes: 1_000_000_001.. } => error::MEMLIMIT_IN_BYTES,
-            Admin::SaslMechanisms | Admin::Login { .. } if !self.shared.users.must_log_in => {
-                error::UNKNOWN_COMMAND
-            }
-            _ => return None,
-        })
+        match admin {
+            Admin::Dump(Dump::Metadata, _) if pipelined => Err(error::PIPELINED_METADUMP),
+            Admin::Dump(Dump::Keys, _) if pipelined => Err(error::PIPELINED_MGDUMP),
+            Admin::Watch(_) if pipelined => Err(error::PIPELINED_WATCH),
+            Admin::MemoryLimit { megabytes: ..8 } => Err(error::MEMLIMIT_TOO_SMALL),
+            Admin::MemoryLimit { megabytes: 1_000_000_001.. } => Err(error::MEMLIMIT_IN_BYTES),
+            _ => Ok(()),
+        }
     }
 
     /// A reply whose size is known only once it is written. It is written again if it is too long.
@@ -118,7 +108,13 @@ impl Turn<'_, '_> {
                 shared.prefixes.enabled.store(switch == Detail::On, Relaxed);
                 reply::line(self.out, style, "OK");
             }
-            _ => {
+            StatsGroup::General
+            | StatsGroup::Settings
+            | StatsGroup::Items
+            | StatsGroup::Slabs
+            | StatsGroup::Sizes
+            | StatsGroup::Connections
+            | StatsGroup::Audit => {
                 let fields = stats::report(shared, group, now).unwrap_or_default();
                 self.report(|out| reply::stats(out, style, &fields))?;
             }

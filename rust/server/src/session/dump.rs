@@ -2,20 +2,13 @@
 
 use memglass_protocol::reply::{self, listing};
 use memglass_protocol::{Classes, Dump, Style};
-use memglass_store::Cursor;
+use memglass_store::{Class, Cursor};
 
-use super::{State, Step, Turn};
+use super::state::{Dumping, State};
+use super::turn::{Step, Turn};
 
 /// A step reads a dozen or so items that lie anywhere in memory.
 const STEP_COST: usize = 8;
-
-pub struct Dumping {
-    dump: Dump,
-    classes: Classes,
-    /// `None` once only the last line remains.
-    cursor: Option<Cursor>,
-    items_left: u64,
-}
 
 impl Turn<'_, '_> {
     pub(super) fn begin_dump(&mut self, dump: Dump, classes: Classes) {
@@ -26,7 +19,11 @@ impl Turn<'_, '_> {
                 u64::MAX
             }
         };
-        let cursor = (!classes.is_empty()).then(Cursor::default);
+        // The index is not ordered by class, so even an empty class would cost a scan of all items.
+        let has_items = Class::all()
+            .zip(self.shared.store.stats(self.now, false).classes)
+            .any(|(class, stats)| classes.contains(class) && stats.items > 0);
+        let cursor = has_items.then(Cursor::default);
         self.session.state = State::Dumping(Dumping { dump, classes, cursor, items_left });
     }
 

@@ -6,11 +6,12 @@ use std::time::Duration;
 
 use memglass_insight::EventEncoder;
 use memglass_journal::{Batch, Event, Filter, Overflow, Pattern, Subscriber};
-use memglass_protocol::reply::{self, listing};
+use memglass_protocol::reply::{self, watch};
 use memglass_protocol::{Style, Watch, error};
 
-use super::{Pause, State, Step, Turn};
-use crate::shared::Shared;
+use super::follower::{Follower, Format};
+use super::state::State;
+use super::turn::{Pause, Step, Turn};
 
 /// As in memcached. Each has a queue, so their number bounds the memory.
 const MAX_FOLLOWERS: usize = 20;
@@ -18,25 +19,9 @@ const QUEUE_BYTES: usize = 1 << 20;
 /// A follower is never closed for not reading, so it must not tie up much of the budget.
 const BYTES_PER_TURN: usize = 32 << 10;
 
-#[derive(Clone, Copy)]
-enum Format {
-    Watch,
-    Json,
-}
-
-pub struct Follower<'a> {
-    shared: &'a Shared,
-    subscriber: Arc<Subscriber>,
-    format: Format,
-    batch: Batch,
-    /// How much of the batch has been sent.
-    sent_bytes: usize,
-    sent_events: u64,
-}
-
 impl<'a> Turn<'a, '_> {
-    pub(super) fn begin_watch(&mut self, watch: Watch) {
-        self.begin_following(watch.filter(), Format::Watch);
+    pub(super) fn begin_watch(&mut self, kinds: Watch) {
+        self.begin_following(watch::filter(kinds), Format::Watch);
     }
 
     pub(super) fn begin_tail(&mut self, pattern: &[u8]) {
@@ -59,7 +44,7 @@ impl<'a> Turn<'a, '_> {
             format,
             batch: Batch::default(),
             sent_bytes: 0,
-            sent_events: 0,
+            sent_lines: 0,
         }));
         reply::line(self.out, Style::TEXT, "OK");
     }
@@ -82,13 +67,14 @@ impl<'a> Turn<'a, '_> {
         let mut unsent = &batch.encoded[follower.sent_bytes..];
         if batch.missed > 0 {
             self.report(|out| match follower.format {
-                Format::Watch => listing::watch_skipped(out, batch.missed),
+                Format::Watch => watch::skipped(out, batch.missed),
                 Format::Json => reply::line(out, Style::TEXT, &format!("SKIPPED {}", batch.missed)),
             })?;
             batch.missed = 0;
         } else if let Some(event) = Event::take(&mut unsent) {
+            let start = self.out.len();
             self.report(|out| match follower.format {
-                Format::Watch => listing::watch_line(out, &event, follower.sent_events + 1),
+                Format::Watch => watch::line(out, &event, follower.sent_lines + 1),
                 Format::Json => {
                     out.extend_from_slice(b"EVENT ");
                     EventEncoder::new(&writers.names()).encode(&event, out);
@@ -96,21 +82,11 @@ impl<'a> Turn<'a, '_> {
                 }
             })?;
             follower.sent_bytes = batch.encoded.len() - unsent.len();
-            follower.sent_events += 1;
+            follower.sent_lines += u64::from(self.out.len() > start);
         } else {
             *batch = follower.subscriber.pull(Duration::ZERO).ok_or(Pause::Events)?;
             follower.sent_bytes = 0;
         }
         Ok(())
-    }
-}
-
-impl Drop for Follower<'_> {
-    fn drop(&mut self) {
-        // A shard's lock may be poisoned then, and a second panic would abort the process.
-        if !std::thread::panicking() {
-            self.shared.store.unsubscribe(&self.subscriber);
-        }
-        self.shared.followers.fetch_sub(1, Relaxed);
     }
 }

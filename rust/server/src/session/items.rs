@@ -1,27 +1,19 @@
 //! The commands that read and change items: run on the store, answered and counted.
 
 use arrayvec::ArrayVec;
-use memglass_journal::{Op, Outcome};
+use memglass_journal::Outcome;
 use memglass_protocol::{Command, Frame, Style, Words, error, reply};
 use memglass_store::{
-    Adjust, Call, Class, Delete, Direction, Fetch, Fetched, Hit, Key, Miss, Mode, PREFETCH_BATCH,
-    Write,
+    Adjust, Call, Delete, Fetch, Fetched, Hit, Key, Miss, Mode, PREFETCH_BATCH, Write,
 };
 
 use super::admin::ADMIN_COST;
-use super::{Pause, State, Step, Turn};
+use super::state::{MultiGet, State};
+use super::turn::{Pause, Step, Turn};
 use crate::stats::{ClassCount, Count, PrefixCount};
 
 /// An append copies the whole item, and this much of it costs as much as a request.
 const BYTES_PER_CREDIT: usize = 2048;
-
-/// A get of many keys. Those that remain are at the start of the input.
-#[derive(Clone, Copy)]
-pub struct MultiGet {
-    pub line_left: usize,
-    pub touch: Option<i64>,
-    pub with_cas: bool,
-}
 
 impl Turn<'_, '_> {
     #[inline]
@@ -39,7 +31,10 @@ impl Turn<'_, '_> {
             Command::Write(write) => self.write(frame, key, write),
             Command::Adjust(adjust) => self.adjust(frame, key, adjust),
             Command::Delete(delete) => self.delete(frame, key, delete),
-            _ => unreachable!("not a command on one item"),
+            Command::FetchMany { .. }
+            | Command::Flush { .. }
+            | Command::Admin(_)
+            | Command::Refuse(_) => unreachable!("not a command on one item"),
         }
         self.meter.sample_key(key.bytes);
         self.meter.sample_writer(self.session.client.origin.writer);
@@ -56,6 +51,7 @@ impl Turn<'_, '_> {
         answer: impl Fn(&mut Vec<u8>, &Hit),
     ) -> Result<bool, Pause> {
         let room = self.room - self.out.len() - reply::MAX_OVERHEAD;
+        self.session.client.origin.meta = style.is_meta();
         let call = &mut Call {
             client: &mut self.session.client,
             now: self.now,
@@ -72,7 +68,7 @@ impl Turn<'_, '_> {
             }
             Fetched::Hit(class) => self.meter.count_in(class, ClassCount::GetHits),
             Fetched::Miss(miss) => {
-                let as_touch = touches && !matches!(style, Style::Meta(_));
+                let as_touch = touches && !style.is_meta();
                 self.meter.count(if as_touch { Count::TouchMisses } else { Count::GetMisses });
                 match miss {
                     Miss::Absent => {}
@@ -130,51 +126,19 @@ impl Turn<'_, '_> {
         if matches!(write.mode, Mode::Append | Mode::Prepend) {
             self.credit = self.credit.saturating_sub(written.size / BYTES_PER_CREDIT);
         }
-        match (write.op(), written.outcome) {
-            (_, Outcome::NoMemory) => return self.meter.count(Count::NoMemory),
-            (Op::Cas, Outcome::Stored) => self.meter.count_in(written.class, ClassCount::CasHits),
-            (Op::Cas, Outcome::Exists) => {
-                self.meter.count_in(written.class, ClassCount::CasBadValue)
-            }
-            (Op::Cas, Outcome::NotFound) => self.meter.count(Count::CasMisses),
-            _ => {}
-        }
-        self.count_set(key.bytes, written.class);
-    }
-
-    #[inline]
-    pub(super) fn count_set(&self, key: &[u8], class: Class) {
-        self.meter.count_in(class, ClassCount::Sets);
-        self.shared.prefixes.count(key, PrefixCount::Sets);
+        self.count_write(key.bytes, write.op(), &written);
     }
 
     fn adjust(&mut self, frame: &Frame, key: Key, adjust: &Adjust) {
         let adjusted = self.shared.store.adjust(key, adjust, &mut self.call(frame.style));
         reply::adjusted(self.out, frame, &adjusted, self.now);
-        let (hit, miss) = match adjust.direction {
-            Direction::Up => (ClassCount::IncrHits, Count::IncrMisses),
-            Direction::Down => (ClassCount::DecrHits, Count::DecrMisses),
-        };
-        match (adjusted.outcome, adjusted.old_deadline) {
-            (Outcome::Stored, Some(_)) => self.meter.count_in(adjusted.class, hit),
-            (Outcome::NotFound, _) => self.meter.count(miss),
-            _ => {}
-        }
+        self.count_adjust(adjust.direction, &adjusted);
     }
 
     fn delete(&mut self, frame: &Frame, key: Key, delete: &Delete) {
         let deleted = self.shared.store.delete(key, delete, &mut self.call(frame.style));
-        reply::deleted(self.out, frame, deleted.outcome);
-        match deleted.outcome {
-            Outcome::Deleted => self.meter.count_in(deleted.class, ClassCount::DeleteHits),
-            Outcome::Stored if !delete.invalidate => {
-                self.meter.count_in(deleted.class, ClassCount::DeleteHits)
-            }
-            Outcome::NotFound => self.meter.count(Count::DeleteMisses),
-            Outcome::Exists if frame.is_meta() => self.meter.count(Count::DeleteMisses),
-            _ => {}
-        }
-        self.shared.prefixes.count(key.bytes, PrefixCount::Deletes);
+        reply::outcome(self.out, frame, deleted.outcome);
+        self.count_delete(key.bytes, delete, frame.style, &deleted);
     }
 
     pub(super) fn flush(&mut self, frame: &Frame, exptime: i64) {

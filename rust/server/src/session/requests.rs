@@ -1,16 +1,22 @@
-//! From input to requests, a batch at a time, and what to do about input that is refused.
+//! From input to requests, a batch at a time.
 
 use arrayvec::ArrayVec;
-use memglass_journal::{Op, Outcome};
-use memglass_protocol::{Command, Error, Frame, Need, Refusal, Style, reply};
-use memglass_store::{Class, Key, PREFETCH_BATCH};
+use memglass_protocol::{Command, Frame, Need, Style};
+use memglass_store::{Key, PREFETCH_BATCH, Store};
 
-use super::items::MultiGet;
-use super::{Pause, State, Step, Turn};
-use crate::stats::Count;
+use super::state::{MultiGet, State};
+use super::turn::{Pause, Step, Turn};
 
 /// From this length on, searching a line again at each arrival would cost too much.
 const LONG_LINE_BYTES: usize = 4096;
+
+/// The key of a command on one item. If the key is in base64, this is good only for prefetching.
+#[inline]
+pub fn key_of<'t>(frame: &Frame<'t>, store: &Store) -> Key<'t> {
+    let mut key = store.key(frame.key);
+    key.will_change = frame.command.changes();
+    key
+}
 
 impl<'t> Turn<'_, 't> {
     /// Runs some requests on one key each, and then perhaps one of another kind, which may change
@@ -26,7 +32,7 @@ impl<'t> Turn<'_, 't> {
             match self.session.parser.parse(ahead) {
                 Ok(frame) if frame.command.is_on_one_item() => {
                     ahead = &ahead[frame.len..];
-                    keys.push(frame.key_in(store));
+                    keys.push(key_of(&frame, store));
                     frames.push(frame);
                 }
                 parsed => {
@@ -65,7 +71,11 @@ impl<'t> Turn<'_, 't> {
             Command::Flush { exptime } => self.flush(frame, exptime),
             Command::Admin(admin) => self.run_admin(frame, admin)?,
             Command::Refuse(refusal) => self.refuse(frame, refusal)?,
-            _ => unreachable!("a batch takes the commands on one item"),
+            Command::Fetch(_)
+            | Command::FetchMany { .. }
+            | Command::Write(_)
+            | Command::Adjust(_)
+            | Command::Delete(_) => unreachable!("run by a batch, or above"),
         }
         self.take(frame.len);
         Ok(())
@@ -81,54 +91,6 @@ impl<'t> Turn<'_, 't> {
     pub(super) fn find_line_end(&mut self, searched: usize, limit: usize) -> Step {
         if self.input.len() < limit && memchr::memchr(b'\n', &self.input[searched..]).is_none() {
             return Err(self.await_input(Need::Line { limit }));
-        }
-        Ok(())
-    }
-
-    fn refuse(&mut self, frame: &Frame, refusal: Refusal) -> Step {
-        let store = &self.shared.store;
-        if let Some(rejection) = refusal.rejection {
-            let mut decoded = [0; _];
-            let key = frame.decoded_key(&mut decoded);
-            if rejection.op == Op::FlushAll {
-                store.reject_flush(rejection.outcome, &self.call(frame.style));
-            } else if !key.is_empty() {
-                store.reject(store.key(key), rejection, &mut self.call(frame.style));
-            }
-            match (rejection.outcome, rejection.sent) {
-                (Outcome::TooLarge, _) => self.meter.count(Count::TooLarge),
-                (Outcome::BadLength, Some((.., size))) => {
-                    self.count_set(key, Class::of_item(key.len(), size))
-                }
-                _ => {}
-            }
-        }
-        if refusal.overlong {
-            self.meter.count(Count::LongLines);
-        }
-        if refusal.skip > 0 {
-            let (left, error, style) = (refusal.skip, refusal.error, frame.style.for_error());
-            self.session.state = State::Skipping { left, error, style };
-        } else if let Some(error) = refusal.error {
-            reply::error(self.out, frame.style, error);
-        }
-        if refusal.close { Err(Pause::Close) } else { Ok(()) }
-    }
-
-    pub(super) fn skip(
-        &mut self,
-        left: usize,
-        error: Option<&'static Error>,
-        style: Style<'static>,
-    ) -> Step {
-        let skipped = left.min(self.input.len());
-        self.take(skipped);
-        if skipped < left {
-            self.session.state = State::Skipping { left: left - skipped, error, style };
-            return Err(Pause::ANY_INPUT);
-        }
-        if let Some(error) = error {
-            reply::error(self.out, style, error);
         }
         Ok(())
     }

@@ -5,7 +5,7 @@
 pub struct Words<'a>(&'a [u8]);
 
 impl<'a> Words<'a> {
-    /// `line` may have its ending.
+    /// The words of `line`, which may have its ending.
     #[inline]
     pub fn of(line: &'a [u8]) -> Self {
         let without_ending = line.strip_suffix(b"\n").map(|l| l.strip_suffix(b"\r").unwrap_or(l));
@@ -80,6 +80,7 @@ pub fn unsigned<T: TryFrom<u64>>(word: &[u8]) -> Option<T> {
     T::try_from(value).ok().filter(|_| !word.is_empty())
 }
 
+/// As `unsigned`, with an optional minus sign.
 #[inline]
 pub fn signed(word: &[u8]) -> Option<i64> {
     match word {

@@ -1,0 +1,93 @@
+//! Which of memcached's statistics each outcome of a change adds to.
+
+use memglass_journal::{Op, Outcome};
+use memglass_protocol::Style;
+use memglass_store::{Adjusted, Class, Delete, Deleted, Direction, Written};
+
+use super::turn::Turn;
+use crate::stats::{ClassCount, Count, PrefixCount};
+
+/// The outcomes as memcached's statistics tell them apart.
+#[derive(Clone, Copy)]
+enum Counted {
+    Hit,
+    Miss,
+    WrongToken,
+    NoMemory,
+    /// Only as an attempt.
+    Other,
+}
+
+impl Counted {
+    #[inline]
+    fn of(outcome: Outcome) -> Self {
+        match outcome {
+            Outcome::Stored | Outcome::Deleted | Outcome::Touched => Self::Hit,
+            Outcome::NotFound => Self::Miss,
+            Outcome::Exists => Self::WrongToken,
+            Outcome::NoMemory => Self::NoMemory,
+            Outcome::NotStored
+            | Outcome::TooLarge
+            | Outcome::BadLength
+            | Outcome::NonNumeric
+            | Outcome::Malformed
+            | Outcome::Forbidden
+            | Outcome::Flushed
+            | Outcome::Scheduled
+            | Outcome::Evicted
+            | Outcome::Expired => Self::Other,
+        }
+    }
+}
+
+impl Turn<'_, '_> {
+    #[inline]
+    pub(super) fn count_write(&self, key: &[u8], op: Op, written: &Written) {
+        match Counted::of(written.outcome) {
+            Counted::NoMemory => return self.meter.count(Count::NoMemory),
+            _ if op != Op::Cas => {}
+            Counted::Hit => self.meter.count_in(written.class, ClassCount::CasHits),
+            Counted::WrongToken => self.meter.count_in(written.class, ClassCount::CasBadValue),
+            Counted::Miss => self.meter.count(Count::CasMisses),
+            Counted::Other => {}
+        }
+        self.count_set(key, written.class);
+    }
+
+    #[inline]
+    pub(super) fn count_set(&self, key: &[u8], class: Class) {
+        self.meter.count_in(class, ClassCount::Sets);
+        self.shared.prefixes.count(key, PrefixCount::Sets);
+    }
+
+    pub(super) fn count_adjust(&self, direction: Direction, adjusted: &Adjusted) {
+        let (hit, miss) = match direction {
+            Direction::Up => (ClassCount::IncrHits, Count::IncrMisses),
+            Direction::Down => (ClassCount::DecrHits, Count::DecrMisses),
+        };
+        let existed = adjusted.old_deadline.is_some();
+        match Counted::of(adjusted.outcome) {
+            Counted::Hit if existed => self.meter.count_in(adjusted.class, hit),
+            Counted::Miss => self.meter.count(miss),
+            Counted::Hit | Counted::WrongToken | Counted::NoMemory | Counted::Other => {}
+        }
+    }
+
+    pub(super) fn count_delete(
+        &self,
+        key: &[u8],
+        delete: &Delete,
+        style: Style,
+        deleted: &Deleted,
+    ) {
+        match Counted::of(deleted.outcome) {
+            Counted::Hit if !delete.invalidate => {
+                self.meter.count_in(deleted.class, ClassCount::DeleteHits);
+            }
+            Counted::Miss => self.meter.count(Count::DeleteMisses),
+            Counted::WrongToken if style.is_meta() => self.meter.count(Count::DeleteMisses),
+            Counted::Hit | Counted::WrongToken | Counted::NoMemory | Counted::Other => {}
+        }
+        self.shared.prefixes.count(key, PrefixCount::Deletes);
+    }
+}

@@ -1,0 +1,88 @@
+//! What a session keeps between its turns.
+
+use memglass_journal::Origin;
+use memglass_protocol::{Classes, Dump, Error, Parser, Style};
+use memglass_store::{Client, Cursor};
+
+use super::follower::Follower;
+use crate::housekeeper::Receipt;
+use crate::shared::Shared;
+
+/// One client's conversation.
+pub struct Session<'a> {
+    pub(super) parser: Parser,
+    pub(super) client: Client,
+    pub(super) state: State<'a>,
+}
+
+/// A request that takes more than one turn keeps its place here.
+pub enum State<'a> {
+    /// No byte has come yet.
+    New,
+    /// The input begins with a request.
+    Ready,
+    /// The input begins with a long line that has no ending in its first `searched` bytes.
+    InLine { searched: usize, limit: usize },
+    /// The input begins with the body of a refused request.
+    Skipping(Skip),
+    /// The input must begin with this command and key, or else it may be a refused line's value.
+    AwaitingRetry(Box<[u8]>),
+    /// The input begins with the remaining keys of a get.
+    Fetching(MultiGet),
+    /// Items are being listed.
+    Dumping(Dumping),
+    /// The connection follows the journal until it closes.
+    Following(Box<Follower<'a>>),
+    /// The housekeeper has been asked for something, and has not answered yet.
+    Errand(Receipt, Style<'static>),
+}
+
+/// The rest of a body that is being thrown away.
+#[derive(Clone, Copy)]
+pub struct Skip {
+    pub bytes_left: usize,
+    /// What must follow those bytes. If it does not, the length was wrong.
+    pub ending: &'static [u8],
+    /// The reply that is due afterwards.
+    pub error: Option<&'static Error>,
+    pub style: Style<'static>,
+}
+
+/// A get of many keys. Those that remain are at the start of the input.
+#[derive(Clone, Copy)]
+pub struct MultiGet {
+    pub line_left: usize,
+    pub touch: Option<i64>,
+    pub with_cas: bool,
+}
+
+/// How far a listing of items has got.
+pub struct Dumping {
+    pub dump: Dump,
+    pub classes: Classes,
+    /// `None` once only the last line remains.
+    pub cursor: Option<Cursor>,
+    pub items_left: u64,
+}
+
+impl Session<'_> {
+    /// A session for a client that has just connected.
+    pub fn new(origin: Origin, shared: &Shared) -> Self {
+        let parser = Parser {
+            max_item_bytes: shared.settings.store.max_item_bytes,
+            binary: false,
+            awaiting_login: shared.users.must_log_in,
+        };
+        Self { parser, client: Client::new(origin), state: State::New }
+    }
+
+    /// Whether the client has yet to log in.
+    pub fn awaits_login(&self) -> bool {
+        self.parser.awaiting_login
+    }
+
+    /// Whether the client has sent `watch` or `tail`.
+    pub fn is_following(&self) -> bool {
+        matches!(self.state, State::Following(_))
+    }
+}
