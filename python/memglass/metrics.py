@@ -3,6 +3,7 @@
 import io
 import socket
 import threading
+import time
 from contextlib import suppress
 from http import HTTPStatus
 from socketserver import TCPServer
@@ -50,23 +51,24 @@ class MetricsServer(ThreadingWSGIServer):
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
         self._stats = stats
         self._scrapers: list[socket.socket] = []
-        self._thread: threading.Thread | None = None
+        self._serving = False
+        self._stopped = False
         super().__init__((host, port), Handler)
         self.set_app(self._answer)
         self.address: tuple[str, int] = self.socket.getsockname()[:2]
 
     def start(self) -> None:
-        self._thread = threading.Thread(
-            target=self.serve_forever, name="memglass metrics", daemon=True
-        )
-        self._thread.start()
+        # Under gevent this is a greenlet, which suits it: it waits only on sockets.
+        thread = threading.Thread(target=self._serve, name="memglass metrics", daemon=True)
+        self._serving = True
+        thread.start()
 
     def close(self) -> None:
-        if thread := self._thread:
-            self._thread = None
+        if self._serving:
+            self._serving = False
             hang_up(self.socket)  # Wakes the thread at once.
-            self.shutdown()
-            thread.join()
+            while not self._stopped:  # No lock suits both a thread and a greenlet.
+                time.sleep(0.001)
         for scraper in self._scrapers:
             hang_up(scraper)
         self.server_close()
@@ -84,6 +86,14 @@ class MetricsServer(ThreadingWSGIServer):
         if len(self._scrapers) > MAX_CONNECTIONS:
             hang_up(self._scrapers.pop(0))
         super().process_request(request, client_address)
+
+    def _serve(self) -> None:
+        # `serve_forever` keeps one selector, which would starve handlers if gevent patched later.
+        try:
+            while self._serving:
+                self.handle_request()
+        finally:
+            self._stopped = True
 
     def _answer(self, request: WSGIEnvironment, respond: StartResponse) -> list[bytes]:
         method = request["REQUEST_METHOD"]

@@ -1,9 +1,11 @@
 """A server from start to stop, for the `memglass` command and for programs that embed one."""
 
+import atexit
 import logging
 import os
 import socket
 import threading
+import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
@@ -11,7 +13,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from memglass import _core, machine
+from memglass import _core, machine, threads
 from memglass.audit.delivery import Delivery, stop_all
 from memglass.audit.log_file import AuditLog, leaving_no_empty_log
 from memglass.audit.plugins import PluginSink, name_of
@@ -22,6 +24,7 @@ from memglass.config.model import PROCESS_SETTINGS, Config
 from memglass.config.reload import apply_reloadable, differences
 from memglass.config.sources import Sources
 from memglass.errors import ConfigError, trying_to
+from memglass.forking import ForkGuard
 from memglass.passwords import read_users
 from memglass.snapshot import Snapshot
 from memglass.sockets import Address, Port, bind_ports, host_and_port, socket_file
@@ -32,6 +35,7 @@ if TYPE_CHECKING:
 log = logging.getLogger("memglass")
 
 LOG_POLL_SECONDS = 0.1
+WAIT_POLL_SECONDS = 0.05
 
 T = TypeVar("T")
 
@@ -56,6 +60,10 @@ class Server:
         self.addresses: list[Address] = []
         self.metrics_address: tuple[str, int] | None = None
         self._ports: list[Port] = []
+        self._forget_run()
+
+    def _forget_run(self) -> None:
+        """Be a server that is not running, as at first and in a forked child."""
         self._deliveries: list[Delivery] = []
         self._core: _core.Core | None = None
         self._running = ExitStack()
@@ -107,32 +115,38 @@ class Server:
         machine.check_memory(config)
 
         with ExitStack() as running, ExitStack() as serving, ExitStack() as handed_over:
+            guard = ForkGuard(self._forget_run)
+            running.callback(guard.close)
+            serving.callback(guard.wait_for_children)
             core = hand_to(_core.Core, config)
             running.callback(core.close)
             ports = bind_ports(config, handed_over)
+            addresses: list[Address] = [port.address for port in ports] or [str(config.socket)]
             metrics = self._bind_metrics(serving)
+            guard.addresses = [*addresses, metrics.address] if metrics else addresses
             if once_bound:
                 once_bound()
 
             if config.audit.log:
                 handed_over.enter_context(leaving_no_empty_log(config.audit.log))
+            guard.files += start_spill(core, config)
             self._start_deliveries(core, running)
             snapshot = Snapshot(config.snapshot) if config.snapshot else None
             if snapshot:
                 running.callback(snapshot.release)
+                guard.files.append(snapshot.locked_file)
                 snapshot.load(core, config.snapshot_max_age)
 
-            self._ports = ports
-            self.addresses = [port.address for port in ports] or [str(config.socket)]
+            self._ports, self.addresses = ports, addresses
             self._listen(core, serving, handed_over)
             if snapshot:
                 snapshot.discard()
             core.start()
-            relay = threading.Thread(
-                target=relay_log, args=[core], name="memglass log", daemon=True
-            )
-            relay.start()
+            relay = threads.Thread(partial(relay_log, core))
             running.callback(halt, core, relay, serving.pop_all(), snapshot)
+            # Or the events that are still queued would be lost with the interpreter.
+            atexit.register(self.stop)
+            running.callback(atexit.unregister, self.stop)
             self._core, self._running = core, running.pop_all()
 
         if metrics:
@@ -144,7 +158,7 @@ class Server:
         """Stop serving, save the snapshot, let plugins finish, and free everything.
 
         Raises ServerError if a worker had panicked, and OSError if the snapshot was not saved.
-        Does nothing if the server is not running.
+        Does nothing if the server is not running, or in a forked child.
         """
         with self._stopping:
             try:
@@ -159,7 +173,12 @@ class Server:
 
     def wait(self, timeout: float) -> bool:
         """Whether serving has ended in time, by the `shutdown` command or a panic. Then `stop`."""
-        return self.core.wait(timeout)
+        core, deadline = self.core, time.monotonic() + timeout
+        while not core.wait(0):
+            if (left := deadline - time.monotonic()) <= 0:
+                return False
+            time.sleep(min(left, WAIT_POLL_SECONDS))  # Unlike the core's wait, it lets gevent run.
+        return True
 
     def stats(self, group: str = "") -> dict[str, str]:
         """What `stats <group>` answers."""
@@ -208,7 +227,7 @@ class Server:
         host, port = self.config.metrics_host.strip("[]"), self.config.metrics_port
         if port is None:
             return None
-        from memglass.metrics import MetricsServer  # Several megabytes, with asyncio.
+        from memglass.metrics import MetricsServer  # It takes several megabytes.
 
         with trying_to(f"serve metrics on {host_and_port((host, port))}"):
             metrics = MetricsServer(host, port, self.stats)
@@ -218,7 +237,6 @@ class Server:
 
     def _start_deliveries(self, core: _core.Core, running: ExitStack) -> None:
         config = self.config
-        start_spill(core, config)
         deliveries = self._deliveries = []
         running.callback(deliveries.clear)  # They keep the spill file open.
         running.callback(stop_all, deliveries, config.plugin_stop_timeout)
@@ -249,7 +267,7 @@ def hand_to(core: Callable[[bytes, list[tuple[bytes, bytes]]], T], config: Confi
 
 
 def halt(
-    core: _core.Core, relay: threading.Thread, serving: ExitStack, snapshot: Snapshot | None
+    core: _core.Core, relay: threads.Thread, serving: ExitStack, snapshot: Snapshot | None
 ) -> None:
     """Give up every address first, so that a successor can start while this server saves."""
     with serving:

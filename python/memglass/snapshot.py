@@ -34,6 +34,7 @@ class Snapshot:
         with trying_to(f"use {self._path} for snapshots"):
             require_ours(self._path)
             self._fd: int | None = claim(self._partial)
+            self.locked_file = os.fstat(self._fd)
 
     def load(self, core: _core.Core, max_age_seconds: float) -> None:
         with trying_to(f"load the snapshot {self._path}"):

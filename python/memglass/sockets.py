@@ -101,7 +101,8 @@ def bind_any(candidates: list[Candidate], cleanup: ExitStack) -> list[socket.soc
 
 @contextmanager
 def socket_file(unix: socket.socket, path: Path, mode: int, backlog: int) -> Iterator[None]:
-    """Listen at `path`, and remove the file afterwards."""
+    """Listen at `path`, and remove the file afterwards, unless in a forked child."""
+    owner = os.getpid()
     with trying_to(f"listen on {path}"):
         if path.is_socket():
             remove_if_abandoned(path)
@@ -116,7 +117,7 @@ def socket_file(unix: socket.socket, path: Path, mode: int, backlog: int) -> Ite
         yield
     finally:
         with suppress(OSError):
-            if os.path.samestat(made, path.stat()):
+            if os.getpid() == owner and os.path.samestat(made, path.stat()):
                 path.unlink()
 
 

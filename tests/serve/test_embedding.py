@@ -47,6 +47,30 @@ def test_stopping_frees_every_thread_socket_and_page(tmp_path):
     assert after[2] - before[2] < 20, "MiB still resident, of the 50 that each server held"
 
 
+NEVER_STOPPED = r"""
+import socket, time, memglass
+
+class Slow:
+    def on_events(self, events):
+        time.sleep(0.2)
+        print(*(event.key for event in events))
+
+    def close(self):
+        print("closed")
+
+server = memglass.Server(port=0, plugins=[Slow])
+server.start()
+client = socket.create_connection(server.address)
+client.sendall(b"set key 0 0 1\r\nx\r\n")
+client.recv(100)
+"""
+
+
+def test_a_server_that_is_never_stopped_delivers_its_events_at_exit():
+    result = subprocess.run([sys.executable, "-c", NEVER_STOPPED], capture_output=True, text=True)
+    assert (result.returncode, result.stdout, result.stderr) == (0, "key\nclosed\n", "")
+
+
 def test_servers_are_independent(make_server, make_wire):
     first, second = make_server(), make_server()
     make_wire(first).set("key", "value", exptime=60)

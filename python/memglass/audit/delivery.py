@@ -2,14 +2,14 @@
 
 import logging
 import math
-import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Protocol
 
-from memglass import _core
+from memglass import _core, threads
 from memglass.config.core import key_patterns
 from memglass.config.model import Audit, Feed
 from memglass.errors import cause
@@ -84,26 +84,23 @@ class Delivery:
         self._missed = Tally(f"{name} fell behind; events missed")
         self._lost = Tally(f"{name} is failing; events lost")
         self._next_failure_report = 0.0
-        self._drains: deque[threading.Event] = deque()
+        self._drains: deque[threads.Event] = deque()
         self._stopping = False
         self._deadline = math.inf
         self._last_progress = 0.0
         self._slowest_call = 0.0
         self._in_hand = 0
 
-        self._made = threading.Event()
+        self._made = threads.Event()
         self._start_error: BaseException | None = None
-        self._thread = threading.Thread(
-            target=self._run, args=[make], name=f"memglass {name}", daemon=True
-        )
-        self._thread.start()
+        self._thread = threads.Thread(partial(self._run, make))
         self._made.wait()
         if self._start_error:
             self._thread.join()
             raise self._start_error
 
     def drain(self, timeout: float) -> None:
-        drained = threading.Event()
+        drained = threads.Event()
         self._drains.append(drained)
         if not drained.wait(timeout):
             raise TimeoutError(f"{self.name} has not caught up after {timeout:g} s")

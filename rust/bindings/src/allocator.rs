@@ -11,6 +11,7 @@ const LARGE_BYTES: usize = 5 << 18;
 /// What any mapping is aligned to.
 const PAGE_BYTES: usize = 4096;
 
+/// The global allocator of the extension.
 pub struct MappingLarge;
 
 fn is_large(size: usize, layout: Layout) -> bool {

@@ -1,6 +1,7 @@
 //! The server's methods. Each that can wait or take a lock lets go of the GIL first.
 
 use std::os::fd::{BorrowedFd, OwnedFd, RawFd};
+use std::process;
 use std::sync::Arc;
 
 use memglass_journal::{Filter, Op, Outcome, Overflow};
@@ -17,8 +18,23 @@ use crate::settings::{self, Users, duration};
 use crate::snapshot::Reporting;
 use crate::subscription::Subscription;
 
+/// A cache and its server.
 #[pyclass(frozen, module = "memglass._core")]
-pub struct Core(Mutex<Option<Arc<Server>>>);
+pub struct Core {
+    /// `None` once closed.
+    server: Mutex<Option<Arc<Server>>>,
+    /// The process that has the server's threads.
+    pid: u32,
+}
+
+impl Drop for Core {
+    fn drop(&mut self) {
+        // In a forked child, stopping would wait for threads and locks that only the parent has.
+        if self.pid != process::id() {
+            std::mem::forget(self.server.get_mut().take());
+        }
+    }
+}
 
 impl Core {
     fn with<T: Send>(
@@ -26,7 +42,7 @@ impl Core {
         py: Python,
         work: impl FnOnce(&Server) -> PyResult<T> + Send,
     ) -> PyResult<T> {
-        let server = self.0.lock().clone();
+        let server = self.server.lock().clone();
         let server = server.ok_or_else(|| PyRuntimeError::new_err("the server is closed"))?;
         py.detach(move || work(&server))
     }
@@ -37,7 +53,8 @@ impl Core {
     #[new]
     fn new(settings: &[u8], users: Users) -> PyResult<Self> {
         let settings = settings::read(settings)?;
-        Ok(Self(Mutex::new(Some(Arc::new(Server::new(settings, &users).map_err(refused)?)))))
+        let server = Server::new(settings, &users).map_err(refused)?;
+        Ok(Self { server: Mutex::new(Some(Arc::new(server))), pid: process::id() })
     }
 
     fn listen(&self, py: Python, fd: RawFd, tag: Option<String>, tls: bool) -> PyResult<()> {
@@ -115,7 +132,7 @@ impl Core {
     }
 
     fn close(&self, py: Python) {
-        let server = self.0.lock().take();
+        let server = self.server.lock().take();
         py.detach(|| server.map(|server| server.stop()));
     }
 

@@ -10,8 +10,9 @@ use pyo3::prelude::*;
 
 create_exception!(memglass._core, ServerError, PyRuntimeError, "A server thread panicked.");
 create_exception!(memglass._core, SnapshotError, PyException, "A snapshot was not loaded.");
-create_exception!(memglass._core, StaleSnapshotError, SnapshotError, "It is sound, but too old.");
+create_exception!(memglass._core, StaleSnapshotError, SnapshotError, "The snapshot is too old.");
 
+/// Makes the exceptions importable.
 pub fn add_to(module: &Bound<PyModule>) -> PyResult<()> {
     let py = module.py();
     module.add("ServerError", py.get_type::<ServerError>())?;
@@ -19,10 +20,12 @@ pub fn add_to(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("StaleSnapshotError", py.get_type::<StaleSnapshotError>())
 }
 
+/// A `ValueError`.
 pub fn invalid(cause: impl Display) -> PyErr {
     PyValueError::new_err(cause.to_string())
 }
 
+/// An `OSError` for a file that cannot be read, and otherwise a `ValueError`.
 pub fn refused(error: SettingsError) -> PyErr {
     match &error {
         SettingsError::UnreadableTlsFile { cause, .. } => {
@@ -32,6 +35,7 @@ pub fn refused(error: SettingsError) -> PyErr {
     }
 }
 
+/// The exception for a snapshot that was not loaded.
 pub fn not_loaded(cause: Cause) -> PyErr {
     match cause {
         Cause::Io(error) => os_error(error),

@@ -1,5 +1,7 @@
 //! `memglass._core`: the server as Python sees it. python/memglass/_core.pyi documents it.
 
+#![warn(missing_docs)]
+
 #[allow(unsafe_code)]
 mod allocator;
 mod core;

@@ -7,6 +7,7 @@ use pyo3::prelude::*;
 
 const REPORT_BYTES: usize = 8 << 20;
 
+/// A file that calls `progress` with the bytes so far, every few megabytes.
 pub struct Reporting {
     file: File,
     progress: Py<PyAny>,
@@ -14,6 +15,7 @@ pub struct Reporting {
 }
 
 impl Reporting {
+    /// Counts from zero.
     pub fn new(file: File, progress: Py<PyAny>) -> Self {
         Self { file, progress, bytes: 0 }
     }
