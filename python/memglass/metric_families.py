@@ -41,7 +41,8 @@ GENERAL: Table = {
     "total_malloced": ("memcached_malloced_bytes", "Memory in slab pages."),
     "audit_lag": ("memglass_audit_lag_events", "Events queued for plugins and the audit log."),
     "audit_missed": ("memglass_audit_missed_events_total", "Events that they lost."),
-    "audit_waits": ("memglass_audit_waits_total", "Times that a full queue made writers wait."),
+    "audit_waits": ("memglass_audit_waits_total", "Times that events began to wait on disk."),
+    "audit_spilled_bytes": ("memglass_audit_spilled_bytes", "Events on disk, in bytes."),
     "history_bytes": ("memglass_history_bytes", "Memory that the history takes."),
     "buffer_bytes": ("memglass_buffer_bytes", "Connection buffers in use."),
     "buffer_limit_bytes": ("memglass_buffer_limit_bytes", "The budget for connection buffers."),
@@ -74,7 +75,8 @@ PER_PLUGIN: Table = {
     "lag": ("memglass_plugin_lag_events", "Events queued for the plugin."),
     "delivered": ("memglass_plugin_delivered_events_total", "Events given to the plugin."),
     "missed": ("memglass_plugin_missed_events_total", "Events that the plugin lost."),
-    "waits": ("memglass_plugin_waits_total", "Times that the plugin made writers wait."),
+    "waits": ("memglass_plugin_waits_total", "Times that its events began to wait on disk."),
+    "spilled_bytes": ("memglass_plugin_spilled_bytes", "Its events on disk, in bytes."),
 }
 
 # Stats whose names end in a label: the metric, its help text and the label's name, by prefix.
