@@ -66,6 +66,16 @@ def test_keywords_win_over_the_file_and_last(file, passwords_of):
         assert passwords_of(server) == ["new"]
 
 
+def test_a_pipe_is_read_only_once(file, passwords_of):
+    reading, writing = os.pipe()
+    os.write(writing, file.read_bytes())
+    os.close(writing)
+    with open(reading), Server(f"/dev/fd/{reading}", port=0) as server:  # noqa: PTH123
+        file.with_name("old").write_text("shop:new\n")
+        server.reload()
+        assert passwords_of(server) == ["new"]
+
+
 def test_an_embedded_server_refuses_process_settings_in_its_file(file):
     file.write_text("daemon = true")
     with pytest.raises(ConfigError, match="daemon is for the memglass command"):

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -16,12 +17,18 @@ from memglass.errors import ConfigError
 
 
 class Flag(click.Option):
-    """Collects text and leaves the checking to the model, as for every other source."""
+    """Collects text and leaves the checking to the model, as for every other source.
+
+    The word DEFAULT in the summary stands for the model's default.
+    """
 
     def __init__(self, usage: str, key: str, summary: str, **attributes: Any) -> None:  # noqa: ANN401
         names = [word for word in usage.split() if word.startswith("-")]
         metavar = None if usage.endswith(names[-1]) else usage.split()[-1]
         self.key = key
+        if "DEFAULT" in summary:
+            default = str(attrgetter(key)(Config())).removesuffix(".0")
+            summary = summary.replace("DEFAULT", default)
         super().__init__(
             [*names, key.replace(".", "_")], metavar=metavar, help=summary, **attributes
         )
@@ -39,7 +46,7 @@ NO_EFFECT = "Accepted, with no effect."
 
 FLAGS = [
     Flag("--config FILE", "config", "Read settings from a TOML file."),
-    Flag("-p --port PORT", "port", "TCP port (11211); 0 picks a free one."),
+    Flag("-p --port PORT", "port", "TCP port (DEFAULT); 0 picks a free one."),
     Flag(
         "-l --listen ADDRESS",
         "listen",
@@ -48,15 +55,17 @@ FLAGS = [
         multiple=True,
     ),
     Flag("-s --unix-socket PATH", "socket", "Listen on a Unix socket in place of TCP."),
-    Flag("-a --unix-mask MODE", "socket_mode", "The socket's permissions, in octal (700)."),
-    Flag("-m --memory-limit SIZE", "memory", "Cache memory, in MiB or with a unit (64)."),
-    Flag("-I --max-item-size SIZE", "max_item_size", "Largest item, 1k to half of -m (1m)."),
+    Flag("-a --unix-mask MODE", "socket_mode", "The socket's permissions, in octal (DEFAULT)."),
+    Flag("-m --memory-limit SIZE", "memory", "Cache memory, in MiB or with a unit (DEFAULT)."),
+    Flag("-I --max-item-size SIZE", "max_item_size", "Largest item, 1k to half of -m (DEFAULT)."),
     Switch("-M --disable-evictions", "evictions", "Fail writes when memory is full.", sets=False),
-    Flag("-t --threads N", "threads", "Worker threads (4)."),
-    Flag("-c --conn-limit N", "max_connections", "Most clients at once (1024)."),
-    Flag("-b --listen-backlog N", "backlog", "Connections that may wait to be accepted (1024)."),
-    Flag("-R --max-reqs-per-event N", "requests_per_turn", "Requests in a client's turn (512)."),
-    Flag("-B --protocol NAME", "protocol", "auto, ascii or binary (auto)."),
+    Flag("-t --threads N", "threads", "Worker threads (DEFAULT)."),
+    Flag("-c --conn-limit N", "max_connections", "Most clients at once (DEFAULT)."),
+    Flag("-b --listen-backlog N", "backlog", "Connections that may wait to be accepted (DEFAULT)."),
+    Flag(
+        "-R --max-reqs-per-event N", "requests_per_turn", "Requests in a client's turn (DEFAULT)."
+    ),
+    Flag("-B --protocol NAME", "protocol", "auto, ascii or binary (DEFAULT)."),
     Switch("-C --disable-cas", "cas", "Turn off CAS tokens.", sets=False),
     Switch("-F --disable-flush-all", "allow_flush", "Refuse flush_all.", sets=False),
     Switch("-W --disable-watch", "allow_watch", "Refuse watch and tail.", sets=False),
@@ -74,15 +83,17 @@ FLAGS = [
         multiple=True,
     ),
     Flag("-e --memory-file FILE", "snapshot", "Save the cache at a clean stop; load it at start."),
-    Flag("--snapshot-max-age SECONDS", "snapshot_max_age", "Load no older snapshot (600)."),
+    Flag("--snapshot-max-age SECONDS", "snapshot_max_age", "Load no older snapshot (DEFAULT)."),
     Switch("--no-history", "history.enabled", "Keep no history of writes.", sets=False),
-    Flag("--history-percent N", "history.percent", "The history's share of -m (3)."),
+    Flag("--history-percent N", "history.percent", "The history's share of -m (DEFAULT)."),
     Flag("--history-keys PATTERN", "history.keys", "Remember only these keys.", multiple=True),
     Flag("--audit-log FILE", "audit.log", "Append every event to FILE, as JSON Lines."),
-    Flag("--audit-value-bytes N", "audit.value_bytes", "Put the start of values in events (0)."),
+    Flag(
+        "--audit-value-bytes N", "audit.value_bytes", "Put the start of values in events (DEFAULT)."
+    ),
     Flag("--plugin MODULE:CLASS", "plugins", "Hand events to a plugin.", multiple=True),
     Flag("--metrics-port PORT", "metrics_port", "Serve /metrics and /healthz."),
-    Flag("--metrics-host HOST", "metrics_host", "Where to serve them (127.0.0.1)."),
+    Flag("--metrics-host HOST", "metrics_host", "Where to serve them (DEFAULT)."),
     Flag("-u --user USER", "run_as", "If started as root, become this user."),
     Switch("-d --daemon", "daemon", "Go into the background once serving."),
     Flag("-P --pidfile FILE", "pid_file", "Write the process id to FILE."),

@@ -49,10 +49,11 @@ class Sources:
     overrides: Sequence[Assignment] = ()  # Flags, or the keywords of `Server`.
     # Relative paths start here, even after a daemon has left it.
     directory: Path = field(default_factory=working_directory)
+    _piped: dict[Path, list[Assignment]] = field(default_factory=dict)
 
     def load(self) -> Config:
         given = [
-            *(from_file(self.directory / self.file, str(self.file)) if self.file else ()),
+            *(self._read(self.file) if self.file else ()),
             *from_environment(self.environment),
             *self.overrides,
         ]
@@ -61,6 +62,16 @@ class Sources:
         if passwords and sasl and str(sasl[-1]).lower() in ("true", "1"):
             given.insert(0, Assignment("auth_file", passwords, "MEMCACHED_SASL_PWDB"))
         return build(given, self.directory)
+
+    def _read(self, file: Path) -> list[Assignment]:
+        """A pipe, as in `--config <(...)`, can be read only once, so its settings are kept."""
+        if file in self._piped:
+            return self._piped[file]
+        path = self.directory / file
+        given = list(from_file(path, str(file)))
+        if not path.is_file():
+            self._piped[file] = given
+        return given
 
 
 def from_file(path: Path, file: str) -> Iterator[Assignment]:
