@@ -137,6 +137,12 @@ class TestLogin:
         file.write_bytes(start + self.PASSWORD.encode() + end)
         assert "answered" in run_at(address, "ping", "--user", "ops", "--password-file", file)
 
+    def test_from_a_file_that_is_not_utf_8(self, address, run_at, tmp_path):
+        file = tmp_path / "password"
+        file.write_text(self.PASSWORD, "utf-16")
+        message = run_at(address, "ping", "--user", "ops", "--password-file", file, status=1)
+        assert "not UTF-8" in message
+
     def test_with_a_wrong_password(self, address, run_at):
         env = {"MEMGLASS_PASSWORD": "guess"}
         message = run_at(address, "ping", "--user", "ops", env=env, status=1)

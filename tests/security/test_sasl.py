@@ -1,6 +1,7 @@
 """SASL PLAIN in the binary protocol, by hand and through real clients."""
 
 import json
+import socket
 from contextlib import suppress
 
 import bmemcached
@@ -112,3 +113,16 @@ def test_the_sasl_flag_takes_its_users_from_either_source(launch, make_wire, aut
         assert (
             binary.ask(sasl_login(make_wire(server)), binary.request(Op.NOOP)).status == Status.OK
         )
+
+
+def test_a_user_of_this_hosts_realm_logs_in_by_the_bare_name(make_server, make_wire, tmp_path):
+    here = socket.gethostname()
+    (tmp_path / "users").write_text(f"chat@{here}:secret\nmail@elsewhere.example:secret\n")
+    server = make_server(sasl=True, auth_file=tmp_path / "users")
+
+    def admits(user, password="secret"):
+        return binary.ask(make_wire(server), binary.login(user, password)).status == Status.OK
+
+    names = ["chat", f"chat@{here}", "chat@elsewhere.example", "mail", "mail@elsewhere.example"]
+    assert list(filter(admits, names)) == ["chat", f"chat@{here}", "mail@elsewhere.example"]
+    assert not admits("chat", "wrong")

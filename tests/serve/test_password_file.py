@@ -29,8 +29,16 @@ def test_files_as_people_save_them(read, content):
     assert read(content) == [(b"shop", b"a b"), (b"cron", b"c:d")]
 
 
+@pytest.mark.parametrize(("encoding", "line"), [("cp1252", 2), ("utf-16", 1), ("utf-32", 1)])
+def test_another_encoding_is_an_error_that_says_so(read, encoding, line):
+    with pytest.raises(ConfigError, match=f"line {line}: this is not UTF-8") as caught:
+        read("cron:fine\r\nshop:hunter2é\r\n".encode(encoding))
+    assert "hunter2" not in str(caught.value)
+
+
 @pytest.mark.parametrize(
-    "line", [b"hunter2", b"shop:", b":hunter2", b"the shop:hunter2", "a:hunter2".encode("utf-16")]
+    "line",
+    [b"hunter2", b"shop:", b":hunter2", b"the shop:hunter2", "a:hunter2".encode("utf-16-le")],
 )
 def test_a_bad_line_is_numbered_but_not_quoted(read, line):
     with pytest.raises(ConfigError, match="line 2: expected user:password") as caught:

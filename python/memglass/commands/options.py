@@ -1,6 +1,5 @@
 """What every command shares: how to reach the server, read a key, print a result and fail."""
 
-import codecs
 import functools
 import os
 import signal
@@ -14,6 +13,8 @@ import click
 
 from memglass.client import ClientError, Endpoint, Login, Target, Tls
 from memglass.config.model import DEFAULT_PORT
+from memglass.errors import ConfigError
+from memglass.passwords import read_lines
 from memglass.views import json
 
 T = TypeVar("T")
@@ -90,7 +91,7 @@ def connects(command: Callable[..., None]) -> Callable[..., None]:
             click.get_current_context().color = False
         try:
             command(target, **own)
-        except ClientError as error:
+        except (ClientError, ConfigError) as error:
             raise click.ClickException(str(error)) from error
         except KeyboardInterrupt:
             sys.exit(128 + signal.SIGINT)
@@ -110,7 +111,7 @@ def parse_endpoint(text: str) -> Endpoint:
 
 def read_password(file: Path | None) -> bytes:
     if file:
-        return file.read_bytes().removeprefix(codecs.BOM_UTF8).split(b"\n")[0].rstrip(b"\r")
+        return next(iter(read_lines(file)), b"")
     if password := os.environb.get(b"MEMGLASS_PASSWORD"):
         return password
     if not sys.stdin.isatty():
