@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from string import punctuation
-from typing import Self, TypeVar
+from typing import TYPE_CHECKING, Self, TypeVar
 from urllib.parse import quote, urlsplit
 
 import msgspec
@@ -16,8 +16,13 @@ from memglass.config.model import DEFAULT_PORT
 from memglass.errors import cause
 from memglass.sockets import host_and_port
 
+if TYPE_CHECKING:
+    import ssl
+
 # Far above the longest real line, so that only some other kind of service reaches it.
 MAX_LINE_BYTES = 4 << 20
+# In a connection's first bytes, it asks for a reserved place if the server's -c is used up.
+OPERATOR_MARK = "memglass-operator"
 
 T = TypeVar("T")
 
@@ -74,7 +79,7 @@ class Tls:
     cert: Path | None = None
     key: Path | None = None
 
-    def wrap(self, plain: socket.socket) -> socket.socket:
+    def context(self) -> "ssl.SSLContext":
         import ssl
 
         try:
@@ -86,7 +91,8 @@ class Tls:
             is_content = isinstance(error, ssl.SSLError)
             why = "expected PEM certificates, and a key that fits" if is_content else cause(error)
             raise ClientError(f"cannot use {files} for TLS: {why}") from error
-        return context.wrap_socket(plain, server_hostname=self.server_name)
+        context.set_alpn_protocols([OPERATOR_MARK])
+        return context
 
 
 @dataclass(frozen=True)
@@ -106,13 +112,18 @@ class Target:
     @contextmanager
     def connect(self) -> Iterator["Client"]:
         with self.explaining_failures():
-            connection = self.endpoint.connect(self.timeout)
-            if self.tls:
-                with connection:
-                    connection = self.tls.wrap(connection)
+            connection = self._open_socket()
         with connection, closing(Client(self, connection)) as client:
             client.log_in_if_asked()
             yield client
+
+    def _open_socket(self) -> socket.socket:
+        if not self.tls:
+            return self.endpoint.connect(self.timeout)
+        # Before connecting, since it is slow, and a full server waits only briefly for the mark.
+        context = self.tls.context()
+        with self.endpoint.connect(self.timeout) as plain:
+            return context.wrap_socket(plain, server_hostname=self.tls.server_name)
 
     @contextmanager
     def explaining_failures(self) -> Iterator[None]:
@@ -161,7 +172,7 @@ class Client:
 
     def log_in_if_asked(self) -> None:
         # A login is spelled as a `set`: a server that needs none would cache the password.
-        reply = self.ask(b"version")
+        reply = self.ask(f"version {OPERATOR_MARK}".encode())
         if reply.startswith(b"VERSION "):
             return
         if reply != b"CLIENT_ERROR unauthenticated":

@@ -275,6 +275,7 @@ def halt(
             core.stop()
         finally:
             relay.join()
+            pass_on_log(core)  # The relay ends when the stop begins.
     if snapshot:
         snapshot.save(core)
 
@@ -284,8 +285,12 @@ def relay_log(core: _core.Core) -> None:
     stopped = False
     while not stopped:
         stopped = core.wait(LOG_POLL_SECONDS)
-        for level, line in core.take_log():
-            log.log(level, "%s", line)
+        pass_on_log(core)
+
+
+def pass_on_log(core: _core.Core) -> None:
+    for level, line in core.take_log():
+        log.log(level, "%s", line)
 
 
 def warn_of_exposure(ports: list[Port], config: Config) -> None:

@@ -26,7 +26,8 @@ def test_exactly_the_limit_is_admitted_whatever_the_soft_descriptor_limit():
         assert {wire.ask("mn") for wire in admitted} == {"MN"}
         assert t.stat("curr_connections") == 1024
 
-        assert {t.connect().rest() for _ in range(50)} == {REFUSAL}
+        refused = [t.connect() for _ in range(50)]
+        assert {wire.rest() for wire in refused} == {REFUSAL}
         assert t.stat("rejected_connections") == 50
 
         admitted[0].close()

@@ -4,6 +4,17 @@ import ssl
 
 import trustme
 
+from support.wire import Wire
+
+
+def is_served(server, context):
+    """In TLS 1.3, a client learns that its certificate was refused only at its first read."""
+    try:
+        with Wire(server.address, tls=context) as wire:
+            return wire.ask("mn") == "MN"
+    except (ssl.SSLError, ConnectionError, EOFError):
+        return False
+
 
 def mark_as_version_1(certificate_file):
     """It spoils the signature too, but the version is read first."""

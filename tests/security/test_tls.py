@@ -9,22 +9,13 @@ import trustme
 from pymemcache.client.base import Client
 
 from security.accounts import PASSWORDS
-from security.certificates import Authority, mark_as_version_1
+from security.certificates import Authority, is_served, mark_as_version_1
 from security.command import refusal, run
 from support.process import wait_until
 from support.wire import Wire
 
 TLS_1_2, TLS_1_3 = ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3
 LARGE_VALUE = bytes(range(250)) * 4000
-
-
-def is_served(server, context):
-    """In TLS 1.3, a client learns that its certificate was refused only at its first read."""
-    try:
-        with Wire(server.address, tls=context) as wire:
-            return wire.ask("mn") == "MN"
-    except (ssl.SSLError, ConnectionError, EOFError):
-        return False
 
 
 def presented(wire):

@@ -12,6 +12,7 @@ from msgspec import inspect
 
 from memglass.config.model import Audit, Config, History, Plugin, Table, Tls, check
 from memglass.config.values import Listener, Mode, Size, split_listeners
+from memglass.config.writers import read_writers
 from memglass.errors import ConfigError, unknown
 
 TABLES: dict[str, type[Table]] = {"tls": Tls, "history": History, "audit": Audit}
@@ -51,7 +52,7 @@ def assignments(values: Mapping[str, object], source: str = "") -> Iterator[Assi
 
 def unknown_key(key: str, value: object) -> str:
     if isinstance(value, Mapping):
-        return unknown("table", key, [*TABLES, "plugins"])
+        return unknown("table", key, [*TABLES, "writers", "plugins"])
     # A right name in the wrong table is nearer than any likeness of spelling.
     name = key.rpartition(".")[2]
     elsewhere = [known for known in types_of(Config) if known.rpartition(".")[2] == name]
@@ -74,6 +75,9 @@ def build(given: Iterable[Assignment], directory: Path) -> Config:
                 # Naming a plugin again must not run it twice, the second time with no options.
                 if not (isinstance(entry, str) and entry in named):
                     plugins.append(plugin(entry, origin, directory))
+            continue
+        if key == "writers":
+            tables[""][key] = read_writers(value, origin)
             continue
         if key == "tls.min_version" and isinstance(value, float):
             value = str(value)

@@ -128,6 +128,7 @@ class Config(Table, frozen=True, kw_only=True):
     tls: Tls = field(default_factory=Tls)
     history: History = field(default_factory=History)
     audit: Audit = field(default_factory=Audit)
+    writers: dict[str, list[str]] = field(default_factory=dict)
     plugins: list[Plugin] = field(default_factory=list)
 
     @property
@@ -138,7 +139,7 @@ class Config(Table, frozen=True, kw_only=True):
 # These change the whole process, so only the `memglass` command applies them.
 PROCESS_SETTINGS = ("run_as", "daemon", "pid_file", "lock_memory", "core_dumps")
 # A reload applies these to a running server, in Rust's `Server::reload`. The rest need a restart.
-RELOADABLE = ("auth_file", "tls.chain_cert", "tls.key", "tls.ca_cert")
+RELOADABLE = ("auth_file", "tls.chain_cert", "tls.key", "tls.ca_cert", "writers")
 
 
 def check(config: Config) -> None:
@@ -178,8 +179,8 @@ def check_tls(config: Config) -> None:
             raise ConfigError("a notls: listener (-l) needs TLS to be on (-Z)")
     elif not tls.chain_cert:
         raise ConfigError("TLS (-Z) needs a certificate: -o ssl_chain_cert=FILE or tls.chain_cert")
-    elif tls.verify_mode and not tls.ca_cert:
-        raise ConfigError("ssl_verify_mode needs a CA: -o ssl_ca_cert=FILE or tls.ca_cert")
+    elif tls.verify_mode >= 2 and not tls.ca_cert:
+        raise ConfigError("ssl_verify_mode 2 or 3 needs a CA: -o ssl_ca_cert=FILE or tls.ca_cert")
     elif config.socket:
         raise ConfigError("TLS (-Z) needs a TCP listener, and a Unix socket (-s) turns TCP off")
 

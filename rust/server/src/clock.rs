@@ -8,16 +8,19 @@ use memglass_store::Now;
 /// 32 years, which leaves one to run in.
 const MAX_ADVANCE: Duration = Duration::from_millis(Now::MAX_MS - 2 * Now::START_MS);
 
+/// Monotonic time since the start, which tests can move forward.
 pub struct Clock {
     started: Instant,
     advanced_ms: AtomicU64,
 }
 
 impl Clock {
+    /// A clock that starts now.
     pub fn new() -> Self {
         Self { started: Instant::now(), advanced_ms: AtomicU64::new(0) }
     }
 
+    /// The cache's time and the Unix time.
     #[inline]
     pub fn now(&self) -> Now {
         let advanced_ms = self.advanced_ms.load(Relaxed);

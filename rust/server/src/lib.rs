@@ -3,20 +3,34 @@
 //! `net` moves bytes and `session` gives them meaning. A session does no I/O, so tests and the
 //! fuzzer drive one directly, through `OfflineServer`.
 
+#![warn(missing_docs)]
+
+mod budget;
+mod certificates;
 mod clock;
+mod counters;
 mod housekeeper;
 mod lifetime;
 mod log;
+mod naming;
 mod net;
 mod offline;
+mod peers;
 mod server;
 mod session;
 mod settings;
 mod shared;
+mod socket_owner;
+mod source;
 mod stats;
+#[allow(unsafe_code)]
+mod sys;
+mod tasks;
 mod users;
+mod writers;
 
 pub use log::Level;
 pub use offline::{OfflineClient, OfflineServer};
 pub use server::{Panic, Server};
 pub use settings::{Protocol, Settings, SettingsError, TlsSettings};
+pub use writers::WriterTable;

@@ -1,26 +1,29 @@
 //! Whether the server has been told to stop, and how its threads hear of it.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use mio::Waker;
 use parking_lot::{Condvar, Mutex};
 
+/// The signal to stop, which any thread may give.
 #[derive(Default)]
 pub struct Lifetime {
     over: AtomicBool,
     pollers: Mutex<Vec<Arc<Waker>>>,
     ended: Condvar,
     /// The first thread's, since the others may only have found its lock poisoned.
-    pub panic: Mutex<Option<String>>,
+    pub panic: OnceLock<String>,
 }
 
 impl Lifetime {
+    /// Has `end` wake this poller.
     pub fn wake_at_end(&self, poller: Arc<Waker>) {
         self.pollers.lock().push(poller);
     }
 
+    /// Tells every thread to stop.
     pub fn end(&self) {
         let pollers = self.pollers.lock();
         self.over.store(true, Relaxed);
@@ -30,6 +33,7 @@ impl Lifetime {
         self.ended.notify_all();
     }
 
+    /// Whether `end` has been called.
     pub fn is_over(&self) -> bool {
         self.over.load(Relaxed)
     }

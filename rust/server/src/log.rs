@@ -7,31 +7,51 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 const MAX_LINES: usize = 1000;
-const REPEAT_AFTER: Duration = Duration::from_secs(10);
+const THROTTLE_PERIOD: Duration = Duration::from_secs(10);
 
+/// How much a line matters.
 #[derive(Clone, Copy)]
 pub enum Level {
+    /// A normal event.
     Info,
+    /// Something that an operator should look into.
     Warning,
 }
 
+/// The lines that have not been fetched yet.
 pub struct Log {
     pub verbosity: AtomicU32,
+    pub failed_logins: Throttle,
+    pub uid_errors: Throttle,
     /// The lines, and how many found no room.
     pending: Mutex<(Vec<(Level, String)>, u64)>,
 }
 
 impl Log {
+    /// An empty log.
     pub fn new(verbosity: u32) -> Self {
-        Self { verbosity: verbosity.into(), pending: Mutex::default() }
+        Self {
+            verbosity: verbosity.into(),
+            failed_logins: Throttle::new(5),
+            uid_errors: Throttle::default(),
+            pending: Mutex::default(),
+        }
     }
 
+    /// Adds a line, or counts it as dropped if too many are waiting.
     pub fn write(&self, level: Level, line: Arguments) {
         let (lines, dropped) = &mut *self.pending.lock();
         if lines.len() < MAX_LINES {
             lines.push((level, line.to_string()));
         } else {
             *dropped += 1;
+        }
+    }
+
+    /// Adds a line unless too many of its kind have come lately.
+    pub fn throttled(&self, throttle: &Throttle, level: Level, line: Arguments) {
+        if throttle.allows() {
+            self.write(level, line);
         }
     }
 
@@ -42,6 +62,7 @@ impl Log {
         }
     }
 
+    /// Removes and returns the lines so far.
     pub fn take(&self) -> Vec<(Level, String)> {
         let (mut lines, dropped) = std::mem::take(&mut *self.pending.lock());
         if dropped > 0 {
@@ -51,16 +72,31 @@ impl Log {
     }
 }
 
-/// Keeps a recurring warning from filling the log.
-#[derive(Default)]
-pub struct Throttle(Option<Instant>);
+/// Keeps a recurring warning from filling the log. By default it allows one line in each period.
+pub struct Throttle {
+    lines_per_period: u32,
+    /// When the period began, and the lines that it has had.
+    period: Mutex<(Instant, u32)>,
+}
 
 impl Throttle {
-    pub fn allows(&mut self) -> bool {
-        let due = self.0.is_none_or(|last| last.elapsed() >= REPEAT_AFTER);
-        if due {
-            self.0 = Some(Instant::now());
+    fn new(lines_per_period: u32) -> Self {
+        Self { lines_per_period, period: Mutex::new((Instant::now(), 0)) }
+    }
+
+    /// Whether another line may be written. If so, it is counted.
+    pub fn allows(&self) -> bool {
+        let (began, lines) = &mut *self.period.lock();
+        if *lines == 0 || began.elapsed() >= THROTTLE_PERIOD {
+            (*began, *lines) = (Instant::now(), 0);
         }
-        due
+        *lines = lines.saturating_add(1);
+        *lines <= self.lines_per_period
+    }
+}
+
+impl Default for Throttle {
+    fn default() -> Self {
+        Self::new(1)
     }
 }

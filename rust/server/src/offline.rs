@@ -9,8 +9,10 @@ use crate::settings::{Settings, SettingsError};
 use crate::shared::Shared;
 use crate::users::Credentials;
 
+/// A store and its settings, which clients reach by function calls.
 pub struct OfflineServer(Shared);
 
+/// One session with an `OfflineServer`.
 pub struct OfflineClient<'a> {
     context: Context<'a>,
     session: Session<'a>,
@@ -18,14 +20,17 @@ pub struct OfflineClient<'a> {
     out: Vec<u8>,
     /// How many bytes of reply fit in one turn, unless a single reply needs more.
     pub room: usize,
+    /// Whether the server has closed the connection.
     pub closed: bool,
 }
 
 impl OfflineServer {
+    /// Without users, nobody logs in.
     pub fn new(settings: Settings, users: &[Credentials]) -> Result<Self, SettingsError> {
         Shared::new(settings, users).map(Self)
     }
 
+    /// Opens a session under this writer's name.
     pub fn connect(&self, writer: &str) -> OfflineClient<'_> {
         let shared = &self.0;
         let origin = Origin::new(shared.store.writers.id(writer.as_bytes()), None, -1);
@@ -55,7 +60,7 @@ impl OfflineClient<'_> {
                 Pause::Input(_) | Pause::Events => break,
                 Pause::Yield => {}
                 Pause::Room(bytes) => room = bytes,
-                Pause::Others => housekeeper::run_errand(self.context.shared),
+                Pause::Task => housekeeper::run_task(self.context.shared),
                 Pause::Close => self.closed = true,
             }
         }

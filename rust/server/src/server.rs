@@ -18,6 +18,7 @@ use parking_lot::Mutex;
 
 use crate::housekeeper;
 use crate::log::Level;
+use crate::naming;
 use crate::net::{Acceptor, Listener, Mailbox, Message, Worker};
 use crate::settings::{Settings, SettingsError};
 use crate::shared::Shared;
@@ -29,6 +30,7 @@ use crate::users::Credentials;
 #[error("the server stopped after a panic in {0}")]
 pub struct Panic(String);
 
+/// A cache and the threads that serve it. Dropping it stops it.
 pub struct Server {
     shared: Arc<Shared>,
     parts: Mutex<Parts>,
@@ -86,17 +88,20 @@ impl Server {
         subscriber
     }
 
+    /// Starts the threads, and so begins to serve.
     pub fn start(&self) -> io::Result<()> {
         let mut parts = self.parts.lock();
         let Parts { listeners, mailboxes, threads, .. } = &mut *parts;
-        for number in 0..self.shared.settings.store.threads {
-            let (mailbox, poll, messages) = Mailbox::new(&self.shared)?;
-            mailboxes.push(mailbox);
+        let workers = (0..self.shared.settings.store.threads).map(|_| Mailbox::new(&self.shared));
+        let workers = workers.collect::<io::Result<Vec<_>>>()?;
+        mailboxes.extend(workers.iter().map(|(mailbox, ..)| mailbox.clone()));
+        // It is made first, because it is what ends the workers, also if the start fails.
+        let acceptor = Acceptor::new(std::mem::take(listeners), mailboxes.clone(), &self.shared)?;
+        for (number, (_, poll, messages)) in workers.into_iter().enumerate() {
             threads.push(self.spawn(format!("worker {number}"), move |shared| {
                 Worker::new(shared, number, poll).run(&messages)
             })?);
         }
-        let acceptor = Acceptor::new(std::mem::take(listeners), mailboxes.clone(), &self.shared)?;
         threads.push(self.spawn("acceptor".into(), |shared| acceptor.run(shared))?);
         threads.push(self.spawn("housekeeper".into(), |shared| {
             housekeeper::run(shared);
@@ -110,12 +115,13 @@ impl Server {
         self.shared.lifetime.wait(timeout)
     }
 
-    /// Ends every thread and closes every socket. The cache stays, to be saved.
+    /// Runs the requests that have arrived, ends every thread and closes every socket. The cache
+    /// stays, to be saved.
     pub fn stop(&self) -> Result<(), Panic> {
         let lifetime = &self.shared.lifetime;
         let mut parts = self.parts.lock();
         lifetime.end();
-        self.shared.errands.interrupt();
+        self.shared.tasks.interrupt();
         let spill = parts.spill.take();
         for thread in std::mem::take(&mut *parts).threads {
             let _ = thread.join();
@@ -125,7 +131,7 @@ impl Server {
             let _ = thread.join();
         }
         lifetime.close_wakers();
-        lifetime.panic.lock().clone().map_or(Ok(()), |cause| Err(Panic(cause)))
+        lifetime.panic.get().cloned().map_or(Ok(()), |cause| Err(Panic(cause)))
     }
 
     /// Applies the settings that Python's model lists as `RELOADABLE`, and replaces the users.
@@ -138,13 +144,19 @@ impl Server {
             (Some(_), None) | (None, Some(_)) => return Err(SettingsError::TlsSwitched),
         }
         self.shared.users.replace_with(users);
+        self.shared.writer_table.write().clone_from(&settings.writers);
+        for peer in self.shared.peers.clients() {
+            naming::name(&peer, &self.shared);
+        }
         Ok(())
     }
 
+    /// The cache, for loading and saving a snapshot.
     pub fn store(&self) -> &Store {
         &self.shared.store
     }
 
+    /// The time on the cache's clock.
     pub fn now(&self) -> Now {
         self.shared.clock.now()
     }
@@ -154,6 +166,7 @@ impl Server {
         stats::report(&self.shared, group, self.now())
     }
 
+    /// Removes and returns the lines that have been logged.
     pub fn take_log(&self) -> Vec<(Level, String)> {
         self.shared.log.take()
     }
@@ -182,11 +195,7 @@ impl Server {
         thread::Builder::new().name(name.clone()).spawn(move || {
             let work = || work(&shared).expect("the poller failed");
             if let Err(payload) = catch_unwind(AssertUnwindSafe(work)) {
-                shared
-                    .lifetime
-                    .panic
-                    .lock()
-                    .get_or_insert(format!("{name}: {}", text_of(&*payload)));
+                shared.lifetime.panic.get_or_init(|| format!("{name}: {}", text_of(&*payload)));
             }
             shared.lifetime.end();
         })

@@ -11,6 +11,8 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use serde_bytes::ByteBuf;
 
+use crate::writers::WriterTable;
+
 /// Which protocols clients may speak.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -77,24 +79,44 @@ pub struct Settings {
     pub prefix_delimiter: Option<char>,
     /// Only reported: where there are users, both kinds of login work.
     pub sasl: bool,
+    /// Names for clients, by address or uid.
+    pub writers: WriterTable,
     /// `None` when TLS is off.
     pub tls: Option<TlsSettings>,
 }
 
+/// Why a server cannot start, or reload, with these settings.
 #[derive(Debug, thiserror::Error)]
 pub enum SettingsError {
+    /// The store has refused its settings.
     #[error(transparent)]
     Store(#[from] ConfigError),
+    /// A TLS file could not be read.
     #[error("cannot read {path:?} for TLS: {cause}")]
-    UnreadableTlsFile { path: PathBuf, cause: std::io::Error },
+    UnreadableTlsFile {
+        /// The file.
+        path: PathBuf,
+        /// The system's error.
+        cause: std::io::Error,
+    },
+    /// A TLS file does not hold what it should.
     #[error("cannot use {path:?} for TLS: {cause}")]
-    TlsFile { path: PathBuf, cause: String },
+    TlsFile {
+        /// The file.
+        path: PathBuf,
+        /// What is wrong with it.
+        cause: String,
+    },
+    /// A listener or a command needs TLS.
     #[error("TLS is not turned on")]
     NoTls,
+    /// Client certificates are required, and no authority is given.
     #[error("verifying clients needs a CA certificate")]
     NoCa,
+    /// A reload would add the first user or remove the last.
     #[error("login cannot be turned on or off while the server runs")]
     LoginSwitched,
+    /// A reload would turn TLS on or off.
     #[error("TLS cannot be turned on or off while the server runs")]
     TlsSwitched,
 }
@@ -117,6 +139,7 @@ impl Settings {
             allow_shutdown: false,
             prefix_delimiter: None,
             sasl: false,
+            writers: WriterTable::default(),
             tls: None,
         }
     }

@@ -5,17 +5,21 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use memglass_journal::Subscriber;
 use memglass_store::Store;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 
+use crate::budget::Budget;
+use crate::certificates::Certificates;
 use crate::clock::Clock;
-use crate::housekeeper::Errands;
+use crate::counters::{Meters, Prefixes};
 use crate::lifetime::Lifetime;
 use crate::log::Log;
-use crate::net::{Budget, Certificates, Peers};
+use crate::peers::Peers;
 use crate::settings::{Settings, SettingsError};
-use crate::stats::{Meters, Prefixes};
+use crate::tasks::TaskQueue;
 use crate::users::{Credentials, Users};
+use crate::writers::WriterTable;
 
+/// The state of one server.
 pub struct Shared {
     pub settings: Settings,
     pub store: Store,
@@ -23,12 +27,14 @@ pub struct Shared {
     pub lifetime: Lifetime,
     pub log: Log,
     pub users: Users,
+    /// `settings.writers`, as last reloaded.
+    pub writer_table: RwLock<WriterTable>,
     pub certificates: Option<Certificates>,
     pub budget: Budget,
     pub peers: Peers,
     pub meters: Meters,
     pub prefixes: Prefixes,
-    pub errands: Errands,
+    pub tasks: TaskQueue,
     pub plugins: Mutex<Vec<Arc<Subscriber>>>,
     /// Connections in `watch` or `tail`.
     pub followers: AtomicUsize,
@@ -37,6 +43,7 @@ pub struct Shared {
 }
 
 impl Shared {
+    /// Makes the store and reads the TLS files.
     pub fn new(settings: Settings, users: &[Credentials]) -> Result<Self, SettingsError> {
         let clock = Clock::new();
         Ok(Self {
@@ -45,6 +52,7 @@ impl Shared {
             lifetime: Lifetime::default(),
             log: Log::new(settings.verbosity),
             users: Users::new(users),
+            writer_table: settings.writers.clone().into(),
             certificates: settings.tls.clone().map(Certificates::load).transpose()?,
             budget: Budget::new(&settings.store),
             peers: Peers::default(),
@@ -53,7 +61,7 @@ impl Shared {
                 settings.prefix_delimiter.is_some(),
                 settings.prefix_delimiter(),
             ),
-            errands: Errands::default(),
+            tasks: TaskQueue::default(),
             plugins: Mutex::default(),
             followers: AtomicUsize::new(0),
             crawler_enabled: AtomicBool::new(true),

@@ -16,10 +16,12 @@ pub struct Users {
 }
 
 impl Users {
+    /// Without users, nobody has to log in.
     pub fn new(users: &[Credentials]) -> Self {
         Self { digests: RwLock::new(digests(users)), must_log_in: !users.is_empty() }
     }
 
+    /// Fails if the change would turn logins on or off.
     pub fn can_replace_with(&self, users: &[Credentials]) -> Result<(), SettingsError> {
         if users.is_empty() == self.must_log_in {
             Err(SettingsError::LoginSwitched)
@@ -28,6 +30,7 @@ impl Users {
         }
     }
 
+    /// Clients that are logged in stay so.
     pub fn replace_with(&self, users: &[Credentials]) {
         *self.digests.write() = digests(users);
     }

@@ -5,27 +5,26 @@ use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::Arc;
 use std::time::Instant;
 
-use memglass_journal::Origin;
+use memglass_journal::{Origin, WriterId};
 use memglass_protocol::Need;
 use memglass_store::{Key, Now};
 use socket2::Socket;
 
-use super::budget::ALLOWANCE_BYTES;
-use super::inbox::{Claim, Inbox};
+use super::inbox::{Inbox, InputClass};
 use super::outbox::Outbox;
-use super::peers::{Activity, Peer};
 use super::scratch::{self, Fresh, Scratch};
 use super::tls::Tls;
 use super::transport::Transport;
-use super::watchdog::{Duty, Watchdog};
+use super::watchdog::{Awaited, Watchdog};
+use crate::budget::ALLOWANCE_BYTES;
+use crate::counters::Count;
+use crate::peers::{Activity, Peer};
 use crate::session::{Context, Pause, Session};
-use crate::stats::Count;
 
 /// A client on its way from the acceptor to a worker.
 pub struct Arrival {
     pub socket: Socket,
     pub tls: Option<Box<Tls>>,
-    pub origin: Origin,
     pub peer: Arc<Peer>,
 }
 
@@ -36,11 +35,12 @@ pub enum Next {
     WhenWritable,
     /// After the others that are ready.
     Soon,
-    /// It waits for something that no poller announces: the budget, a plugin or events.
+    /// It waits for something that no poller announces: the budget, the housekeeper or events.
     Later,
     Never,
 }
 
+/// A client's socket, buffers and session.
 pub struct Connection<'a> {
     context: Context<'a>,
     pub transport: Transport<'a>,
@@ -54,11 +54,13 @@ pub struct Connection<'a> {
 }
 
 impl<'a> Connection<'a> {
-    pub fn new(Arrival { socket, tls, origin, peer }: Arrival, context: Context<'a>) -> Self {
+    /// A connection that has not had a turn yet.
+    pub fn new(Arrival { socket, tls, peer }: Arrival, context: Context<'a>) -> Self {
+        let origin = Origin::new(WriterId::NOBODY, Some(peer.source.address()), peer.descriptor);
         let budget = &context.shared.budget;
         Self {
             context,
-            transport: Transport::new(socket, tls, context.meter, budget),
+            transport: Transport::new(socket, tls, context.meter, context.shared),
             peer,
             session: Session::new(origin, context.shared),
             pause: Pause::ANY_INPUT,
@@ -99,8 +101,8 @@ impl<'a> Connection<'a> {
         if !logged_in && self.inbox.len() >= ALLOWANCE_BYTES {
             return Err(io::Error::other("there is no room for so long a login"));
         }
-        // The delay is ours.
-        self.watchdog.forgive(Duty::Send);
+        // It is the server that makes the client wait, so this time does not count as a stall.
+        self.watchdog.restart(Awaited::Upload);
         self.peer.set_active(shared.clock.now());
         Ok(Break(Next::Later))
     }
@@ -114,7 +116,7 @@ impl<'a> Connection<'a> {
             tls.pending_bytes() <= ALLOWANCE_BYTES
                 && tls.pending_bytes() + tls.missing_bytes().unwrap_or(0) > ALLOWANCE_BYTES
                 && !self.inbox.holds_budget()
-                && budget.input.used() >= Claim::Modest.ceiling(budget)
+                && budget.input.used() >= InputClass::Medium.ceiling(budget)
         })
     }
 
@@ -134,6 +136,9 @@ impl<'a> Connection<'a> {
         };
         self.peer.set_active(now);
         self.peer.set_activity(Activity::Running);
+        if let Some(writer) = self.peer.take_new_writer() {
+            self.session.set_writer(writer);
+        }
         replies.reserve_exact(room);
         let input = self.inbox.joined_with(fresh);
         let (taken, pause) = self.session.run(input, replies, room, now, self.context);
@@ -141,7 +146,7 @@ impl<'a> Connection<'a> {
         let finished = self.transport.ended && matches!(pause, Pause::Input(_) | Pause::Events);
         self.pause = if finished { Pause::Close } else { pause };
         if taken > 0 {
-            self.watchdog.forgive(Duty::Send);
+            self.watchdog.restart(Awaited::Upload);
         }
         Continue(())
     }
@@ -169,45 +174,61 @@ impl<'a> Connection<'a> {
                 if self.transport.readable { Next::Soon } else { Next::WhenReadable },
             ),
             Pause::Yield | Pause::Room(_) => (Activity::Running, Next::Soon),
-            Pause::Others => (Activity::Running, Next::Later),
+            Pause::Task => (Activity::Running, Next::Later),
             Pause::Events => (Activity::Following, Next::Later),
         };
         self.peer.set_activity(activity);
         next
     }
 
+    /// What becomes of `next` during a stop, when a connection does not wait for input or events.
+    #[cold]
+    pub fn next_while_stopping(&mut self, next: Next) -> Next {
+        match self.pause {
+            _ if !self.outbox.is_empty() => next,
+            Pause::Input(_) if self.transport.has_input_to_drain() => {
+                self.transport.readable = true;
+                if next == Next::WhenReadable { Next::Soon } else { next }
+            }
+            Pause::Input(_) | Pause::Events | Pause::Close => Next::Never,
+            Pause::Yield | Pause::Room(_) | Pause::Task => next,
+        }
+    }
+
     /// Why it should be closed, if it has stalled or been idle for too long.
     pub fn overdue(&mut self, now: Now, instant: Instant) -> Option<&'static str> {
         let Context { shared, meter } = self.context;
-        let owed = self.owed();
+        let awaited = self.awaited();
         let idle = matches!(self.pause, Pause::Input(_))
             && self.outbox.is_empty()
             && shared.settings.idle_timeout.is_some_and(|timeout| self.peer.idle(now) > timeout);
-        let (count, cause) = match self.watchdog.check(owed, shared.settings.stall_timeout, instant)
-        {
-            Some(Duty::Send) => (Count::StalledUploads, "it stalled in the middle of a request"),
-            Some(Duty::Read) => (Count::StalledReaders, "it stopped reading its replies"),
-            None if idle => (Count::IdleKicks, "it was idle"),
-            None => return None,
-        };
+        let (count, cause) =
+            match self.watchdog.check(awaited, shared.settings.stall_timeout, instant) {
+                Some(Awaited::Upload) => {
+                    (Count::StalledUploads, "it stalled in the middle of a request")
+                }
+                Some(Awaited::Reading) => (Count::StalledReaders, "it stopped reading its replies"),
+                None if idle => (Count::IdleKicks, "it was idle"),
+                None => return None,
+            };
         meter.count(count);
         Some(cause)
     }
 
     /// What the client must do to free our memory, and its progress in bytes.
-    fn owed(&self) -> Option<(Duty, u64)> {
+    fn awaited(&self) -> Option<(Awaited, u64)> {
         let transport = &self.transport;
         let large = match self.pause {
             _ if self.session.is_following() => return None,
             _ if !self.outbox.is_empty() || matches!(self.pause, Pause::Room(_)) => {
-                return transport.delivery_under_way().map(|bytes| (Duty::Read, bytes));
+                return transport.delivery_under_way().map(|bytes| (Awaited::Reading, bytes));
             }
             Pause::Input(Need::Bytes(len)) => len > ALLOWANCE_BYTES,
             Pause::Input(Need::Line { .. }) => self.inbox.len() >= ALLOWANCE_BYTES,
             _ => return None,
         };
         let unfinished = large || transport.tls.as_ref().is_some_and(|tls| tls.is_unfinished());
-        unfinished.then_some((Duty::Send, transport.bytes_read))
+        unfinished.then_some((Awaited::Upload, transport.bytes_read))
     }
 }
 

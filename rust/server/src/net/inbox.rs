@@ -3,28 +3,30 @@
 use memglass_protocol::Need;
 use socket2::Socket;
 
-use super::budget::{ALLOWANCE_BYTES, Budget, Charge, SCRATCH_BYTES, Ticket};
-use super::sys;
+use crate::budget::{ALLOWANCE_BYTES, Budget, Charge, SCRATCH_BYTES, Ticket};
+use crate::sys;
 
 /// Requests up to this size have a part of the budget that larger ones cannot use up.
-const MODEST_BYTES: usize = 64 << 10;
+const MEDIUM_BYTES: usize = 64 << 10;
 
-/// Each may fill the input's budget up to so many eighths.
+/// The kinds of input. Each may fill the input's budget up to so many eighths.
 #[derive(Clone, Copy)]
-pub enum Claim {
-    Stranger = 4,
+pub enum InputClass {
+    BeforeLogin = 4,
     Large = 5,
-    Modest = 7,
-    /// A modest request that is whole in the socket, and so cannot stall.
+    Medium = 7,
+    /// A medium request that is whole in the socket, and so cannot stall.
     Arrived = 8,
 }
 
-impl Claim {
+impl InputClass {
+    /// In bytes.
     pub fn ceiling(self, budget: &Budget) -> usize {
         budget.unit * self as usize / 8
     }
 }
 
+/// One connection's input, between turns.
 pub struct Inbox<'a> {
     bytes: Vec<u8>,
     /// How many of them have been run.
@@ -36,11 +38,13 @@ pub struct Inbox<'a> {
 }
 
 impl<'a> Inbox<'a> {
+    /// It holds no memory while it is empty.
     pub fn new(budget: &'a Budget) -> Self {
         let charge = Charge::new(&budget.input);
         Self { bytes: Vec::new(), start: 0, expected: 0, charge, ticket: None }
     }
 
+    /// How many bytes have not been run.
     pub fn len(&self) -> usize {
         self.bytes.len() - self.start
     }
@@ -55,8 +59,8 @@ impl<'a> Inbox<'a> {
         socket: &Socket,
     ) -> Option<usize> {
         if self.bytes.is_empty() {
-            let plenty = logged_in && budget.input.used() < Claim::Large.ceiling(budget);
-            return Some(if plenty { SCRATCH_BYTES } else { ALLOWANCE_BYTES });
+            let has_budget = logged_in && budget.input.used() < InputClass::Large.ceiling(budget);
+            return Some(if has_budget { SCRATCH_BYTES } else { ALLOWANCE_BYTES });
         }
         self.readable_towards(need, logged_in, budget, socket)
     }
@@ -69,43 +73,44 @@ impl<'a> Inbox<'a> {
         socket: &Socket,
     ) -> Option<usize> {
         let held = self.len();
-        // A frugal read takes little that belongs to the request after this one.
-        let (frugal, modest);
-        (self.expected, frugal, modest) = match need {
-            Need::Bytes(len) => (len, (len - held).min(SCRATCH_BYTES), len <= MODEST_BYTES),
+        // A minimal read takes little that belongs to the request after this one.
+        let (minimal, medium);
+        (self.expected, minimal, medium) = match need {
+            Need::Bytes(len) => (len, (len - held).min(SCRATCH_BYTES), len <= MEDIUM_BYTES),
             Need::Line { limit } => {
-                (limit, (limit - held).min(ALLOWANCE_BYTES), held < MODEST_BYTES)
+                (limit, (limit - held).min(ALLOWANCE_BYTES), held < MEDIUM_BYTES)
             }
         };
         if self.is_promised() {
-            return Some(frugal);
+            return Some(minimal);
         }
-        let fits = |bytes: usize, claim: Claim| {
+        let fits = |bytes: usize, claim: InputClass| {
             let growth = self.capacity_for(bytes) - self.bytes.capacity();
             budget.input.used() + growth <= claim.ceiling(budget)
         };
-        let ample =
-            if matches!(need, Need::Bytes(ALLOWANCE_BYTES..)) { frugal } else { SCRATCH_BYTES };
-        let granted = if logged_in && fits(ample, Claim::Large) {
-            Some(ample)
+        let generous =
+            if matches!(need, Need::Bytes(ALLOWANCE_BYTES..)) { minimal } else { SCRATCH_BYTES };
+        let granted = if logged_in && fits(generous, InputClass::Large) {
+            Some(generous)
         } else if held < ALLOWANCE_BYTES {
             Some(ALLOWANCE_BYTES - held)
         } else {
             let arrived =
-                || need == Need::Bytes(held + frugal) && sys::unread_bytes(socket) >= frugal;
+                || need == Need::Bytes(held + minimal) && sys::unread_bytes(socket) >= minimal;
             let may = if logged_in {
-                fits(frugal, Claim::Modest) || (modest && fits(frugal, Claim::Arrived) && arrived())
+                fits(minimal, InputClass::Medium)
+                    || (medium && fits(minimal, InputClass::Arrived) && arrived())
             } else {
-                fits(frugal, Claim::Stranger)
+                fits(minimal, InputClass::BeforeLogin)
             };
-            (modest && may).then_some(frugal)
+            (medium && may).then_some(minimal)
         };
         if granted.is_some() || !logged_in {
             self.ticket.iter_mut().for_each(Ticket::leave_queue);
             return granted;
         }
         let ticket = self.ticket.get_or_insert_with(|| budget.reserve.ticket());
-        ticket.claim(self.expected).then_some(frugal)
+        ticket.claim(self.expected).then_some(minimal)
     }
 
     /// All the input, `fresh` last. In the usual case nothing is held, and nothing is copied.
@@ -139,6 +144,7 @@ impl<'a> Inbox<'a> {
         self.charge.set(charged.saturating_sub(ALLOWANCE_BYTES));
     }
 
+    /// Whether it has more than its allowance.
     pub fn holds_budget(&self) -> bool {
         self.bytes.capacity() > ALLOWANCE_BYTES || self.is_promised()
     }
@@ -147,7 +153,7 @@ impl<'a> Inbox<'a> {
         self.ticket.as_ref().is_some_and(Ticket::is_promised)
     }
 
-    /// It grows as bytes arrive, never on a header's word, and by doubling, to copy little.
+    /// It grows as bytes arrive, never by the length that a header claims, and by doubling, to copy little.
     fn capacity_for(&self, more: usize) -> usize {
         match self.bytes.len() + more {
             len if len <= self.bytes.capacity() => self.bytes.capacity(),

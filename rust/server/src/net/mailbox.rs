@@ -1,19 +1,27 @@
 //! How other threads reach a worker.
 
-use std::io;
+use std::io::{self, ErrorKind};
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
+use std::time::Duration;
 
-use mio::{Poll, Token, Waker};
+use mio::{Events, Poll, Token, Waker};
 
 use super::connection::Arrival;
+use crate::peers::Peer;
 use crate::shared::Shared;
 
 /// The event that says that there is mail.
 pub const MAIL: Token = Token(usize::MAX);
 
+/// What a worker is asked to do.
 pub enum Message {
     Serve(Arrival),
+    /// Close this client, whose reserved place another needs.
+    Disconnect(Arc<Peer>),
+    /// No more clients will come: run what has arrived, and end.
+    Stop,
+    /// For tests of what follows a panic.
     Panic,
 }
 
@@ -37,5 +45,13 @@ impl Mailbox {
     pub fn post(&self, message: Message) {
         let _ = self.messages.send(message);
         let _ = self.waker.wake();
+    }
+}
+
+/// Waits for events. Being interrupted by a signal is no error.
+pub fn poll(poll: &mut Poll, events: &mut Events, timeout: Option<Duration>) -> io::Result<()> {
+    match poll.poll(events, timeout) {
+        Err(error) if error.kind() == ErrorKind::Interrupted => Ok(()),
+        result => result,
     }
 }

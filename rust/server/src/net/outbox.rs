@@ -2,9 +2,10 @@
 
 use std::io;
 
-use super::budget::{ALLOWANCE_BYTES, Budget, Charge, SCRATCH_BYTES};
 use super::transport::Transport;
+use crate::budget::{ALLOWANCE_BYTES, Budget, Charge, SCRATCH_BYTES};
 
+/// One connection's replies, between turns.
 pub struct Outbox<'a> {
     bytes: Vec<u8>,
     /// How many of them have been sent.
@@ -13,10 +14,12 @@ pub struct Outbox<'a> {
 }
 
 impl<'a> Outbox<'a> {
+    /// It holds no memory while it is empty.
     pub fn new(budget: &'a Budget) -> Self {
         Self { bytes: Vec::new(), start: 0, charge: Charge::new(&budget.output) }
     }
 
+    /// Whether everything has been sent.
     pub fn is_empty(&self) -> bool {
         self.bytes.is_empty()
     }
@@ -52,6 +55,7 @@ impl<'a> Outbox<'a> {
         Ok(())
     }
 
+    /// Sends as much as the socket takes.
     pub fn flush(&mut self, transport: &mut Transport) -> io::Result<()> {
         self.start += transport.write(&self.bytes[self.start..])?;
         self.settle();

@@ -1,7 +1,7 @@
 //! A worker's buffers, lent to connections for their turns, so that an idle one holds none.
 
-use super::budget::SCRATCH_BYTES;
 use super::tls::MAX_PENDING_BYTES;
+use crate::budget::SCRATCH_BYTES;
 
 /// Connections read one after another into one buffer, until they have taken this much.
 const SHARED_BYTES: usize = 16 << 10;
@@ -9,6 +9,7 @@ const SHARED_BYTES: usize = 16 << 10;
 /// A buffer is kept up to this size, which fits the default largest item.
 const KEPT_BYTES: usize = 5 * SCRATCH_BYTES;
 
+/// One worker's buffers.
 pub struct Scratch {
     pub input: Input,
     pub replies: Vec<u8>,
@@ -18,6 +19,7 @@ pub struct Scratch {
     pub records: Vec<u8>,
 }
 
+/// What a group of connections has read in this turn.
 pub struct Input {
     received: Box<[u8]>,
     used: usize,
@@ -32,10 +34,12 @@ pub enum Fresh {
 }
 
 impl Fresh {
+    /// For a turn without a read.
     pub const NOTHING: Self = Self::Received { start: 0, len: 0 };
 }
 
 impl Scratch {
+    /// Allocates the buffer for input. The others grow as they are used.
     pub fn new() -> Self {
         let received = vec![0; SHARED_BYTES + MAX_PENDING_BYTES + SCRATCH_BYTES].into();
         let input = Input { received, used: 0, decrypted: Vec::new() };
@@ -43,6 +47,7 @@ impl Scratch {
     }
 }
 
+/// Empties a buffer, and frees it if it has grown large.
 #[inline]
 pub fn recycle(buffer: &mut Vec<u8>) {
     buffer.clear();
@@ -52,14 +57,17 @@ pub fn recycle(buffer: &mut Vec<u8>) {
 }
 
 impl Input {
+    /// Forgets what the last group read.
     pub fn clear(&mut self) {
         self.used = 0;
     }
 
+    /// Whether a read of the largest size still fits.
     pub fn has_room_for_a_read(&self) -> bool {
         self.used <= SHARED_BYTES
     }
 
+    /// Where the next read goes.
     pub fn free_space(&mut self) -> &mut [u8] {
         &mut self.received[self.used..]
     }
@@ -76,6 +84,7 @@ impl Input {
         (&mut self.received[self.used..], &mut self.decrypted)
     }
 
+    /// The result of a read.
     pub fn bytes(&self, fresh: Fresh) -> &[u8] {
         match fresh {
             Fresh::Received { start, len } => &self.received[start..][..len],

@@ -11,6 +11,7 @@ use rustls::{Error, ServerConfig};
 /// More than any record. It also bounds a handshake message, and so a client's certificates.
 pub const MAX_PENDING_BYTES: usize = 20 << 10;
 
+/// The TLS state of one connection.
 pub struct Tls {
     connection: UnbufferedServerConnection,
     /// The start of a record or of a handshake message.
@@ -18,15 +19,17 @@ pub struct Tls {
 }
 
 impl Tls {
+    /// The state before the client's first message.
     pub fn new(config: Arc<ServerConfig>) -> Result<Self, Error> {
         Ok(Self { connection: UnbufferedServerConnection::new(config)?, pending: Vec::new() })
     }
 
-    /// Whether the peer owes us the rest of a handshake or of a record.
+    /// Whether the peer has yet to send the rest of a handshake or of a record.
     pub fn is_unfinished(&self) -> bool {
         self.connection.is_handshaking() || !self.pending.is_empty()
     }
 
+    /// How much of an incomplete record or message is held.
     pub fn pending_bytes(&self) -> usize {
         self.pending.len()
     }
@@ -38,12 +41,13 @@ impl Tls {
         len.checked_sub(body.len()).filter(|&missing| missing > 0)
     }
 
+    /// Copies what is held to the start of `buffer`, and returns its length.
     pub fn copy_pending_to(&self, buffer: &mut [u8]) -> usize {
         buffer[..self.pending.len()].copy_from_slice(&self.pending);
         self.pending.len()
     }
 
-    /// `received` begins with the pending bytes. False once the peer has said goodbye.
+    /// `received` begins with the pending bytes. False once the peer has sent `close_notify`.
     pub fn decrypt(
         &mut self,
         mut received: &mut [u8],
@@ -86,11 +90,11 @@ impl Tls {
         Ok(open)
     }
 
-    /// Appends records for `plain`, and then, with `goodbye`, the one that closes the stream.
+    /// Appends records for `plain`, and then, with `close`, a `close_notify`.
     pub fn encrypt(
         &mut self,
         plain: &[u8],
-        goodbye: bool,
+        close: bool,
         records: &mut Vec<u8>,
     ) -> Result<(), Error> {
         loop {
@@ -99,7 +103,7 @@ impl Tls {
                 ConnectionState::TransmitTlsData(data) => data.done(),
                 ConnectionState::WriteTraffic(mut traffic) => {
                     append(records, |space| traffic.encrypt(plain, space))?;
-                    if goodbye {
+                    if close {
                         append(records, |space| traffic.queue_close_notify(space))?;
                     }
                     return Ok(());

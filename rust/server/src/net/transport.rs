@@ -5,19 +5,23 @@ use std::io::{self, ErrorKind, Read};
 use mio::event::Event;
 use socket2::Socket;
 
-use super::budget::{ALLOWANCE_BYTES, Budget, Charge};
-use super::certificates::in_words;
 use super::scratch::{Fresh, Scratch};
-use super::sys;
 use super::tls::Tls;
-use crate::stats::{Count, Meter};
+use crate::budget::{ALLOWANCE_BYTES, Charge};
+use crate::certificates;
+use crate::counters::{Count, Meter};
+use crate::lifetime::Lifetime;
+use crate::shared::Shared;
+use crate::sys;
 
+/// A client's socket, and what is known of its state.
 pub struct Transport<'a> {
     pub socket: Socket,
     pub tls: Option<Box<Tls>>,
     /// For the start of a TLS record.
     charge: Charge<'a>,
     meter: &'a Meter,
+    lifetime: &'a Lifetime,
     /// The poller tells only of changes, so this stays set until a read shows otherwise.
     pub readable: bool,
     /// The peer's end of input is somewhere ahead, and no event will announce it again.
@@ -27,29 +31,54 @@ pub struct Transport<'a> {
     pub failed: bool,
     pub bytes_read: u64,
     bytes_written: u64,
+    /// Once the server is stopping: how many bytes had arrived in all when the stop began.
+    arrived_at_stop: Option<u64>,
+    /// Set only during a stop, for a client that is too slow or has gone.
+    discards_replies: bool,
 }
 
 impl<'a> Transport<'a> {
+    /// Takes a socket on which nothing has been read yet.
     pub fn new(
         socket: Socket,
         tls: Option<Box<Tls>>,
         meter: &'a Meter,
-        budget: &'a Budget,
+        shared: &'a Shared,
     ) -> Self {
         Self {
             socket,
             tls,
-            charge: Charge::new(&budget.input),
+            charge: Charge::new(&shared.budget.input),
             meter,
+            lifetime: &shared.lifetime,
             readable: false,
             closing: false,
             ended: false,
             failed: false,
             bytes_read: 0,
             bytes_written: 0,
+            arrived_at_stop: None,
+            discards_replies: false,
         }
     }
 
+    /// Notes how much input has arrived, all of which is to be run before the server stops.
+    pub fn begin_stop(&mut self) {
+        self.arrived_at_stop = Some(self.bytes_read + sys::unread_bytes(&self.socket) as u64);
+    }
+
+    /// From now on no reply is sent, so that a client that does not read holds up no request.
+    pub fn end_grace(&mut self) {
+        self.discards_replies = true;
+    }
+
+    /// Whether a stop has more to read. Input from after it began counts only while replies are sent.
+    pub fn has_input_to_drain(&self) -> bool {
+        let arrived_in_time = self.arrived_at_stop.is_some_and(|bytes| self.bytes_read < bytes);
+        arrived_in_time || (!self.discards_replies && sys::unread_bytes(&self.socket) > 0)
+    }
+
+    /// Takes in what the poller has reported.
     #[inline]
     pub fn note(&mut self, event: &Event) {
         self.failed |= event.is_error() || event.is_write_closed();
@@ -80,7 +109,7 @@ impl<'a> Transport<'a> {
                 self.meter.count(Count::TlsErrors);
                 // The alert tells the client why.
                 let _ = self.write(&std::mem::take(&mut scratch.records));
-                return Err(io::Error::other(in_words(&error)));
+                return Err(io::Error::other(certificates::describe(&error)));
             }
         }
         Ok(Fresh::Decrypted)
@@ -106,11 +135,16 @@ impl<'a> Transport<'a> {
     /// How many of these bytes, already encrypted if need be, the kernel takes.
     #[inline]
     pub fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if bytes.is_empty() {
-            return Ok(0);
+        if bytes.is_empty() || self.discards_replies {
+            return Ok(bytes.len());
         }
         let count = match self.socket.send_with_flags(bytes, libc::MSG_NOSIGNAL) {
             Err(error) if error.kind() == ErrorKind::WouldBlock => 0,
+            // During a stop, the requests of a client that has gone are still run.
+            Err(_) if self.lifetime.is_over() => {
+                self.discards_replies = true;
+                return Ok(bytes.len());
+            }
             sent => sent?,
         };
         self.bytes_written += count as u64;

@@ -2,9 +2,11 @@
 
 use std::collections::VecDeque;
 use std::fmt::Display;
-use std::io::{self, ErrorKind};
-use std::ops::ControlFlow::{Break, Continue};
+use std::io;
+use std::net::Shutdown;
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::os::fd::AsRawFd;
+use std::sync::Arc;
 use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
@@ -13,9 +15,11 @@ use mio::unix::SourceFd;
 use mio::{Events, Interest, Poll, Token};
 use slab::Slab;
 
-use super::connection::{Connection, Next};
-use super::mailbox::{MAIL, Message};
+use super::connection::{Arrival, Connection, Next};
+use super::mailbox::{self, MAIL, Message};
 use super::scratch::{self, Fresh, Scratch};
+use crate::housekeeper;
+use crate::log::Level;
 use crate::session::Context;
 use crate::shared::Shared;
 
@@ -29,6 +33,22 @@ const MAX_HELD_BYTES: usize = 3 << 10;
 /// Connections that wait try again this often. A crowd tries less often, to keep its cost low.
 const RETRY: Duration = Duration::from_millis(4);
 const RETRY_PER_WAITER: Duration = Duration::from_micros(50);
+/// For this long after a stop begins, clients get their replies and may finish what they are sending.
+const STOP_GRACE: Duration = Duration::from_millis(500);
+/// After this long, a stop abandons the requests that are left.
+const STOP_DEADLINE: Duration = Duration::from_secs(5);
+
+/// How far a worker has come towards its end.
+#[derive(Clone, Copy)]
+enum Phase {
+    Serving,
+    /// It has been told to stop, and its connections have not.
+    StopRequested,
+    /// Since then, each connection closes as soon as it has no more input.
+    Draining(Instant),
+    /// The grace is over. Only the input from before the stop is run, and without replies.
+    Finishing(Instant),
+}
 
 struct Slot<'a> {
     connection: Connection<'a>,
@@ -36,7 +56,9 @@ struct Slot<'a> {
     listed_later: bool,
 }
 
+/// An event loop, and the connections that it serves.
 pub struct Worker<'a> {
+    phase: Phase,
     context: Context<'a>,
     poll: Poll,
     /// Given back after a spell without turns.
@@ -52,8 +74,10 @@ pub struct Worker<'a> {
 }
 
 impl<'a> Worker<'a> {
+    /// A worker without connections.
     pub fn new(shared: &'a Shared, number: usize, poll: Poll) -> Self {
         Self {
+            phase: Phase::Serving,
             context: Context::new(shared, number),
             poll,
             scratch: None,
@@ -65,6 +89,7 @@ impl<'a> Worker<'a> {
         }
     }
 
+    /// Serves until it has stopped cleanly, or until another thread has panicked.
     pub fn run(mut self, messages: &Receiver<Message>) -> io::Result<()> {
         let shared = self.context.shared;
         let timeouts = [Some(shared.settings.stall_timeout), shared.settings.idle_timeout];
@@ -72,7 +97,7 @@ impl<'a> Worker<'a> {
             timeouts.into_iter().flatten().fold(Duration::from_secs(4), Duration::min) / 4;
         let mut events = Events::with_capacity(EVENTS_PER_POLL);
         let (mut checked, mut retried) = (Instant::now(), Instant::now());
-        while !shared.lifetime.is_over() {
+        while shared.lifetime.panic.get().is_none() {
             let now = Instant::now();
             if now >= checked + check_interval {
                 self.close_overdue(now);
@@ -85,15 +110,20 @@ impl<'a> Worker<'a> {
                 self.retry();
                 retried = now;
             }
+            if self.advance_stop(now).is_break() {
+                break;
+            }
             let timeout = if !self.soon.is_empty() {
                 Some(Duration::ZERO)
+            } else if !matches!(self.phase, Phase::Serving) {
+                Some(RETRY)
             } else if !self.later.is_empty() {
                 Some(retried + self.retry_interval() - now)
             } else {
                 (!self.slots.is_empty() || self.scratch.is_some())
                     .then(|| checked + check_interval - now)
             };
-            poll(&mut self.poll, &mut events, timeout)?;
+            mailbox::poll(&mut self.poll, &mut events, timeout)?;
             for event in &events {
                 if event.token() == MAIL {
                     messages.try_iter().for_each(|message| self.receive(message));
@@ -112,8 +142,60 @@ impl<'a> Worker<'a> {
         Ok(())
     }
 
+    /// Moves to the next phase of a stop when it is time. `Break` says that the stop is complete.
+    fn advance_stop(&mut self, now: Instant) -> ControlFlow<()> {
+        let shared = self.context.shared;
+        match self.phase {
+            Phase::Serving => return Continue(()),
+            Phase::StopRequested => {
+                self.phase = Phase::Draining(now);
+                self.wake_all(|connection| connection.transport.begin_stop());
+            }
+            Phase::Draining(since) if now >= since + STOP_GRACE => {
+                self.phase = Phase::Finishing(since);
+                self.wake_all(|connection| connection.transport.end_grace());
+            }
+            Phase::Finishing(since) if now >= since + STOP_DEADLINE => {
+                let (left, seconds) = (self.slots.len(), STOP_DEADLINE.as_secs());
+                let line = format_args!(
+                    "the stop left requests of {left} clients unfinished after {seconds} s"
+                );
+                shared.log.write(Level::Warning, line);
+                return Break(());
+            }
+            Phase::Draining(_) | Phase::Finishing(_) => {}
+        }
+        // The housekeeper has ended, and requests may be waiting behind a task.
+        housekeeper::run_task(shared);
+        if self.slots.is_empty() { Break(()) } else { Continue(()) }
+    }
+
+    /// Applies a change to every connection, and has each decide anew when its next turn is.
+    fn wake_all(&mut self, change: impl Fn(&mut Connection)) {
+        for key in self.slots.iter().map(|(key, _)| key).collect::<Vec<_>>() {
+            change(&mut self.slots[key].connection);
+            if self.slots[key].next != Next::Soon {
+                self.end_turn(key, Ok(Next::Soon));
+            }
+        }
+    }
+
     fn receive(&mut self, message: Message) {
-        let Message::Serve(arrival) = message else { panic!("a panic was asked for") };
+        match message {
+            Message::Serve(arrival) => self.add(arrival),
+            Message::Disconnect(peer) => {
+                let mut connections = self.slots.iter().map(|(_, slot)| &slot.connection);
+                // It may be due for a turn, so it is left to find its socket closed.
+                if let Some(found) = connections.find(|other| Arc::ptr_eq(&other.peer, &peer)) {
+                    let _ = found.transport.socket.shutdown(Shutdown::Both);
+                }
+            }
+            Message::Stop => self.phase = Phase::StopRequested,
+            Message::Panic => panic!("a panic was asked for"),
+        }
+    }
+
+    fn add(&mut self, arrival: Arrival) {
         let descriptor = arrival.socket.as_raw_fd();
         let connection = Connection::new(arrival, self.context);
         let key =
@@ -195,7 +277,10 @@ impl<'a> Worker<'a> {
     #[inline]
     fn end_turn(&mut self, key: usize, next: io::Result<Next>) {
         let slot = &mut self.slots[key];
-        let turn = next.and_then(|next| {
+        let turn = next.and_then(|mut next| {
+            if matches!(self.phase, Phase::Draining(_) | Phase::Finishing(_)) {
+                next = slot.connection.next_while_stopping(next);
+            }
             // Asking all the time to hear of room would wake us for nothing.
             if (next == Next::WhenWritable) != (slot.next == Next::WhenWritable) {
                 let both = Interest::READABLE | Interest::WRITABLE;
@@ -251,13 +336,5 @@ impl<'a> Worker<'a> {
             .shared
             .log
             .verbose(verbosity, format_args!("closed {}: {cause}", peer.address));
-    }
-}
-
-/// A signal is no error.
-pub fn poll(poll: &mut Poll, events: &mut Events, timeout: Option<Duration>) -> io::Result<()> {
-    match poll.poll(events, timeout) {
-        Err(error) if error.kind() == ErrorKind::Interrupted => Ok(()),
-        result => result,
     }
 }

@@ -8,12 +8,15 @@ use memglass_store::{Call, Fetch, Fetched};
 use super::state::State;
 use super::turn::{Pause, Step, Turn};
 use super::{permissions, reports};
-use crate::housekeeper::{Errand, Receipt};
+use crate::counters::Count;
 use crate::log::Level;
-use crate::stats::{self, Count};
+use crate::stats;
+use crate::tasks::{Task, TaskReply};
 
 /// In plain requests: most of these visit every shard.
 pub const ADMIN_COST: usize = 128;
+/// A client chooses the name, so only this much of it is logged.
+const MAX_LOGGED_USER_BYTES: usize = 64;
 
 impl Turn<'_, '_> {
     pub(super) fn run_admin(&mut self, frame: &Frame, admin: Admin) -> Step {
@@ -58,9 +61,9 @@ impl Turn<'_, '_> {
             Admin::Doctor => self.report(|out| reports::doctor(out, shared, now))?,
             Admin::Top => self.report(|out| reports::top(out, shared, now))?,
             Admin::MemoryLimit { megabytes } => {
-                self.send_errand(Errand::SetMemoryLimit((megabytes as usize) << 20), style);
+                self.post_task(Task::SetMemoryLimit((megabytes as usize) << 20), style);
             }
-            Admin::RefreshCertificates => self.send_errand(Errand::RefreshCertificates, style),
+            Admin::RefreshCertificates => self.post_task(Task::RefreshCertificates, style),
             Admin::SaslMechanisms => reply::message(self.out, style, "PLAIN", "PLAIN"),
             Admin::Login { user, password } => self.log_in(user, password, style),
         }
@@ -144,21 +147,30 @@ impl Turn<'_, '_> {
             reply::message(self.out, style, "STORED", "Authenticated");
         } else {
             self.meter.count(Count::FailedLogins);
+            self.log_failed_login(user);
             reply::error(self.out, style, error::LOGIN_FAILED);
         }
     }
 
-    fn send_errand(&mut self, errand: Errand, style: Style) {
-        self.session.state = State::Errand(self.shared.errands.post(errand), style.for_error());
+    fn log_failed_login(&self, user: &[u8]) {
+        let Some(address) = self.session.client.origin.address() else { return };
+        let user = String::from_utf8_lossy(&user[..user.len().min(MAX_LOGGED_USER_BYTES)]);
+        let log = &self.shared.log;
+        let line = format_args!("failed login as {user:?} from {address}");
+        log.throttled(&log.failed_logins, Level::Warning, line);
     }
 
-    pub(super) fn report_errand(&mut self, receipt: Receipt, style: Style<'static>) -> Step {
-        let step = receipt
+    fn post_task(&mut self, task: Task, style: Style) {
+        self.session.state = State::AwaitingTask(self.shared.tasks.post(task), style.for_error());
+    }
+
+    pub(super) fn await_task(&mut self, task_reply: TaskReply, style: Style<'static>) -> Step {
+        let step = task_reply
             .get()
-            .ok_or(Pause::Others)
+            .ok_or(Pause::Task)
             .and_then(|line| self.report(|out| reply::line(out, style, line)));
         if step.is_err() {
-            self.session.state = State::Errand(receipt, style);
+            self.session.state = State::AwaitingTask(task_reply, style);
         }
         step
     }

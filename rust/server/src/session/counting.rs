@@ -5,7 +5,7 @@ use memglass_protocol::Style;
 use memglass_store::{Adjusted, Class, Delete, Deleted, Direction, Written};
 
 use super::turn::Turn;
-use crate::stats::{ClassCount, Count, PrefixCount};
+use crate::counters::{ClassCount, Count, PrefixCount};
 
 /// The outcomes as memcached's statistics tell them apart.
 #[derive(Clone, Copy)]

@@ -10,7 +10,7 @@ use memglass_store::{
 use super::admin::ADMIN_COST;
 use super::state::{MultiGet, State};
 use super::turn::{Pause, Step, Turn};
-use crate::stats::{ClassCount, Count, PrefixCount};
+use crate::counters::{ClassCount, Count, PrefixCount};
 
 /// An append copies the whole item, and this much of it costs as much as a request.
 const BYTES_PER_CREDIT: usize = 2048;

@@ -72,7 +72,7 @@ impl Turn<'_, '_> {
             State::Fetching(get) => self.fetch_many(get),
             State::Dumping(dumping) => self.dump(dumping),
             State::Following(follower) => self.follow(follower),
-            State::Errand(receipt, style) => self.report_errand(receipt, style),
+            State::AwaitingTask(task_reply, style) => self.await_task(task_reply, style),
         }
     }
 

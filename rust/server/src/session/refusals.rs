@@ -6,7 +6,7 @@ use memglass_store::{Class, Rejection};
 
 use super::state::{Skip, State};
 use super::turn::{Pause, Step, Turn};
-use crate::stats::Count;
+use crate::counters::Count;
 
 impl Turn<'_, '_> {
     /// The input still begins with the frame.

@@ -1,12 +1,12 @@
 //! What a session keeps between its turns.
 
-use memglass_journal::Origin;
+use memglass_journal::{Origin, WriterId};
 use memglass_protocol::{Classes, Dump, Error, Parser, Style};
 use memglass_store::{Client, Cursor};
 
 use super::follower::Follower;
-use crate::housekeeper::Receipt;
 use crate::shared::Shared;
+use crate::tasks::TaskReply;
 
 /// One client's conversation.
 pub struct Session<'a> {
@@ -34,7 +34,7 @@ pub enum State<'a> {
     /// The connection follows the journal until it closes.
     Following(Box<Follower<'a>>),
     /// The housekeeper has been asked for something, and has not answered yet.
-    Errand(Receipt, Style<'static>),
+    AwaitingTask(TaskReply, Style<'static>),
 }
 
 /// The rest of a body that is being thrown away.
@@ -79,6 +79,11 @@ impl Session<'_> {
     /// Whether the client has yet to log in.
     pub fn awaits_login(&self) -> bool {
         self.parser.awaiting_login
+    }
+
+    /// Names the writer of the requests that follow.
+    pub fn set_writer(&mut self, writer: WriterId) {
+        self.client.origin.writer = writer;
     }
 
     /// Whether the client has sent `watch` or `tail`.

@@ -4,8 +4,8 @@ use memglass_protocol::{Need, Style, reply};
 use memglass_store::{Call, Now};
 
 use super::state::Session;
+use crate::counters::{Count, Meter};
 use crate::shared::Shared;
-use crate::stats::{Count, Meter};
 
 /// What a thread brings to every session that it runs.
 #[derive(Clone, Copy)]
@@ -33,7 +33,7 @@ pub enum Pause {
     /// The next reply alone needs this much room.
     Room(usize),
     /// The housekeeper must do something first.
-    Others,
+    Task,
     /// It follows the journal and has caught up. It takes all input, and ignores it.
     Events,
     /// The connection is to be closed.

@@ -2,9 +2,11 @@
 
 use memglass_store::{Class, Now};
 
-use super::{ClassCount, Fields, push_fields};
+use super::fields::{Fields, push_fields};
+use crate::counters::ClassCount;
 use crate::shared::Shared;
 
+/// `stats items`.
 pub fn items(shared: &Shared, now: Now) -> Fields {
     let store = shared.store.stats(now, false);
     let mut fields = Fields::new();
@@ -29,6 +31,7 @@ pub fn items(shared: &Shared, now: Now) -> Fields {
     fields
 }
 
+/// `stats slabs`.
 pub fn slabs(shared: &Shared, now: Now) -> Fields {
     let (totals, store) = (shared.meters.totals(), shared.store.stats(now, false));
     let (mut fields, mut active) = (Fields::new(), 0);
@@ -66,6 +69,7 @@ pub fn slabs(shared: &Shared, now: Now) -> Fields {
     fields
 }
 
+/// `stats sizes`.
 pub fn sizes(shared: &Shared, now: Now) -> Fields {
     match shared.store.stats(now, true).sizes {
         Some(sizes) => {

@@ -6,11 +6,12 @@ use std::time::Duration;
 use memglass_journal::{Finding, QueueStats, Reason};
 use memglass_store::{Now, Stats};
 
-use super::meter::Totals;
-use super::{ClassCount, Count, Fields, push_fields};
-use crate::net::sys;
+use super::fields::{Fields, push_fields};
+use crate::counters::{ClassCount, Count, Totals};
 use crate::shared::Shared;
+use crate::sys;
 
+/// The general statistics.
 pub fn report(shared: &Shared, now: Now) -> Fields {
     let (totals, store) = (shared.meters.totals(), shared.store.stats(now, false));
     let mut fields = Fields::new();

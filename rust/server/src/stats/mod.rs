@@ -1,33 +1,17 @@
-//! What the server counts, and the reports of the `stats` command.
+//! The reports of the `stats` command.
 
 mod classes;
+mod fields;
 mod general;
-mod meter;
-mod prefixes;
-mod sampler;
 mod settings;
 
 use memglass_protocol::StatsGroup;
 use memglass_store::Now;
 
-pub use meter::{ClassCount, Count, Meter, Meters};
-pub use prefixes::{PrefixCount, Prefixes};
+pub use fields::Fields;
 
+use self::fields::push_fields;
 use crate::shared::Shared;
-
-/// Names and values, in the order of the reply.
-pub type Fields = Vec<(String, String)>;
-
-/// Appends `name => value` pairs to `Fields`, each name after a prefix.
-macro_rules! push_fields {
-    ($fields:expr, $prefix:expr; $($name:expr => $value:expr),* $(,)?) => {
-        $fields.extend([$((format!("{}{}", $prefix, $name), $value.to_string())),*])
-    };
-    ($fields:expr; $($pairs:tt)*) => {
-        push_fields!($fields, ""; $($pairs)*)
-    };
-}
-use push_fields;
 
 /// `None` for a group that is a command, not a report.
 pub fn report(shared: &Shared, group: StatsGroup, now: Now) -> Option<Fields> {
@@ -43,6 +27,7 @@ pub fn report(shared: &Shared, group: StatsGroup, now: Now) -> Option<Fields> {
     })
 }
 
+/// `stats reset`.
 pub fn reset(shared: &Shared, now: Now) {
     shared.meters.reset();
     shared.prefixes.clear();

@@ -4,11 +4,12 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use memglass_protocol::reply::listing::yes_or_no;
 
-use super::{Fields, push_fields};
-use crate::net::Endpoint;
+use super::fields::{Fields, push_fields};
+use crate::peers::Endpoint;
 use crate::settings::Protocol;
 use crate::shared::Shared;
 
+/// The settings in force.
 pub fn report(shared: &Shared) -> Fields {
     let settings = &shared.settings;
     let (mut addresses, mut path) = (Vec::new(), "NULL".into());

@@ -14,6 +14,7 @@ const SAMPLES: usize = 1024;
 const WINDOW: Duration = Duration::from_secs(5);
 const REPORTED: usize = 20;
 
+/// One thread's samples.
 pub struct Sampler<T> {
     /// Requests to pass over before the next sample.
     skip: AtomicU32,
@@ -32,6 +33,7 @@ struct Windows<T> {
 }
 
 impl<T: Clone + Eq + Hash> Sampler<T> {
+    /// A sampler whose first window starts now.
     pub fn new() -> Self {
         let windows = Windows {
             samples: Vec::with_capacity(SAMPLES),
@@ -44,6 +46,7 @@ impl<T: Clone + Eq + Hash> Sampler<T> {
         Self { skip: AtomicU32::new(0), windows: Mutex::new(windows) }
     }
 
+    /// Notes one request. `sample` is called only if the request is kept.
     #[inline]
     pub fn offer(&self, sample: impl FnOnce() -> T) {
         match self.skip.load(Relaxed) {

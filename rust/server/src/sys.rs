@@ -11,6 +11,7 @@ pub fn unsent_bytes(socket: &Socket) -> usize {
     queued_bytes(socket, libc::TIOCOUTQ)
 }
 
+/// Bytes that the kernel has received and we have not read.
 pub fn unread_bytes(socket: &Socket) -> usize {
     queued_bytes(socket, libc::FIONREAD)
 }
@@ -20,6 +21,14 @@ fn queued_bytes(socket: &Socket, request: libc::Ioctl) -> usize {
     // SAFETY: both requests write one `int`, and leave it alone on an error.
     unsafe { libc::ioctl(socket.as_raw_fd(), request, &raw mut bytes) };
     bytes as usize
+}
+
+/// Copies the start of what has been received, and leaves it to be read.
+pub fn peek(socket: &Socket, buffer: &mut [u8]) -> io::Result<usize> {
+    let (fd, out) = (socket.as_raw_fd(), buffer.as_mut_ptr().cast());
+    // SAFETY: `out` points at `buffer.len()` writable bytes.
+    let len = unsafe { libc::recv(fd, out, buffer.len(), libc::MSG_PEEK) };
+    usize::try_from(len).map_err(|_| io::Error::last_os_error())
 }
 
 /// Of the process at the other end of a Unix socket.

@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 /// Later prefixes go uncounted until a reset.
 const MAX_PREFIXES: usize = 4096;
 
+/// What is counted for each prefix.
 #[derive(Clone, Copy)]
 pub enum PrefixCount {
     Hits,
@@ -16,6 +17,7 @@ pub enum PrefixCount {
     Deletes,
 }
 
+/// The counts by prefix.
 pub struct Prefixes {
     pub enabled: AtomicBool,
     delimiter: u8,
@@ -23,10 +25,12 @@ pub struct Prefixes {
 }
 
 impl Prefixes {
+    /// A key's prefix ends before its first `delimiter`.
     pub fn new(enabled: bool, delimiter: u8) -> Self {
         Self { enabled: enabled.into(), delimiter, counts: Mutex::default() }
     }
 
+    /// Adds one for the key's prefix, if counting is on.
     #[inline]
     pub fn count(&self, key: &[u8], count: PrefixCount) {
         if self.enabled.load(Relaxed) {
@@ -45,6 +49,7 @@ impl Prefixes {
         }
     }
 
+    /// The body of `stats detail dump`.
     pub fn lines(&self) -> String {
         let all = self.counts.lock().clone();
         let line = |(prefix, [hits, misses, sets, deletes]): (Box<[u8]>, [u64; 4])| {
@@ -54,6 +59,7 @@ impl Prefixes {
         all.into_iter().map(line).collect()
     }
 
+    /// Forgets every prefix.
     pub fn clear(&self) {
         self.counts.lock().clear();
     }

@@ -14,6 +14,7 @@ pub const ALLOWANCE_BYTES: usize = 4 << 10;
 /// The most that one read takes, and the most that one turn writes without reserving it first.
 pub const SCRATCH_BYTES: usize = 256 << 10;
 
+/// The limits, and how much of each is in use.
 pub struct Budget {
     /// The measure of the other sizes.
     pub unit: usize,
@@ -26,6 +27,7 @@ pub struct Budget {
 }
 
 impl Budget {
+    /// Sizes the budget by the cache's memory and its largest item.
     pub fn new(store: &Config) -> Self {
         let largest_request = store.max_item_bytes.max(MAX_GET_LINE_BYTES) + ALLOWANCE_BYTES;
         Self {
@@ -47,10 +49,12 @@ impl Budget {
         self.unit * 3 / 2 + self.max_item_bytes
     }
 
+    /// What all buffers may hold together.
     pub fn limit(&self) -> usize {
         self.unit + self.reserve.size + self.output_limit()
     }
 
+    /// What all buffers hold now, beyond their allowances.
     pub fn used(&self) -> usize {
         self.input.used() + self.output.used() + self.reserve.queue.lock().promised
     }
@@ -60,6 +64,7 @@ impl Budget {
         self.freed.store(true, Relaxed);
     }
 
+    /// Whether much has been freed since the last call.
     pub fn take_freed(&self) -> bool {
         let busy =
             self.input.was_busy.swap(false, Relaxed) | self.output.was_busy.swap(false, Relaxed);
@@ -79,6 +84,7 @@ impl Account {
     /// Below this, what the allocator keeps is not worth asking back.
     const BUSY_BYTES: usize = 2 << 20;
 
+    /// In bytes.
     pub fn used(&self) -> usize {
         self.used.load(Relaxed)
     }
@@ -91,6 +97,7 @@ pub struct Charge<'a> {
 }
 
 impl<'a> Charge<'a> {
+    /// A charge of no bytes.
     pub fn new(account: &'a Account) -> Self {
         Self { account, bytes: 0 }
     }
@@ -148,6 +155,7 @@ pub struct Ticket<'a> {
 }
 
 impl Reserve {
+    /// A ticket that is younger than all before it.
     pub fn ticket(&self) -> Ticket<'_> {
         let number = self.next_ticket.fetch_add(1, Relaxed);
         Ticket { reserve: self, number, waiting: false, promised: 0 }
@@ -155,6 +163,7 @@ impl Reserve {
 }
 
 impl Ticket<'_> {
+    /// Whether the upload has been given its share of the reserve.
     pub fn is_promised(&self) -> bool {
         self.promised > 0
     }

@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 
 use super::sampler::{self, Sampler};
 
+/// What is counted for the whole server.
 #[derive(Clone, Copy)]
 pub enum Count {
     BytesRead,
@@ -79,26 +80,31 @@ impl Meter {
         }
     }
 
+    /// Adds one.
     #[inline]
     pub fn count(&self, count: Count) {
         self.add(count, 1);
     }
 
+    /// Adds `amount`.
     #[inline]
     pub fn add(&self, count: Count, amount: usize) {
         self.raise(count as usize, amount);
     }
 
+    /// Adds one for a size class.
     #[inline]
     pub fn count_in(&self, class: Class, count: ClassCount) {
         self.raise(slot(class, count), 1);
     }
 
+    /// Offers a requested key for `top`.
     #[inline]
     pub fn sample_key(&self, key: &[u8]) {
         self.keys.offer(|| key.iter().copied().collect());
     }
 
+    /// Offers the writer of a change for `top`.
     #[inline]
     pub fn sample_writer(&self, writer: WriterId) {
         self.writers.offer(|| writer);
@@ -112,6 +118,7 @@ impl Meter {
     }
 }
 
+/// Every thread's meter.
 pub struct Meters {
     /// The workers', then the acceptor's.
     all: Box<[Meter]>,
@@ -119,9 +126,11 @@ pub struct Meters {
     at_reset: Mutex<[u64; SLOTS]>,
 }
 
+/// The sums over all threads, since the last reset.
 pub struct Totals([u64; SLOTS]);
 
 impl Meters {
+    /// A meter for each worker, and one for the acceptor.
     pub fn new(workers: usize) -> Self {
         Self {
             all: (0..=workers).map(|_| Meter::new()).collect(),
@@ -129,19 +138,23 @@ impl Meters {
         }
     }
 
+    /// The meter that this worker writes to.
     pub fn of_worker(&self, number: usize) -> &Meter {
         &self.all[number]
     }
 
+    /// The meter that the acceptor writes to.
     pub fn of_acceptor(&self) -> &Meter {
         &self.all[self.all.len() - 1]
     }
 
+    /// Sums the meters.
     pub fn totals(&self) -> Totals {
         let at_reset = self.at_reset.lock();
         Totals(std::array::from_fn(|slot| self.sum(slot) - at_reset[slot]))
     }
 
+    /// Starts the totals again from zero.
     pub fn reset(&self) {
         let mut at_reset = self.at_reset.lock();
         *at_reset = std::array::from_fn(|slot| self.sum(slot));
@@ -152,10 +165,12 @@ impl Meters {
         sampler::busiest(self.all.iter().map(|meter| &meter.keys))
     }
 
+    /// With their writes a second, busiest first.
     pub fn busy_writers(&self) -> Vec<(WriterId, f64)> {
         sampler::busiest(self.all.iter().map(|meter| &meter.writers))
     }
 
+    /// Lets old samples lapse. It is called at least once a second.
     pub fn age_samples(&self) {
         for meter in &self.all {
             meter.keys.age();
@@ -169,14 +184,17 @@ impl Meters {
 }
 
 impl Totals {
+    /// The total of a server-wide count.
     pub fn of(&self, count: Count) -> u64 {
         self.0[count as usize]
     }
 
+    /// The total for one size class.
     pub fn in_class(&self, class: Class, count: ClassCount) -> u64 {
         self.0[slot(class, count)]
     }
 
+    /// The total over all size classes.
     pub fn in_all(&self, count: ClassCount) -> u64 {
         Class::all().map(|class| self.in_class(class, count)).sum()
     }

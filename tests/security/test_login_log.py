@@ -1,0 +1,29 @@
+"""Failed logins are logged with their user and address, at a limited rate."""
+
+from support import binary
+
+
+def failures(server):
+    assert server.stop() == 0
+    return [line for line in server.log.splitlines() if "failed login" in line]
+
+
+def test_both_kinds_of_login_are_logged_without_the_password(launch, make_wire, auth_file):
+    server = launch("-Y", auth_file)
+    text, sasl = make_wire(server), make_wire(server)
+    assert text.store("set", "login", "shop hunter2") != "STORED"
+    binary.ask(sasl, binary.login("eve\n\x1b[2J" + "e" * 1000, "hunter2"))
+
+    first, second = failures(server)
+    assert first.endswith(f'as "shop" from 127.0.0.1:{text.socket.getsockname()[1]}')
+    assert r'as "eve\n\u{1b}[2Jeee' in second
+    assert len(second) < 200
+    assert "hunter2" not in server.log
+
+
+def test_guessing_cannot_fill_the_log(launch, make_wire, auth_file):
+    server = launch("-Y", auth_file)
+    wire = make_wire(server)
+    for guess in range(200):
+        wire.store("set", "login", f"shop {guess}")
+    assert 5 <= len(failures(server)) <= 10
