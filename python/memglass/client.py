@@ -31,7 +31,7 @@ class ClientError(Exception):
     """A request failed. The message is one line, fit for a terminal."""
 
 
-def inert(raw: bytes) -> str:
+def printable(raw: bytes) -> str:
     """Make text that a terminal will not act on. What the server has escaped stays as it is."""
     return quote(raw, safe=punctuation + " ")
 
@@ -182,7 +182,7 @@ class Client:
             raise self._target.failure("the server needs a login; give --user")
         token = login.user + b" " + login.password()
         if self.ask(b"set login 0 0 %d\r\n%b" % (len(token), token)) != b"STORED":
-            raise self._target.failure(f"wrong user or password for {inert(login.user)}")
+            raise self._target.failure(f"wrong user or password for {printable(login.user)}")
 
     def records(self, request: bytes, label: bytes, kind: type[T]) -> list[T]:
         """The reply to a request that is answered by `LABEL <json>` lines and then `END`."""
@@ -248,4 +248,4 @@ class Client:
             return msgspec.json.decode(self.body(line, label), type=kind)
 
     def _unexpected(self, line: bytes) -> ClientError:
-        return self._target.failure(f"the server answered: {inert(line[:80])}")
+        return self._target.failure(f"the server answered: {printable(line[:80])}")

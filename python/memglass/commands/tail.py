@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import click
 
-from memglass.client import Target, inert
+from memglass.client import Target, printable
 from memglass.commands.options import connects, escaped_option, key_bytes, show
 from memglass.reports import tail as report
 from memglass.views import tail as view
@@ -22,6 +22,6 @@ def command(target: Target, as_json: bool, pattern: str, escaped: bool) -> None:
     wanted = key_bytes(pattern, escaped) or b"*"
     with target.connect() as client, suppress(KeyboardInterrupt):
         entries = report.follow(client, wanted)
-        click.echo(f"Following {inert(wanted)} on {client.server}. Ctrl-C stops.", err=True)
+        click.echo(f"Following {printable(wanted)} on {client.server}. Ctrl-C stops.", err=True)
         for entry in entries:
             show(entry, view.render, as_json)

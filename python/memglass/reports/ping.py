@@ -4,7 +4,7 @@ import time
 
 from msgspec import Struct
 
-from memglass.client import Client, inert
+from memglass.client import Client, printable
 
 
 class Ping(Struct, frozen=True):
@@ -15,5 +15,5 @@ class Ping(Struct, frozen=True):
 
 def fetch(client: Client) -> Ping:
     started = time.perf_counter()
-    version = inert(client.body(client.ask(b"version"), b"VERSION"))
+    version = printable(client.body(client.ask(b"version"), b"VERSION"))
     return Ping(client.server, version, round((time.perf_counter() - started) * 1000, 3))

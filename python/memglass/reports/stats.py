@@ -5,7 +5,7 @@ from collections import Counter
 
 from msgspec import Struct
 
-from memglass.client import Client, inert
+from memglass.client import Client, printable
 
 # Not `reset` or `detail`, which change the server.
 GROUPS = ["settings", "items", "slabs", "sizes", "conns", "audit"]
@@ -26,7 +26,7 @@ class Stats(Struct, frozen=True):
 
 def fetch(client: Client, group: str = "") -> Stats:
     lines = client.listing(f"stats {group}".strip().encode())
-    fields = (inert(client.body(line, b"STAT")).partition(" ") for line in lines)
+    fields = (printable(client.body(line, b"STAT")).partition(" ") for line in lines)
     return Stats(client.server, {name: value for name, _, value in fields})
 
 
