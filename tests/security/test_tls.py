@@ -188,3 +188,18 @@ def test_a_client_that_leaves_mid_record_frees_its_connection(launch, make_wire,
         wire.send(b"\x16\x03\x01\x02\x00\x01")
         wait_until(lambda: control.stat("curr_connections") == 2)
     wait_until(lambda: control.stat("curr_connections") == 1)
+
+
+def test_a_reload_can_move_to_other_certificate_files(make_server, make_wire, tmp_path):
+    def issue(name):
+        issuer, file = trustme.CA(), tmp_path / name
+        issuer.issue_cert("localhost", "127.0.0.1").private_key_and_cert_chain_pem.write_to_path(
+            file
+        )
+        return file, ssl.create_default_context(cadata=issuer.cert_pem.bytes().decode())
+
+    (old_file, _), (new_file, trusting_new) = issue("old.pem"), issue("new.pem")
+    server = make_server(tls={"chain_cert": old_file})
+    server.reload(tls={"chain_cert": new_file})
+    assert make_wire(server, tls=trusting_new).ask("refresh_certs") == "OK"
+    assert make_wire(server, tls=trusting_new).ask("mn") == "MN"
