@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use fastrand::Rng;
 use memglass_journal::Origin;
-use memglass_store::{Call, Client, Config, Fetch, Now, Store, Write};
+use memglass_store::{Call, Client, Config, Fetch, Now, Output, Store, Write};
 
 use crate::table::{Table, grouped};
 use crate::zipf::Zipf;
@@ -83,7 +83,9 @@ fn operate(store: &Store, client: &mut Client, key: &[u8], is_set: bool, out: &m
         store.write(key, &Write { value: &VALUE, ..Write::default() }, call);
     } else {
         out.clear();
-        store.fetch(key, &Fetch::default(), usize::MAX, call, |hit| hit.item.copy_value_to(out));
+        store.fetch(key, &Fetch::default(), call, &mut Output::new(out, usize::MAX), |out, hit| {
+            out.push_value(hit.item)
+        });
         assert_eq!(black_box(out), &VALUE);
     }
 }

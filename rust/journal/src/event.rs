@@ -52,6 +52,7 @@ enum Has {
     Previous = 4,
     Reason = 8,
     Value = 16,
+    DroppedPrevious = 32,
 }
 
 /// The part of an event that has a fixed size.
@@ -111,6 +112,16 @@ impl Record {
     /// The live item that the operation found, or the item that left.
     pub fn previous(&self) -> Option<Previous> {
         self.has(Has::Previous).then_some(self.previous)
+    }
+
+    /// Whether the item that the operation found was removed, although the operation failed.
+    pub fn dropped_previous(&self) -> bool {
+        self.has(Has::DroppedPrevious)
+    }
+
+    /// Sets [`Self::dropped_previous`].
+    pub fn set_dropped_previous(&mut self) {
+        self.has |= Has::DroppedPrevious as u8;
     }
 
     /// Why an operation that needs a live key found none.

@@ -9,6 +9,7 @@ const READ_MEMORY_MS: u64 = 60_000;
 
 /// One connection, as the store knows it.
 pub struct Client {
+    /// Where its requests come from.
     pub origin: Origin,
     reads: [Read; REMEMBERED_READS],
     oldest_read: usize,
@@ -23,7 +24,9 @@ struct Read {
 
 /// The circumstances of one operation.
 pub struct Call<'a> {
+    /// Who is asking.
     pub client: &'a mut Client,
+    /// When.
     pub now: Now,
     /// The client will not be told of an error.
     pub silent: bool,
@@ -36,6 +39,7 @@ impl Call<'_> {
 }
 
 impl Client {
+    /// A connection that has read nothing yet.
     pub fn new(origin: Origin) -> Self {
         Self { origin, reads: Default::default(), oldest_read: 0 }
     }

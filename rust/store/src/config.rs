@@ -72,18 +72,16 @@ impl Default for Config {
     }
 }
 
+/// Why a store cannot be built, or cannot take a new limit.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum ConfigError {
+    /// The limit leaves no room for the largest item, or for what cannot be evicted.
     #[error("the memory limit must be at least 2 MiB, and twice the largest item")]
     TooLittleMemory,
+    /// A shard would have more pages than its handles can number.
     #[error("the memory limit is more than this server can address")]
     TooMuchMemory,
-    #[error("the largest item must be from 1 KiB to 1 GiB")]
-    ItemSize,
-    #[error("the history must take from 0 to 25 percent of memory")]
-    HistorySize,
-    #[error("an event can carry at most {} bytes of a value", History::MAX_VALUE_BYTES)]
-    ValueBytes,
+    /// The first pages could not be mapped.
     #[error("the system has no memory to give")]
     NoMemory,
 }

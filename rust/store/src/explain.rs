@@ -1,7 +1,8 @@
 //! What happened to a key.
 
+use crate::key::Key;
 use crate::shard::Shard;
-use crate::store::{Key, Store};
+use crate::shards::Shards;
 use crate::time::Now;
 use memglass_journal::{Event, Facts, Op, Outcome, Reason, WriterId};
 
@@ -9,14 +10,30 @@ const MAX_EVENTS: usize = 100;
 /// A quarter of a megabyte of history is searched in one hold of the lock.
 const BLOCKS_PER_STEP: u64 = 32;
 
-/// Times are Unix milliseconds.
+/// Whether a key is there. Times are Unix milliseconds.
 #[derive(Debug)]
 pub enum Presence {
-    Present { writer: WriterId, written_ms: u64, facts: Facts },
-    Absent { reason: Reason, left_ms: Option<u64> },
+    /// It has a live item.
+    Present {
+        /// Who wrote the item.
+        writer: WriterId,
+        /// When.
+        written_ms: u64,
+        /// What it is.
+        facts: Facts,
+    },
+    /// It has none.
+    Absent {
+        /// Why not.
+        reason: Reason,
+        /// When its last item left, if that is known.
+        left_ms: Option<u64>,
+    },
 }
 
+/// A key's state and story.
 pub struct Explanation {
+    /// The state.
     pub presence: Presence,
     /// From this Unix millisecond on, why any key left is known.
     pub remembered_since_ms: u64,
@@ -67,11 +84,7 @@ impl Explanation {
                 Outcome::Expired => Reason::Expired,
                 Outcome::Evicted => Reason::Evicted,
                 Outcome::Deleted => Reason::Deleted,
-                Outcome::TooLarge | Outcome::NoMemory
-                    if record.op == Op::Set && record.previous().is_some() =>
-                {
-                    Reason::Deleted
-                }
+                _ if record.dropped_previous() => Reason::Deleted,
                 Outcome::Flushed if present => Reason::Flushed,
                 _ => continue,
             };
@@ -98,74 +111,66 @@ impl Explanation {
     }
 }
 
-impl Store {
-    /// It counts as no access, and changes nothing but to bury a dead item.
-    pub fn explain(&self, key: Key, now: Now) -> Explanation {
-        let number = self.shard_number(&key);
-        let (mut explanation, mut unsearched) = self.with_shard(number, now, |shard| {
-            let mut explanation = shard.describe(key, now);
-            let history = &shard.journal.history;
-            let blocks = if history.covers(key.bytes) { history.newest_block() + 1 } else { 0 };
-            let unsearched = shard.search(key, blocks, &mut explanation);
-            (explanation, unsearched)
-        });
-        while unsearched > 0 {
-            unsearched = self
-                .with_shard(number, now, |shard| shard.search(key, unsearched, &mut explanation));
-        }
-        if let Some(seen) = explanation.departure_in_history()
-            && let Presence::Absent { reason, left_ms } = &mut explanation.presence
-            && [Reason::Unknown, seen.reason].contains(reason)
-        {
-            // An expiry can be recorded well after its deadline, which the table has rounded down.
-            let from_table = left_ms.filter(|&ms| seen.recorded_ms > ms + 1000);
-            *left_ms = Some(from_table.map_or(seen.recorded_ms, |ms| ms.max(seen.renewed_ms)));
-            *reason = seen.reason;
-        }
-        explanation
+pub fn explain(shards: &Shards, key: Key, now: Now) -> Explanation {
+    let number = shards.number_of(&key);
+    let (mut explanation, mut unsearched) = shards.with(number, now, |shard| {
+        let mut explanation = describe(shard, key, now);
+        let history = &shard.journal.history;
+        let blocks = if history.covers(key.bytes) { history.newest_block() + 1 } else { 0 };
+        let unsearched = search(shard, key, blocks, &mut explanation);
+        (explanation, unsearched)
+    });
+    while unsearched > 0 {
+        unsearched =
+            shards.with(number, now, |shard| search(shard, key, unsearched, &mut explanation));
+    }
+    if let Some(seen) = explanation.departure_in_history()
+        && let Presence::Absent { reason, left_ms } = &mut explanation.presence
+        && [Reason::Unknown, seen.reason].contains(reason)
+    {
+        // An expiry can be recorded well after its deadline, which the table has rounded down.
+        let from_table = left_ms.filter(|&ms| seen.recorded_ms > ms + 1000);
+        *left_ms = Some(from_table.map_or(seen.recorded_ms, |ms| ms.max(seen.renewed_ms)));
+        *reason = seen.reason;
+    }
+    explanation
+}
+
+fn describe(shard: &mut Shard, key: Key, now: Now) -> Explanation {
+    let presence = match shard.find_live(key, now).map(|head| shard.table.item(head)) {
+        Some(item) => Presence::Present {
+            writer: item.header.writer,
+            written_ms: now.to_unix_ms(item.header.written_ms().min(now.ms)),
+            facts: shard.facts(item, now),
+        },
+        None => match shard.departures.get(key.hash, now) {
+            Some((reason, ms)) => Presence::Absent { reason, left_ms: Some(now.to_unix_ms(ms)) },
+            None => Presence::Absent { reason: Reason::Unknown, left_ms: None },
+        },
+    };
+    let history = &shard.journal.history;
+    Explanation {
+        presence,
+        remembered_since_ms: now.to_unix_ms(shard.departures.complete_since_ms.min(now.ms)),
+        history_since_us: history.covers(key.bytes).then_some(history.complete_since_us),
+        newest_first: Vec::new(),
     }
 }
 
-impl Shard {
-    fn describe(&mut self, key: Key, now: Now) -> Explanation {
-        let presence = match self.find_live(key, now).map(|head| self.slabs.item(head)) {
-            Some(item) => Presence::Present {
-                writer: item.header.writer,
-                written_ms: now.to_unix_ms(item.header.written_ms().min(now.ms)),
-                facts: self.facts(item, now),
-            },
-            None => match self.departures.get(key.hash, now) {
-                Some((reason, ms)) => {
-                    Presence::Absent { reason, left_ms: Some(now.to_unix_ms(ms)) }
-                }
-                None => Presence::Absent { reason: Reason::Unknown, left_ms: None },
-            },
-        };
-        let history = &self.journal.history;
-        Explanation {
-            presence,
-            remembered_since_ms: now.to_unix_ms(self.departures.complete_since_ms.min(now.ms)),
-            history_since_us: history.covers(key.bytes).then_some(history.complete_since_us),
-            newest_first: Vec::new(),
-        }
-    }
-
-    /// Searches back through some of the blocks numbered below `end`. Returns the next `end`.
-    fn search(&self, key: Key, end: u64, explanation: &mut Explanation) -> u64 {
-        let start = end.saturating_sub(BLOCKS_PER_STEP);
-        for number in (start..end).rev() {
-            let Some(block) = self.journal.history.block(number) else { return 0 };
-            let concerns =
-                |event: &Event| event.key == key.bytes || event.record.op == Op::FlushAll;
-            let found: Vec<Event> = Event::all(block).filter(concerns).collect();
-            for event in found.iter().rev() {
-                explanation.push_older(event);
-                if explanation.newest_first.len() == MAX_EVENTS {
-                    explanation.history_since_us = Some(event.record.unix_us);
-                    return 0;
-                }
+/// Searches back through some of the blocks numbered below `end`. Returns the next `end`.
+fn search(shard: &Shard, key: Key, end: u64, explanation: &mut Explanation) -> u64 {
+    let start = end.saturating_sub(BLOCKS_PER_STEP);
+    for number in (start..end).rev() {
+        let Some(block) = shard.journal.history.block(number) else { return 0 };
+        let concerns = |event: &Event| event.key == key.bytes || event.record.op == Op::FlushAll;
+        let found: Vec<Event> = Event::all(block).filter(concerns).collect();
+        for event in found.iter().rev() {
+            explanation.push_older(event);
+            if explanation.newest_first.len() == MAX_EVENTS {
+                explanation.history_since_us = Some(event.record.unix_us);
+                return 0;
             }
         }
-        start
     }
+    start
 }

@@ -1,17 +1,28 @@
-//! The cache itself: items, index, eviction, expiry and the journal of what happened to them.
+//! The cache itself: items, their index, eviction and expiry, and the operations on them.
 //!
-//! It knows no socket and no wire format, and time is passed in.
+//! It knows no socket and no wire format, and the time is passed in. [`Store`] is the way in.
+//! Below it, `ops` decides what a request does to a `shard`, whose `table` holds the items in
+//! pages from `memory`.
+
+#![warn(missing_docs)]
 
 mod client;
 mod config;
+mod departures;
 mod explain;
+mod key;
 mod memory;
 mod ops;
 mod prefetch;
+mod readers;
+mod scan;
 mod shard;
+mod shards;
+mod shares;
 mod snapshot;
 mod stats;
 mod store;
+mod table;
 #[cfg(test)]
 mod tests;
 mod time;
@@ -20,13 +31,16 @@ mod upkeep;
 pub use client::{Call, Client};
 pub use config::{Config, ConfigError};
 pub use explain::{Explanation, Presence};
-pub use memory::{CLASS_COUNT, Class, Item};
+pub use key::Key;
+pub use memory::Pages;
 pub use ops::{
-    Adjust, Adjusted, Cursor, Delete, Deleted, Direction, Fetch, Fetched, Hit, Miss, Mode, Recache,
+    Adjust, Adjusted, Delete, Deleted, Direction, Fetch, Fetched, Hit, Miss, Mode, Output, Recache,
     Rejection, Vivify, Write, Written,
 };
 pub use prefetch::PREFETCH_BATCH;
+pub use scan::Cursor;
 pub use snapshot::{Loaded, SNAPSHOT_MAGIC, SnapshotError};
 pub use stats::{ClassStats, Stats};
-pub use store::{Key, Store, fits};
+pub use store::Store;
+pub use table::{CLASS_COUNT, Class, Item, fits};
 pub use time::{Deadline, Now};

@@ -2,100 +2,114 @@
 
 use std::collections::BTreeMap;
 
-use crate::memory::{CLASS_COUNT, Class, Item, PAGE_BYTES};
-use crate::store::Store;
-use crate::time::Now;
 use memglass_journal::{Finding, Reason};
 
-/// The width of a bar in `stats sizes`.
-const SIZE_STEP: usize = 32;
+use crate::memory::PAGE_BYTES;
+use crate::table::{CLASS_COUNT, Class, Item, Table};
+use crate::time::{Deadline, Now};
 
+/// The figures of one size class, named as in memcached's `stats items` and `stats slabs`.
 #[derive(Clone, Copy, Default)]
 pub struct ClassStats {
+    /// Items held.
     pub items: u64,
+    /// The memory that their headers, keys and values take.
     pub bytes: u64,
+    /// Pages cut into chunks of this size.
     pub pages: u64,
+    /// Unused chunks in those pages.
     pub free_chunks: u64,
+    /// Live items removed to make room.
     pub evicted: u64,
+    /// Those of them that had a TTL.
     pub evicted_nonzero: u64,
+    /// Those of them that had never been read.
     pub evicted_unfetched: u64,
-    /// How long the latest victim had been idle.
+    /// How long the latest of them had been idle.
     pub evicted_idle_seconds: u64,
+    /// Items that expired without having been read.
     pub expired_unfetched: u64,
     /// Dead items removed without a client having asked for them.
     pub reclaimed: u64,
+    /// Writes refused for lack of room.
     pub out_of_memory: u64,
 }
 
-pub struct Stats {
-    pub classes: [ClassStats; CLASS_COUNT],
+/// One shard's counts of events, since the start or the last reset.
+pub struct Counters {
+    classes: [ClassStats; CLASS_COUNT],
     pub total_items: u64,
     pub failed_writes: [u64; Reason::ALL.len()],
     pub findings: [u64; Finding::ALL.len()],
+}
+
+impl Default for Counters {
+    fn default() -> Self {
+        Self {
+            classes: [ClassStats::default(); _],
+            total_items: 0,
+            failed_writes: [0; _],
+            findings: [0; _],
+        }
+    }
+}
+
+impl Counters {
+    pub fn of(&mut self, class: Class) -> &mut ClassStats {
+        &mut self.classes[class.index()]
+    }
+
+    pub fn count_eviction(&mut self, item: Item, now: Now) {
+        let class = self.of(item.class());
+        class.evicted += 1;
+        class.evicted_nonzero += u64::from(item.deadline() != Deadline::NEVER);
+        class.evicted_unfetched += u64::from(!item.was_fetched());
+        class.evicted_idle_seconds = item.idle_seconds(now).into();
+    }
+}
+
+/// The figures of the whole store.
+pub struct Stats {
+    /// By the index of a class.
+    pub classes: [ClassStats; CLASS_COUNT],
+    /// Items ever stored.
+    pub total_items: u64,
+    /// Writes that needed a live key and found none, by the number of a `Reason`.
+    pub failed_writes: [u64; Reason::ALL.len()],
+    /// Events, by the number of a `Finding` that they show.
+    pub findings: [u64; Finding::ALL.len()],
+    /// The memory that the index takes.
     pub index_bytes: u64,
+    /// The memory that the history takes.
     pub history_bytes: u64,
     /// How long the next victims have been idle.
     pub oldest_idle_seconds: u32,
-    /// Items by size, if sizes are tracked.
+    /// Items by size, if sizes are tracked and were asked for.
     pub sizes: Option<BTreeMap<usize, u64>>,
 }
 
 impl Stats {
-    pub(crate) fn new(track_sizes: bool) -> Self {
+    pub(crate) fn new(with_sizes: bool) -> Self {
+        let Counters { classes, total_items, failed_writes, findings } = Counters::default();
         Self {
-            classes: [ClassStats::default(); CLASS_COUNT],
-            total_items: 0,
-            failed_writes: Default::default(),
-            findings: Default::default(),
+            classes,
+            total_items,
+            failed_writes,
+            findings,
             index_bytes: 0,
             history_bytes: 0,
             oldest_idle_seconds: 0,
-            sizes: track_sizes.then(BTreeMap::new),
+            sizes: with_sizes.then(BTreeMap::new),
         }
     }
 
+    /// One figure's sum over all classes.
     pub fn sum(&self, field: impl Fn(&ClassStats) -> u64) -> u64 {
         self.classes.iter().map(field).sum()
     }
 
-    pub(crate) fn of(&mut self, class: Class) -> &mut ClassStats {
-        &mut self.classes[class.index()]
-    }
-
-    /// Counts an item in (`change` 1) or out (-1).
-    #[inline]
-    pub(crate) fn tally(&mut self, item: Item, change: i64) {
-        let class = self.of(item.class());
-        class.items = class.items.wrapping_add_signed(change);
-        class.bytes = class.bytes.wrapping_add_signed(change * item.total_bytes() as i64);
-        if let Some(sizes) = &mut self.sizes {
-            let size = item.total_bytes().next_multiple_of(SIZE_STEP);
-            let count = sizes.entry(size).or_default();
-            *count = count.wrapping_add_signed(change);
-            if *count == 0 {
-                sizes.remove(&size);
-            }
-        }
-    }
-
-    pub(crate) fn tally_flush(&mut self) {
-        self.classes.iter_mut().for_each(|class| (class.items, class.bytes) = (0, 0));
-        self.sizes.iter_mut().for_each(BTreeMap::clear);
-    }
-
-    fn reset(&mut self) {
-        let classes = self.classes.map(|ClassStats { items, bytes, .. }| ClassStats {
-            items,
-            bytes,
-            ..ClassStats::default()
-        });
-        *self = Self { classes, sizes: self.sizes.take(), ..Self::new(false) };
-    }
-
-    fn add(&mut self, shard: &Self) {
+    pub(crate) fn add_counters(&mut self, shard: &Counters) {
         for (total, class) in self.classes.iter_mut().zip(&shard.classes) {
-            total.items += class.items;
-            total.bytes += class.bytes;
             total.evicted += class.evicted;
             total.evicted_nonzero += class.evicted_nonzero;
             total.evicted_unfetched += class.evicted_unfetched;
@@ -107,33 +121,22 @@ impl Stats {
         self.total_items += shard.total_items;
         self.failed_writes.iter_mut().zip(shard.failed_writes).for_each(|(total, n)| *total += n);
         self.findings.iter_mut().zip(shard.findings).for_each(|(total, n)| *total += n);
-        if let Some((total, sizes)) = self.sizes.as_mut().zip(shard.sizes.as_ref()) {
+    }
+
+    pub(crate) fn add_contents(&mut self, table: &Table, now: Now) {
+        let inventory = table.inventory();
+        for (total, class) in self.classes.iter_mut().zip(Class::all()) {
+            let (held, (pages, free_chunks)) =
+                (inventory.by_class[class.index()], table.occupancy(class));
+            total.items += held.items;
+            total.bytes += held.bytes;
+            total.pages += pages as u64;
+            total.free_chunks += free_chunks as u64;
+        }
+        if let Some((total, sizes)) = self.sizes.as_mut().zip(inventory.by_size.as_ref()) {
             sizes.iter().for_each(|(&size, count)| *total.entry(size).or_default() += count);
         }
-    }
-}
-
-impl Store {
-    /// The sum over all shards. Sizes cost more to add up, so they come only if asked for.
-    pub fn stats(&self, now: Now, with_sizes: bool) -> Stats {
-        let mut total = Stats::new(with_sizes && self.config.track_sizes);
-        self.for_each_shard(now, |shard| {
-            total.add(&shard.stats);
-            for class in Class::all() {
-                total.of(class).pages += shard.slabs.pages_in(class) as u64;
-                total.of(class).free_chunks += shard.slabs.free_chunks(class) as u64;
-            }
-            total.index_bytes += (shard.index.page_count() * PAGE_BYTES) as u64;
-            total.history_bytes += shard.journal.history.bytes() as u64;
-            for oldest in shard.queues.oldest() {
-                let idle = shard.slabs.item(oldest).idle_seconds(now);
-                total.oldest_idle_seconds = total.oldest_idle_seconds.max(idle);
-            }
-        });
-        total
-    }
-
-    pub fn reset_stats(&self, now: Now) {
-        self.for_each_shard(now, |shard| shard.stats.reset());
+        self.index_bytes += (table.index_pages() * PAGE_BYTES) as u64;
+        self.oldest_idle_seconds = self.oldest_idle_seconds.max(table.victim_idle_seconds(now));
     }
 }

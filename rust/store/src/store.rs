@@ -1,222 +1,245 @@
-//! The store as a whole: its shards, and how its memory is divided.
+//! The store as its callers see it. Each method hands its work to the module that does it.
 
-use std::hash::{BuildHasher, Hasher};
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::io;
+use std::sync::Arc;
 
+use memglass_journal::{FindingGroup, History, Journal, MAX_KEY_LEN, Outcome, Subscriber, Writers};
+use parking_lot::Mutex;
+
+use crate::client::Call;
 use crate::config::{Config, ConfigError};
-use crate::memory::{Layout, PAGE_BYTES, Pool, Slabs};
-use crate::shard::{Departures, Readers, Shard, Weights};
-use crate::time::Now;
-use memglass_journal::{FindingGroup, History, Journal, MAX_KEY_LEN, Origin, Subscriber, Writers};
+use crate::departures::Departures;
+use crate::explain::{self, Explanation};
+use crate::key::{Key, KeyHasher};
+use crate::memory::{PAGE_BYTES, Pool};
+use crate::ops::{
+    self, Adjust, Adjusted, Delete, Deleted, Fetch, Fetched, Hit, Output, Rejection, Write, Written,
+};
+use crate::scan::{self, Cursor};
+use crate::shard::Shard;
+use crate::shards::Shards;
+use crate::shares::{self, GROSS_PAGE_BYTES, Shares};
+use crate::snapshot::{self, Loaded, SnapshotError};
+use crate::stats::{Counters, Stats};
+use crate::table::Table;
+use crate::time::{Deadline, Now};
+use crate::{prefetch, upkeep};
 
-/// Each shard has a part-filled page for every class in use, so each needs this much to itself.
-const BYTES_PER_SHARD: usize = 8 << 20;
-/// Enough that threads seldom meet. More would only spread the shards' tables over more cache.
-const SHARDS_PER_THREAD: usize = 8;
-/// Bounds the work that is done for a whole shard under its lock.
-const MAX_BYTES_PER_SHARD: usize = 128 << 20;
-
-/// Whether an item is within the limit, counted as memcached counts it, so that the same values
-/// fit in both.
-pub fn fits(max_item_bytes: usize, key_len: usize, value_len: usize, flags: u32) -> bool {
-    let overhead = if flags == 0 { 59 } else { 63 };
-    value_len.saturating_add(key_len + overhead) <= max_item_bytes
-}
-
-/// A key of 1 to `MAX_KEY_LEN` bytes, with its hash.
-#[derive(Clone, Copy)]
-pub struct Key<'a> {
-    pub bytes: &'a [u8],
-    pub(crate) hash: u64,
-    /// Only a hint, for `prefetch`.
-    pub will_change: bool,
-}
-
-#[derive(Clone)]
-pub(crate) struct KeyHasher(ahash::RandomState);
-
-impl KeyHasher {
-    #[inline]
-    pub fn hash(&self, key: &[u8]) -> u64 {
-        let mut hasher = self.0.build_hasher();
-        hasher.write(key);
-        hasher.finish()
-    }
-}
-
-/// Where the memory limit goes.
-#[derive(Clone, Copy)]
-pub(crate) struct Shares {
-    pub history_bytes_per_shard: usize,
-    pub departure_bytes_per_shard: usize,
-    /// For items and the index.
-    pub pool_pages: usize,
-}
-
-impl Shares {
-    fn of(memory_bytes: usize, shards: usize, config: &Config) -> Result<Self, ConfigError> {
-        let per_shard = memory_bytes / shards;
-        // Half of what handles can reach, since shards are not exactly even.
-        if per_shard / PAGE_BYTES > Slabs::MAX_PAGES / 2 {
-            return Err(ConfigError::TooMuchMemory);
-        }
-        let history = History::round_bytes(per_shard as f64 * config.history_percent / 100.0);
-        let departures = Departures::round_bytes(per_shard / 64);
-        let tables = shards * (history + departures + size_of::<Readers>() + size_of::<Shard>());
-        let pool_pages = memory_bytes.saturating_sub(tables) / (PAGE_BYTES + Slabs::BYTES_PER_PAGE);
-        let largest_item_pages = Layout::of(0, config.max_item_bytes).whole_pages + 4;
-        if memory_bytes < (2 * config.max_item_bytes).max(2 << 20)
-            || pool_pages < largest_item_pages + shards
-        {
-            return Err(ConfigError::TooLittleMemory);
-        }
-        Ok(Self {
-            history_bytes_per_shard: history,
-            departure_bytes_per_shard: departures,
-            pool_pages,
-        })
-    }
-}
-
-/// Keeps each lock on cache lines of its own.
-#[repr(align(128))]
-pub(crate) struct ShardLock(pub Mutex<Shard>);
-
-impl ShardLock {
-    /// A panic under the lock may have left the shard half changed, so nobody gets it again.
-    pub fn lock(&self) -> MutexGuard<'_, Shard> {
-        self.0.lock().expect("another thread panicked")
-    }
-}
-
+/// A cache that any number of threads may use at once.
 pub struct Store {
-    pub(crate) shards: Box<[ShardLock]>,
-    pub(crate) config: Config,
-    pub(crate) hasher: KeyHasher,
-    pub(crate) pool: Arc<Pool>,
-    pub(crate) weights: Arc<Weights>,
-    /// Held while pages are gathered, so that two large writes cannot each get half.
-    pub(crate) gathering: Mutex<()>,
-    /// When the pending flush fires.
-    pub(crate) flush_due_ms: AtomicU64,
-    pub(crate) flush_requester: Mutex<Origin>,
-    /// Apart, so that a subscriber can outlive the store and still name them.
+    shards: Shards,
+    config: Config,
+    hasher: KeyHasher,
+    /// The writers' names. They are shared, so that a subscriber can outlive the store.
     pub writers: Arc<Writers>,
-    memory_bytes: AtomicUsize,
+    memory_bytes: Mutex<usize>,
 }
 
 impl Store {
+    /// An empty store.
     pub fn new(config: Config, now: Now) -> Result<Self, ConfigError> {
-        if !(1 << 10..=1 << 30).contains(&config.max_item_bytes) {
-            return Err(ConfigError::ItemSize);
-        }
-        if !(0.0..=25.0).contains(&config.history_percent) {
-            return Err(ConfigError::HistorySize);
-        }
-        if config.value_bytes > History::MAX_VALUE_BYTES {
-            return Err(ConfigError::ValueBytes);
-        }
-        let wanted = (SHARDS_PER_THREAD * config.threads.max(2))
-            .max(config.memory_bytes / MAX_BYTES_PER_SHARD);
-        let affordable =
-            1 << (config.memory_bytes / BYTES_PER_SHARD).clamp(1, Journal::MAX_SHARDS).ilog2();
-        let count = wanted.next_power_of_two().min(affordable);
+        let count = shares::shard_count(&config);
         let shares = Shares::of(config.memory_bytes, count, &config)?;
-        let mut store = Self {
-            shards: Box::default(),
-            hasher: KeyHasher(config.hash_seed.map_or_else(ahash::RandomState::new, |seed| {
-                ahash::RandomState::with_seeds(seed, 0, 0, 0)
-            })),
-            pool: Arc::new(Pool::new(shares.pool_pages)),
-            weights: Arc::new(Weights::new(count)),
-            gathering: Mutex::default(),
-            flush_due_ms: AtomicU64::new(u64::MAX),
-            flush_requester: Mutex::new(Origin::NOBODY),
-            writers: Arc::default(),
-            memory_bytes: AtomicUsize::new(config.memory_bytes),
-            config,
+        let (pool, hasher) =
+            (Arc::new(Pool::new(shares.pool_pages)), KeyHasher::new(config.hash_seed));
+        let new_shard = |number| {
+            let table = Table::new(pool.clone(), hasher.clone(), config.track_sizes)?;
+            let keys = config.history_keys.clone();
+            let history = History::new(shares.history_bytes_per_shard, keys, now.unix_us);
+            let journal = Journal::new(number, history, config.value_bytes);
+            let departures = Departures::new(shares.departure_bytes_per_shard, now);
+            Some(Shard::new(table, journal, departures, &config))
         };
-        let shards: Option<_> = (0..count)
-            .map(|number| Some(ShardLock(Mutex::new(Shard::new(&store, number, shares, now)?))))
-            .collect();
-        store.shards = shards.ok_or(ConfigError::NoMemory)?;
-        Ok(store)
+        let shards =
+            (0..count).map(new_shard).collect::<Option<_>>().ok_or(ConfigError::NoMemory)?;
+        Ok(Self {
+            shards: Shards::new(shards, pool),
+            hasher,
+            writers: Arc::default(),
+            memory_bytes: config.memory_bytes.into(),
+            config,
+        })
     }
 
+    /// The settings that it started with.
     pub fn config(&self) -> &Config {
         &self.config
     }
 
-    pub fn memory_bytes(&self) -> usize {
-        self.memory_bytes.load(Relaxed)
-    }
+    // Requests
 
-    /// After a cut, `shrink` gives the surplus back.
-    pub fn set_memory_bytes(&self, memory_bytes: usize, now: Now) -> Result<(), ConfigError> {
-        let mut shares = Shares::of(memory_bytes, self.shards.len(), &self.config)?;
-        let _one_at_a_time = self.gathering.lock().expect("another thread panicked");
-        let mut table_bytes = 0;
-        for shard in &self.shards {
-            let mut shard = shard.lock();
-            shard.journal.history.resize(shares.history_bytes_per_shard);
-            table_bytes = shard.departures.shrink(shares.departure_bytes_per_shard, now);
-        }
-        // The table of departures cannot grow, so items get what it leaves.
-        let unclaimed = shares.departure_bytes_per_shard.saturating_sub(table_bytes);
-        shares.pool_pages += unclaimed * self.shards.len() / (PAGE_BYTES + Slabs::BYTES_PER_PAGE);
-        self.pool.set_limit(shares.pool_pages);
-        self.memory_bytes.store(memory_bytes, Relaxed);
-        Ok(())
-    }
-
-    /// Memory that items and the index hold, free chunks included.
-    pub fn allocated_bytes(&self) -> usize {
-        self.pool.pages_in_use() * PAGE_BYTES
-    }
-
+    /// Hashes a key of 1 to 250 bytes.
     #[inline]
     pub fn key<'a>(&self, bytes: &'a [u8]) -> Key<'a> {
         debug_assert!(bytes.len() <= MAX_KEY_LEN);
-        Key { bytes, hash: self.hasher.hash(bytes), will_change: false }
+        self.hasher.key(bytes)
     }
 
-    pub fn subscribe(&self, subscriber: &Arc<Subscriber>) {
-        self.shards.iter().for_each(|shard| shard.lock().journal.subscribe(subscriber));
+    /// Starts loading what operations on these keys will read, so that their cache misses overlap.
+    #[inline]
+    pub fn prefetch(&self, keys: &[Key]) {
+        prefetch::prefetch_keys(&self.shards, keys);
     }
 
-    pub fn unsubscribe(&self, subscriber: &Arc<Subscriber>) {
-        subscriber.close();
-        self.shards.iter().for_each(|shard| shard.lock().journal.unsubscribe(subscriber));
+    /// Reads a key. On a hit, `answer` writes the reply under the shard's lock.
+    #[inline]
+    pub fn fetch(
+        &self,
+        key: Key,
+        fetch: &Fetch,
+        call: &mut Call,
+        out: &mut Output,
+        answer: impl FnOnce(&mut Output, &Hit),
+    ) -> Fetched {
+        self.shards.operate(key, call.now, |shard| ops::fetch(shard, key, fetch, call, out, answer))
+    }
+
+    /// Stores a value.
+    pub fn write(&self, key: Key, write: &Write, call: &mut Call) -> Written {
+        ops::write(&self.shards, key, write, self.config.max_item_bytes, call)
+    }
+
+    /// Changes a counter.
+    pub fn adjust(&self, key: Key, adjust: &Adjust, call: &mut Call) -> Adjusted {
+        self.shards.operate(key, call.now, |shard| ops::adjust(shard, key, adjust, call))
+    }
+
+    /// Deletes or invalidates an item.
+    pub fn delete(&self, key: Key, delete: &Delete, call: &mut Call) -> Deleted {
+        self.shards.operate(key, call.now, |shard| ops::delete(shard, key, delete, call))
+    }
+
+    /// Reports a change that the protocol has refused.
+    pub fn reject(&self, key: Key, rejection: Rejection, call: &mut Call) {
+        self.shards.operate(key, call.now, |shard| ops::reject(shard, key, rejection, call));
+    }
+
+    /// Flushes at `exptime`, or now if that is 0 or past. It replaces a pending flush.
+    pub fn flush(&self, exptime: i64, call: &Call) {
+        self.shards.flush(Deadline::from_exptime(exptime, call.now), call.client.origin, call.now);
+    }
+
+    /// Reports a flush that was refused.
+    pub fn reject_flush(&self, outcome: Outcome, call: &Call) {
+        self.shards.with(0, call.now, |shard| ops::reject_flush(shard, outcome, call));
+    }
+
+    // Looking inside
+
+    /// Visits the next dozen or so live items, and returns where to go on from.
+    pub fn scan(&self, cursor: Cursor, now: Now, visit: impl FnMut(Hit)) -> Option<Cursor> {
+        scan::scan(&self.shards, cursor, now, visit)
+    }
+
+    /// What happened to a key. It counts as no access, and changes no live item.
+    pub fn explain(&self, key: Key, now: Now) -> Explanation {
+        explain::explain(&self.shards, key, now)
     }
 
     /// Every shard's groups of findings.
     pub fn findings(&self, now: Now) -> Vec<FindingGroup> {
         let mut groups = Vec::new();
-        self.for_each_shard(now, |shard| groups.extend_from_slice(shard.journal.tally.groups()));
+        self.shards.for_each(now, |shard| groups.extend_from_slice(shard.journal.tally.groups()));
         groups
     }
 
-    pub(crate) fn shard_number(&self, key: &Key) -> usize {
-        key.hash as usize & (self.shards.len() - 1)
+    /// The sum over all shards. Sizes cost more to add up, so they come only if asked for.
+    pub fn stats(&self, now: Now, with_sizes: bool) -> Stats {
+        let mut total = Stats::new(with_sizes && self.config.track_sizes);
+        self.shards.for_each(now, |shard| {
+            total.add_counters(&shard.counters);
+            total.add_contents(&shard.table, now);
+            total.history_bytes += shard.journal.history.bytes() as u64;
+        });
+        total
     }
 
-    /// The one way in to a shard for an operation.
-    #[inline]
-    pub(crate) fn with_shard<R>(
+    /// Sets the counts of events back to 0.
+    pub fn reset_stats(&self, now: Now) {
+        self.shards.for_each(now, |shard| shard.counters = Counters::default());
+    }
+
+    /// Offers every later event to `subscriber`.
+    pub fn subscribe(&self, subscriber: &Arc<Subscriber>) {
+        (0..self.shards.len()).for_each(|n| self.shards.lock(n).journal.subscribe(subscriber));
+    }
+
+    /// Closes a subscriber, and forgets it.
+    pub fn unsubscribe(&self, subscriber: &Arc<Subscriber>) {
+        subscriber.close();
+        (0..self.shards.len()).for_each(|n| self.shards.lock(n).journal.unsubscribe(subscriber));
+    }
+
+    // Memory
+
+    /// The memory limit.
+    pub fn memory_bytes(&self) -> usize {
+        *self.memory_bytes.lock()
+    }
+
+    /// Memory that items and the index hold, free chunks included.
+    pub fn allocated_bytes(&self) -> usize {
+        self.shards.pool.pages_charged() * PAGE_BYTES
+    }
+
+    /// Changes the memory limit, unless it could never be met. After a cut, `shrink` evicts.
+    pub fn set_memory_bytes(&self, memory_bytes: usize, now: Now) -> Result<(), ConfigError> {
+        let shares = Shares::of(memory_bytes, self.shards.len(), &self.config)?;
+        if !self.config.evictions && memory_bytes < self.memory_bytes() {
+            self.sweep(now, || true);
+            self.shards.for_each(now, |shard| while shard.table.compact() {});
+            if shares.pool_pages < self.shards.pool.pages_charged() {
+                return Err(ConfigError::TooLittleMemory);
+            }
+        }
+        let mut current = self.memory_bytes.lock();
+        let mut unclaimed = 0;
+        self.shards.for_each(now, |shard| {
+            shard.journal.history.resize(shares.history_bytes_per_shard);
+            // The table of departures cannot grow, so items get what it leaves.
+            let share = shares.departure_bytes_per_shard;
+            unclaimed += share.saturating_sub(shard.departures.shrink(share, now));
+        });
+        self.shards.pool.set_limit(shares.pool_pages + unclaimed / GROSS_PAGE_BYTES);
+        *current = memory_bytes;
+        Ok(())
+    }
+
+    /// Removes every item that is dead at `now`. `proceed` is asked between steps, with no lock
+    /// held, and ends the work by returning false.
+    pub fn sweep(&self, now: Now, proceed: impl FnMut() -> bool) {
+        upkeep::sweep(&self.shards, now, proceed);
+    }
+
+    /// Evicts down to the memory limit and returns the surplus to the system, asking `proceed` as
+    /// `sweep` does.
+    pub fn shrink(&self, now: Now, proceed: impl FnMut() -> bool) {
+        upkeep::shrink(&self.shards, now, proceed);
+    }
+
+    // Snapshots
+
+    /// Writes every live item, and returns their number. It locks the whole store meanwhile.
+    pub fn save(&self, file: impl io::Write, now: Now) -> io::Result<u64> {
+        snapshot::save(&self.shards, &self.writers, file, now)
+    }
+
+    /// Reads a snapshot into an empty store. After an error the store is empty again.
+    pub fn load(
         &self,
-        number: usize,
+        file: impl io::Read,
+        max_age_ms: u64,
         now: Now,
-        operation: impl FnOnce(&mut Shard) -> R,
-    ) -> R {
-        self.fire_due_flush(now);
-        let mut shard = self.shards[number].lock();
-        let result = operation(&mut shard);
-        shard.return_spare_pages();
-        result
+    ) -> Result<Loaded, SnapshotError> {
+        let Self { shards, hasher, writers, config, .. } = self;
+        let max_item_bytes = config.max_item_bytes;
+        snapshot::Loader { shards, hasher, writers, max_item_bytes, now }.load(file, max_age_ms)
     }
 
-    pub(crate) fn for_each_shard(&self, now: Now, mut operation: impl FnMut(&mut Shard)) {
-        (0..self.shards.len()).for_each(|number| self.with_shard(number, now, &mut operation));
+    #[cfg(test)]
+    pub(crate) fn check_invariants(&self) {
+        let shards = self.shards.lock_all();
+        let pages: usize = shards.iter().map(|shard| shard.table.check_invariants()).sum();
+        assert_eq!(pages, self.shards.pool.pages_charged(), "a page is lost");
     }
 }

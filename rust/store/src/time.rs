@@ -8,6 +8,7 @@ const MAX_RELATIVE_EXPTIME: i64 = 30 * 24 * 60 * 60;
 pub struct Now {
     /// Monotonic milliseconds, from `Now::START_MS` to `Now::MAX_MS`.
     pub ms: u64,
+    /// The wall clock, in Unix microseconds.
     pub unix_us: u64,
 }
 
@@ -17,10 +18,17 @@ impl Now {
     /// About 34 years: an item's header has 40 bits for a time.
     pub const MAX_MS: u64 = (1 << 40) - 2;
 
+    /// The instant at another monotonic time.
+    pub(crate) fn at(self, ms: u64) -> Self {
+        Self { ms, unix_us: (self.unix_us + ms * 1000).saturating_sub(self.ms * 1000) }
+    }
+
+    /// Monotonic seconds.
     pub fn seconds(self) -> u32 {
         (self.ms / 1000) as u32
     }
 
+    /// The wall clock, in Unix milliseconds.
     pub fn unix_ms(self) -> u64 {
         self.unix_us / 1000
     }
@@ -40,6 +48,7 @@ impl Now {
 pub struct Deadline(u64);
 
 impl Deadline {
+    /// The deadline of an item without a TTL.
     pub const NEVER: Self = Self(u64::MAX);
     pub(crate) const PAST: Self = Self(0);
 
@@ -66,6 +75,7 @@ impl Deadline {
         Self(now.to_monotonic_ms(unix_ms).min((Self::COARSE - 2) * Self::STEP_MS))
     }
 
+    /// Whether an item with this deadline has expired.
     pub fn has_passed(self, now: Now) -> bool {
         now.ms > self.0
     }

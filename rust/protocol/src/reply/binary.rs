@@ -1,6 +1,6 @@
 //! Replies of the binary protocol.
 
-use memglass_store::Hit;
+use memglass_store::{Hit, Output};
 
 use super::answer::Answer;
 use crate::Binary;
@@ -49,13 +49,13 @@ pub fn status_of(answer: Answer) -> Status {
     }
 }
 
-pub fn hit(out: &mut Vec<u8>, request: Binary, hit: &Hit, with_value: bool) {
+pub fn hit(out: &mut Output, request: Binary, hit: &Hit, with_value: bool) {
     let item = hit.item;
     let key = if request.echo_key { item.key() } else { &[] };
     let value_len = if with_value { item.value_len() } else { 0 };
     begin(out, request, Status::Success, [&item.flags().to_be_bytes(), key], value_len, hit.cas);
     if with_value {
-        item.copy_value_to(out);
+        out.push_value(item);
     }
 }
 

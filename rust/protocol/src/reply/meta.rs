@@ -2,7 +2,7 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use memglass_store::{Adjusted, Deadline, Hit, Item, Now, Written};
+use memglass_store::{Adjusted, Deadline, Hit, Item, Now, Output, Written};
 
 use super::answer::Answer;
 use super::push::{push_line, push_number};
@@ -99,7 +99,7 @@ impl Ttl {
     }
 }
 
-pub fn hit(out: &mut Vec<u8>, request: Meta, hit: &Hit, now: Now) {
+pub fn hit(out: &mut Output, request: Meta, hit: &Hit, now: Now) {
     let item = hit.item;
     let with_value =
         request.value && request.known_cas.is_none_or(|cas| cas == 0 || cas != hit.cas);
@@ -109,7 +109,7 @@ pub fn hit(out: &mut Vec<u8>, request: Meta, hit: &Hit, now: Now) {
     } else {
         out.extend_from_slice(b"HD");
     }
-    let mut ttl = Ttl::new((!hit.created).then(|| item.deadline()), now);
+    let mut ttl = Ttl::new(hit.old_deadline, now);
     for flag in Words::of(request.flags) {
         match flag[0] {
             b'c' => push_flag(out, b'c', hit.cas),
@@ -134,7 +134,7 @@ pub fn hit(out: &mut Vec<u8>, request: Meta, hit: &Hit, now: Now) {
     }
     out.extend_from_slice(b"\r\n");
     if with_value {
-        item.copy_value_to(out);
+        out.push_value(item);
         out.extend_from_slice(b"\r\n");
     }
 }

@@ -9,7 +9,7 @@ mod text;
 pub mod watch;
 
 use memglass_journal::Outcome;
-use memglass_store::{Adjusted, Fetch, Hit, Mode, Now, Written};
+use memglass_store::{Adjusted, Fetch, Hit, Mode, Now, Output, Written};
 
 use self::answer::Answer;
 use self::push::push_line;
@@ -41,7 +41,7 @@ pub fn error(out: &mut Vec<u8>, style: Style, error: &Error) {
 
 /// The reply to a read or a touch that found its item.
 #[inline]
-pub fn hit(out: &mut Vec<u8>, frame: &Frame, fetch: &Fetch, hit: &Hit, now: Now) {
+pub fn hit(out: &mut Output, frame: &Frame, fetch: &Fetch, hit: &Hit, now: Now) {
     match frame.style {
         Style::Values { with_cas } => {
             text::value(out, hit, with_cas);

@@ -1,13 +1,13 @@
 //! Replies of the classic text protocol.
 
-use memglass_store::Hit;
+use memglass_store::{Hit, Output};
 
 use super::answer::Answer;
 use super::push::push_number;
 
 /// One `VALUE` block.
 #[inline]
-pub fn value(out: &mut Vec<u8>, hit: &Hit, with_cas: bool) {
+pub fn value(out: &mut Output, hit: &Hit, with_cas: bool) {
     let item = hit.item;
     out.extend_from_slice(b"VALUE ");
     out.extend_from_slice(item.key());
@@ -25,7 +25,7 @@ pub fn value(out: &mut Vec<u8>, hit: &Hit, with_cas: bool) {
         push_number(out, hit.cas);
     }
     out.extend_from_slice(b"\r\n");
-    item.copy_value_to(out);
+    out.push_value(item);
     out.extend_from_slice(b"\r\n");
 }
 

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use memglass_protocol::{Admin, Detail, Dump, Error, Frame, StatsGroup, Style, error, reply};
-use memglass_store::{Call, Fetch, Fetched};
+use memglass_store::{Call, Fetch, Fetched, Output};
 
 use super::state::State;
 use super::turn::{Pause, Step, Turn};
@@ -130,9 +130,10 @@ impl Turn<'_, '_> {
         self.meter.count(Count::Inspections);
         let peek = Fetch { peek: true, without_value: true, ..Fetch::default() };
         let call = &mut Call { client: &mut self.session.client, now, silent: false };
-        let found = store.fetch(store.key(key), &peek, 0, call, |hit| {
-            reply::listing::inspection(self.out, &hit, now);
-        });
+        let found =
+            store.fetch(store.key(key), &peek, call, &mut Output::new(self.out, 0), |out, hit| {
+                reply::listing::inspection(out, hit, now);
+            });
         if !matches!(found, Fetched::Hit(_)) {
             reply::line(self.out, Style::TEXT, "EN");
         }

@@ -4,7 +4,7 @@ use arrayvec::ArrayVec;
 use memglass_journal::Outcome;
 use memglass_protocol::{Command, Frame, Style, Words, error, reply};
 use memglass_store::{
-    Adjust, Call, Delete, Fetch, Fetched, Hit, Key, Miss, Mode, PREFETCH_BATCH, Write,
+    Adjust, Call, Delete, Fetch, Fetched, Hit, Key, Miss, Mode, Output, PREFETCH_BATCH, Write,
 };
 
 use super::admin::ADMIN_COST;
@@ -21,7 +21,7 @@ impl Turn<'_, '_> {
         match &frame.command {
             Command::Fetch(fetch) => {
                 let now = self.now;
-                let answer = |out: &mut _, hit: &Hit| reply::hit(out, frame, fetch, hit, now);
+                let answer = |out: &mut Output, hit: &Hit| reply::hit(out, frame, fetch, hit, now);
                 if !self.fetch(key, fetch, frame.style, answer)? {
                     reply::miss(self.out, frame);
                 }
@@ -48,7 +48,7 @@ impl Turn<'_, '_> {
         key: Key,
         fetch: &Fetch,
         style: Style,
-        answer: impl Fn(&mut Vec<u8>, &Hit),
+        answer: impl FnOnce(&mut Output, &Hit),
     ) -> Result<bool, Pause> {
         let room = self.room - self.out.len() - reply::MAX_OVERHEAD;
         self.session.client.origin.meta = style.is_meta();
@@ -58,9 +58,9 @@ impl Turn<'_, '_> {
             silent: style.is_silent(),
         };
         let touches = fetch.touch.is_some();
-        let fetched = self.shared.store.fetch(key, fetch, room, call, |hit| {
-            answer(self.out, &hit);
-        });
+        let out = &mut Output::new(self.out, room);
+        let fetched = self.shared.store.fetch(key, fetch, call, out, answer);
+        out.copy_pages();
         match fetched {
             Fetched::NoRoom(len) => return Err(self.out_of_room(len + reply::MAX_OVERHEAD)),
             Fetched::Hit(class) if touches => {
@@ -107,7 +107,7 @@ impl Turn<'_, '_> {
             for &key in &keys {
                 self.input = &input[key.bytes.as_ptr().addr() - input.as_ptr().addr()..];
                 self.spend(1)?;
-                let answer = |out: &mut _, hit: &Hit| reply::value(out, hit, with_cas);
+                let answer = |out: &mut Output, hit: &Hit| reply::value(out, hit, with_cas);
                 self.fetch(key, &fetch, Style::Values { with_cas }, answer)?;
                 self.meter.sample_key(key.bytes);
             }

@@ -1,17 +1,13 @@
-//! Where items live: pages from one pool, cut into chunks, found through an index.
+//! Raw memory: the pages that items live in. Every `unsafe` of the store is in this module.
 
-mod class;
-mod header;
-mod index;
-mod item;
 #[allow(unsafe_code)]
+mod arena;
+#[allow(unsafe_code)]
+mod lines;
+mod pages;
 mod pool;
-mod slabs;
 
-pub use class::{CLASS_COUNT, Class};
-pub(crate) use header::{Header, Mark};
-pub(crate) use index::{BUCKETS_PER_SEGMENT, Index};
-pub use item::Item;
-pub(crate) use item::Layout;
-pub(crate) use pool::{Lines, PAGE_BYTES, Page, Pool, prefetch};
-pub(crate) use slabs::{Handle, Slabs};
+pub use arena::{PAGE_BYTES, Page};
+pub use lines::{Lines, prefetch};
+pub use pages::{Pages, Value};
+pub use pool::Pool;

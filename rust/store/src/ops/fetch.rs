@@ -1,20 +1,27 @@
 //! Reads, and the changes that can come with one: a new TTL, a placeholder, the right to recompute.
 
-use super::{Vivify, findings};
-use crate::client::Call;
-use crate::memory::{Class, Handle, Header, Item, Mark};
-use crate::shard::{Departure, Shard, Shortfall};
-use crate::store::{Key, Store};
-use crate::time::{Deadline, Now};
-use memglass_journal::{Op, Outcome};
+use memglass_journal::Op;
 
+use super::findings;
+use super::gate::{self, Change, Plan, Version, Vivify};
+use super::output::Output;
+use crate::client::Call;
+use crate::departures::Departure;
+use crate::key::Key;
+use crate::shard::Shard;
+use crate::table::{Class, Handle, Item, Mark, Marks};
+use crate::time::{Deadline, Now};
+
+/// A read of one key, in any of its forms.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Fetch {
     /// A new exptime.
     pub touch: Option<i64>,
+    /// On a miss, store an empty placeholder.
     pub vivify: Option<Vivify>,
     /// The CAS token for a vivified item, in place of a fresh one.
     pub new_cas: Option<u64>,
+    /// Win the right to recompute an item that will soon expire.
     pub recache: Option<Recache>,
     /// The client understands winning the right to recompute a stale item.
     pub can_win: bool,
@@ -26,32 +33,44 @@ pub struct Fetch {
     pub one_of_many: bool,
 }
 
-/// Win if the item expires before this exptime.
+/// The condition for winning the right to recompute an item early.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Recache {
+    /// Win if the item expires before this exptime.
     pub exptime: i64,
     /// Judge by the deadline that `touch` gives, not by the old one.
     pub after_touch: bool,
 }
 
-/// An item as the request found it.
+/// An item that a request found or created.
 pub struct Hit<'a> {
+    /// The item, before this read is noted on it.
     pub item: Item<'a>,
+    /// Its CAS token, as clients see it.
     pub cas: u64,
-    pub created: bool,
+    /// Its deadline before the request, or `None` if the request created it.
+    pub old_deadline: Option<Deadline>,
+    /// Whether this client is the one to recompute it.
     pub wins: bool,
 }
 
+/// What a read that missed found in the key's place.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Miss {
+    /// Nothing.
     Absent,
+    /// An expired item.
     Expired,
+    /// A flushed item.
     Flushed,
 }
 
+/// What came of a read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fetched {
+    /// It found an item of this class.
     Hit(Class),
+    /// It found no live item.
     Miss(Miss),
     /// The value has this many bytes, more than the caller has room for. Nothing was changed.
     NoRoom(usize),
@@ -64,140 +83,92 @@ impl Fetch {
     }
 }
 
-impl Store {
-    /// Hands a hit to `copy_out` under the shard's lock, if its value is within `room` bytes.
-    #[inline]
-    pub fn fetch(
-        &self,
-        key: Key,
-        fetch: &Fetch,
-        room: usize,
-        call: &mut Call,
-        mut copy_out: impl FnMut(Hit),
-    ) -> Fetched {
-        self.with_room(key, call.now, |shard| {
-            let miss = match shard.find(key) {
-                None => Miss::Absent,
-                Some(head) if !shard.is_dead(shard.slabs.header(head), call.now) => {
-                    return Ok(shard.hit(key, head, fetch, false, room, call, &mut copy_out));
-                }
-                Some(head) => {
-                    let miss = shard.miss_on(head);
-                    shard.bury_if_dead(head, call.now);
-                    miss
-                }
-            };
-            Ok(match shard.miss(key, fetch, call)? {
-                Some(created) => shard.hit(key, created, fetch, true, room, call, &mut copy_out),
-                None => Fetched::Miss(miss),
-            })
-        })
+#[inline]
+pub fn fetch(
+    shard: &mut Shard,
+    key: Key,
+    fetch: &Fetch,
+    call: &mut Call,
+    out: &mut Output,
+    answer: impl FnOnce(&mut Output, &Hit),
+) -> Fetched {
+    let now = call.now;
+    let (head, old_deadline, wins) = match find(shard, key, now) {
+        Ok(head) => {
+            let item = shard.table.item(head);
+            if !fetch.without_value && item.value_len() > out.room {
+                return Fetched::NoRoom(item.value_len());
+            }
+            let (deadline, wins) = (item.deadline(), fetch.can_win && should_win(item, fetch, now));
+            if let Some(exptime) = fetch.touch {
+                touch(shard, key, Some(head), exptime, call);
+            }
+            (head, Some(deadline), wins)
+        }
+        Err(miss) => match after_miss(shard, key, fetch, call) {
+            Some(created) => (created, None, true),
+            None => return Fetched::Miss(miss),
+        },
+    };
+    let item = shard.table.item(head);
+    let class = item.class();
+    answer(out, &Hit { item, cas: shard.cas_of(item), old_deadline, wins });
+    if !fetch.without_value {
+        call.client.note_read(key.hash, item.header.cas, now, !fetch.one_of_many);
+        let reader = call.client.origin.writer;
+        if findings::is_fresh_from_another(item.header, reader, now) {
+            shard.readers.note(key.hash, reader, now);
+        }
     }
+    if wins {
+        shard.table.set_mark(head, Mark::Won, true);
+    }
+    if !fetch.peek {
+        shard.table.note_read(head, now);
+    }
+    Fetched::Hit(class)
 }
 
-impl Shard {
-    #[inline(always)]
-    #[expect(clippy::too_many_arguments, reason = "the whole of a fetch, inlined into it")]
-    fn hit(
-        &mut self,
-        key: Key,
-        head: Handle,
-        fetch: &Fetch,
-        created: bool,
-        room: usize,
-        call: &mut Call,
-        copy_out: &mut impl FnMut(Hit),
-    ) -> Fetched {
-        let now = call.now;
-        let item = self.slabs.item(head);
-        let (header, class) = (*item.header, item.class());
-        if !fetch.without_value && item.value_len() > room {
-            return Fetched::NoRoom(item.value_len());
-        }
-        let wins = created || (fetch.can_win && should_win(&header, fetch, now));
-        copy_out(Hit { item, cas: self.cas_of(&header), created, wins });
-
-        if !fetch.without_value {
-            call.client.note_read(key.hash, header.cas, now, !fetch.one_of_many);
-            let reader = call.client.origin.writer;
-            if findings::is_fresh_from_another(&header, reader, now) {
-                self.readers.note(key.hash, reader, now);
-            }
-        }
-        if let Some(exptime) = fetch.touch.filter(|_| !created) {
-            self.touch(key, head, exptime, call);
-        }
-        if wins {
-            self.slabs.header_mut(head).set(Mark::Won, true);
-        }
-        // A hot item's header is left clean, so that cores can share its cache line.
-        let up_to_date = header.hits() == Header::MAX_HITS
-            && header.is(Mark::Fetched)
-            && header.accessed_seconds >= now.seconds();
-        if !fetch.peek && !up_to_date {
-            let header = self.slabs.header_mut(head);
-            header.set_hits(header.hits() + 1);
-            header.set(Mark::Fetched, true);
-            header.accessed_seconds = now.seconds();
-        }
-        Fetched::Hit(class)
+#[inline]
+fn find(shard: &mut Shard, key: Key, now: Now) -> Result<Handle, Miss> {
+    let head = shard.table.find(key).ok_or(Miss::Absent)?;
+    if !shard.table.is_dead(head, now) {
+        return Ok(head);
     }
-
-    fn touch(&mut self, key: Key, head: Handle, exptime: i64, call: &mut Call) {
-        let mut record = call.record(Op::Touch);
-        record.set_previous(self.previous(head, call.now));
-        self.slabs.set_deadline(head, Deadline::from_exptime(exptime, call.now));
-        record.set_item(self.facts(self.slabs.item(head), call.now));
-        self.conclude(&mut record, Outcome::Touched, key, &[], call);
-    }
-
-    fn miss_on(&self, dead: Handle) -> Miss {
-        match self.death_of(self.slabs.header(dead)).0 {
-            Departure::Flushed => Miss::Flushed,
-            _ => Miss::Expired,
-        }
-    }
-
-    /// Returns the placeholder, if one was asked for and there was room.
-    fn miss(
-        &mut self,
-        key: Key,
-        fetch: &Fetch,
-        call: &mut Call,
-    ) -> Result<Option<Handle>, Shortfall> {
-        if !fetch.without_value {
-            call.client.forget_read(key.hash);
-            self.readers.note(key.hash, call.client.origin.writer, call.now);
-        }
-        let Some(vivify) = fetch.vivify else {
-            if fetch.touch.is_some() {
-                let mut record = call.record(Op::Touch);
-                self.conclude_absent(&mut record, Outcome::NotFound, key, &[], call);
-            }
-            return Ok(None);
-        };
-        let deadline = Deadline::from_exptime(vivify.exptime, call.now);
-        let mut header = self.header_for(0, deadline, fetch.new_cas, call);
-        header.set(Mark::BinaryKey, vivify.binary_key);
-        let created = self.put(key, None, header, &[], call.now)?;
-        let mut record = call.record(Op::Add);
-        if let Some(head) = created {
-            record.set_item(self.facts(self.slabs.item(head), call.now));
-            self.stats.total_items += 1;
-        }
-        let outcome = if created.is_some() { Outcome::Stored } else { Outcome::NoMemory };
-        self.conclude(&mut record, outcome, key, &[], call);
-        Ok(created)
-    }
+    let flushed = shard.remove_dead(head, now) == Departure::Flushed;
+    Err(if flushed { Miss::Flushed } else { Miss::Expired })
 }
 
-fn should_win(header: &Header, fetch: &Fetch, now: Now) -> bool {
+#[inline(never)]
+fn touch(shard: &mut Shard, key: Key, old: Option<Handle>, exptime: i64, call: &mut Call) {
+    let plan = Plan::Touch(Deadline::from_exptime(exptime, call.now));
+    gate::attempt(shard, key, old, Change::new(Op::Touch, plan), call);
+}
+
+/// Returns the placeholder, if one was asked for and there was room.
+fn after_miss(shard: &mut Shard, key: Key, fetch: &Fetch, call: &mut Call) -> Option<Handle> {
+    if !fetch.without_value {
+        call.client.forget_read(key.hash);
+        shard.readers.note(key.hash, call.client.origin.writer, call.now);
+    }
+    let Some(vivify) = fetch.vivify else {
+        touch(shard, key, None, fetch.touch?, call);
+        return None;
+    };
+    let placeholder = Version {
+        marks: Marks::default().with(Mark::BinaryKey, vivify.binary_key),
+        ..Version::of(&[], Deadline::from_exptime(vivify.exptime, call.now), fetch.new_cas)
+    };
+    gate::attempt(shard, key, None, Change::new(Op::Add, Plan::Store(placeholder)), call).head
+}
+
+fn should_win(item: Item, fetch: &Fetch, now: Now) -> bool {
     let expires_soon = fetch.recache.is_some_and(|recache| {
         let touched = fetch.touch.filter(|_| recache.after_touch);
-        let deadline = touched.map_or(header.deadline(), |to| Deadline::from_exptime(to, now));
+        let deadline = touched.map_or(item.deadline(), |to| Deadline::from_exptime(to, now));
         // In whole seconds, as the client sees them. Exptime 0 is no threshold at all.
         let threshold = Deadline::from_exptime(recache.exptime, now).ttl(now);
         deadline.ttl(now).zip(threshold).is_some_and(|(ttl, threshold)| ttl < threshold)
     });
-    !header.is(Mark::Won) && (header.is(Mark::Stale) || expires_soon)
+    !item.is_won() && (item.is_stale() || expires_soon)
 }

@@ -1,9 +1,13 @@
-//! The mistakes that show when one value is written over another.
+//! The mistakes that show when a value is stored.
 
-use crate::memory::{Header, Item, Mark};
-use crate::shard::Recall;
-use crate::time::Now;
-use memglass_journal::{Finding, Record, WriterId};
+use memglass_journal::{Facts, Finding, Op, Record, WriterId};
+
+use crate::client::Call;
+use crate::key::Key;
+use crate::readers::Recall;
+use crate::shard::Shard;
+use crate::table::{Handle, Header, Item, Mark};
+use crate::time::{Deadline, Now, is_mistaken_for_a_date};
 
 /// How lately another writer must have stored a value for its loss to look like a race.
 const MOMENTS_MS: u64 = 2000;
@@ -14,20 +18,75 @@ pub fn is_fresh_from_another(item: &Header, writer: WriterId, now: Now) -> bool 
     ({ item.writer }) != writer && now.ms < item.written_ms() + MOMENTS_MS
 }
 
-pub struct Overwrite<'a> {
-    pub old: Item<'a>,
-    pub new: Header,
+/// The item in a request.
+#[derive(Clone, Copy, Default)]
+pub struct Sent<'a> {
+    pub flags: u32,
+    pub exptime: i64,
+    pub size: usize,
+    /// Empty if the request was refused before its value was read.
     pub value: &'a [u8],
+    pub has_cas: bool,
+}
+
+impl Sent<'_> {
+    pub fn facts(&self, now: Now) -> Facts {
+        let ttl = Deadline::from_exptime(self.exptime, now).event_ttl(now);
+        Facts { flags: self.flags, ttl, size: self.size as u32, cas: 0 }
+    }
+}
+
+/// Notes in `record` the mistakes that a write shows, and in `new` what later ones are judged by.
+#[inline]
+pub fn examine(
+    shard: &Shard,
+    key: Key,
+    old: Option<Handle>,
+    sent: &Sent,
+    new: &mut Header,
+    record: &mut Record,
+    call: &Call,
+) {
+    let (now, writer) = (call.now, new.writer);
+    if old.is_some() && matches!(record.op, Op::Append | Op::Prepend) {
+        return;
+    }
+    record.add_finding_if(
+        Finding::ExpiredOnArrival,
+        sent.size > 0 && is_mistaken_for_a_date(sent.exptime, now),
+    );
+    let recall = || shard.readers.recall(key.hash, writer, now);
+    let Some(old) = old else { return new.set(Mark::Filled, recall() != Recall::NotRead) };
+    let overwrite = Overwrite {
+        old: shard.table.item(old),
+        new: *new,
+        value: sent.value,
+        checked: sent.has_cas,
+        cas_read: call.client.last_read(key.hash, now),
+        now,
+    };
+    new.set_renewals(overwrite.renewals());
+    new.set(
+        Mark::Filled,
+        overwrite.old.header.is(Mark::Filled) && overwrite.may_be_a_fill(recall()),
+    );
+    overwrite.report(new.renewals(), recall, record);
+}
+
+struct Overwrite<'a> {
+    old: Item<'a>,
+    new: Header,
+    value: &'a [u8],
     /// It has a CAS condition.
-    pub checked: bool,
+    checked: bool,
     /// The token that the writing connection last saw on this key.
-    pub cas_read: Option<u64>,
-    pub now: Now,
+    cas_read: Option<u64>,
+    now: Now,
 }
 
 impl Overwrite<'_> {
     /// For how long rewrites, this one included, have kept the same value alive.
-    pub fn renewals(&self) -> u8 {
+    fn renewals(&self) -> u8 {
         let old = self.old.header;
         let Some((old_end, new_end)) = old.deadline().ms().zip(self.new.deadline().ms()) else {
             return 0;
@@ -46,12 +105,12 @@ impl Overwrite<'_> {
     }
 
     /// Hosts that miss a key together fill it within moments of each other.
-    pub fn may_be_a_fill(&self, recall: Recall) -> bool {
+    fn may_be_a_fill(&self, recall: Recall) -> bool {
         recall == Recall::Read
             || (recall == Recall::Unsure && self.now.ms < self.old.header.written_ms() + MOMENTS_MS)
     }
 
-    pub fn report(&self, renewals: u8, recall: impl Fn() -> Recall, record: &mut Record) {
+    fn report(&self, renewals: u8, recall: impl Fn() -> Recall, record: &mut Record) {
         let old = self.old.header;
         let writer = self.new.writer;
         // A placeholder or a stale item is there to be overwritten.

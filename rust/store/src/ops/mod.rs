@@ -1,24 +1,21 @@
-//! The operations, which all three protocols share. Each rule and its audit stand once, here.
+//! The operations, which all three protocols share.
+//!
+//! Each looks at the key's live item and says what it would do. If that is a change, it goes
+//! through the one `gate`, which carries it out or refuses it, and reports it.
 
 mod adjust;
-mod attempt;
 mod delete;
 mod fetch;
 mod findings;
-mod flush;
-mod scan;
+mod gate;
+mod output;
+mod reject;
 mod write;
 
-pub use adjust::{Adjust, Adjusted, Direction};
-pub use attempt::Rejection;
-pub use delete::{Delete, Deleted};
-pub use fetch::{Fetch, Fetched, Hit, Miss, Recache};
-pub use scan::Cursor;
-pub use write::{Mode, Write, Written};
-
-/// What to create if the key is absent.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Vivify {
-    pub exptime: i64,
-    pub binary_key: bool,
-}
+pub use adjust::{Adjust, Adjusted, Direction, adjust};
+pub use delete::{Delete, Deleted, delete};
+pub use fetch::{Fetch, Fetched, Hit, Miss, Recache, fetch};
+pub use gate::Vivify;
+pub use output::Output;
+pub use reject::{Rejection, reject, reject_flush};
+pub use write::{Mode, Write, Written, write};

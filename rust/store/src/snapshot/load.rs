@@ -1,54 +1,64 @@
 //! Reading a snapshot into an empty store.
 
 use std::io::{self, Read};
-use std::sync::atomic::Ordering::Relaxed;
 
 use zerocopy::FromBytes;
 
 use super::blocks::BlockReader;
-use super::{Entry, MARKS, NEVER, Preamble, SNAPSHOT_MAGIC, SnapshotError, VERSION};
-use crate::memory::Header;
-use crate::shard::Departure;
-use crate::store::{Store, fits};
+use super::format::{Entry, MARKS, NEVER, Preamble, SNAPSHOT_MAGIC, SnapshotError, VERSION};
+use crate::key::{Key, KeyHasher};
+use crate::memory::Value;
+use crate::shards::Shards;
+use crate::table::{Header, Layout, Table, fits};
 use crate::time::{Deadline, Now};
-use memglass_journal::{MAX_KEY_LEN, WriterId};
+use memglass_journal::{MAX_KEY_LEN, WriterId, Writers};
 
 /// A clock may be set back this far during a restart. More, and the time spent down is unknown.
 const CLOCK_TOLERANCE_MS: u64 = 2000;
 
+/// What became of a snapshot's items.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Loaded {
+    /// How many are in the cache.
     pub items: u64,
     /// Expired or flushed meanwhile, too large, or without room.
     pub left_out: u64,
 }
 
-impl Store {
-    /// After an error the store is empty again.
-    pub fn load(
-        &self,
-        file: impl Read,
-        max_age_ms: u64,
-        now: Now,
-    ) -> Result<Loaded, SnapshotError> {
-        self.read_items(file, max_age_ms, now).inspect_err(|_| {
-            self.flush_due_ms.store(u64::MAX, Relaxed);
-            self.for_each_shard(now, |shard| {
-                while let Some(head) = shard.queues.oldest().next() {
-                    let hash = shard.hash_of(head);
-                    shard.remove(head, hash, Departure::Deleted, now.ms);
-                    shard.departures.take(hash);
-                }
-            });
+/// The parts of a store that a load needs.
+pub struct Loader<'a> {
+    pub shards: &'a Shards,
+    pub hasher: &'a KeyHasher,
+    pub writers: &'a Writers,
+    pub max_item_bytes: usize,
+    pub now: Now,
+}
+
+impl Loader<'_> {
+    pub fn load(&self, file: impl Read, max_age_ms: u64) -> Result<Loaded, SnapshotError> {
+        self.read_items(file, max_age_ms).inspect_err(|_| {
+            self.shards.set_pending_flush(Deadline::NEVER);
+            self.shards.for_each(self.now, |shard| remove_all(&mut shard.table));
         })
     }
 
-    fn read_items(
-        &self,
-        mut file: impl Read,
-        max_age_ms: u64,
-        now: Now,
-    ) -> Result<Loaded, SnapshotError> {
+    /// Adds an item if there is room without evicting.
+    fn restore(&self, key: Key, header: Header, value: &[u8]) -> bool {
+        let layout = Layout::of(key.bytes.len(), value.len());
+        self.shards.with(self.shards.number_of(&key), self.now, |shard| {
+            let table = &mut shard.table;
+            let has_room =
+                table.shortfall(key.hash, layout) == 0 && table.reserve(key.hash, layout);
+            (has_room && table.find(key).is_none())
+                .then(|| Value::copy_of(value, &self.shards.pool))
+                .flatten()
+                .map(|value| table.insert(key, header, value))
+                .is_some()
+        })
+    }
+
+    fn read_items(&self, mut file: impl Read, max_age_ms: u64) -> Result<Loaded, SnapshotError> {
+        let now = self.now;
         check_version(&mut file)?;
         let mut input = BlockReader::new(file);
         let preamble = Preamble::read_from_io(&mut input)?;
@@ -62,7 +72,7 @@ impl Store {
         }
         let flush_due = deadline(preamble.flush_due.get(), now);
         let flushed = flush_due.has_passed(now);
-        self.flush_due_ms.store(flush_due.ms().filter(|_| !flushed).unwrap_or(u64::MAX), Relaxed);
+        self.shards.set_pending_flush(if flushed { Deadline::NEVER } else { flush_due });
         let mut writers = read_writers(&mut input, preamble.writer_count.get())?;
 
         let mut loaded = Loaded::default();
@@ -77,7 +87,7 @@ impl Store {
             let wanted = !flushed
                 && !header.deadline().has_passed(now)
                 && key_len <= MAX_KEY_LEN
-                && fits(self.config.max_item_bytes, key_len, value_len, header.flags);
+                && fits(self.max_item_bytes, key_len, value_len, header.flags);
             let restored = if wanted {
                 bytes.resize(key_len + value_len, 0);
                 input.read_exact(&mut bytes)?;
@@ -85,8 +95,8 @@ impl Store {
                     .get_mut(usize::from(entry.writer.get()))
                     .ok_or(SnapshotError::Damaged("an item names an unknown writer"))?;
                 header.writer = *id.get_or_insert_with(|| self.writers.id(name));
-                let (key, value) = (self.key(&bytes[..key_len]), &bytes[key_len..]);
-                self.with_shard(self.shard_number(&key), now, |s| s.restore(key, header, value))
+                let (key, value) = (self.hasher.key(&bytes[..key_len]), &bytes[key_len..]);
+                self.restore(key, header, value)
             } else {
                 io::copy(&mut (&mut input).take((key_len + value_len) as u64), &mut io::sink())?;
                 false
@@ -97,8 +107,16 @@ impl Store {
             return Err(SnapshotError::Damaged("it goes on past its end"));
         }
         // No token that a client still holds may be given to another value.
-        self.for_each_shard(now, |s| s.journal.skip_numbers_through(preamble.last_cas.get()));
+        self.shards.for_each(now, |s| s.journal.skip_numbers_through(preamble.last_cas.get()));
         Ok(loaded)
+    }
+}
+
+fn remove_all(table: &mut Table) {
+    for page in 0..table.page_numbers() {
+        for head in table.heads_on(page).collect::<Vec<_>>() {
+            table.remove(head, table.hash_of(head));
+        }
     }
 }
 

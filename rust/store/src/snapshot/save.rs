@@ -1,15 +1,14 @@
 //! Writing a snapshot, straight from the slabs.
 
 use std::io::{self, Write};
-use std::sync::atomic::Ordering::Relaxed;
 
+use memglass_journal::Writers;
 use zerocopy::{FromZeros, IntoBytes};
 
 use super::blocks::BlockWriter;
-use super::{Entry, MARKS, NEVER, Preamble, SNAPSHOT_MAGIC, VERSION};
-use crate::memory::{Header, Item, Mark};
-use crate::shard::Queue;
-use crate::store::Store;
+use super::format::{Entry, MARKS, NEVER, Preamble, SNAPSHOT_MAGIC, VERSION};
+use crate::shards::Shards;
+use crate::table::{Header, Item, Mark};
 use crate::time::Now;
 
 /// Items are saved hottest first, so that a smaller cache keeps the right ones by stopping.
@@ -19,54 +18,46 @@ fn temperature(header: &Header) -> u8 {
     (header.hits() + u8::from(header.is(Mark::Protected))).min(2)
 }
 
-impl Store {
-    /// Writes every live item, and returns their number. It locks the whole store meanwhile.
-    pub fn save(&self, mut file: impl Write, now: Now) -> io::Result<u64> {
-        self.fire_due_flush(now);
-        let mut shards = self.lock_all();
-        let last_cas = shards.iter_mut().map(|shard| shard.journal.next_number()).max();
-        let flush_due = Some(self.flush_due_ms.load(Relaxed)).filter(|&ms| ms != u64::MAX);
-        let names = self.writers.names();
+pub fn save(all: &Shards, writers: &Writers, mut file: impl Write, now: Now) -> io::Result<u64> {
+    all.fire_due_flush(now);
+    let mut shards = all.lock_all();
+    let last_cas = shards.iter_mut().map(|shard| shard.journal.next_number()).max();
+    let names = writers.names();
 
-        file.write_all(&SNAPSHOT_MAGIC)?;
-        file.write_all(&VERSION.to_le_bytes())?;
-        let mut out = BlockWriter::new(file);
-        let preamble = Preamble {
-            saved: now.unix_ms().into(),
-            flush_due: flush_due.map_or(NEVER, |ms| now.to_unix_ms(ms)).into(),
-            last_cas: last_cas.unwrap_or(0).into(),
-            writer_count: (names.all().len() as u32).into(),
-        };
-        out.write_all(preamble.as_bytes())?;
-        for name in names.all() {
-            out.write_all(&[name.len() as u8])?;
-            out.write_all(name)?;
-        }
+    file.write_all(&SNAPSHOT_MAGIC)?;
+    file.write_all(&VERSION.to_le_bytes())?;
+    let mut out = BlockWriter::new(file);
+    let preamble = Preamble {
+        saved: now.unix_ms().into(),
+        flush_due: all.pending_flush_ms().map_or(NEVER, |ms| now.to_unix_ms(ms)).into(),
+        last_cas: last_cas.unwrap_or(0).into(),
+        writer_count: (names.all().len() as u32).into(),
+    };
+    out.write_all(preamble.as_bytes())?;
+    for name in names.all() {
+        out.write_all(&[name.len() as u8])?;
+        out.write_all(name)?;
+    }
 
-        let mut count = 0;
-        for wanted in TEMPERATURES {
-            for queue in [Queue::Protected, Queue::Probation] {
-                // An item from each shard in turn comes near to one order for the whole store.
-                let mut cursors: Vec<_> =
-                    shards.iter().filter_map(|s| Some((s, s.queues.newest_in(queue)?))).collect();
-                while !cursors.is_empty() {
-                    for (shard, head) in &mut cursors {
-                        let item = shard.slabs.item(*head);
-                        *head = item.header.older;
-                        shard.slabs.prefetch(*head, 1);
-                        if temperature(item.header) == wanted && !shard.is_dead(item.header, now) {
-                            write_item(&mut out, item, now)?;
-                            count += 1;
-                        }
+    let mut count = 0;
+    let pages = shards.iter().map(|shard| shard.table.page_numbers()).max().unwrap_or(0);
+    for wanted in TEMPERATURES {
+        // A page from each shard in turn, so that a load that stops early favours none.
+        for page in (0..pages).rev() {
+            for table in shards.iter().map(|s| &s.table).filter(|t| page < t.page_numbers()) {
+                for head in table.heads_on(page) {
+                    let item = table.item(head);
+                    if temperature(item.header) == wanted && !table.is_dead(head, now) {
+                        write_item(&mut out, item, now)?;
+                        count += 1;
                     }
-                    cursors.retain(|(_, head)| head.some().is_some());
                 }
             }
         }
-        out.write_all(Entry::new_zeroed().as_bytes())?;
-        out.flush()?;
-        Ok(count)
     }
+    out.write_all(Entry::new_zeroed().as_bytes())?;
+    out.flush()?;
+    Ok(count)
 }
 
 fn write_item(out: &mut impl Write, item: Item, now: Now) -> io::Result<()> {

@@ -90,3 +90,30 @@ fn a_key_in_constant_use_is_never_evicted() {
         }
     }
 }
+
+#[test]
+fn without_evictions_a_write_that_needs_no_more_room_succeeds() {
+    let mut cache =
+        Cache::new(Config { memory_bytes: 2 << 20, evictions: false, ..Config::default() });
+    let sizes = [1, 100, 3000, 20_000, 100_000];
+    sizes.iter().for_each(|&size| cache.set(format!("k{size}"), &vec![1; size], 0));
+    let filler = Write { value: &[0; 3000], ..Write::default() };
+    assert!((0..1000).any(|n| cache.write(n.to_string(), filler).outcome == Outcome::NoMemory));
+
+    for size in sizes {
+        for value in [vec![2; size], vec![3; size / 2 + 1], vec![4]] {
+            cache.set(format!("k{size}"), &value, 0);
+            assert_eq!(cache.get(format!("k{size}")), Some(value));
+        }
+    }
+    cache.store.check_invariants();
+}
+
+#[test]
+fn without_evictions_the_limit_cannot_be_set_below_what_is_held() {
+    let mut cache = Cache::new(Config { evictions: false, ..Config::default() });
+    fill(&mut cache, "held", 2000, 10_000);
+    assert!(cache.store.set_memory_bytes(16 << 20, cache.now).is_err());
+    assert_eq!(cache.store.memory_bytes(), 64 << 20);
+    assert!(cache.store.set_memory_bytes(32 << 20, cache.now).is_ok());
+}

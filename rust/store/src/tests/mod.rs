@@ -1,5 +1,6 @@
 //! Tests of the store as a whole, on virtual time.
 
+mod concurrency;
 mod eviction;
 mod explain;
 mod findings;
@@ -12,6 +13,18 @@ use memglass_journal::*;
 use crate::*;
 
 const START: Now = Now { ms: Now::START_MS, unix_us: 1_800_000_000_000_000 };
+
+/// The value, flags and CAS token.
+fn read(store: &Store, key: Key, fetch: &Fetch, call: &mut Call) -> Option<(Vec<u8>, u32, u64)> {
+    let (mut value, mut found) = (Vec::new(), None);
+    let mut out = Output::new(&mut value, usize::MAX);
+    store.fetch(key, fetch, call, &mut out, |out, hit| {
+        found = Some((hit.item.flags(), hit.cas));
+        out.push_value(hit.item);
+    });
+    out.copy_pages();
+    found.map(|(flags, cas)| (value, flags, cas))
+}
 
 /// A store with one client.
 struct Cache {
@@ -56,17 +69,8 @@ impl Cache {
         );
     }
 
-    /// The value, flags and CAS token.
     fn fetch(&mut self, key: impl AsRef<[u8]>, fetch: Fetch) -> Option<(Vec<u8>, u32, u64)> {
-        let mut found = None;
-        self.with(key, |store, key, call| {
-            store.fetch(key, &fetch, usize::MAX, call, |hit| {
-                let mut value = Vec::new();
-                hit.item.copy_value_to(&mut value);
-                found = Some((value, hit.item.flags(), hit.cas));
-            })
-        });
-        found
+        self.with(key, |store, key, call| read(store, key, &fetch, call))
     }
 
     fn get(&mut self, key: impl AsRef<[u8]>) -> Option<Vec<u8>> {

@@ -48,11 +48,14 @@ fn every_format_loads_whole() {
         assert_eq!(cache.get(b"odd \r\n\0\xff"), Some(Vec::new()));
         assert_eq!(cache.get("long"), Some(long_value()));
 
-        let mut stale = false;
+        let stale = Fetch { can_win: true, ..Fetch::default() };
         cache.with("stale", |store, key, call| {
-            store.fetch(key, &Fetch::default(), 9, call, |hit| stale = hit.item.is_stale())
+            let fetched =
+                store.fetch(key, &stale, call, &mut Output::new(&mut Vec::new(), 9), |_, hit| {
+                    assert!(hit.item.is_stale() && hit.wins);
+                });
+            assert!(matches!(fetched, Fetched::Hit(_)));
         });
-        assert!(stale);
 
         let Presence::Present { writer, written_ms, facts } = cache.explain("timed").presence
         else {

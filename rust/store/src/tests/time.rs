@@ -68,3 +68,15 @@ fn flushes_within_one_millisecond_each_take_only_what_came_before() {
         assert_eq!(cache.why_absent("k"), Some(Reason::Flushed));
     }
 }
+
+#[test]
+fn an_expiry_is_dated_by_its_own_deadline_however_late_it_is_noticed() {
+    let mut cache = Cache::of_mib(2);
+    (1..=7).for_each(|seconds| cache.set(seconds.to_string(), b"v", seconds));
+    cache.pass(60_000);
+    cache.store.sweep(cache.now, || true);
+    for seconds in 1..=7 {
+        let expiry = cache.explain(seconds.to_string()).events().last().unwrap().record;
+        assert_eq!((expiry.op, expiry.unix_us - START.unix_us), (Op::Expire, seconds * 1_000_000));
+    }
+}

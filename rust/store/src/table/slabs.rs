@@ -2,42 +2,14 @@
 
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
 
-use super::{CLASS_COUNT, Class, Header, Lines, PAGE_BYTES, Page};
+use super::class::{CLASS_COUNT, Class};
+use super::handle::Handle;
+use super::header::Header;
+use crate::memory::{Lines, Page};
 use crate::time::{Deadline, Now};
 
-const OFFSET_BITS: u32 = (PAGE_BYTES / 8).ilog2();
 /// Finding the very sparsest page is not worth an unbounded search.
 const COMPACTION_CANDIDATES: usize = 16;
-
-/// A chunk's address in its shard: a page number, and an offset in units of 8 bytes.
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, FromBytes, IntoBytes, Immutable, KnownLayout,
-)]
-#[repr(transparent)]
-pub struct Handle(u32);
-
-impl Handle {
-    /// No page has the number 0.
-    pub const NONE: Self = Self(0);
-    /// No chunk starts in a page's last 8 bytes.
-    const FREE: Self = Self(u32::MAX);
-
-    fn new(page: usize, offset: usize) -> Self {
-        Self((page << OFFSET_BITS | (offset / 8)) as u32)
-    }
-
-    pub fn some(self) -> Option<Self> {
-        (self != Self::NONE).then_some(self)
-    }
-
-    pub fn page(self) -> usize {
-        (self.0 >> OFFSET_BITS) as usize
-    }
-
-    fn offset(self) -> usize {
-        (self.0 as usize & ((1 << OFFSET_BITS) - 1)) * 8
-    }
-}
 
 /// How every chunk begins. In a free one, `before` is `Handle::FREE`.
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable, KnownLayout, Unaligned)]
@@ -73,23 +45,28 @@ pub struct Slabs {
     classes: [ClassState; CLASS_COUNT],
     /// A bit for each class with a page's worth of free chunks.
     compactable: u64,
+    /// No page is due for a sweep sooner.
+    earliest: Deadline,
+    /// Where the search for a page that is due goes on.
+    next_to_sweep: usize,
     /// Pages on their way between the pool and a class, during one operation.
     pub spare: Vec<Page>,
 }
 
 impl Slabs {
-    pub const MAX_PAGES: usize = (1 << (32 - OFFSET_BITS)) - 1;
     /// What the tables here cost for each page.
     pub const BYTES_PER_PAGE: usize = size_of::<Option<Page>>() + size_of::<PageState>() + 5;
 
     pub fn new() -> Self {
         Self {
             pages: vec![None],
-            page_classes: vec![Class::PAGE_BODY],
+            page_classes: vec![Class::PAGE],
             states: vec![PageState::new(Handle::NONE)],
             unused_numbers: Vec::new(),
             classes: std::array::from_fn(|_| ClassState::default()),
             compactable: 0,
+            earliest: Deadline::NEVER,
+            next_to_sweep: 0,
             spare: Vec::new(),
         }
     }
@@ -188,13 +165,22 @@ impl Slabs {
         }
     }
 
-    /// The first chunk in use on a page, at or after position `from`, and its position.
-    pub fn next_in_use(&self, page: usize, from: usize) -> Option<(usize, Handle)> {
-        self.pages.get(page)?.as_ref()?;
+    /// One more than the highest page number.
+    pub fn page_numbers(&self) -> usize {
+        self.pages.len()
+    }
+
+    /// The chunks in use on a page. None if the number is unused.
+    pub fn chunks_on(&self, page: usize) -> impl Iterator<Item = Handle> {
         let class = self.page_classes[page];
-        (from..class.chunks_per_page())
-            .map(|position| (position, Handle::new(page, position * class.chunk_bytes())))
-            .find(|&(_, chunk)| { self.links(chunk).before } != Handle::FREE)
+        let count = self.pages[page].as_ref().map_or(0, |_| class.chunks_per_page());
+        (0..count)
+            .map(move |position| Handle::new(page, position * class.chunk_bytes()))
+            .filter(|&chunk| { self.links(chunk).before } != Handle::FREE)
+    }
+
+    pub fn heads_on(&self, page: usize) -> impl Iterator<Item = Handle> {
+        self.page_classes[page].holds_heads().then(|| self.chunks_on(page)).into_iter().flatten()
     }
 
     /// Picks a page whose chunks fit in the holes of other pages, and stops allocating from it.
@@ -241,21 +227,30 @@ impl Slabs {
         if deadline != Deadline::NEVER {
             let earliest = &mut self.states[head.page()].earliest;
             *earliest = deadline.min(*earliest);
+            self.earliest = deadline.min(self.earliest);
         }
     }
 
     pub fn sweep_every_page(&mut self) {
+        self.earliest = Deadline::PAST;
         let pages = self.states.iter_mut().zip(&self.page_classes);
         for (state, _) in pages.filter(|(_, class)| class.holds_heads()) {
             state.earliest = Deadline::PAST;
         }
     }
 
-    /// The first page from number `from` that may hold a dead item. The caller removes those,
-    /// and calls `sweep_by` for the rest.
-    pub fn take_due_page(&mut self, from: usize, now: Now) -> Option<usize> {
-        let page = (from..self.states.len()).find(|&n| self.states[n].earliest.has_passed(now))?;
-        self.states[page].earliest = Deadline::NEVER;
+    /// A page that may hold a dead item. The caller removes those, and calls `sweep_by` for the rest.
+    #[inline]
+    pub fn take_due_page(&mut self, now: Now) -> Option<usize> {
+        if !self.earliest.has_passed(now) {
+            return None;
+        }
+        let mut round = (self.next_to_sweep..self.states.len()).chain(0..self.next_to_sweep);
+        let Some(page) = round.find(|&page| self.states[page].earliest.has_passed(now)) else {
+            self.earliest = self.states.iter().map(|state| state.earliest).min()?;
+            return None;
+        };
+        (self.states[page].earliest, self.next_to_sweep) = (Deadline::NEVER, page + 1);
         Some(page)
     }
 
@@ -267,7 +262,7 @@ impl Slabs {
             self.page_classes.push(class);
             self.states.push(state);
         }
-        self.pages[page] = Some(self.spare.pop().expect("room was made"));
+        self.pages[page] = Some(self.spare.pop().expect("pages were reserved"));
         (self.page_classes[page], self.states[page]) = (class, state);
         let mut after = Handle::NONE;
         for position in (0..class.chunks_per_page()).rev() {

@@ -6,7 +6,8 @@
 
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
 
-use super::{Handle, Lines, PAGE_BYTES, Page};
+use super::handle::Handle;
+use crate::memory::{Lines, PAGE_BYTES, Page};
 
 const SLOTS: usize = 12;
 pub const BUCKETS_PER_SEGMENT: usize = PAGE_BYTES / size_of::<Bucket>();
@@ -163,6 +164,7 @@ impl Index {
         self.segment_mut(hash).insert(hash, handle);
     }
 
+    /// For an item that has moved.
     pub fn replace(&mut self, hash: u64, old: Handle, new: Handle) {
         let segment = self.segment_mut(hash);
         let (bucket, slot) = segment.locate(hash, |handle| handle == old).expect("an indexed item");

@@ -7,7 +7,7 @@
 
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
 
-use super::Handle;
+use super::handle::Handle;
 use crate::time::{Deadline, Now};
 use memglass_journal::WriterId;
 
@@ -24,8 +24,7 @@ pub struct Header {
     written_ms: U40,
     pub writer: WriterId,
     pub key_len: u8,
-    /// Six `Mark` bits, then two that count hits.
-    marks: u8,
+    pub marks: Marks,
     /// 11 bits of inline value length, then 5 of renewals.
     len_and_renewals: u16,
 }
@@ -43,6 +42,21 @@ pub enum Mark {
     Protected = 16,
     /// Stored by a writer that had just missed it: a look-aside fill.
     Filled = 32,
+}
+
+/// Six `Mark` bits, then two that count hits.
+#[derive(Clone, Copy, Default, FromBytes, IntoBytes, Immutable, KnownLayout, Unaligned)]
+#[repr(transparent)]
+pub struct Marks(u8);
+
+impl Marks {
+    pub fn with(self, mark: Mark, on: bool) -> Self {
+        Self(self.0 & !(mark as u8) | if on { mark as u8 } else { 0 })
+    }
+
+    pub fn only(self, kept: &[Mark]) -> Self {
+        Self(self.0 & kept.iter().fold(0, |bits, &mark| bits | mark as u8))
+    }
 }
 
 const HITS_SHIFT: u8 = 6;
@@ -78,19 +92,20 @@ impl Header {
     }
 
     pub fn is(&self, mark: Mark) -> bool {
-        self.marks & mark as u8 != 0
+        self.marks.0 & mark as u8 != 0
     }
 
     pub fn set(&mut self, mark: Mark, on: bool) {
-        self.marks = self.marks & !(mark as u8) | if on { mark as u8 } else { 0 };
+        self.marks = self.marks.with(mark, on);
     }
 
     pub fn hits(&self) -> u8 {
-        self.marks >> HITS_SHIFT
+        self.marks.0 >> HITS_SHIFT
     }
 
     pub fn set_hits(&mut self, hits: u8) {
-        self.marks = self.marks & ((1 << HITS_SHIFT) - 1) | hits.min(Self::MAX_HITS) << HITS_SHIFT;
+        self.marks.0 =
+            self.marks.0 & ((1 << HITS_SHIFT) - 1) | hits.min(Self::MAX_HITS) << HITS_SHIFT;
     }
 
     /// Tenths of its TTL for which rewrites have kept this same value alive.

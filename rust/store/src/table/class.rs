@@ -1,9 +1,10 @@
 //! The chunk sizes that pages are cut into.
 
-use super::{Header, PAGE_BYTES};
+use super::header::Header;
+use crate::memory::PAGE_BYTES;
 
-/// About a tenth apart, and each near a divisor of the page. The last two hold the bodies of
-/// chained values and no headers, so a page's class tells what its chunks are.
+/// About a tenth apart, and each near a divisor of the page. The last two are the bodies and the
+/// whole pages of chained values. They hold no headers, so a page's class tells what its chunks are.
 const SIZES: [u16; CLASS_COUNT] = [
     56,
     64,
@@ -45,6 +46,7 @@ const SIZES: [u16; CLASS_COUNT] = [
     2048,
     PAGE_BYTES as u16,
 ];
+/// How many classes there are.
 pub const CLASS_COUNT: usize = 39;
 
 /// The smallest class that fits, by size in units of 8 bytes.
@@ -61,14 +63,15 @@ const FITTING: [u8; Class::MAX_HEAD_BYTES / 8 + 1] = {
     table
 };
 
+/// A size of chunk.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Class(u8);
 
 impl Class {
     pub(crate) const MAX_HEAD_BYTES: usize = 2048;
-    pub(crate) const SMALL_BODY: Self = Self(CLASS_COUNT as u8 - 2);
+    pub(crate) const BODY: Self = Self(CLASS_COUNT as u8 - 2);
     /// Also the class under which statistics count every chained item.
-    pub(crate) const PAGE_BODY: Self = Self(CLASS_COUNT as u8 - 1);
+    pub(crate) const PAGE: Self = Self(CLASS_COUNT as u8 - 1);
 
     pub(crate) fn fitting(bytes: usize) -> Self {
         Self(FITTING[bytes.div_ceil(8)])
@@ -79,7 +82,7 @@ impl Class {
     pub fn of_item(key_len: usize, value_len: usize) -> Self {
         match Header::BYTES + key_len + value_len {
             bytes @ ..=Self::MAX_HEAD_BYTES => Self::fitting(bytes),
-            _ => Self::PAGE_BODY,
+            _ => Self::PAGE,
         }
     }
 
@@ -87,10 +90,12 @@ impl Class {
         Self(index as u8)
     }
 
+    /// Every class, smallest first.
     pub fn all() -> impl Iterator<Item = Self> {
         (0..CLASS_COUNT).map(Self::at)
     }
 
+    /// Its place in that order.
     pub fn index(self) -> usize {
         self.0.into()
     }
@@ -100,10 +105,12 @@ impl Class {
         self.0 + 1
     }
 
+    /// The size itself.
     pub const fn chunk_bytes(self) -> usize {
         SIZES[self.0 as usize] as usize
     }
 
+    /// How many chunks a page is cut into.
     pub fn chunks_per_page(self) -> usize {
         const COUNTS: [u16; CLASS_COUNT] = {
             let (mut counts, mut class) = (SIZES, 0);
@@ -117,6 +124,6 @@ impl Class {
     }
 
     pub(crate) fn holds_heads(self) -> bool {
-        self.0 < Self::SMALL_BODY.0
+        self.0 < Self::BODY.0
     }
 }

@@ -3,8 +3,10 @@
 //! New items start on probation. A hit only bumps a counter in the header; when an item comes up
 //! for eviction, that counter buys it a place in the protected queue, or another round there.
 
-use super::Departure;
-use crate::memory::{Handle, Layout, Mark, Slabs};
+use super::handle::Handle;
+use super::header::{Header, Mark};
+use super::heap::Heap;
+use super::layout::Layout;
 
 /// After this many an eviction settles for the coldest of them, to bound its time.
 const MAX_REPRIEVES: usize = 512;
@@ -59,16 +61,12 @@ impl Default for Queues {
 }
 
 impl Queue {
-    fn of(slabs: &Slabs, head: Handle) -> Self {
-        if slabs.header(head).is(Mark::Protected) { Self::Protected } else { Self::Probation }
+    fn of(heap: &Heap, head: Handle) -> Self {
+        if heap.slabs.header(head).is(Mark::Protected) { Self::Protected } else { Self::Probation }
     }
 }
 
 impl Queues {
-    pub fn newest_in(&self, queue: Queue) -> Option<Handle> {
-        self.lists[queue as usize].newest.some()
-    }
-
     /// The oldest item of each queue.
     pub fn oldest(&self) -> impl Iterator<Item = Handle> + use<> {
         [self.lists[0].oldest, self.lists[1].oldest].into_iter().filter_map(Handle::some)
@@ -78,85 +76,80 @@ impl Queues {
         self.lists[0].bytes + self.lists[1].bytes
     }
 
-    pub fn push_newest(&mut self, slabs: &mut Slabs, head: Handle) {
-        let older = self.lists[Queue::of(slabs, head) as usize].newest;
-        self.insert(slabs, head, Handle::NONE, older);
+    pub fn push_newest(&mut self, heap: &mut Heap, head: Handle) {
+        let older = self.lists[Queue::of(heap, head) as usize].newest;
+        self.insert(heap, head, Handle::NONE, older);
     }
 
-    pub fn push_oldest(&mut self, slabs: &mut Slabs, head: Handle) {
-        let newer = self.lists[Queue::of(slabs, head) as usize].oldest;
-        self.insert(slabs, head, newer, Handle::NONE);
-    }
-
-    fn insert(&mut self, slabs: &mut Slabs, head: Handle, newer: Handle, older: Handle) {
-        let header = slabs.header_mut(head);
+    fn insert(&mut self, heap: &mut Heap, head: Handle, newer: Handle, older: Handle) {
+        let header = heap.slabs.header_mut(head);
         (header.newer, header.older) = (newer, older);
-        self.lists[Queue::of(slabs, head) as usize].bytes += slabs.item(head).layout().footprint();
-        self.relink(slabs, head);
+        self.lists[Queue::of(heap, head) as usize].bytes += heap.item(head).layout().footprint();
+        self.relink(heap, head);
     }
 
     /// Points an item's neighbours at it, as they must after it has moved.
-    pub fn relink(&mut self, slabs: &mut Slabs, head: Handle) {
-        let header = *slabs.header(head);
-        let list = &mut self.lists[Queue::of(slabs, head) as usize];
-        list.join(slabs, header.newer, head);
-        list.join(slabs, head, header.older);
+    pub fn relink(&mut self, heap: &mut Heap, head: Handle) {
+        let header = *heap.slabs.header(head);
+        let list = &mut self.lists[Queue::of(heap, head) as usize];
+        list.join(heap, header.newer, head);
+        list.join(heap, head, header.older);
     }
 
-    pub fn unlink(&mut self, slabs: &mut Slabs, head: Handle) {
-        let header = *slabs.header(head);
-        let list = &mut self.lists[Queue::of(slabs, head) as usize];
-        list.bytes -= slabs.item(head).layout().footprint();
-        list.join(slabs, header.newer, header.older);
+    pub fn unlink(&mut self, heap: &mut Heap, head: Handle) {
+        let header = *heap.slabs.header(head);
+        let list = &mut self.lists[Queue::of(heap, head) as usize];
+        list.bytes -= heap.item(head).layout().footprint();
+        list.join(heap, header.newer, header.older);
     }
 
     /// The item to evict, which is never `pinned`. A dead one is returned as soon as it is met.
     pub fn choose_victim(
         &mut self,
-        slabs: &mut Slabs,
+        heap: &mut Heap,
         pinned: Handle,
-        is_dead: impl Fn(&Slabs, Handle) -> bool,
+        is_dead: impl Fn(&Header) -> bool,
     ) -> Option<Handle> {
         let mut coldest = None;
         for _ in 0..MAX_REPRIEVES {
-            let (head, queue) = self.candidate(slabs, pinned)?;
-            let hits = slabs.header(head).hits();
+            let (head, queue) = self.candidate(heap, pinned)?;
+            let hits = heap.slabs.header(head).hits();
             if queue == Queue::Protected {
-                let bytes = slabs.item(head).layout().footprint();
+                let bytes = heap.item(head).layout().footprint();
                 self.unexamined = (self.unexamined - bytes as f64).max(0.0);
             }
-            if hits == 0 || is_dead(slabs, head) {
+            if hits == 0 || is_dead(heap.slabs.header(head)) {
                 return Some(head);
             }
-            self.unlink(slabs, head);
-            let header = slabs.header_mut(head);
+            self.unlink(heap, head);
+            let header = heap.slabs.header_mut(head);
             let warmth = (hits, header.accessed_seconds);
             coldest = coldest.filter(|&(_, least)| least <= warmth).or(Some((head, warmth)));
             header.set_hits(hits - 1);
             header.set(Mark::Protected, true);
-            self.push_newest(slabs, head);
+            self.push_newest(heap, head);
         }
         coldest.map(|(head, _)| head)
     }
 
-    fn candidate(&self, slabs: &Slabs, pinned: Handle) -> Option<(Handle, Queue)> {
+    fn candidate(&self, heap: &Heap, pinned: Handle) -> Option<(Handle, Queue)> {
         let oldest = |queue: Queue| {
             let head = self.lists[queue as usize].oldest.some()?;
-            Some((if head == pinned { slabs.header(head).newer.some()? } else { head }, queue))
+            Some((if head == pinned { heap.slabs.header(head).newer.some()? } else { head }, queue))
         };
         // Not counting the candidate itself, or a large item could leave as soon as it had come.
         let overdue = oldest(Queue::Probation).filter(|&(head, _)| {
-            let others = self.lists[0].bytes - slabs.item(head).layout().footprint();
+            let others = self.lists[0].bytes - heap.item(head).layout().footprint();
             others as f64 >= self.probation_share * self.bytes() as f64
         });
         let is_behind =
-            |&(head, _): &_| self.unexamined >= slabs.item(head).layout().footprint() as f64;
+            |&(head, _): &_| self.unexamined >= heap.item(head).layout().footprint() as f64;
         let protected = oldest(Queue::Protected);
         protected.filter(is_behind).or(overdue).or(protected).or_else(|| oldest(Queue::Probation))
     }
 
-    pub fn note_eviction(&mut self, slabs: &Slabs, victim: Handle) -> Departure {
-        let (queue, bytes) = (Queue::of(slabs, victim), slabs.item(victim).layout().footprint());
+    pub fn note_eviction(&mut self, heap: &Heap, victim: Handle) -> Queue {
+        let (queue, bytes) = (Queue::of(heap, victim), heap.item(victim).layout().footprint());
         let turnovers = bytes as f64 / self.bytes() as f64;
         let protected_bytes = self.lists[1].bytes as f64;
         // Never more than one round, or an item would lose all its hits with no time to gain any.
@@ -174,13 +167,12 @@ impl Queues {
             self.eviction_clock = self.eviction_clock.wrapping_add(ticks as u16);
             self.evicted_since_tick %= tick_bytes;
         }
-        Departure::Evicted(queue)
+        queue
     }
 
     /// A key that is back within one turnover has shown reuse. It skips probation, and the queue
     /// that lost it grows. Returns whether this is such a key.
-    pub fn note_return(&mut self, departure: Departure, clock: u16, layout: Layout) -> bool {
-        let Departure::Evicted(queue) = departure else { return false };
+    pub fn note_return(&mut self, queue: Queue, clock: u16, layout: Layout) -> bool {
         let ticks = self.eviction_clock.wrapping_sub(clock) % (1 << CLOCK_BITS);
         if usize::from(ticks) > TICKS_PER_TURNOVER {
             return false;
@@ -196,13 +188,13 @@ impl Queues {
 }
 
 impl List {
-    fn join(&mut self, slabs: &mut Slabs, newer: Handle, older: Handle) {
+    fn join(&mut self, heap: &mut Heap, newer: Handle, older: Handle) {
         match newer.some() {
-            Some(newer) => slabs.header_mut(newer).older = older,
+            Some(newer) => heap.slabs.header_mut(newer).older = older,
             None => self.newest = older,
         }
         match older.some() {
-            Some(older) => slabs.header_mut(older).newer = newer,
+            Some(older) => heap.slabs.header_mut(older).newer = newer,
             None => self.oldest = newer,
         }
     }

@@ -6,9 +6,8 @@
 //!
 //! A lookup compares 8 fingerprints, so it takes another key's entry once in 8 million.
 
-use super::Queue;
-use super::queues::CLOCK_BITS;
 use crate::memory::Lines;
+use crate::table::{CLOCK_BITS, Queue};
 use crate::time::Now;
 use memglass_journal::Reason;
 
@@ -58,7 +57,7 @@ fn departure_of(entry: Entry) -> Departure {
 
 /// An entry keeps only the low bits of its time, which `near_seconds` completes.
 fn seconds_of(entry: Entry, near_seconds: u64) -> u64 {
-    // A worker's clock can be a little behind another's, and a burial dated before its neighbours.
+    // A worker's clock can be a little behind another's, and an expiry dated before its neighbours.
     let latest = near_seconds + (1 << (SECONDS_BITS - 4));
     latest.saturating_sub(latest.wrapping_sub(entry) % (1 << SECONDS_BITS))
 }
@@ -96,6 +95,17 @@ impl Departures {
     pub fn get(&self, hash: u64, now: Now) -> Option<(Reason, u64)> {
         let entry = self.bucket(hash)[self.way(hash)?];
         Some((departure_of(entry).reason(), seconds_of(entry, now.seconds().into()) * 1000))
+    }
+
+    /// Why the key is absent.
+    pub fn reason(&self, hash: u64) -> Reason {
+        self.way(hash).map_or(Reason::Unknown, |way| departure_of(self.bucket(hash)[way]).reason())
+    }
+
+    /// Notes a new departure of a key that may have left before.
+    pub fn replace(&mut self, hash: u64, departure: Departure, at_ms: u64) {
+        self.take(hash);
+        self.insert(hash, departure, 0, at_ms);
     }
 
     /// Forgets a key that is back. Returns how it left, and the eviction clock then.

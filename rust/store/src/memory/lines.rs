@@ -1,0 +1,42 @@
+//! Asking the processor to load cache lines ahead of their use.
+
+/// Cache lines that may be loaded later, when their memory may have another use.
+#[derive(Clone, Copy)]
+pub struct Lines {
+    pub start: *const u8,
+    pub count: usize,
+}
+
+impl Lines {
+    pub const NONE: Self = Self { start: std::ptr::null(), count: 0 };
+
+    pub fn at<T>(place: &T) -> Self {
+        Self { start: std::ptr::from_ref(place).cast(), count: 1 }
+    }
+
+    pub fn after_first(self) -> Self {
+        Self { start: self.start.wrapping_add(64), count: self.count.saturating_sub(1) }
+    }
+
+    #[inline]
+    pub fn prefetch(self) {
+        (0..self.count).for_each(|line| prefetch(self.start.wrapping_add(line * 64)));
+    }
+}
+
+/// Starts loading the cache line at `address`, which need not be valid.
+#[inline(always)]
+pub fn prefetch<T>(address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults, and SSE is part of x86-64.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    }
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: a prefetch never faults, and changes no register or memory.
+    unsafe {
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly));
+    }
+    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+    let _ = address;
+}

@@ -1,0 +1,204 @@
+//! The one way in for every change to a key: `attempt` decides and acts, and `report` tells of it.
+
+use memglass_journal::{Facts, Finding, Op, Outcome, Reason, Record};
+
+use super::findings::{self, Sent};
+use crate::client::Call;
+use crate::departures::Departure;
+use crate::key::Key;
+use crate::memory::Value;
+use crate::shard::Shard;
+use crate::table::{Handle, Mark, Marks};
+use crate::time::Deadline;
+
+/// What to create if the key is absent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Vivify {
+    /// The new item's exptime.
+    pub exptime: i64,
+    /// Whether the key was sent in base64.
+    pub binary_key: bool,
+}
+
+/// A change that a request asks for.
+pub struct Change<'a> {
+    pub op: Op,
+    /// The item in the request, if it carried one.
+    pub sent: Option<Sent<'a>>,
+    pub plan: Plan<'a>,
+}
+
+/// What a request would do, given the item that it found.
+pub enum Plan<'a> {
+    /// Nothing: a condition does not hold, or the request is faulty.
+    Refuse(Outcome),
+    Store(Version<'a>),
+    Touch(Deadline),
+    MarkStale {
+        deadline: Option<Deadline>,
+        cas: Option<u64>,
+    },
+    Remove,
+}
+
+/// An item to store.
+pub struct Version<'a> {
+    pub value: Value<'a>,
+    /// The value begins with the old item's whole pages.
+    pub keeps_pages: bool,
+    pub flags: u32,
+    pub deadline: Deadline,
+    /// A token in place of a fresh one.
+    pub cas: Option<u64>,
+    pub marks: Marks,
+}
+
+impl<'a> Change<'a> {
+    /// A change whose request carried no item.
+    pub fn new(op: Op, plan: Plan<'a>) -> Self {
+        Self { op, sent: None, plan }
+    }
+}
+
+impl<'a> Version<'a> {
+    /// A value of less than a page, without flags or marks.
+    pub fn of(tail: &'a [u8], deadline: Deadline, cas: Option<u64>) -> Self {
+        let value = Value { tail, ..Value::default() };
+        Self { value, keeps_pages: false, flags: 0, deadline, cas, marks: Marks::default() }
+    }
+}
+
+/// What came of a change.
+pub struct Done {
+    pub outcome: Outcome,
+    /// The item that was stored or altered, if it is still there.
+    pub head: Option<Handle>,
+    /// That item as the event describes it.
+    pub facts: Option<Facts>,
+}
+
+/// Makes a change to `key`, whose live item is `old`.
+#[inline]
+pub fn attempt(
+    shard: &mut Shard,
+    key: Key,
+    old: Option<Handle>,
+    change: Change,
+    call: &mut Call,
+) -> Done {
+    let (Change { op, sent, plan }, now) = (change, call.now);
+    let mut record = call.record(op);
+    if let Some(old) = old {
+        record.set_previous(shard.previous(shard.table.item(old), now));
+    }
+    if let Some(sent) = &sent {
+        record.set_item(sent.facts(now));
+    }
+    let mut shown_value = sent.as_ref().map_or(&[][..], |sent| sent.value);
+    let (outcome, head) = match (plan, old) {
+        (Plan::Refuse(outcome), _) => (outcome, None),
+        (Plan::Store(version), _) => {
+            if sent.is_none() {
+                shown_value = version.value.tail;
+            }
+            store(shard, key, old, version, sent.as_ref(), &mut record, call)
+        }
+        (Plan::Touch(_) | Plan::MarkStale { .. } | Plan::Remove, None) => (Outcome::NotFound, None),
+        (Plan::Touch(deadline), Some(old)) => {
+            shard.table.set_deadline(old, deadline);
+            (Outcome::Touched, Some(old))
+        }
+        (Plan::MarkStale { deadline, cas }, Some(old)) => {
+            deadline.inspect(|&deadline| shard.table.set_deadline(old, deadline));
+            shard.table.set_cas(old, cas.unwrap_or_else(|| shard.journal.next_number()));
+            shard.table.set_mark(old, Mark::Stale, true);
+            shard.table.set_mark(old, Mark::Won, false);
+            (Outcome::Stored, Some(old))
+        }
+        (Plan::Remove, Some(old)) => {
+            shard.remove(old, key.hash, Departure::Deleted, now.ms);
+            (Outcome::Deleted, None)
+        }
+    };
+    if let Some(head) = head {
+        record.set_item(shard.facts(shard.table.item(head), now));
+    }
+    // The value that a failed `set` was to replace must not be read again.
+    if op == Op::Set
+        && matches!(outcome, Outcome::TooLarge | Outcome::NoMemory)
+        && let Some(outdated) = shard.table.find(key)
+    {
+        shard.remove(outdated, key.hash, Departure::Deleted, now.ms);
+        record.set_dropped_previous();
+    }
+    record.outcome = outcome;
+    report(shard, key, &mut record, shown_value, call);
+    Done { outcome, head, facts: record.item().filter(|_| outcome == Outcome::Stored) }
+}
+
+#[inline]
+fn store(
+    shard: &mut Shard,
+    key: Key,
+    old: Option<Handle>,
+    version: Version,
+    sent: Option<&Sent>,
+    record: &mut Record,
+    call: &Call,
+) -> (Outcome, Option<Handle>) {
+    let now = call.now;
+    let mut header = shard.new_header(key, version.flags, version.deadline, now);
+    (header.writer, header.marks) = (call.client.origin.writer, version.marks);
+    header.cas = version.cas.unwrap_or(header.cas);
+    if let Some(sent) = sent {
+        findings::examine(shard, key, old, sent, &mut header, record, call);
+    }
+    let head = if let Some(sent) = sent.filter(|_| version.deadline.has_passed(now)) {
+        record.set_item(Facts { cas: shard.visible_cas(header.cas), ..sent.facts(now) });
+        match old {
+            Some(old) => shard.remove(old, key.hash, Departure::Expired, now.ms),
+            // An empty one is a client probing for the key, which must not hide why it left.
+            None if sent.size == 0 => {}
+            None => shard.departures.replace(key.hash, Departure::Expired, now.ms),
+        }
+        None
+    } else if let Some(head) = shard.put(key, old, header, version.value, version.keeps_pages, now)
+    {
+        Some(head)
+    } else {
+        // They were mistakes only if the write had taken effect.
+        record.clear_findings();
+        return (Outcome::NoMemory, None);
+    };
+    if sent.is_some() {
+        shard.readers.note_write(key.hash, header.writer);
+    }
+    // As in memcached, a counter that changes is not a new item.
+    shard.counters.total_items +=
+        u64::from(old.is_none() || !matches!(record.op, Op::Incr | Op::Decr));
+    (Outcome::Stored, head)
+}
+
+/// Runs under the lock that the change was made under, which keeps a key's events in order.
+#[inline]
+fn report(shard: &mut Shard, key: Key, record: &mut Record, value: &[u8], call: &mut Call) {
+    let outcome = record.outcome;
+    if record.previous().is_none() && matches!(outcome, Outcome::NotFound | Outcome::NotStored) {
+        let reason = shard.departures.reason(key.hash);
+        record.set_reason(reason);
+        if !matches!(record.op, Op::Touch | Op::Delete | Op::Invalidate) {
+            shard.counters.failed_writes[reason as usize] += 1;
+            record.add_finding_if(Finding::WriteAfterEviction, reason == Reason::Evicted);
+            // The client has learned what a miss would have told it.
+            shard.readers.note(key.hash, call.client.origin.writer, call.now);
+        }
+    }
+    record.add_finding_if(Finding::BadLength, outcome == Outcome::BadLength);
+    record.add_finding_if(Finding::HiddenError, call.silent && outcome.is_error());
+    record.findings().for_each(|finding| shard.counters.findings[finding as usize] += 1);
+    // A later change is then not taken for another connection's. A touch changes no value.
+    if matches!(outcome, Outcome::Stored | Outcome::Deleted) {
+        call.client.forget_read(key.hash);
+    }
+    shard.publish(record, key.bytes, value);
+}

@@ -1,0 +1,293 @@
+//! A slice of the key space under one lock: its table, and the record of what happens in it.
+
+use memglass_journal::{Facts, Journal, Op, Origin, Outcome, Previous, Record};
+
+use crate::config::Config;
+use crate::departures::{Departure, Departures};
+use crate::key::Key;
+use crate::memory::{Pages, Value, prefetch};
+use crate::readers::Readers;
+use crate::stats::Counters;
+use crate::table::{Class, Handle, Header, Item, Layout, Mark, Table};
+use crate::time::{Deadline, Now};
+
+/// The most removals and compactions in one hold of the lock.
+const MAX_STEPS: usize = 256;
+/// A write that needs more pages than this takes them from all shards, not from its own alone.
+pub const LARGE_ITEM_PAGES: usize = 8;
+/// Dead items that the periodic sweep should have removed by now go before any live one does.
+const SWEEP_LAG_MS: u64 = 600;
+
+#[repr(C)]
+pub struct Shard {
+    pub table: Table,
+    cas_enabled: bool,
+    evictions_enabled: bool,
+    /// Set while other shards have more to spare, so that a write leaves the evicting to them.
+    pub defers_eviction: bool,
+    pub departures: Departures,
+    pub readers: Box<Readers>,
+    pub journal: Journal,
+    /// The latest time that a write has brought. Each worker reads the clock for itself.
+    latest_write_ms: u64,
+    /// The hashes of keys written in the very millisecond of the last flush, and so dated after it.
+    postdated: Vec<u64>,
+    pub counters: Counters,
+}
+
+impl Shard {
+    pub fn new(table: Table, journal: Journal, departures: Departures, config: &Config) -> Self {
+        Self {
+            table,
+            cas_enabled: config.cas,
+            evictions_enabled: config.evictions,
+            defers_eviction: false,
+            departures,
+            readers: Readers::new(),
+            journal,
+            latest_write_ms: 0,
+            postdated: Vec::new(),
+            counters: Counters::default(),
+        }
+    }
+
+    /// Removes a dead item that it finds, so that the death is on record before what follows.
+    #[inline]
+    pub fn find_live(&mut self, key: Key, now: Now) -> Option<Handle> {
+        let head = self.table.find(key)?;
+        if self.table.is_dead(head, now) {
+            self.remove_dead(head, now);
+            return None;
+        }
+        Some(head)
+    }
+
+    /// The token that clients see.
+    pub fn cas_of(&self, item: Item) -> u64 {
+        self.visible_cas(item.header.cas)
+    }
+
+    pub fn visible_cas(&self, cas: u64) -> u64 {
+        if self.cas_enabled { cas } else { 0 }
+    }
+
+    pub fn cas_matches(&self, item: Item, cas: u64) -> bool {
+        cas != 0 && cas == self.cas_of(item)
+    }
+
+    /// A header for a write made now. The caller adds the writer and marks.
+    pub fn new_header(&mut self, key: Key, flags: u32, deadline: Deadline, now: Now) -> Header {
+        self.latest_write_ms = self.latest_write_ms.max(now.ms);
+        let mut header = Header::default().with_deadline(deadline);
+        if self.latest_write_ms == self.table.flushed_through_ms() {
+            self.postdated.push(key.hash);
+        }
+        header.set_written_ms(self.latest_write_ms.max(self.table.flushed_through_ms() + 1));
+        (header.flags, header.accessed_seconds) = (flags, now.seconds());
+        header.cas = self.journal.next_number();
+        header
+    }
+
+    /// Stores an item in place of the key's live one, if it has one. With `keeps_pages`, the value
+    /// begins with the old one's whole pages. `None` means that there is no room, and then the old
+    /// item is still there, though perhaps at another handle.
+    pub fn put(
+        &mut self,
+        key: Key,
+        mut old: Option<Handle>,
+        mut header: Header,
+        mut value: Value,
+        keeps_pages: bool,
+        now: Now,
+    ) -> Option<Handle> {
+        let replaced = old.map(|old| self.table.item(old));
+        let kept = replaced.filter(|_| keeps_pages).and_then(Item::pages).map_or(0, Pages::len);
+        let size = kept + value.len();
+        let (layout, old_layout) = (Layout::of(key.bytes.len(), size), replaced.map(Item::layout));
+        if let Some(replaced) = replaced {
+            header.set(Mark::Protected, replaced.header.is(Mark::Protected));
+            header.set_hits(replaced.header.hits() + 1);
+        }
+        if let Some(old) = old
+            && old_layout.is_some_and(|old| old.is_interchangeable_with(layout))
+        {
+            self.table.overwrite(old, key, header, value);
+            return Some(old);
+        }
+        let mut has_room = self.table.reserve(key.hash, layout);
+        if has_room && !self.evictions_enabled {
+            has_room = self.find_room(key, layout, old_layout, now);
+            old = self.table.find(key);
+        }
+        if !has_room {
+            self.counters.of(Class::of_item(key.bytes.len(), size)).out_of_memory += 1;
+            return None;
+        }
+        if let Some(old) = old {
+            let mut pages = self.table.remove(old, key.hash);
+            if keeps_pages {
+                pages.append(value.pages);
+                value.pages = pages;
+            }
+        } else if let Some((Departure::Evicted(queue), clock)) = self.departures.take(key.hash) {
+            header.set(Mark::Protected, self.table.note_return(queue, clock, layout));
+        }
+        for _ in 0..MAX_STEPS {
+            let shortfall = self.table.shortfall(key.hash, layout);
+            let may_evict = shortfall <= LARGE_ITEM_PAGES && !self.defers_eviction;
+            if shortfall == 0 || !(self.tidy(now) || (may_evict && self.evict(None, now))) {
+                break;
+            }
+        }
+        Some(self.table.insert(key, header, value))
+    }
+
+    /// Whether an item fits without evicting. One that is no larger than the old always does.
+    fn find_room(&mut self, key: Key, new: Layout, old: Option<Layout>, now: Now) -> bool {
+        let fits = |shard: &Self| {
+            old.is_some_and(|old| new.footprint() <= old.footprint())
+                || shard.table.shortfall(key.hash, new) <= old.map_or(0, |old| old.whole_pages)
+        };
+        for _ in 0..MAX_STEPS {
+            if fits(self) || !self.tidy(now) {
+                break;
+            }
+        }
+        fits(self)
+    }
+
+    /// Works towards freeing a page, and keeps the item of `spared`. False if it can do nothing.
+    pub fn free_a_page(&mut self, spared: Option<Key>, now: Now) -> bool {
+        let mut step =
+            |_: &usize| self.table.growth() >= 0 && (self.tidy(now) || self.evict(spared, now));
+        (0..MAX_STEPS).take_while(&mut step).count() > 0
+    }
+
+    /// Frees memory at no cost to any live item, if it can.
+    #[inline]
+    fn tidy(&mut self, now: Now) -> bool {
+        let lag_ms = if self.evictions_enabled { SWEEP_LAG_MS } else { 0 };
+        self.table.compact() || self.sweep_page(now.at(now.ms - lag_ms), now)
+    }
+
+    /// Removes the dead items of one page that was due at `due`. False if none was.
+    pub fn sweep_page(&mut self, due: Now, now: Now) -> bool {
+        let Some(dead) = self.table.next_dead(due, now) else { return false };
+        dead.into_iter().for_each(|head| self.reclaim(head, now));
+        true
+    }
+
+    fn evict(&mut self, spared: Option<Key>, now: Now) -> bool {
+        if !self.evictions_enabled {
+            return false;
+        }
+        let spared = spared.and_then(|key| self.table.find(key));
+        let Some(victim) = self.table.choose_victim(spared, now) else { return false };
+        if self.table.is_dead(victim, now) {
+            self.reclaim(victim, now);
+            return true;
+        }
+        let hash = self.table.hash_of(victim);
+        self.table.index_line(hash).prefetch();
+        self.departures.line(hash).prefetch();
+        self.counters.count_eviction(self.table.item(victim), now);
+        self.publish_departure(victim, Op::Evict, Outcome::Evicted, now);
+        let (queue, clock) = self.table.note_eviction(victim);
+        if let Some(next) = self.table.prefetch_next_victim(victim) {
+            self.departures.line(next).prefetch();
+        }
+        self.table.remove(victim, hash);
+        self.departures.insert(hash, Departure::Evicted(queue), clock, now.ms);
+        true
+    }
+
+    /// Removes an item, and remembers why it left.
+    pub fn remove(&mut self, head: Handle, hash: u64, departure: Departure, at_ms: u64) {
+        self.table.remove(head, hash);
+        self.departures.insert(hash, departure, 0, at_ms);
+    }
+
+    /// Removes a dead item that no client has asked for.
+    fn reclaim(&mut self, head: Handle, now: Now) {
+        self.counters.of(self.table.item(head).class()).reclaimed += 1;
+        self.remove_dead(head, now);
+    }
+
+    /// Removes an item that has expired or been flushed, and says which.
+    pub fn remove_dead(&mut self, head: Handle, now: Now) -> Departure {
+        let (item, flushed_ms) = (self.table.item(head), self.table.flushed_through_ms());
+        let deadline_ms = item.deadline().ms().unwrap_or(u64::MAX);
+        // A flush is one event, not one for each of its items.
+        let (departure, at_ms) = if self.table.is_flushed(head) && deadline_ms >= flushed_ms {
+            (Departure::Flushed, flushed_ms)
+        } else {
+            self.counters.of(item.class()).expired_unfetched += u64::from(!item.was_fetched());
+            // A deadline that was set in the past says nothing of when that was.
+            let used_ms = u64::from(item.header.accessed_seconds) * 1000;
+            let ended = if deadline_ms < used_ms { now } else { now.at(deadline_ms) };
+            self.publish_departure(head, Op::Expire, Outcome::Expired, ended);
+            (Departure::Expired, deadline_ms.max(used_ms))
+        };
+        self.remove(head, self.table.hash_of(head), departure, at_ms);
+        departure
+    }
+
+    pub fn flush(&mut self, now: Now) {
+        self.latest_write_ms = self.latest_write_ms.max(now.ms);
+        let postdated = std::mem::take(&mut self.postdated);
+        if self.latest_write_ms > self.table.flushed_through_ms() {
+            return self.table.flush_through(self.latest_write_ms);
+        }
+        // A second flush in one millisecond. What was written in between is dated to the next,
+        // which must stay free for later writes, so those few items go one by one.
+        for hash in postdated {
+            if let Some(head) = self.table.find_hash(hash) {
+                self.remove(head, hash, Departure::Flushed, now.ms);
+            }
+        }
+    }
+
+    /// An item as events describe it.
+    pub fn facts(&self, item: Item, now: Now) -> Facts {
+        Facts {
+            flags: item.flags(),
+            ttl: item.deadline().event_ttl(now),
+            size: item.value_len() as u32,
+            cas: self.cas_of(item),
+        }
+    }
+
+    pub fn previous(&self, item: Item, now: Now) -> Previous {
+        Previous {
+            facts: self.facts(item, now),
+            writer: item.header.writer,
+            age_ms: now.ms.saturating_sub(item.header.written_ms()),
+            idle_seconds: item.idle_seconds(now),
+            fetched: item.was_fetched(),
+        }
+    }
+
+    /// Publishes an event about `key`.
+    #[inline]
+    pub fn publish(&mut self, record: &mut Record, key: &[u8], value: &[u8]) {
+        self.journal.publish(record, key, value);
+        self.prefetch_history();
+    }
+
+    fn publish_departure(&mut self, head: Handle, op: Op, outcome: Outcome, at: Now) {
+        if self.journal.has_audience() {
+            let item = self.table.item(head);
+            let mut record = Record::new(op, outcome, Origin::NOBODY, at.unix_us);
+            record.set_previous(self.previous(item, at));
+            self.journal.publish(&mut record, item.key(), &[]);
+            self.prefetch_history();
+        }
+    }
+
+    /// The ring has long left the cache, and unlocking waits for every store to land.
+    #[inline]
+    fn prefetch_history(&self) {
+        let next = self.journal.history.next_address();
+        (1..=2).for_each(|line| prefetch(next.wrapping_add(line * 64)));
+    }
+}

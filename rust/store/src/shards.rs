@@ -1,0 +1,183 @@
+//! The shards' locks, and the two things that span shards: a flush, and paying the pool's debt.
+//!
+//! Whatever holds more than one lock takes them all, in order, so nothing can deadlock.
+
+use std::cmp::Reverse;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use memglass_journal::{Op, Origin, Outcome, Record};
+
+use crate::key::Key;
+use crate::memory::Pool;
+use crate::shard::{LARGE_ITEM_PAGES, Shard};
+use crate::time::{Deadline, Now};
+
+/// Keeps each lock on cache lines of its own.
+#[repr(align(128))]
+struct Lock(Mutex<Shard>);
+
+pub type AllShards<'a> = Vec<MutexGuard<'a, Shard>>;
+
+pub struct Shards {
+    locks: Box<[Lock]>,
+    /// Each shard's pages, readable without its lock.
+    weights: Box<[AtomicUsize]>,
+    pub pool: Arc<Pool>,
+    /// When the pending flush fires, and who asked for it.
+    flush_due_ms: AtomicU64,
+    flush_requester: parking_lot::Mutex<Origin>,
+}
+
+impl Shards {
+    pub fn new(shards: Vec<Shard>, pool: Arc<Pool>) -> Self {
+        Self {
+            weights: shards.iter().map(|_| AtomicUsize::new(0)).collect(),
+            locks: shards.into_iter().map(|shard| Lock(Mutex::new(shard))).collect(),
+            pool,
+            flush_due_ms: AtomicU64::new(u64::MAX),
+            flush_requester: Origin::NOBODY.into(),
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.locks.len()
+    }
+
+    #[inline]
+    pub fn number_of(&self, key: &Key) -> usize {
+        key.hash as usize & (self.len() - 1)
+    }
+
+    /// For work that neither reads items nor changes them. A panic under the lock may have left
+    /// the shard half changed, so nobody gets it again.
+    #[inline]
+    pub fn lock(&self, number: usize) -> MutexGuard<'_, Shard> {
+        self.locks[number].0.lock().expect("another thread panicked")
+    }
+
+    #[inline]
+    pub fn try_lock(&self, number: usize) -> Option<MutexGuard<'_, Shard>> {
+        self.locks[number].0.try_lock().ok()
+    }
+
+    pub fn lock_all(&self) -> AllShards<'_> {
+        (0..self.len()).map(|number| self.lock(number)).collect()
+    }
+
+    /// Runs work that stores no item on a shard.
+    #[inline]
+    pub fn with<R>(&self, number: usize, now: Now, work: impl FnOnce(&mut Shard) -> R) -> R {
+        self.with_growth(number, now, work).0
+    }
+
+    pub fn for_each(&self, now: Now, mut work: impl FnMut(&mut Shard)) {
+        (0..self.len()).for_each(|number| self.with(number, now, &mut work));
+    }
+
+    /// Runs an operation on a key's shard, and then frees as many pages as it has overdrawn.
+    #[inline]
+    pub fn operate<R>(&self, key: Key, now: Now, operation: impl FnOnce(&mut Shard) -> R) -> R {
+        let (result, growth) = self.with_growth(self.number_of(&key), now, operation);
+        let mut owed = growth;
+        while owed > 0
+            && self.pool.balance() < 0
+            && let Some(freed) = self.reclaim(Some(key), now)
+        {
+            owed -= freed;
+        }
+        result
+    }
+
+    #[inline]
+    fn with_growth<R>(
+        &self,
+        number: usize,
+        now: Now,
+        work: impl FnOnce(&mut Shard) -> R,
+    ) -> (R, isize) {
+        self.fire_due_flush(now);
+        let mut shard = self.lock(number);
+        let result = work(&mut shard);
+        let growth = shard.table.settle();
+        if growth != 0 {
+            let own = shard.table.page_count();
+            self.weights[number].store(own, Relaxed);
+            let lightest_heavy = own + own / 16 + LARGE_ITEM_PAGES;
+            shard.defers_eviction =
+                self.weights.iter().any(|other| other.load(Relaxed) > lightest_heavy);
+        }
+        (result, growth)
+    }
+
+    /// Has the heaviest shard that can give way do so, for one hold of its lock. Returns the pages
+    /// freed, or `None` if no shard can do anything.
+    #[cold]
+    pub fn reclaim(&self, spared: Option<Key>, now: Now) -> Option<isize> {
+        let mut order: Vec<usize> = (0..self.len()).collect();
+        order.sort_by_cached_key(|&number| Reverse(self.weights[number].load(Relaxed)));
+        order.into_iter().find_map(|number| {
+            let (gave, growth) = self.with_growth(number, now, |s| s.free_a_page(spared, now));
+            gave.then_some(-growth)
+        })
+    }
+
+    /// Flushes at `deadline`, or now if that is never or past. It replaces a pending flush.
+    pub fn flush(&self, deadline: Deadline, origin: Origin, now: Now) {
+        let mut shards = self.lock_all();
+        self.fire_if_due(&mut shards, now);
+        let delayed = deadline != Deadline::NEVER && !deadline.has_passed(now);
+        self.set_pending_flush(if delayed { deadline } else { Deadline::NEVER });
+        if delayed {
+            let mut record = Record::new(Op::FlushAll, Outcome::Scheduled, origin, now.unix_us);
+            record.set_ttl(deadline.event_ttl(now));
+            *self.flush_requester.lock() = origin;
+            announce(&mut shards, record);
+        } else {
+            flush_now(&mut shards, origin, now);
+        }
+    }
+
+    /// When the pending flush fires, in monotonic milliseconds.
+    pub fn pending_flush_ms(&self) -> Option<u64> {
+        Some(self.flush_due_ms.load(Relaxed)).filter(|&ms| ms != u64::MAX)
+    }
+
+    pub fn set_pending_flush(&self, deadline: Deadline) {
+        self.flush_due_ms.store(deadline.ms().unwrap_or(u64::MAX), Relaxed);
+    }
+
+    #[inline]
+    pub fn fire_due_flush(&self, now: Now) {
+        if now.ms > self.flush_due_ms.load(Relaxed) {
+            self.fire_if_due(&mut self.lock_all(), now);
+        }
+    }
+
+    #[cold]
+    fn fire_if_due(&self, shards: &mut AllShards, now: Now) {
+        if now.ms > self.flush_due_ms.load(Relaxed) {
+            self.set_pending_flush(Deadline::NEVER);
+            flush_now(shards, *self.flush_requester.lock(), now);
+        }
+    }
+}
+
+/// All locks are held, so that it happens at one instant for all keys.
+fn flush_now(shards: &mut AllShards, origin: Origin, now: Now) {
+    announce(shards, Record::new(Op::FlushAll, Outcome::Flushed, origin, now.unix_us));
+    for shard in shards {
+        shard.flush(now);
+        shard.table.settle();
+    }
+}
+
+/// One event for subscribers, and a copy in every history, numbered after all that went before.
+fn announce(shards: &mut AllShards, mut record: Record) {
+    record.seq = shards.iter_mut().map(|shard| shard.journal.next_number()).max().unwrap_or(0);
+    for shard in shards.iter_mut() {
+        shard.journal.skip_numbers_through(record.seq);
+        shard.journal.history.push(&record, &[], &[]);
+    }
+    shards[0].journal.broadcast(&record, &[], &[]);
+}

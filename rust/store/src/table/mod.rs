@@ -1,0 +1,24 @@
+//! One shard's items: where they lie, how they are found, and which goes first.
+
+mod class;
+mod handle;
+mod header;
+mod heap;
+mod index;
+mod inventory;
+mod item;
+mod layout;
+mod queues;
+mod slabs;
+#[expect(clippy::module_inception, reason = "the other modules are its private parts")]
+mod table;
+
+pub use class::{CLASS_COUNT, Class};
+pub use handle::Handle;
+pub use header::{Header, Mark, Marks};
+pub use index::BUCKETS_PER_SEGMENT;
+pub use item::Item;
+pub use layout::{Layout, fits};
+pub use queues::{CLOCK_BITS, Queue};
+pub use slabs::Slabs;
+pub use table::Table;

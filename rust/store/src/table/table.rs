@@ -1,0 +1,369 @@
+//! The heap, the index and the eviction order, kept in agreement behind one type.
+//!
+//! Every item enters through `insert` or `overwrite` and leaves through `remove`, so whatever
+//! counts items stands there. A handle is good until the next `remove` of it, or `compact`.
+
+use std::sync::Arc;
+
+use super::class::Class;
+use super::handle::Handle;
+use super::header::{Header, Mark};
+use super::heap::Heap;
+use super::index::Index;
+use super::inventory::Inventory;
+use super::item::Item;
+use super::layout::Layout;
+use super::queues::{Queue, Queues};
+use crate::key::{Key, KeyHasher};
+use crate::memory::{Lines, Pages, Pool, Value};
+use crate::time::{Deadline, Now};
+
+/// In this order, so that what a hit reads shares cache lines with the lock.
+#[repr(C)]
+pub struct Table {
+    /// Items written up to this time are flushed. Kept this way, a flush visits none of them.
+    flushed_through_ms: u64,
+    index: Index,
+    /// The pages that the pool has been charged for.
+    charged: usize,
+    heap: Heap,
+    queues: Queues,
+    hasher: KeyHasher,
+    pool: Arc<Pool>,
+    inventory: Inventory,
+}
+
+impl Table {
+    /// `None` if the system has no memory for the index.
+    pub fn new(pool: Arc<Pool>, hasher: KeyHasher, track_sizes: bool) -> Option<Self> {
+        let mut first_page = Vec::new();
+        pool.take(1, &mut first_page);
+        let mut table = Self {
+            flushed_through_ms: 0,
+            index: Index::new(first_page.pop()?),
+            charged: 0,
+            heap: Heap::new(),
+            queues: Queues::default(),
+            hasher,
+            pool,
+            inventory: Inventory::new(track_sizes),
+        };
+        table.settle();
+        Some(table)
+    }
+
+    // Finding and reading
+
+    /// The key's item, dead or alive.
+    #[inline]
+    pub fn find(&self, key: Key) -> Option<Handle> {
+        self.index.find(key.hash, |head| self.item(head).key() == key.bytes)
+    }
+
+    /// An item whose key has this hash.
+    pub fn find_hash(&self, hash: u64) -> Option<Handle> {
+        self.index.find(hash, |head| self.hash_of(head) == hash)
+    }
+
+    #[inline]
+    pub fn item(&self, head: Handle) -> Item<'_> {
+        self.heap.item(head)
+    }
+
+    pub fn hash_of(&self, head: Handle) -> u64 {
+        self.hasher.key(self.item(head).key()).hash
+    }
+
+    #[inline]
+    pub fn is_dead(&self, head: Handle, now: Now) -> bool {
+        self.heap.slabs.header(head).is_dead(now, self.flushed_through_ms)
+    }
+
+    pub fn is_flushed(&self, head: Handle) -> bool {
+        self.heap.slabs.header(head).written_ms() <= self.flushed_through_ms
+    }
+
+    pub fn flushed_through_ms(&self) -> u64 {
+        self.flushed_through_ms
+    }
+
+    /// The cache line that a search for this hash begins with.
+    #[inline]
+    pub fn index_line(&self, hash: u64) -> Lines {
+        self.index.line(hash)
+    }
+
+    /// The first lines of the item that a search for this hash will most likely find.
+    #[inline]
+    pub fn item_lines(&self, hash: u64) -> Option<Lines> {
+        self.index.find(hash, |_| true).map(|head| self.heap.slabs.lines(head))
+    }
+
+    /// See `Index::scan`.
+    pub fn scan(&self, bucket: usize, from: u64, visit: impl FnMut(Handle)) -> Option<u64> {
+        self.index.scan(bucket, from, |head| self.hash_of(head), visit)
+    }
+
+    /// One more than the highest page number.
+    pub fn page_numbers(&self) -> usize {
+        self.heap.slabs.page_numbers()
+    }
+
+    /// The items whose heads lie on a page.
+    pub fn heads_on(&self, page: usize) -> impl Iterator<Item = Handle> {
+        self.heap.slabs.heads_on(page)
+    }
+
+    // Entering and leaving
+
+    /// Adds an item whose key is absent, after `reserve`. It overdraws the pool if need be.
+    pub fn insert(&mut self, key: Key, header: Header, value: Value) -> Handle {
+        if self.index.is_full_at(key.hash) {
+            let page = self.heap.slabs.spare.pop().expect("pages were reserved");
+            self.index.split(key.hash, page, |heads| rehash(&self.heap, &self.hasher, heads));
+        }
+        let head = self.heap.add(header, key.bytes, value);
+        self.index.insert(key.hash, head);
+        self.queues.push_newest(&mut self.heap, head);
+        self.inventory.count(self.heap.item(head), 1);
+        head
+    }
+
+    /// Puts a new version of a live item in its chunk. Their layouts are interchangeable.
+    pub fn overwrite(&mut self, head: Handle, key: Key, mut header: Header, value: Value) {
+        let old = self.heap.item(head);
+        (header.newer, header.older) = (old.header.newer, old.header.older);
+        self.inventory.count(old, -1);
+        self.heap.write(head, header, key.bytes, value);
+        self.inventory.count(self.heap.item(head), 1);
+    }
+
+    /// Returns the item's whole pages.
+    pub fn remove(&mut self, head: Handle, hash: u64) -> Pages {
+        if !self.is_flushed(head) {
+            self.inventory.count(self.heap.item(head), -1);
+        }
+        self.index.remove(hash, head);
+        self.queues.unlink(&mut self.heap, head);
+        let pages = self.heap.free(head);
+        let freed = self.index.merge(hash, |heads| rehash(&self.heap, &self.hasher, heads));
+        self.heap.slabs.spare.extend(freed);
+        pages
+    }
+
+    /// Kills every item written up to `ms`, and leaves their removal to the sweep.
+    pub fn flush_through(&mut self, ms: u64) {
+        self.flushed_through_ms = ms;
+        self.inventory.clear();
+        self.heap.slabs.sweep_every_page();
+    }
+
+    // Changing an item in place
+
+    pub fn set_deadline(&mut self, head: Handle, deadline: Deadline) {
+        self.heap.slabs.set_deadline(head, deadline);
+    }
+
+    pub fn set_cas(&mut self, head: Handle, cas: u64) {
+        self.heap.slabs.header_mut(head).cas = cas;
+    }
+
+    pub fn set_mark(&mut self, head: Handle, mark: Mark, on: bool) {
+        self.heap.slabs.header_mut(head).set(mark, on);
+    }
+
+    /// Notes a read. A hot item's header is left clean, so that cores can share its cache line.
+    #[inline]
+    pub fn note_read(&mut self, head: Handle, now: Now) {
+        let header = self.heap.slabs.header_mut(head);
+        if header.hits() < Header::MAX_HITS
+            || !header.is(Mark::Fetched)
+            || header.accessed_seconds < now.seconds()
+        {
+            header.set_hits(header.hits() + 1);
+            header.set(Mark::Fetched, true);
+            header.accessed_seconds = now.seconds();
+        }
+    }
+
+    /// Notes that an item was needed, though not read.
+    pub fn note_use(&mut self, head: Handle) {
+        let header = self.heap.slabs.header_mut(head);
+        header.set_hits(header.hits() + 1);
+    }
+
+    // Memory
+
+    /// Sees to it that `insert` cannot fail. False if the system has no memory.
+    #[inline]
+    pub fn reserve(&mut self, hash: u64, layout: Layout) -> bool {
+        let needed = self.spare_pages_needed(hash, layout);
+        let spare = &mut self.heap.slabs.spare;
+        spare.len() >= needed || self.pool.take(needed, spare)
+    }
+
+    /// How many more pages than the limit allows it would take to insert such an item.
+    #[inline]
+    pub fn shortfall(&self, hash: u64, layout: Layout) -> usize {
+        let needed = self.spare_pages_needed(hash, layout) + layout.whole_pages;
+        if needed == 0 {
+            return 0;
+        }
+        // A debt that others have run up is theirs to pay.
+        needed.saturating_add_signed(self.growth() - self.pool.balance().max(0))
+    }
+
+    /// The pages gained since the last `settle`.
+    #[inline]
+    pub fn growth(&self) -> isize {
+        self.page_count() as isize - self.charged as isize
+    }
+
+    /// Ends an operation: charges the pool for the pages gained, and returns their number.
+    #[inline]
+    pub fn settle(&mut self) -> isize {
+        let growth = self.growth();
+        if growth != 0 {
+            self.charged = self.page_count();
+            self.pool.charge(growth);
+        }
+        // One stays, since a write into a full cache reserves it and then seldom needs it.
+        if self.heap.slabs.spare.len() > 1 {
+            self.pool.give_back(self.heap.slabs.spare.drain(1..));
+        }
+        growth
+    }
+
+    /// Frees a page by moving its chunks into holes. False if no class has enough of them.
+    pub fn compact(&mut self) -> bool {
+        let Some(page) = self.heap.slabs.begin_compaction() else { return false };
+        for from in self.heap.slabs.chunks_on(page).collect::<Vec<_>>() {
+            let to = self.heap.move_chunk(from);
+            if self.heap.slabs.class_of(to).holds_heads() {
+                self.index.replace(self.hash_of(to), from, to);
+                self.queues.relink(&mut self.heap, to);
+                self.schedule_sweep(to);
+            }
+        }
+        self.heap.slabs.remove_page(page);
+        true
+    }
+
+    /// The dead items of one page that is due for a sweep at `due`, if any page is. The caller
+    /// removes them.
+    pub fn next_dead(&mut self, due: Now, now: Now) -> Option<Vec<Handle>> {
+        let page = self.heap.slabs.take_due_page(due)?;
+        let mut heads: Vec<_> = self.heads_on(page).collect();
+        heads.retain(|&head| {
+            let dead = self.is_dead(head, now);
+            if !dead {
+                self.schedule_sweep(head);
+            }
+            dead
+        });
+        Some(heads)
+    }
+
+    /// The item to evict, which is never `spared`.
+    pub fn choose_victim(&mut self, spared: Option<Handle>, now: Now) -> Option<Handle> {
+        let flushed_through_ms = self.flushed_through_ms;
+        let is_dead = |header: &Header| header.is_dead(now, flushed_through_ms);
+        let victim =
+            self.queues.choose_victim(&mut self.heap, spared.unwrap_or_default(), is_dead)?;
+        self.heap.slabs.state_line(victim).prefetch();
+        Some(victim)
+    }
+
+    /// Learns from an eviction, and returns what the key's departure should remember.
+    pub fn note_eviction(&mut self, victim: Handle) -> (Queue, u16) {
+        (self.queues.note_eviction(&self.heap, victim), self.queues.eviction_clock)
+    }
+
+    /// Learns from an evicted key's return, and says whether it was soon.
+    pub fn note_return(&mut self, queue: Queue, clock: u16, layout: Layout) -> bool {
+        self.queues.note_return(queue, clock, layout)
+    }
+
+    /// Starts loading what evicting the item after `victim` will touch, and returns its hash.
+    pub fn prefetch_next_victim(&self, victim: Handle) -> Option<u64> {
+        let next = self.item(victim).header.newer.some()?;
+        let hash = self.hash_of(next);
+        self.index.line(hash).prefetch();
+        self.heap.slabs.state_line(next).prefetch();
+        self.heap.slabs.lines(next).prefetch();
+        self.heap.slabs.prefetch(self.item(next).header.newer, 2);
+        Some(hash)
+    }
+
+    // Statistics
+
+    pub fn inventory(&self) -> &Inventory {
+        &self.inventory
+    }
+
+    #[inline]
+    pub fn page_count(&self) -> usize {
+        self.heap.page_count() + self.index.page_count()
+    }
+
+    pub fn index_pages(&self) -> usize {
+        self.index.page_count()
+    }
+
+    /// The pages of a class, and the free chunks in them.
+    pub fn occupancy(&self, class: Class) -> (usize, usize) {
+        let large = if class == Class::PAGE { self.heap.large_pages() } else { 0 };
+        (self.heap.slabs.pages_in(class) + large, self.heap.slabs.free_chunks(class))
+    }
+
+    /// How long the next victims have been idle.
+    pub fn victim_idle_seconds(&self, now: Now) -> u32 {
+        self.queues.oldest().map(|head| self.item(head).idle_seconds(now)).max().unwrap_or(0)
+    }
+
+    #[inline]
+    fn spare_pages_needed(&self, hash: u64, layout: Layout) -> usize {
+        self.heap.spare_pages_needed(layout) + usize::from(self.index.is_full_at(hash))
+    }
+
+    fn schedule_sweep(&mut self, head: Handle) {
+        let due = if self.is_flushed(head) { Deadline::PAST } else { self.item(head).deadline() };
+        self.heap.slabs.sweep_by(head, due);
+    }
+
+    /// Asserts what must hold between any two operations, and returns the pages charged.
+    #[cfg(test)]
+    pub fn check_invariants(&self) -> usize {
+        let heads: Vec<_> = (0..self.page_numbers()).flat_map(|page| self.heads_on(page)).collect();
+        let (mut inventory, mut footprint) = (Inventory::new(false), 0);
+        for &head in &heads {
+            let item = self.item(head);
+            assert_eq!(
+                self.find(self.hasher.key(item.key())),
+                Some(head),
+                "an item is not indexed"
+            );
+            assert_eq!(item.value_pieces().map(<[u8]>::len).sum::<usize>(), item.value_len());
+            inventory.count(item, (!self.is_flushed(head)).into());
+            footprint += item.layout().footprint();
+        }
+        assert_eq!(self.index.len(), heads.len(), "the index has an entry too many");
+        assert!(inventory == Inventory { by_size: None, ..self.inventory }, "items are miscounted");
+        let used = |class: Class| {
+            let (pages, free_chunks) = self.occupancy(class);
+            (pages * class.chunks_per_page() - free_chunks) * class.chunk_bytes()
+        };
+        assert_eq!(footprint, Class::all().map(used).sum::<usize>(), "a chunk is lost");
+        assert_eq!(self.growth(), 0);
+        self.charged
+    }
+}
+
+fn rehash(heap: &Heap, hasher: &KeyHasher, heads: &[Handle]) -> Vec<u64> {
+    let mut hashes = Vec::with_capacity(heads.len());
+    for batch in heads.chunks(32) {
+        batch.iter().for_each(|&head| heap.slabs.prefetch(head, 2));
+        hashes.extend(batch.iter().map(|&head| hasher.key(heap.item(head).key()).hash));
+    }
+    hashes
+}
