@@ -22,7 +22,7 @@ use crate::naming;
 use crate::peers::{Peer, Place};
 use crate::shared::Shared;
 
-/// The pause after an error that leaves the client in the queue, where it would be met again at once.
+/// The pause after an error that leaves the client in the queue, to be met again at once.
 const BACK_OFF: Duration = Duration::from_millis(50);
 /// How many of the operator's commands may be connected beyond `-c`.
 const RESERVED_PLACES: usize = 8;

@@ -153,7 +153,7 @@ impl<'a> Inbox<'a> {
         self.ticket.as_ref().is_some_and(Ticket::is_promised)
     }
 
-    /// It grows as bytes arrive, never by the length that a header claims, and by doubling, to copy little.
+    /// It grows only as bytes arrive, whatever a header claims, and by doubling, to copy little.
     fn capacity_for(&self, more: usize) -> usize {
         match self.bytes.len() + more {
             len if len <= self.bytes.capacity() => self.bytes.capacity(),

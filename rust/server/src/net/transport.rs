@@ -72,7 +72,7 @@ impl<'a> Transport<'a> {
         self.discards_replies = true;
     }
 
-    /// Whether a stop has more to read. Input from after it began counts only while replies are sent.
+    /// Whether a stop has more to read. Later input counts only while replies are being sent.
     pub fn has_input_to_drain(&self) -> bool {
         let arrived_in_time = self.arrived_at_stop.is_some_and(|bytes| self.bytes_read < bytes);
         arrived_in_time || (!self.discards_replies && sys::unread_bytes(&self.socket) > 0)

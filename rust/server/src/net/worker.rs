@@ -33,7 +33,7 @@ const MAX_HELD_BYTES: usize = 3 << 10;
 /// Connections that wait try again this often. A crowd tries less often, to keep its cost low.
 const RETRY: Duration = Duration::from_millis(4);
 const RETRY_PER_WAITER: Duration = Duration::from_micros(50);
-/// For this long after a stop begins, clients get their replies and may finish what they are sending.
+/// For this long into a stop, clients get their replies and may finish what they are sending.
 const STOP_GRACE: Duration = Duration::from_millis(500);
 /// After this long, a stop abandons the requests that are left.
 const STOP_DEADLINE: Duration = Duration::from_secs(5);
