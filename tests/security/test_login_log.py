@@ -1,5 +1,6 @@
 """Failed logins are logged with their user and address, at a limited rate."""
 
+from security.accounts import PASSWORDS
 from support import binary
 
 
@@ -19,6 +20,14 @@ def test_both_kinds_of_login_are_logged_without_the_password(launch, make_wire, 
     assert r'as "eve\n\u{1b}[2Jeee' in second
     assert len(second) < 200
     assert "hunter2" not in server.log
+
+
+def test_a_name_that_may_be_a_password_is_left_out(launch, make_wire, auth_file):
+    server = launch("-Y", auth_file)
+    for token in (PASSWORDS["cron"], "mistyped shop", "shop:mistyped "):
+        assert make_wire(server).store("set", "login", token) != "STORED"
+    binary.ask(make_wire(server), binary.login(PASSWORDS["shop"], PASSWORDS["shop"]))
+    assert ["as an unknown user from" in line for line in failures(server)] == [True] * 4
 
 
 def test_guessing_cannot_fill_the_log(launch, make_wire, auth_file):

@@ -148,17 +148,20 @@ impl Turn<'_, '_> {
             reply::message(self.out, style, "STORED", "Authenticated");
         } else {
             self.meter.count(Count::FailedLogins);
-            self.log_failed_login(user);
+            self.log_failed_login(user, password);
             reply::error(self.out, style, error::LOGIN_FAILED);
         }
     }
 
-    fn log_failed_login(&self, user: &[u8]) {
-        let Some(address) = self.session.client.origin.address() else { return };
-        let user = String::from_utf8_lossy(&user[..user.len().min(MAX_LOGGED_USER_BYTES)]);
-        let log = &self.shared.log;
-        let line = format_args!("failed login as {user:?} from {address}");
-        log.throttled(&log.failed_logins, Level::Warning, line);
+    fn log_failed_login(&self, user: &[u8], password: &[u8]) {
+        let (log, address) = (&self.shared.log, self.session.client.origin.address());
+        let Some(address) = address.filter(|_| log.failed_logins.allows()) else { return };
+        let name = if self.shared.users.name_may_be_password(user, password) {
+            "an unknown user".to_owned()
+        } else {
+            format!("{:?}", String::from_utf8_lossy(&user[..user.len().min(MAX_LOGGED_USER_BYTES)]))
+        };
+        log.write(Level::Warning, format_args!("failed login as {name} from {address}"));
     }
 
     fn post_task(&mut self, task: Task, style: Style) {
