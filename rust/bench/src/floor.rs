@@ -5,12 +5,11 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::net::Ipv4Addr;
 
 use anyhow::Result;
-use clap::builder::RangedU64ValueParser;
 use memchr::{memchr, memchr_iter};
 use mio::net::{TcpListener, TcpStream};
 use mio::{Events, Interest, Poll, Token};
 
-use crate::client::{Item, MAX_VALUE_BYTES};
+use crate::client::{self, Item, unless_blocked};
 
 const LISTENER: Token = Token(usize::MAX);
 const INPUT_BYTES: usize = 256 * 1024;
@@ -20,8 +19,7 @@ pub struct Options {
     #[arg(long)]
     port: u16,
     /// The size of the value that every key is answered with
-    #[arg(long, default_value_t = 100)]
-    #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(..=MAX_VALUE_BYTES as u64))]
+    #[arg(long, default_value_t = 100, value_parser = client::parse_value_bytes)]
     value_bytes: usize,
 }
 
@@ -133,13 +131,6 @@ impl Framer {
 fn set_length(line: &[u8]) -> Option<u32> {
     let last_word = line.strip_prefix(b"set ")?.rsplit(|&byte| byte == b' ').next()?;
     str::from_utf8(last_word).ok()?.parse().ok()
-}
-
-fn unless_blocked<T>(result: io::Result<T>) -> io::Result<Option<T>> {
-    match result {
-        Err(error) if error.kind() == ErrorKind::WouldBlock => Ok(None),
-        result => result.map(Some),
-    }
 }
 
 #[cfg(test)]

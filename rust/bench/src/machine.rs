@@ -54,8 +54,16 @@ pub fn cpu_time(process: Pid) -> Result<Duration> {
     Ok(nix::time::clock_getcpuclockid(process)?.now()?.into())
 }
 
+pub fn resident_mib(process: Pid) -> Result<f64> {
+    status_mib(process, "VmRSS:")
+}
+
 pub fn peak_resident_mib(process: Pid) -> Result<f64> {
+    status_mib(process, "VmHWM:")
+}
+
+fn status_mib(process: Pid, name: &str) -> Result<f64> {
     let status = std::fs::read_to_string(format!("/proc/{process}/status"))?;
-    let field = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
+    let field = status.lines().find_map(|line| line.strip_prefix(name)?.strip_suffix("kB"));
     Ok(field.context("the server has exited")?.trim().parse::<f64>()? / 1024.0)
 }

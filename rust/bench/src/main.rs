@@ -1,22 +1,30 @@
-//! Benchmarks for memglass and any other server that speaks memcached's text protocol.
+//! Benchmarks for memglass and any other server that speaks memcached's protocols.
 //!
 //! Each subcommand is one module. They start their own servers on loopback, report progress on
 //! standard error and print a Markdown table on standard output. docs/load-testing.md defines
 //! the workloads.
 
 mod audit;
+mod bystander;
+mod certificate;
 mod client;
 mod floor;
 mod held;
 mod machine;
 mod misses;
+mod records;
 mod restart;
 mod server;
+mod soak;
 mod speed;
+mod spread;
 mod stall;
+mod svg;
+mod sweep;
 mod table;
 mod template;
 mod threads;
+mod xz;
 mod zipf;
 
 use anyhow::Result;
@@ -28,12 +36,16 @@ use clap::Parser;
 enum Command {
     /// Server CPU time per key, and p99 latency, in alternating rounds
     Speed(speed::Options),
+    /// The ratio of two servers' CPU time, over many sizes, protocols and transports
+    Sweep(sweep::Options),
     /// Miss ratios of a look-aside cache, on generated workloads and trace files
     Misses(misses::Options),
     /// Items held in a given memory limit, and peak resident memory
     Held(held::Options),
     /// A bystander's worst wait while the index grows and a flush lands
     Stall(stall::Options),
+    /// A long run of changing traffic, with every value checked
+    Soak(soak::Options),
     /// Events a second that memglass writes to its audit log
     Audit(audit::Options),
     /// How fast memglass saves and loads a snapshot
@@ -49,9 +61,11 @@ fn main() -> Result<()> {
     machine::raise_file_limit()?;
     match command {
         Command::Speed(options) => speed::run(&options),
+        Command::Sweep(options) => sweep::run(&options),
         Command::Misses(options) => misses::run(&options),
         Command::Held(options) => held::run(&options),
         Command::Stall(options) => stall::run(&options),
+        Command::Soak(options) => soak::run(&options),
         Command::Audit(options) => audit::run(&options),
         Command::Restart(options) => restart::run(&options),
         Command::Threads(options) => threads::run(&options),

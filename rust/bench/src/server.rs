@@ -1,7 +1,6 @@
 //! A server under test: a child process on a free loopback port, killed when dropped.
 
-use std::io::{Read, Write};
-use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
+use std::net::{Ipv4Addr, TcpListener};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Stdio};
 use std::thread::sleep;
@@ -11,10 +10,11 @@ use anyhow::{Context, Result, bail, ensure};
 use nix::sys::prctl::set_pdeathsig;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
-use tempfile::NamedTempFile;
+use tempfile::{NamedTempFile, TempDir};
 
-use crate::client::Connection;
-use crate::template::{FLOOR, Needs, Template};
+use crate::certificate::Certificate;
+use crate::client::{Connection, Endpoint, Protocol};
+use crate::template::{FLOOR, Needs, Template, Transport};
 
 /// Long enough to load or save a large snapshot.
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -22,9 +22,11 @@ const POLL_INTERVAL: Duration = Duration::from_millis(1);
 
 pub struct Server {
     name: String,
-    address: SocketAddr,
+    endpoint: Endpoint,
     child: Child,
     log: NamedTempFile,
+    /// Removed once the server has gone.
+    _files: (TempDir, Option<Certificate>),
 }
 
 impl Server {
@@ -33,6 +35,23 @@ impl Server {
         let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?;
         let log = NamedTempFile::new()?;
         let mut command = template.command(address, needs);
+        let (directory, mut certificate) = (tempfile::tempdir()?, None);
+        // These are memcached's options, which memglass shares.
+        let endpoint = match needs.transport {
+            Transport::Tcp => Endpoint::Tcp(address),
+            Transport::Tls => {
+                let Certificate { chain, key, client } =
+                    certificate.insert(Certificate::generate()?);
+                let (chain, key) = (chain.path().display(), key.path().display());
+                command.args(["-Z", "-o", &format!("ssl_chain_cert={chain},ssl_key={key}")]);
+                Endpoint::Tls(address, client.clone())
+            }
+            Transport::Unix => {
+                let path = directory.path().join("socket");
+                command.arg("-s").arg(&path);
+                Endpoint::Unix(path)
+            }
+        };
         #[allow(unsafe_code)]
         // SAFETY: between fork and exec, this makes one system call and allocates nothing.
         unsafe {
@@ -45,26 +64,29 @@ impl Server {
             .stderr(log.as_file().try_clone()?)
             .spawn()
             .with_context(|| format!("cannot run {}", command.get_program().display()))?;
-        let mut server = Self { name: template.name.clone(), address, child, log };
+        let name = template.name.clone();
+        let mut server = Self { name, endpoint, child, log, _files: (directory, certificate) };
         server.await_first_reply().with_context(|| server.describe("did not start"))?;
         Ok(server)
     }
 
     fn await_first_reply(&mut self) -> Result<()> {
         let started = Instant::now();
-        let mut stream = loop {
+        let connection = loop {
             if let Some(status) = self.child.try_wait()? {
                 bail!("{status}");
             }
-            match TcpStream::connect(self.address) {
-                Ok(stream) => break stream,
+            match self.connect() {
+                Ok(connection) => break connection,
                 Err(_) if started.elapsed() < PATIENCE => sleep(POLL_INTERVAL),
-                Err(error) => return Err(error.into()),
+                Err(error) => return Err(error),
             }
         };
-        stream.set_read_timeout(Some(PATIENCE))?;
-        stream.write_all(b"get ready\r\n")?;
-        Ok(stream.read_exact(&mut [0])?)
+        connection.await_any_reply(PATIENCE)
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
     }
 
     pub fn pid(&self) -> Pid {
@@ -72,7 +94,14 @@ impl Server {
     }
 
     pub fn connect(&self) -> Result<Connection> {
-        Connection::open(self.address, self.name == FLOOR)
+        self.connect_in(Protocol::Text)
+    }
+
+    pub fn connect_in(&self, protocol: Protocol) -> Result<Connection> {
+        Connection::open(
+            &self.endpoint,
+            if self.name == FLOOR { Protocol::Canned } else { protocol },
+        )
     }
 
     /// Runs a measurement, and adds the server's name and output to any error.

@@ -5,15 +5,14 @@ use std::num::NonZeroU32;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use hdrhistogram::Histogram;
 
-use crate::client::{Batch, Connection, Item};
+use crate::bystander::{Bystander, VALUE_BYTES};
+use crate::client::{Batch, Item};
 use crate::machine::Cores;
 use crate::server::Server;
 use crate::table::{Table, grouped};
 use crate::template::{Lineup, Needs, Template};
 
-const VALUE_BYTES: usize = 32;
 /// Small, so that waiting behind one batch is far below the pauses of interest.
 const BATCH_SETS: u32 = 100;
 /// A flush may answer at once and free its items later, so writes go on for this long.
@@ -42,64 +41,31 @@ pub fn run(options: &Options) -> Result<()> {
         let phases = cores
             .on_server_core(|| Server::start(template, Needs::memory(options.memory)))?
             .measure(|server| load_and_flush(server, options.items.get()))?;
-        for (phase, waits_us) in phases {
-            let in_ms = |microseconds: u64| format!("{:.2}", microseconds as f64 / 1e3);
-            table.push([
-                phase.into(),
-                template.name.clone(),
-                grouped(waits_us.len() as f64),
-                in_ms(waits_us.value_at_quantile(0.999)),
-                in_ms(waits_us.max()),
-                grouped(waits_us.count_between(10_000, waits_us.max()) as f64),
-            ]);
+        for (phase, [gets, p999, worst, over]) in phases {
+            table.push([phase.into(), template.name.clone(), gets, p999, worst, over]);
         }
     }
     print!("{table}");
     Ok(())
 }
 
-fn load_and_flush(server: &Server, items: u32) -> Result<[(&'static str, Histogram<u64>); 2]> {
-    let mut scene = Scene { loader: server.connect()?, bystander: server.connect()? };
+fn load_and_flush(server: &Server, items: u32) -> Result<[(&'static str, [String; 4]); 2]> {
+    let (mut loader, mut bystander) = (server.connect()?, Bystander::connect(server)?);
     let sets = |first: u32| {
         let ids = first..items.min(first.saturating_add(BATCH_SETS));
         |batch: &mut Batch| ids.for_each(|id| batch.set(Item::new(id, VALUE_BYTES)))
     };
     let batches = (0..items).step_by(BATCH_SETS as usize).map(sets);
 
-    let mut loading = Histogram::new(3)?;
     for build in batches.clone() {
-        scene.play(build, &mut loading)?;
+        bystander.watch_batch(&mut loader, build)?;
     }
+    let loading = bystander.report();
 
-    let mut flushing = Histogram::new(3)?;
-    scene.play(Batch::flush_all, &mut flushing)?;
+    bystander.watch_batch(&mut loader, Batch::flush_all)?;
     let flushed = Instant::now();
     for build in batches.cycle().take_while(|_| flushed.elapsed() < AFTER_FLUSH) {
-        scene.play(build, &mut flushing)?;
+        bystander.watch_batch(&mut loader, build)?;
     }
-    Ok([("load", loading), ("flush", flushing)])
-}
-
-/// Both clients run on one thread, so that neither waits for the other to be scheduled.
-struct Scene {
-    loader: Connection,
-    bystander: Connection,
-}
-
-impl Scene {
-    /// Sends the loader's batch. Until it is answered, the bystander always has a get in flight.
-    fn play(
-        &mut self,
-        build: impl FnOnce(&mut Batch),
-        waits_us: &mut Histogram<u64>,
-    ) -> Result<()> {
-        self.loader.start(build)?;
-        loop {
-            self.bystander.exchange(|batch| batch.get([Item::new(0, VALUE_BYTES)]))?;
-            waits_us.record(self.bystander.waited().as_micros() as u64)?;
-            if self.loader.advance()? {
-                return Ok(());
-            }
-        }
-    }
+    Ok([("load", loading), ("flush", bystander.report())])
 }

@@ -13,6 +13,7 @@ pub const FLOOR: &str = "floor";
 pub struct Template {
     pub name: String,
     words: Vec<String>,
+    variables: Vec<(String, String)>,
 }
 
 /// What a workload needs of a server.
@@ -20,11 +21,25 @@ pub struct Template {
 pub struct Needs {
     pub memory_mib: u32,
     pub connections: usize,
+    pub item_mib: usize,
+    pub transport: Transport,
+}
+
+#[derive(Clone, Copy)]
+pub enum Transport {
+    Tcp,
+    Tls,
+    Unix,
 }
 
 impl Needs {
     pub fn memory(memory_mib: u32) -> Self {
-        Self { memory_mib, connections: 1 }
+        Self { memory_mib, connections: 1, item_mib: 1, transport: Transport::Tcp }
+    }
+
+    /// With an item limit that has room for a key and a header too.
+    pub fn for_values_of(self, bytes: usize) -> Self {
+        Self { item_mib: (bytes + 1024).div_ceil(1 << 20), ..self }
     }
 }
 
@@ -32,12 +47,18 @@ impl Template {
     /// This program's own `floor` command.
     pub fn floor(value_bytes: usize) -> Result<Self> {
         let program = std::env::current_exe()?.to_string_lossy().into_owned();
-        let template = Self { name: FLOOR.into(), words: vec![program] };
+        let template = Self { name: FLOOR.into(), words: vec![program], variables: Vec::new() };
         Ok(template.with(&["floor", "--port", "{port}", "--value-bytes", &value_bytes.to_string()]))
     }
 
     pub fn with(mut self, arguments: &[&str]) -> Self {
         self.words.extend(arguments.iter().map(ToString::to_string));
+        self
+    }
+
+    /// With an environment variable set.
+    pub fn with_variable(mut self, name: &str, value: &str) -> Self {
+        self.variables.push((name.into(), value.into()));
         self
     }
 
@@ -48,10 +69,11 @@ impl Template {
             word.replace("{host}", &address.ip().to_string())
                 .replace("{port}", &address.port().to_string())
                 .replace("{memory}", &needs.memory_mib.to_string())
+                .replace("{item}", &needs.item_mib.to_string())
                 .replace("{connections}", &connection_limit.to_string())
         };
         let mut command = Command::new(&self.words[0]);
-        command.args(self.words[1..].iter().map(fill));
+        command.args(self.words[1..].iter().map(fill)).envs(self.variables.iter().cloned());
         command
     }
 }
@@ -74,7 +96,8 @@ impl FromStr for Template {
             ensure!(command.contains(blank), "the command must contain {blank}");
         }
         let words = shlex::split(command).filter(|words| !words.is_empty());
-        Ok(Self { name: name.into(), words: words.context("the command is badly quoted")? })
+        let words = words.context("the command is badly quoted")?;
+        Ok(Self { name: name.into(), words, variables: Vec::new() })
     }
 }
 
@@ -87,14 +110,14 @@ pub struct Memglass {
 
 impl Memglass {
     pub fn template(&self) -> Result<Template> {
-        let arguments = "-l {host} -p {port} -m {memory} -c {connections} -t 1";
+        let arguments = "-l {host} -p {port} -m {memory} -I {item}m -c {connections} -t 1";
         format!("{MEMGLASS}={} {arguments}", self.command).parse()
     }
 }
 
 #[derive(clap::Args)]
 pub struct Lineup {
-    /// Another server to measure; {host}, {port}, {memory} (MiB) and {connections} are filled in
+    /// Another server to measure; {host}, {port}, {memory} and {item} (MiB) and {connections} are filled in
     #[arg(value_name = "NAME=COMMAND")]
     others: Vec<Template>,
     #[command(flatten)]
@@ -128,7 +151,7 @@ mod tests {
     fn blanks_are_filled_and_quotes_kept_together() {
         let template: Template =
             "a='my cache' -l {host}:{port} --size={memory}m -c {connections}".parse().unwrap();
-        let needs = Needs { memory_mib: 64, connections: 10_000 };
+        let needs = Needs { connections: 10_000, ..Needs::memory(64) };
         let command = template.command(([127, 0, 0, 1], 7).into(), needs);
         assert_eq!(command.get_program(), "my cache");
         assert!(command.get_args().eq(["-l", "127.0.0.1:7", "--size=64m", "-c", "10100"]));

@@ -1,28 +1,29 @@
-//! Pipelined requests, and the check of every byte that answers them. No I/O.
+//! Pipelined requests, and what has become of them. No I/O.
 
 use anyhow::{Result, bail};
 
-use super::item::{Item, KEY_BYTES};
+use super::item::{APPENDIX, Item, KEY_BYTES};
+use super::reply::{BINARY_GET, BINARY_HEADER_BYTES, BINARY_SET, Expected, Outcome, excerpt};
 
-/// More than the longest reply line: `VALUE`, a key, flags, a length and both line ends.
-const LINE_BYTES: usize = 48;
+/// More than a reply takes beside its value.
+const LINE_BYTES: usize = 64;
 
-/// memcached answers a few sets with this when writes outrun its eviction thread.
-const REFUSED: &str = "SERVER_ERROR out of memory storing object\r\n";
-
-enum Expected {
-    /// Or nothing, which is a miss.
-    Hit(Item, [u8; KEY_BYTES]),
-    /// Or `REFUSED`.
-    Stored,
-    Line(&'static str),
+/// How gets and sets are spoken. All other requests are text.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Protocol {
+    #[default]
+    Text,
+    Meta,
+    Binary,
+    /// Text, to the floor, which answers every key with item 0. Checking that costs the same as a
+    /// real check, so the floor meets the same load as the others.
+    Canned,
 }
 
 #[derive(Default)]
 pub struct Batch {
-    /// The floor answers every key with item 0. Checking that costs the same as a real check,
-    /// so the floor meets the same load as the others.
-    canned: bool,
+    protocol: Protocol,
+    stamps: fastrand::Rng,
     requests: Vec<u8>,
     expected: Vec<Expected>,
     answered: usize,
@@ -32,8 +33,8 @@ pub struct Batch {
 }
 
 impl Batch {
-    pub fn new(canned: bool) -> Self {
-        Self { canned, ..Self::default() }
+    pub fn new(protocol: Protocol) -> Self {
+        Self { protocol, ..Self::default() }
     }
 
     pub fn clear(&mut self) {
@@ -45,39 +46,94 @@ impl Batch {
         self.max_reply_bytes = 0;
     }
 
+    /// One request in the text protocol, and one for each item in the others.
     pub fn get(&mut self, items: impl IntoIterator<Item = Item>) {
-        self.requests.extend_from_slice(b"get");
+        let is_text = matches!(self.protocol, Protocol::Text | Protocol::Canned);
+        if is_text {
+            self.write([b"get"]);
+        }
         for item in items {
-            let key = item.key();
-            self.requests.push(b' ');
-            self.requests.extend_from_slice(&key);
-            self.max_reply_bytes += LINE_BYTES + item.value_bytes;
-            self.expected.push(if self.canned {
-                let canned = Item::new(0, item.value_bytes);
-                Expected::Hit(canned, canned.key())
-            } else {
-                Expected::Hit(item, key)
+            self.max_reply_bytes += item.value_bytes();
+            match self.protocol {
+                Protocol::Text | Protocol::Canned => self.write([b" ", &item.key]),
+                Protocol::Meta => self.write([b"mg ", &item.key, b" v\r\n"]),
+                Protocol::Binary => self.write([&binary_header(BINARY_GET, 0, 0), &item.key]),
+            }
+            self.expect(match self.protocol {
+                Protocol::Text => Expected::TextHit(item),
+                Protocol::Canned => Expected::TextHit(Item::new(0, item.value_bytes())),
+                Protocol::Meta => Expected::MetaHit(item),
+                Protocol::Binary => Expected::BinaryHit(item),
             });
         }
-        self.end_request(Expected::Line("END\r\n"));
+        if is_text {
+            self.end_line(Expected::Line("END\r\n"));
+        }
+    }
+
+    /// A get that must miss.
+    pub fn get_absent(&mut self, item: Item) {
+        self.write([b"get ", &item.key]);
+        self.end_line(Expected::Line("END\r\n"));
     }
 
     pub fn set(&mut self, item: Item) {
         let mut length = itoa::Buffer::new();
-        let length = length.format(item.value_bytes).as_bytes();
-        for part in [b"set ", &item.key()[..], b" 0 0 ", length, b"\r\n", item.value()] {
-            self.requests.extend_from_slice(part);
+        let length = length.format(item.value_bytes()).as_bytes();
+        match self.protocol {
+            Protocol::Text | Protocol::Canned => {
+                self.write([b"set ", &item.key, b" 0 0 ", length, b"\r\n"]);
+            }
+            Protocol::Meta => self.write([b"ms ", &item.key, b" ", length, b"\r\n"]),
+            Protocol::Binary => {
+                self.write([&binary_header(BINARY_SET, 8, item.value_bytes()), &[0; 8], &item.key]);
+            }
         }
-        self.end_request(Expected::Stored);
+        item.write_value(self.stamps.u32(..).to_le_bytes(), &mut self.requests);
+        match self.protocol {
+            Protocol::Text | Protocol::Canned => self.end_line(Expected::Stored("STORED\r\n")),
+            Protocol::Meta => self.end_line(Expected::Stored("HD\r\n")),
+            Protocol::Binary => self.expect(Expected::BinaryStored),
+        }
+    }
+
+    /// Adds [`APPENDIX`] to an item, which must be there unless it `may_be_evicted`.
+    pub fn append(&mut self, item: Item, may_be_evicted: bool) {
+        let mut length = itoa::Buffer::new();
+        let length = length.format(APPENDIX.len()).as_bytes();
+        self.write([b"append ", &item.key, b" 0 0 ", length, b"\r\n", APPENDIX]);
+        self.end_line(if may_be_evicted {
+            Expected::Either("STORED\r\n", "NOT_STORED\r\n")
+        } else {
+            Expected::Line("STORED\r\n")
+        });
+    }
+
+    pub fn incr(&mut self, item: Item) {
+        self.write([b"incr ", &item.key, b" 1"]);
+        self.end_line(Expected::Number);
+    }
+
+    pub fn delete(&mut self, item: Item) {
+        self.write([b"delete ", &item.key]);
+        self.end_line(Expected::Either("DELETED\r\n", "NOT_FOUND\r\n"));
     }
 
     pub fn flush_all(&mut self) {
-        self.requests.extend_from_slice(b"flush_all");
-        self.end_request(Expected::Line("OK\r\n"));
+        self.write([b"flush_all"]);
+        self.end_line(Expected::Line("OK\r\n"));
     }
 
-    fn end_request(&mut self, reply: Expected) {
-        self.requests.extend_from_slice(b"\r\n");
+    fn write<const N: usize>(&mut self, parts: [&[u8]; N]) {
+        parts.into_iter().for_each(|part| self.requests.extend_from_slice(part));
+    }
+
+    fn end_line(&mut self, reply: Expected) {
+        self.write([b"\r\n"]);
+        self.expect(reply);
+    }
+
+    fn expect(&mut self, reply: Expected) {
         self.expected.push(reply);
         self.max_reply_bytes += LINE_BYTES;
     }
@@ -105,24 +161,14 @@ impl Batch {
     /// Checks the whole replies at the start of `input`, and returns their length.
     pub fn check(&mut self, input: &[u8]) -> Result<usize> {
         let mut rest = input;
-        while let Some(expected) = self.expected.get(self.answered) {
-            let verdict = match expected {
-                Expected::Stored if rest.starts_with(b"SE") => {
-                    check_line(rest, REFUSED)?.inspect(|_| self.refused += 1)
-                }
-                Expected::Stored => check_line(rest, "STORED\r\n")?,
-                Expected::Line(line) => check_line(rest, line)?,
-                Expected::Hit(item, key) => match begins_hit(rest, key) {
-                    Some(true) => check_hit(rest, *item)?,
-                    // Whatever is there instead must suit a later key or the `END`.
-                    Some(false) => {
-                        self.missed.push(*item);
-                        Some(0)
-                    }
-                    None => None,
-                },
-            };
-            let Some(length) = verdict else { break };
+        while let Some(expected) = self.expected.get(self.answered)
+            && let Some((length, outcome)) = expected.check(rest)?
+        {
+            match outcome {
+                Outcome::AsHoped => {}
+                Outcome::Missed(item) => self.missed.push(item),
+                Outcome::Refused => self.refused += 1,
+            }
             rest = &rest[length..];
             self.answered += 1;
         }
@@ -133,92 +179,97 @@ impl Batch {
     }
 }
 
-// These three return `None` when more input is needed to tell.
-
-fn check_line(input: &[u8], line: &str) -> Result<Option<usize>> {
-    if input.starts_with(line.as_bytes()) {
-        Ok(Some(line.len()))
-    } else if line.as_bytes().starts_with(input) {
-        Ok(None)
-    } else {
-        bail!("expected {}, got `{}`", line.trim_end(), excerpt(input))
-    }
-}
-
-fn begins_hit(input: &[u8], key: &[u8; KEY_BYTES]) -> Option<bool> {
-    match input.strip_prefix(b"VALUE ") {
-        Some(rest) => rest.first_chunk().map(|found| found == key),
-        None if b"VALUE ".starts_with(input) => None,
-        None => Some(false),
-    }
-}
-
-fn check_hit(input: &[u8], item: Item) -> Result<Option<usize>> {
-    let mut length = itoa::Buffer::new();
-    let length = length.format(item.value_bytes).as_bytes();
-    let mut checked = "VALUE ".len() + KEY_BYTES;
-    for part in [b" 0 ", length, b"\r\n", item.value(), b"\r\n"] {
-        match input.get(checked..checked + part.len()) {
-            Some(found) if found == part => checked += part.len(),
-            Some(_) => bail!("wrong flags, length or value in `{}`", excerpt(input)),
-            None => return Ok(None),
-        }
-    }
-    Ok(Some(checked))
-}
-
-fn excerpt(input: &[u8]) -> impl std::fmt::Display {
-    input[..input.len().min(80)].escape_ascii()
+fn binary_header(opcode: u8, extras_bytes: u8, value_bytes: usize) -> [u8; BINARY_HEADER_BYTES] {
+    let body_bytes = (usize::from(extras_bytes) + KEY_BYTES + value_bytes) as u32;
+    let mut header = [0; BINARY_HEADER_BYTES];
+    header[..5].copy_from_slice(&[0x80, opcode, 0, KEY_BYTES as u8, extras_bytes]);
+    header[8..12].copy_from_slice(&body_bytes.to_be_bytes());
+    header
 }
 
 #[cfg(test)]
 mod tests {
+    use super::super::reply::REFUSED;
     use super::*;
 
-    const A: Item = Item { id: 1, value_bytes: 30 };
-    const B: Item = Item { id: 2, value_bytes: 30 };
     const END: &[u8] = b"END\r\n";
 
-    fn get(items: &[Item]) -> Batch {
-        let mut batch = Batch::default();
-        batch.get(items.iter().copied());
+    fn item(id: u32) -> Item {
+        Item::new(id, 30)
+    }
+
+    fn value(id: u32) -> Vec<u8> {
+        let mut value = Vec::new();
+        item(id).write_value(*b"abcd", &mut value);
+        value
+    }
+
+    fn get(protocol: Protocol, ids: &[u32]) -> Batch {
+        let mut batch = Batch::new(protocol);
+        batch.get(ids.iter().copied().map(item));
         batch
+    }
+
+    fn binary(opcode: u8, status: u8, body: &[u8]) -> Vec<u8> {
+        let start = [0x81, opcode, 0, 0, 0, 0, 0, status, 0, 0, 0, body.len() as u8];
+        [&start, &[0; 12], body].concat()
     }
 
     #[test]
     fn replies_may_be_cut_anywhere() {
-        let reply = [&B.hit(), END, REFUSED.as_bytes(), b"STORED\r\n"].concat();
-        for cut in 0..reply.len() {
-            let mut batch = get(&[A, B]);
-            batch.set(A);
-            batch.set(B);
-            let checked = batch.check(&reply[..cut]).unwrap();
-            assert!(!batch.is_answered());
-            batch.check(&reply[checked..]).unwrap();
-            assert!(batch.is_answered());
-            assert_eq!(batch.missed(), [A]);
-            assert_eq!(batch.refused(), 1);
+        let text = [&item(2).hit(), END, REFUSED.as_bytes(), b"STORED\r\n"].concat();
+        let meta =
+            [b"EN\r\nVA 30\r\n", &value(2)[..], b"\r\n", REFUSED.as_bytes(), b"HD\r\n"].concat();
+        let hit = binary(0, 0, &[vec![0; 4], value(2)].concat());
+        let binary =
+            [binary(0, 1, b"Not found"), hit, binary(1, 0x82, b""), binary(1, 0, b"")].concat();
+        for (protocol, reply) in
+            [(Protocol::Text, text), (Protocol::Meta, meta), (Protocol::Binary, binary)]
+        {
+            for cut in 0..reply.len() {
+                let mut batch = get(protocol, &[1, 2]);
+                batch.set(item(1));
+                batch.set(item(2));
+                let checked = batch.check(&reply[..cut]).unwrap();
+                assert!(!batch.is_answered());
+                batch.check(&reply[checked..]).unwrap();
+                assert!(batch.is_answered());
+                assert_eq!(batch.missed(), [item(1)]);
+                assert_eq!(batch.refused(), 1);
+            }
         }
     }
 
     #[test]
     fn any_wrong_byte_is_an_error() {
-        let reply = [&A.hit(), END].concat();
-        for position in 0..reply.len() {
-            let mut damaged = reply.clone();
-            damaged[position] ^= 1;
-            assert!(get(&[A]).check(&damaged).is_err(), "byte {position}");
+        let text = [&item(1).hit(), END].concat();
+        let meta = [b"VA 30\r\n", &value(1)[..], b"\r\n"].concat();
+        for (protocol, reply) in [(Protocol::Text, text), (Protocol::Meta, meta)] {
+            for position in 0..reply.len() {
+                let mut damaged = reply.clone();
+                damaged[position] ^= 1;
+                assert!(get(protocol, &[1]).check(&damaged).is_err(), "byte {position}");
+            }
         }
     }
 
     #[test]
     fn another_keys_value_is_an_error() {
-        let reply = [b"VALUE ", &A.key()[..], b" 0 30\r\n", B.value(), b"\r\n", END].concat();
-        assert!(get(&[A]).check(&reply).is_err());
+        let text = [b"VALUE ", &item(1).key[..], b" 0 30\r\n", &value(2), b"\r\n", END].concat();
+        assert!(get(Protocol::Text, &[1]).check(&text).is_err());
+        let reply = binary(0, 0, &[vec![0; 4], value(2)].concat());
+        assert!(get(Protocol::Binary, &[1]).check(&reply).is_err());
+    }
+
+    #[test]
+    fn a_deleted_item_that_comes_back_is_an_error() {
+        let mut batch = Batch::default();
+        batch.get_absent(item(1));
+        assert!(batch.check(&[&item(1).hit(), END].concat()).is_err());
     }
 
     #[test]
     fn a_reply_too_many_is_an_error() {
-        assert!(get(&[A]).check(&[END, END].concat()).is_err());
+        assert!(get(Protocol::Text, &[1]).check(&[END, END].concat()).is_err());
     }
 }

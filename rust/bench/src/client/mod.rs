@@ -1,18 +1,23 @@
-//! A text-protocol connection that sends one batch at a time and checks what comes back.
+//! A connection that sends one batch at a time and checks what comes back.
 
 mod batch;
 mod item;
+mod reply;
+mod stream;
 
-use std::io::{ErrorKind, Read, Write};
-use std::net::SocketAddr;
 use std::ops::Range;
+use std::os::fd::AsRawFd;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
-use mio::net::TcpStream;
+use mio::unix::SourceFd;
+use mio::{Interest, Poll, Token};
 
-pub use batch::Batch;
-pub use item::{Item, KEY_BYTES, MAX_VALUE_BYTES};
+pub use batch::{Batch, Protocol};
+use item::MAX_VALUE_BYTES;
+pub use item::{Item, KEY_BYTES, MAX_FAMILY_BYTES, Value};
+use stream::Stream;
+pub use stream::{Endpoint, unless_blocked};
 
 pub const REPLY_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -20,7 +25,7 @@ pub const REPLY_TIMEOUT: Duration = Duration::from_secs(30);
 const BULK_BYTES: usize = 64 * 1024;
 
 pub struct Connection {
-    pub stream: TcpStream,
+    stream: Stream,
     batch: Batch,
     started: Instant,
     sent_bytes: usize,
@@ -29,19 +34,20 @@ pub struct Connection {
 }
 
 impl Connection {
-    /// With `canned`, the replies expected are the floor's.
-    pub fn open(address: SocketAddr, canned: bool) -> Result<Self> {
-        let stream = std::net::TcpStream::connect(address)?;
-        stream.set_nodelay(true)?;
-        stream.set_nonblocking(true)?;
+    pub fn open(endpoint: &Endpoint, protocol: Protocol) -> Result<Self> {
         Ok(Self {
-            stream: TcpStream::from_std(stream),
-            batch: Batch::new(canned),
+            stream: Stream::open(endpoint)?,
+            batch: Batch::new(protocol),
             started: Instant::now(),
             sent_bytes: 0,
             input: Vec::new(),
             unchecked: 0..0,
         })
+    }
+
+    pub fn register(&self, poll: &Poll, token: Token) -> Result<()> {
+        let interest = Interest::READABLE | Interest::WRITABLE;
+        Ok(poll.registry().register(&mut SourceFd(&self.stream.as_raw_fd()), token, interest)?)
     }
 
     /// Starts to send the batch that `build` fills. The last one must have been answered.
@@ -62,28 +68,19 @@ impl Connection {
     /// Sends and receives what it can without waiting, and tells whether the batch is answered.
     pub fn advance(&mut self) -> Result<bool> {
         self.send()?;
-        match self.stream.read(&mut self.input[self.unchecked.end..]) {
-            Ok(0) => bail!("the server closed a connection"),
-            Ok(bytes) => {
+        match self.stream.receive(&mut self.input[self.unchecked.end..])? {
+            Some(0) => bail!("the server closed a connection"),
+            Some(bytes) => {
                 self.unchecked.end += bytes;
                 self.unchecked.start += self.batch.check(&self.input[self.unchecked.clone()])?;
             }
-            Err(error) if error.kind() == ErrorKind::WouldBlock => {
-                ensure!(self.waited() < REPLY_TIMEOUT, "no reply in {REPLY_TIMEOUT:?}");
-            }
-            Err(error) => return Err(error.into()),
+            None => ensure!(self.waited() < REPLY_TIMEOUT, "no reply in {REPLY_TIMEOUT:?}"),
         }
         Ok(self.batch.is_answered())
     }
 
     fn send(&mut self) -> Result<()> {
-        while let unsent @ [_, ..] = &self.batch.requests()[self.sent_bytes..] {
-            match self.stream.write(unsent) {
-                Ok(bytes) => self.sent_bytes += bytes,
-                Err(error) if error.kind() == ErrorKind::WouldBlock => break,
-                Err(error) => return Err(error.into()),
-            }
-        }
+        self.sent_bytes += self.stream.send(&self.batch.requests()[self.sent_bytes..])?;
         Ok(())
     }
 
@@ -104,26 +101,53 @@ impl Connection {
         Ok(&self.batch)
     }
 
-    /// Stores the items numbered from 0 to `count`.
-    pub fn fill(&mut self, count: u32, value_bytes: usize) -> Result<()> {
-        for ids in in_bulk(count, value_bytes) {
-            self.exchange(|batch| ids.for_each(|id| batch.set(Item::new(id, value_bytes))))?;
+    /// Waits for a server that listens, but may still be loading a snapshot.
+    pub fn await_any_reply(mut self, patience: Duration) -> Result<()> {
+        self.stream.send(b"get ready\r\n")?;
+        loop {
+            match self.stream.receive(&mut [0; 64])? {
+                Some(0) => bail!("the server closed a connection"),
+                Some(_) => return Ok(()),
+                None => ensure!(self.waited() < patience, "no reply in {patience:?}"),
+            }
+            std::thread::sleep(Duration::from_millis(1));
         }
-        Ok(())
+    }
+
+    /// Stores random values under the keys numbered from 0 to `count`.
+    pub fn fill(&mut self, count: u32, value_bytes: usize) -> Result<()> {
+        self.store_items(count, |id| Item::new(id, value_bytes))
     }
 
     /// Counts what is left of a `fill`, by reading it back.
     pub fn count_present(&mut self, count: u32, value_bytes: usize) -> Result<u32> {
+        self.count_items(count, |id| Item::new(id, value_bytes))
+    }
+
+    pub fn store_items(&mut self, count: u32, item: impl Fn(u32) -> Item) -> Result<()> {
+        for ids in in_bulk(count, item(0).value_bytes()) {
+            self.exchange(|batch| ids.for_each(|id| batch.set(item(id))))?;
+        }
+        Ok(())
+    }
+
+    pub fn count_items(&mut self, count: u32, item: impl Fn(u32) -> Item) -> Result<u32> {
         let mut present = count;
-        for ids in in_bulk(count, value_bytes) {
-            let items = ids.map(|id| Item::new(id, value_bytes));
-            present -= self.exchange(|batch| batch.get(items))?.missed().len() as u32;
+        for ids in in_bulk(count, item(0).value_bytes()) {
+            present -= self.exchange(|batch| batch.get(ids.map(&item)))?.missed().len() as u32;
         }
         Ok(present)
     }
 }
 
-fn in_bulk(count: u32, value_bytes: usize) -> impl Iterator<Item = Range<u32>> {
+pub fn parse_value_bytes(text: &str) -> Result<usize> {
+    let bytes = text.parse()?;
+    ensure!(bytes <= MAX_VALUE_BYTES, "a value is at most {MAX_VALUE_BYTES} bytes");
+    Ok(bytes)
+}
+
+/// The numbers from 0 to `count`, in batches.
+pub fn in_bulk(count: u32, value_bytes: usize) -> impl Iterator<Item = Range<u32>> {
     let step = BULK_BYTES.div_ceil(KEY_BYTES + value_bytes).min(500);
     (0..count).step_by(step).map(move |first| first..count.min(first.saturating_add(step as u32)))
 }

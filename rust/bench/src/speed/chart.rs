@@ -3,11 +3,11 @@
 use std::fmt;
 
 use super::report::{Comparison, Series};
+use crate::svg::{self, MARGIN};
 use crate::table::grouped;
 use crate::template::{FLOOR, MEMGLASS};
 
 const WIDTH: usize = 720;
-const MARGIN: usize = 16;
 const ROW: usize = 20;
 const BARS_LEFT: usize = 170;
 const LONGEST_BAR: f64 = 450.0;
@@ -19,16 +19,7 @@ impl fmt::Display for Chart<'_> {
         let rows: usize = self.0.iter().map(|comparison| comparison.series.len() + 2).sum();
         let height = (rows + 3) * ROW;
         let title = "Server CPU time per key: shorter is better";
-        // The background is explicit, so that the text can be read on a dark page too.
-        writeln!(
-            f,
-            r#"<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}"
-  viewBox="0 0 {WIDTH} {height}" font-family="sans-serif" font-size="13" role="img">
-<title>{title}</title>
-<rect width="{WIDTH}" height="{height}" fill="white"/>
-<text x="{MARGIN}" y="26" font-size="16" font-weight="bold">{title}</text>
-<text x="{MARGIN}" y="44" fill="dimgray">Each workload has its own scale, from zero.</text>"#
-        )?;
+        svg::open(f, (WIDTH, height), title, "Each workload has its own scale, from zero.")?;
         let mut y = 2 * ROW;
         for Comparison { workload, series } in self.0 {
             y += 2 * ROW;

@@ -3,107 +3,142 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use fastrand::Rng;
 use hdrhistogram::Histogram;
-use mio::{Events, Interest, Poll, Token};
+use mio::{Events, Poll, Token};
 
-use super::workload::Workload;
-use crate::client::{Batch, Connection, Item, REPLY_TIMEOUT};
+use super::requests::Requests;
+use super::workload::{Traffic, Workload};
+use crate::client::{Connection, Item, REPLY_TIMEOUT};
+use crate::machine;
+use crate::records::Records;
 use crate::server::Server;
 
-pub struct Tally {
-    pub keys_read: usize,
-    pub keys_written: usize,
-    pub keys_missed: usize,
-    pub keys_refused: usize,
-    /// From sending a batch to its last reply.
-    pub latency_ns: Histogram<u64>,
+pub struct Round {
+    pub cpu_ns_per_key: f64,
+    pub keys_per_second: f64,
+    pub p99_us: f64,
+    /// The share of its core that the server used. Well under 1, the load was the limit.
+    pub busy: f64,
+    /// Not a number if nothing was read.
+    pub hit_ratio: f64,
+    pub peak_resident_mib: f64,
 }
 
-pub struct Generator {
+struct Tally {
+    keys_missed: usize,
+    keys_refused: usize,
+    /// From sending a batch to its last reply.
+    latency_ns: Histogram<u64>,
+}
+
+pub struct Generator<'a> {
+    server: &'a Server,
     workload: Workload,
+    requests: Requests<'a>,
     poll: Poll,
     connections: Vec<Connection>,
-    rng: Rng,
 }
 
-impl Generator {
-    pub fn connect(server: &Server, workload: Workload) -> Result<Self> {
-        let poll = Poll::new()?;
-        let mut connections = Vec::new();
+impl<'a> Generator<'a> {
+    pub fn connect(server: &'a Server, workload: Workload, records: &'a [Records]) -> Result<Self> {
+        let (requests, poll) = (Requests::new(workload, records), Poll::new()?);
+        let mut generator = Self { server, workload, requests, poll, connections: Vec::new() };
         for index in 0..workload.connections {
             let mut connection =
-                server.connect().with_context(|| format!("on connection {}", index + 1))?;
+                generator.open(index).with_context(|| format!("on connection {}", index + 1))?;
             // A reply shows that it was accepted, so the listen queue never overflows.
-            connection.exchange(|batch| batch.get([Item::new(0, workload.value_bytes)]))?;
-            let interest = Interest::READABLE | Interest::WRITABLE;
-            poll.registry().register(&mut connection.stream, Token(index), interest)?;
-            connections.push(connection);
+            connection.exchange(|batch| batch.get([Item::new(u32::MAX, workload.value_bytes)]))?;
+            generator.connections.push(connection);
         }
-        Ok(Self { workload, poll, connections, rng: Rng::with_seed(1) })
+        Ok(generator)
+    }
+
+    fn open(&self, index: usize) -> Result<Connection> {
+        let connection = self.server.connect_in(self.workload.protocol)?;
+        connection.register(&self.poll, Token(index))?;
+        Ok(connection)
+    }
+
+    /// Stores every key.
+    pub fn fill(&self) -> Result<()> {
+        let mut connection = self.server.connect()?;
+        connection.store_items(self.workload.keys, |id| self.requests.item(id))
+    }
+
+    /// Loads the server for `duration`, and finds what that cost it.
+    pub fn run(&mut self, duration: Duration) -> Result<Round> {
+        (self.requests.keys_read, self.requests.keys_written) = (0, 0);
+        let (started, cpu_before) = (Instant::now(), machine::cpu_time(self.server.pid())?);
+        let tally = self.load(duration)?;
+        let cpu_seconds = (machine::cpu_time(self.server.pid())? - cpu_before).as_secs_f64();
+        let seconds = started.elapsed().as_secs_f64();
+        self.check(&tally)?;
+
+        let keys = (self.requests.keys_read + self.requests.keys_written) as f64;
+        Ok(Round {
+            cpu_ns_per_key: cpu_seconds * 1e9 / keys,
+            keys_per_second: keys / seconds,
+            p99_us: tally.latency_ns.value_at_quantile(0.99) as f64 / 1e3,
+            busy: cpu_seconds / seconds,
+            hit_ratio: 1.0 - tally.keys_missed as f64 / self.requests.keys_read as f64,
+            peak_resident_mib: machine::peak_resident_mib(self.server.pid())?,
+        })
     }
 
     /// Starts batches for `duration`, then waits for those in flight, so that the tally is
     /// exactly the work that the server did during the call.
-    pub fn run(&mut self, duration: Duration) -> Result<Tally> {
-        let Self { workload, poll, connections, rng } = self;
-        let mut tally = Tally {
-            keys_read: 0,
-            keys_written: 0,
-            keys_missed: 0,
-            keys_refused: 0,
-            latency_ns: Histogram::new(3)?,
-        };
-        let mut events = Events::with_capacity(1024);
+    fn load(&mut self, duration: Duration) -> Result<Tally> {
+        let mut tally = Tally { keys_missed: 0, keys_refused: 0, latency_ns: Histogram::new(3)? };
+        let (mut events, mut missed) = (Events::with_capacity(1024), Vec::new());
         let deadline = Instant::now() + duration;
-        for connection in connections.iter_mut() {
-            connection.start(|batch| draw(batch, workload, rng, &mut tally))?;
+        for connection in &mut self.connections {
+            connection.start(|batch| self.requests.draw(batch, &[]))?;
         }
-        let mut in_flight = connections.len();
+        let mut in_flight = self.connections.len();
         while in_flight > 0 {
             // Never sleep: waking the generator would be charged to the server.
-            poll.poll(&mut events, Some(Duration::ZERO))?;
+            self.poll.poll(&mut events, Some(Duration::ZERO))?;
             let now = Instant::now();
             ensure!(now < deadline + REPLY_TIMEOUT, "no reply in {REPLY_TIMEOUT:?}");
-            for event in &events {
-                let connection = &mut connections[event.token().0];
+            for index in events.iter().map(|event| event.token().0) {
+                let connection = &mut self.connections[index];
                 if connection.batch().is_answered() || !connection.advance()? {
                     continue;
                 }
                 tally.latency_ns.record(connection.waited().as_nanos() as u64)?;
-                tally.keys_missed += connection.batch().missed().len();
+                connection.batch().missed().clone_into(&mut missed);
+                tally.keys_missed += missed.len();
                 tally.keys_refused += connection.batch().refused();
-                if now < deadline {
-                    connection.start(|batch| draw(batch, workload, rng, &mut tally))?;
-                } else {
+                if now >= deadline {
                     in_flight -= 1;
+                    continue;
                 }
+                if self.workload.traffic == Traffic::Churn {
+                    self.connections[index] = self.open(index)?;
+                }
+                self.connections[index].start(|batch| self.requests.draw(batch, &missed))?;
             }
         }
+        Ok(tally)
+    }
+
+    /// Fails if the server saved itself some of the work.
+    fn check(&mut self, tally: &Tally) -> Result<()> {
+        let mut missed = tally.keys_missed;
+        for item in self.requests.changed_items() {
+            missed += self.connections[0].exchange(|batch| batch.get([item]))?.missed().len();
+        }
         ensure!(
-            tally.keys_missed == 0 || !workload.fits_in_memory(),
-            "{} reads missed, though every key was stored and should fit",
-            tally.keys_missed
+            missed == 0 || !self.workload.fits_in_memory(),
+            "{missed} reads missed, though every key was stored and should fit"
         );
+        // Where reads fill the cache, a refusal costs the server a miss, which the table shows.
         ensure!(
-            tally.keys_refused <= tally.keys_written / 1000,
+            tally.keys_refused <= self.requests.keys_written / 1000
+                || self.workload.traffic == Traffic::LookAside,
             "{} sets were refused for lack of memory, enough to lower the cost",
             tally.keys_refused
         );
-        Ok(tally)
-    }
-}
-
-fn draw(batch: &mut Batch, workload: &Workload, rng: &mut Rng, tally: &mut Tally) {
-    for _ in 0..workload.pipeline {
-        let is_set = rng.u32(..100) < workload.set_percent;
-        let mut any_item = || Item::new(rng.u32(..workload.keys), workload.value_bytes);
-        if is_set {
-            batch.set(any_item());
-            tally.keys_written += 1;
-        } else {
-            batch.get(std::iter::repeat_with(any_item).take(workload.keys_per_get));
-            tally.keys_read += workload.keys_per_get;
-        }
+        Ok(())
     }
 }

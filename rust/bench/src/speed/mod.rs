@@ -3,21 +3,27 @@
 mod chart;
 mod generator;
 mod report;
-mod workload;
+mod requests;
+pub mod workload;
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
-use crate::machine::{self, Cores};
+use crate::machine::Cores;
+use crate::records::{Records, Values};
 use crate::server::Server;
 use crate::table::grouped;
-use crate::template::{Lineup, Needs, Template};
-use generator::Generator;
-use report::{Comparison, Round, Series};
-use workload::Workload;
+use crate::template::{Lineup, MEMGLASS, Template};
+pub use generator::Generator;
+use generator::Round;
+use report::{Comparison, Series};
+use workload::{Traffic, Workload};
+
+/// A full cache needs at least this long to learn its traffic and to compress what is cold.
+const LOOK_ASIDE_WARM_UP: Duration = Duration::from_secs(4);
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -25,8 +31,10 @@ pub struct Options {
     lineup: Lineup,
     /// Workloads, separated by commas
     #[arg(long, short, value_delimiter = ',')]
-    #[arg(default_value = "single,pipelined,multiget,evicting,large")]
+    #[arg(default_value = workload::DEFAULTS)]
     workloads: Vec<Workload>,
+    #[command(flatten)]
+    values: Values,
     /// Rounds for each server and workload; the table gives medians
     #[arg(long, short, default_value = "5")]
     rounds: NonZeroUsize,
@@ -38,16 +46,21 @@ pub struct Options {
     chart: Option<PathBuf>,
 }
 
-fn parse_seconds(text: &str) -> Result<Duration> {
+pub fn parse_seconds(text: &str) -> Result<Duration> {
     Ok(Duration::try_from_secs_f64(text.parse()?)?)
 }
 
 pub fn run(options: &Options) -> Result<()> {
     let templates = options.lineup.templates()?;
+    let records = options.values.load()?;
+    let needs_records = options.workloads.iter().any(|it| it.traffic == Traffic::LookAside);
+    ensure!(!needs_records || !records.is_empty(), "records needs --values");
     let cores = Cores::claim()?;
     let mut comparisons = Vec::new();
     let outcome = options.workloads.iter().try_for_each(|&workload| {
-        comparisons.push(compare(&templates, workload, cores, options).context(workload.name)?);
+        let templates = entrants(&templates, workload)?;
+        let comparison = compare(&templates, workload, &records, cores, options);
+        comparisons.push(comparison.context(workload.name)?);
         Ok(())
     });
     // A late failure should not cost the minutes already measured.
@@ -61,14 +74,27 @@ pub fn run(options: &Options) -> Result<()> {
     outcome
 }
 
+/// The servers that were named, and those that put their figures in scale.
+fn entrants(named: &[Template], workload: Workload) -> Result<Vec<Template>> {
+    let mut templates = named.to_vec();
+    if workload.traffic == Traffic::LookAside && named[0].name == MEMGLASS {
+        let mut plain = named[0].clone().with_variable("MEMGLASS_COMPRESSION", "false");
+        plain.name = "compression off".into();
+        templates.insert(1, plain);
+    }
+    if workload.has_floor() {
+        templates.push(Template::floor(workload.value_bytes)?);
+    }
+    Ok(templates)
+}
+
 fn compare(
     templates: &[Template],
     workload: Workload,
+    records: &[Records],
     cores: Cores,
     options: &Options,
 ) -> Result<Comparison> {
-    let templates = [templates, &[Template::floor(workload.value_bytes)?]].concat();
-    let needs = Needs { memory_mib: workload.memory_mib, connections: workload.connections };
     let mut series: Vec<_> = templates.iter().map(|template| Series::new(&template.name)).collect();
     for round in 0..options.rounds.get() {
         for turn in 0..templates.len() {
@@ -76,8 +102,8 @@ fn compare(
             let index = (round + turn) % templates.len();
             // A new process each time, so that no idle rival's threads share the core.
             let result = cores
-                .on_server_core(|| Server::start(&templates[index], needs))?
-                .measure(|server| one_round(server, workload, options.seconds))?;
+                .on_server_core(|| Server::start(&templates[index], workload.needs()))?
+                .measure(|server| one_round(server, workload, records, options.seconds))?;
             eprintln!(
                 "{}, round {} of {}: {} {} ns a key",
                 workload.name,
@@ -92,23 +118,19 @@ fn compare(
     Ok(Comparison { workload: workload.name, series })
 }
 
-fn one_round(server: &Server, workload: Workload, duration: Duration) -> Result<Round> {
-    server.connect()?.fill(workload.keys, workload.value_bytes)?;
-    let mut generator = Generator::connect(server, workload)?;
-    generator.run(duration / 2)?;
-
-    let (started, cpu_before) = (Instant::now(), machine::cpu_time(server.pid())?);
-    let tally = generator.run(duration)?;
-    let cpu_seconds = (machine::cpu_time(server.pid())? - cpu_before).as_secs_f64();
-    let seconds = started.elapsed().as_secs_f64();
-
-    let keys = (tally.keys_read + tally.keys_written) as f64;
-    Ok(Round {
-        cpu_ns_per_key: cpu_seconds * 1e9 / keys,
-        keys_per_second: keys / seconds,
-        p99_us: tally.latency_ns.value_at_quantile(0.99) as f64 / 1e3,
-        busy: cpu_seconds / seconds,
-        hit_ratio: 1.0 - tally.keys_missed as f64 / tally.keys_read as f64,
-        peak_resident_mib: machine::peak_resident_mib(server.pid())?,
-    })
+fn one_round(
+    server: &Server,
+    workload: Workload,
+    records: &[Records],
+    duration: Duration,
+) -> Result<Round> {
+    let mut generator = Generator::connect(server, workload, records)?;
+    generator.fill()?;
+    let is_look_aside = workload.traffic == Traffic::LookAside;
+    generator.run((duration / 2).max(if is_look_aside {
+        LOOK_ASIDE_WARM_UP
+    } else {
+        Duration::ZERO
+    }))?;
+    generator.run(duration)
 }

@@ -1,7 +1,32 @@
-//! The speed workloads. Keys are drawn uniformly, and all are stored beforehand.
+//! The speed workloads. All keys are stored beforehand, and drawn uniformly unless it says not.
 
 use clap::ValueEnum;
 use clap::builder::PossibleValue;
+
+use crate::client::Protocol;
+use crate::template::{Needs, Transport};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Traffic {
+    GetsAndSets {
+        set_percent: u32,
+        keys_per_get: usize,
+    },
+    /// Gets of real values by popularity, and a set after each miss.
+    LookAside,
+    Appends,
+    Increments,
+    /// A new connection for each get.
+    Churn,
+}
+
+pub const fn sets(set_percent: u32) -> Traffic {
+    Traffic::GetsAndSets { set_percent, keys_per_get: 1 }
+}
+
+const fn gets_of(keys_per_get: usize) -> Traffic {
+    Traffic::GetsAndSets { set_percent: 0, keys_per_get }
+}
 
 #[derive(Clone, Copy)]
 pub struct Workload {
@@ -11,46 +36,100 @@ pub struct Workload {
     pub pipeline: usize,
     pub keys: u32,
     pub value_bytes: usize,
-    pub set_percent: u32,
-    pub keys_per_get: usize,
+    pub traffic: Traffic,
     pub memory_mib: u32,
+    pub protocol: Protocol,
+    pub transport: Transport,
 }
 
-const SINGLE: Workload = Workload {
+pub const SINGLE: Workload = Workload {
     name: "single",
     connections: 64,
     pipeline: 1,
     keys: 500_000,
     value_bytes: 100,
-    set_percent: 10,
-    keys_per_get: 1,
+    traffic: sets(10),
     memory_mib: 1024,
+    protocol: Protocol::Text,
+    transport: Transport::Tcp,
 };
 
 const PIPELINED: Workload = Workload { name: "pipelined", pipeline: 16, ..SINGLE };
+pub const INCR: Workload =
+    Workload { name: "incr", keys: 50_000, traffic: Traffic::Increments, ..PIPELINED };
+pub const CHURN: Workload =
+    Workload { name: "churn", keys: 50_000, traffic: Traffic::Churn, ..SINGLE };
+pub const CROWD: Workload =
+    Workload { name: "single_10k_connections", connections: 10_000, ..SINGLE };
 
-const ALL: [Workload; 8] = [
+const fn sized(name: &'static str, connections: usize, keys: u32, value_bytes: usize) -> Workload {
+    Workload { name, connections, keys, value_bytes, ..SINGLE }
+}
+
+/// With so many keys, a round adds only a fraction to the size of each value.
+pub const fn appends(name: &'static str, value_bytes: usize) -> Workload {
+    let keys = 128_000_000 / if value_bytes < 500 { 500 } else { value_bytes };
+    Workload { traffic: Traffic::Appends, ..sized(name, 16, keys as u32, value_bytes) }
+}
+
+pub const DEFAULTS: &str = "single,pipelined,multiget,evicting,fragments,chunks,large,uploads,huge";
+
+const ALL: [Workload; 20] = [
     SINGLE,
     PIPELINED,
-    Workload { name: "multiget", set_percent: 0, keys_per_get: 32, ..SINGLE },
+    Workload { name: "multiget", traffic: gets_of(32), ..SINGLE },
     Workload {
         name: "evicting",
         keys: 1_000_000,
         value_bytes: 273,
-        set_percent: 50,
+        traffic: sets(50),
         memory_mib: 64,
         ..PIPELINED
     },
-    Workload { name: "large", connections: 16, keys: 2_000, value_bytes: 100_000, ..SINGLE },
+    Workload { traffic: gets_of(16), ..sized("fragments", 64, 50_000, 4_000) },
+    Workload {
+        traffic: Traffic::GetsAndSets { set_percent: 10, keys_per_get: 8 },
+        ..sized("chunks", 16, 20_000, 20_000)
+    },
+    sized("large", 16, 2_000, 100_000),
+    Workload { traffic: sets(100), ..sized("uploads", 32, 1_000, 500_000) },
+    sized("huge", 8, 300, 1_400_000),
+    Workload {
+        name: "records",
+        connections: 16,
+        keys: 400_000,
+        traffic: Traffic::LookAside,
+        memory_mib: 32,
+        ..PIPELINED
+    },
+    appends("append_1k", 1_000),
+    appends("append_20k", 20_000),
+    appends("append_200k", 200_000),
+    appends("append_900k", 900_000),
+    appends("append_4m", 4_000_000),
+    INCR,
+    CHURN,
     Workload { name: "pipelined_5m_keys", keys: 5_000_000, memory_mib: 2048, ..PIPELINED },
     Workload { name: "pipelined_10k_connections", connections: 10_000, ..PIPELINED },
-    Workload { name: "single_10k_connections", connections: 10_000, ..SINGLE },
+    CROWD,
 ];
 
 impl Workload {
     /// If the values fit, a miss is an error: missing is cheaper than hitting.
     pub fn fits_in_memory(&self) -> bool {
-        self.keys as usize * self.value_bytes < (self.memory_mib as usize) << 20
+        self.traffic != Traffic::LookAside
+            && self.keys as usize * self.value_bytes < (self.memory_mib as usize) << 20
+    }
+
+    /// Whether canned replies can stand in for a cache's.
+    pub fn has_floor(&self) -> bool {
+        matches!(self.traffic, Traffic::GetsAndSets { .. } | Traffic::Churn)
+    }
+
+    pub fn needs(&self) -> Needs {
+        let growth = if self.traffic == Traffic::Appends { 4 } else { 1 };
+        let needs = Needs::memory(self.memory_mib).for_values_of(self.value_bytes * growth);
+        Needs { connections: self.connections, transport: self.transport, ..needs }
     }
 }
 
