@@ -1,7 +1,10 @@
 """The base class of every scenario, and what they share."""
 
+import functools
 import hashlib
+import itertools
 import logging
+import random
 import sys
 from argparse import ArgumentParser
 
@@ -37,6 +40,16 @@ class CacheUser(User):
 def value_for(key: str, size: int) -> bytes:
     """Bytes that depend only on the key, so that any user on any worker can check a read."""
     return hashlib.shake_128(key.encode()).digest(size)
+
+
+def popular_rank(keys: int, exponent: float) -> int:
+    """A number below `keys`, drawn by Zipf's law: 0 is the most popular."""
+    return random.choices(range(keys), cum_weights=_cumulative_zipf_weights(keys, exponent))[0]
+
+
+@functools.lru_cache(maxsize=4)
+def _cumulative_zipf_weights(keys: int, exponent: float) -> list[float]:
+    return list(itertools.accumulate(rank**-exponent for rank in range(1, keys + 1)))
 
 
 def positive(text: str) -> int:

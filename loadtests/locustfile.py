@@ -4,8 +4,10 @@ locust -f loadtests/locustfile.py -H 127.0.0.1:11211 --headless -u 20 -r 20 -t 3
 """
 
 from flash_sale import FlashSale
+from json_values import JsonValues
 from logins import Logins
 from look_aside import LookAside
 from memory_pressure import MemoryPressure
+from page_flood import PageFlood
 
-__all__ = ["FlashSale", "Logins", "LookAside", "MemoryPressure"]
+__all__ = ["FlashSale", "JsonValues", "Logins", "LookAside", "MemoryPressure", "PageFlood"]

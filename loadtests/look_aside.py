@@ -1,32 +1,23 @@
 """Look-aside reads: a few keys are popular, and a miss is filled as if from a database."""
 
-import functools
-import itertools
-import random
 from argparse import ArgumentParser
 
 from locust import events, task
 
-from cache_user import TTL_SECONDS, CacheUser, positive, value_for
+from cache_user import TTL_SECONDS, CacheUser, popular_rank, positive, value_for
 
 
 class LookAside(CacheUser):
     @task
     def read_product(self) -> None:
-        keys, size = self.options.keys, self.options.value_bytes
-        weights = cumulative_zipf_weights(keys, self.options.zipf_exponent)
-        [rank] = random.choices(range(keys), cum_weights=weights)
+        size = self.options.value_bytes
+        rank = popular_rank(self.options.keys, self.options.zipf_exponent)
         # With the size in the key, what a run with another size left is not a wrong value.
         key = f"loadtest:product:{size}:{rank}"
         value = value_for(key, size)
         if self.cache.get(key, name="product", expect=value) is None:
             # Not set: another user may have filled it since, with something newer.
             self.cache.add(key, value, name="product", ttl=TTL_SECONDS)
-
-
-@functools.lru_cache(maxsize=1)
-def cumulative_zipf_weights(keys: int, exponent: float) -> list[float]:
-    return list(itertools.accumulate(rank**-exponent for rank in range(1, keys + 1)))
 
 
 @events.init_command_line_parser.add_listener

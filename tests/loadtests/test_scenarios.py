@@ -1,5 +1,10 @@
 """Each scenario, briefly, against a healthy server."""
 
+import json
+from contextlib import closing
+
+from pymemcache import Client
+
 
 def test_look_aside_counts_misses_apart_from_failures(run_locust, server):
     run = run_locust([server], "LookAside", "--keys", 1000)
@@ -41,3 +46,19 @@ def test_users_keep_to_a_set_pace(run_locust, server):
     run = run_locust([server], "LookAside", "--tasks-per-second", 5)
     run.assert_passed()
     assert run.count("get product hit") + run.count("get product miss") <= 4 * 10
+
+
+def test_logins_are_read_beside_a_flood_that_evicts(run_locust, make_server):
+    server = make_server(memory="2m")
+    run = run_locust([server], "PageFlood", "--visitors", 20)
+    run.assert_passed()
+    assert int(server.stats()["evictions"]) > 0
+    assert run.count("get visitor hit") > run.count("set page stored") > 0
+
+
+def test_json_values_are_documents_that_every_user_agrees_on(run_locust, server):
+    run = run_locust([server], "JsonValues", "--orders", 50)
+    run.assert_passed()
+    assert run.count("get order hit") > 0
+    with closing(Client(server.address)) as client:
+        assert json.loads(client.get("loadtest:order:0"))["id"] == 0
