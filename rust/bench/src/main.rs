@@ -46,7 +46,7 @@ enum Command {
     Stall(stall::Options),
     /// A long run of changing traffic, with every value checked
     Soak(soak::Options),
-    /// Events a second that memglass writes to its audit log
+    /// Events a second into the audit log, and what a slow plugin costs writers
     Audit(audit::Options),
     /// How fast memglass saves and loads a snapshot
     Restart(restart::Options),
