@@ -140,6 +140,33 @@ def test_watch_evictions(make_server, make_wire, watch):
     assert re.fullmatch(line, next_line())
 
 
+@pytest.mark.parametrize("kinds", ["fetchers", ""])
+def test_watch_fetchers(server, wire, watch, kinds):
+    wire.set("a,b", "hello")
+    wire.set("old", "x", exptime=5)
+    server.advance(6)
+    next_line = watch(server, kinds)
+    wire.set("unread", "x")
+    wire.send("get a,b none old\r\nmg a,b\r\nflush_all\r\ngat 0 a,b\r\n")
+
+    found = r"type=item_get key=a%2Cb status=found clsid=[1-9]\d* cfd=\d+ size=5"
+    missed = r"type=item_get key={} status={} clsid=0 cfd=\d+ size=0"
+    assert re.fullmatch(found, next_line())
+    assert re.fullmatch(missed.format("none", "not_found"), next_line())
+    assert re.fullmatch(missed.format("old", "expired"), next_line())
+    assert re.fullmatch(found, next_line())
+    assert re.fullmatch(missed.format("a%2Cb", "flushed"), next_line())
+
+
+def test_watch_keeps_a_connections_reads_and_writes_in_order(server, wire, watch):
+    both, writes = watch(server, "fetchers mutations"), watch(server, "mutations")
+    wire.send("get k\r\nset k 0 0 1\r\nx\r\nget k\r\n")
+
+    statuses = [both().split()[2] for _ in range(3)]
+    assert statuses == ["status=not_found", "status=stored", "status=found"]
+    assert writes().startswith("type=item_store ")
+
+
 def test_watch_takes_several_kinds(server, wire, watch):
     next_line = watch(server, "deletions mutations")
     wire.set("k", "a")
@@ -148,7 +175,7 @@ def test_watch_takes_several_kinds(server, wire, watch):
     assert [next_line().split()[0] for _ in range(2)] == ["type=item_store", "type=deleted"]
 
 
-@pytest.mark.parametrize("kind", ["", "fetchers", "connevents"])
+@pytest.mark.parametrize("kind", ["sysevents", "connevents"])
 def test_other_kinds_of_watch_name_the_ones_on_offer(wire, kind):
     assert re.match(r"CLIENT_ERROR .*mutations", wire.ask(f"watch {kind}"))
     assert wire.ask("mn") == "MN"

@@ -25,8 +25,11 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     }
     module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
     module.add("PROTOCOL_VERSION", memglass_protocol::VERSION)?;
-    module.add("OPS", names(Op::ALL, Op::name))?;
-    module.add("OUTCOMES", names(Outcome::ALL, Outcome::name))?;
+    // Plugins get no reads, so a filter must not name them.
+    let ops: Vec<_> = Op::ALL.iter().copied().filter(|op| !op.is_read()).collect();
+    let outcomes: Vec<_> = Outcome::ALL.iter().copied().filter(|it| !it.is_read()).collect();
+    module.add("OPS", names(&ops, Op::name))?;
+    module.add("OUTCOMES", names(&outcomes, Outcome::name))?;
     module.add("REASONS", names(Reason::ALL, Reason::name))?;
     module.add("FINDINGS", names(Finding::ALL, Finding::name))?;
     module.add("SNAPSHOT_MAGIC", &SNAPSHOT_MAGIC[..])?;

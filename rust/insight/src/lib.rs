@@ -5,6 +5,7 @@
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
 
+mod clients;
 mod doctor;
 mod event;
 mod explain;
@@ -12,9 +13,10 @@ mod redact;
 mod text;
 mod top;
 
+pub use clients::{ClientReport, Usage, clients};
 pub use doctor::{Diagnosis, doctor};
 pub use event::EventEncoder;
 pub use explain::{KeyReport, explain};
 pub use redact::Redaction;
 pub use text::Text;
-pub use top::{Top, top};
+pub use top::{Busiest, Top, top};

@@ -1,5 +1,7 @@
 //! Users' bytes as text that is inert in JSON, logs and terminals, and gives the bytes back exactly.
 
+use std::fmt;
+
 use memglass_journal::{Names, WriterId};
 use serde::Serialize;
 
@@ -18,6 +20,12 @@ impl Text {
     /// A writer's name, unless it is nobody.
     pub fn of_writer(writer: WriterId, names: &Names) -> Option<Self> {
         names.get(writer).map(Self::of)
+    }
+}
+
+impl fmt::Display for Text {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.0.fmt(f)
     }
 }
 

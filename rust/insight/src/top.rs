@@ -13,10 +13,24 @@ use crate::text::Text;
 
 const RECENT_FINDINGS: usize = 10;
 
+/// Keys and writers with their rates a second, highest first.
+pub struct Busiest<K> {
+    /// Keys by their requests.
+    pub by_requests: Vec<(K, f64)>,
+    /// Keys by the bytes of their values, read and written.
+    pub by_bytes: Vec<(K, f64)>,
+    /// Keys by their misses.
+    pub by_misses: Vec<(K, f64)>,
+    /// Writers by their writes.
+    pub writers: Vec<(WriterId, f64)>,
+}
+
 /// What is busiest now.
 #[derive(Serialize)]
 pub struct Top {
     keys: Vec<KeyRate>,
+    keys_by_bytes: Vec<KeyRate>,
+    keys_by_misses: Vec<KeyRate>,
     writers: Vec<WriterRate>,
     findings: Vec<Box<RawValue>>,
 }
@@ -33,13 +47,8 @@ struct WriterRate {
     per_second: f64,
 }
 
-/// The report on these keys and writers, each with its requests a second.
-pub fn top(
-    store: &Store,
-    keys: &[(impl AsRef<[u8]>, f64)],
-    writers: &[(WriterId, f64)],
-    now: Now,
-) -> Top {
+/// The report on these keys and writers.
+pub fn top<K: AsRef<[u8]>>(store: &Store, busiest: &Busiest<K>, now: Now) -> Top {
     let groups = doctor::groups(store, now);
     let mut events: Vec<_> = groups.iter().map(FindingGroup::example).collect();
     events.sort_by_key(|event| Reverse((event.record.unix_us, event.record.seq)));
@@ -50,15 +59,16 @@ pub fn top(
     let names = store.writers.names();
     let mut encoder = EventEncoder::new(&names);
     let rounded = |rate: &f64| (rate * 10.0).round() / 10.0;
-    let keys = keys
-        .iter()
-        .map(|(key, rate)| KeyRate { key: Text::of(key.as_ref()), per_second: rounded(rate) });
-    let writers = writers.iter().map(|(writer, rate)| WriterRate {
+    let key_rate =
+        |(key, rate): &(K, f64)| KeyRate { key: Text::of(key.as_ref()), per_second: rounded(rate) };
+    let writers = busiest.writers.iter().map(|(writer, rate)| WriterRate {
         writer: Text::of_writer(*writer, &names),
         per_second: rounded(rate),
     });
     Top {
-        keys: keys.collect(),
+        keys: busiest.by_requests.iter().map(key_rate).collect(),
+        keys_by_bytes: busiest.by_bytes.iter().map(key_rate).collect(),
+        keys_by_misses: busiest.by_misses.iter().map(key_rate).collect(),
         writers: writers.collect(),
         findings: events.iter().map(|event| encoder.embed(event)).collect(),
     }

@@ -44,6 +44,7 @@ named! {
         FlushAll = "flush_all",
         Evict = "evict",
         Expire = "expire",
+        Get = "get",
     }
 }
 
@@ -66,6 +67,8 @@ named! {
         NonNumeric = "non_numeric",
         Malformed = "malformed",
         Forbidden = "forbidden",
+        Hit = "hit",
+        Miss = "miss",
     }
 }
 
@@ -95,6 +98,11 @@ named! {
 }
 
 impl Op {
+    /// Whether only [`ReadFollowers`](crate::ReadFollowers) hear of it.
+    pub fn is_read(self) -> bool {
+        self == Self::Get
+    }
+
     /// Whether the request carries a value.
     pub fn is_storage(self) -> bool {
         match self {
@@ -108,12 +116,18 @@ impl Op {
             | Self::Invalidate
             | Self::FlushAll
             | Self::Evict
-            | Self::Expire => false,
+            | Self::Expire
+            | Self::Get => false,
         }
     }
 }
 
 impl Outcome {
+    /// Whether it is what comes of a read.
+    pub fn is_read(self) -> bool {
+        matches!(self, Self::Hit | Self::Miss)
+    }
+
     /// An error, as against a condition that did not hold.
     pub fn is_error(self) -> bool {
         match self {
@@ -126,7 +140,9 @@ impl Outcome {
             | Self::Expired
             | Self::NotStored
             | Self::Exists
-            | Self::NotFound => false,
+            | Self::NotFound
+            | Self::Hit
+            | Self::Miss => false,
             Self::TooLarge
             | Self::NoMemory
             | Self::BadLength

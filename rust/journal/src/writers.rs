@@ -17,7 +17,7 @@ impl WriterId {
     /// The writer of what no request caused.
     pub const NOBODY: Self = Self(0);
     /// Everyone who came after the table was full.
-    const OTHER: Self = Self(1);
+    pub const OTHER: Self = Self(1);
 
     /// The number itself.
     pub fn index(self) -> usize {

@@ -45,8 +45,13 @@ pub enum Admin<'a> {
     Doctor,
     /// `top`.
     Top,
+    /// `clients`.
+    Clients,
     /// `tail`. The frame's key is the pattern.
-    Tail,
+    Tail {
+        /// Whether reads are wanted as well as changes.
+        reads: bool,
+    },
     /// The binary request for the list of SASL mechanisms.
     SaslMechanisms,
     /// A login, by SASL PLAIN or by the first `set` of a text connection.
@@ -120,6 +125,8 @@ impl Classes {
 /// The kinds of event that a `watch` asks for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Watch {
+    /// Reads.
+    pub fetchers: bool,
     /// Attempts to store an item.
     pub mutations: bool,
     /// Items that left to make room.

@@ -100,7 +100,7 @@ errors! {
     BAD_CLASS: Invalid = "BADCLASS invalid class id";
     BAD_AUTOMOVE_WINDOW: Invalid = "CLIENT_ERROR automove window too low or too high";
     BAD_SHUTDOWN_MODE: Invalid = "CLIENT_ERROR invalid shutdown mode";
-    UNSUPPORTED_WATCH: Invalid = "CLIENT_ERROR watch supports only mutations, evictions and deletions";
+    UNSUPPORTED_WATCH: Invalid = "CLIENT_ERROR watch supports only fetchers, mutations, evictions and deletions";
     TOO_MANY_FOLLOWERS: Denied = "WATCHER_TOO_MANY log watcher limit reached";
     PIPELINED_METADUMP: Invalid = "ERROR cannot pipeline other commands before metadump";
     PIPELINED_MGDUMP: Invalid = "ERROR cannot pipeline other commands before mgdump";
@@ -115,6 +115,7 @@ errors! {
     EXPLAIN_FORBIDDEN: Denied = "CLIENT_ERROR explain not allowed";
     DOCTOR_FORBIDDEN: Denied = "CLIENT_ERROR doctor not allowed";
     TOP_FORBIDDEN: Denied = "CLIENT_ERROR top not allowed";
+    CLIENTS_FORBIDDEN: Denied = "CLIENT_ERROR clients not allowed";
     CACHEDUMP_FORBIDDEN: Denied = "CLIENT_ERROR stats cachedump not allowed";
     DETAIL_FORBIDDEN: Denied = "CLIENT_ERROR stats detail not allowed";
     METADUMP_FORBIDDEN: Denied = "ERROR metadump not allowed";

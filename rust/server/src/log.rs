@@ -22,6 +22,7 @@ pub enum Level {
 pub struct Log {
     pub verbosity: AtomicU32,
     pub failed_logins: Throttle,
+    pub flushes: Throttle,
     pub uid_errors: Throttle,
     /// The lines, and how many found no room.
     pending: Mutex<(Vec<(Level, String)>, u64)>,
@@ -33,6 +34,7 @@ impl Log {
         Self {
             verbosity: verbosity.into(),
             failed_logins: Throttle::new(5),
+            flushes: Throttle::new(10),
             uid_errors: Throttle::default(),
             pending: Mutex::default(),
         }

@@ -1,4 +1,4 @@
-//! Who is connected: for the connection limit, the choice of a worker, and `stats conns`.
+//! Who is connected: for the connection limit, the choice of a worker, `stats conns` and `clients`.
 
 use std::collections::{BTreeMap, HashMap};
 use std::fmt;
@@ -8,11 +8,15 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
+use memglass_insight::Usage;
 use memglass_journal::{WriterId, Writers};
 use memglass_store::Now;
 use parking_lot::Mutex;
 
 use crate::source::Source;
+
+/// A connection that has been silent for this long counts as idle.
+const IDLE: Duration = Duration::from_secs(60);
 
 /// One end of a connection, shown as memcached shows it.
 #[derive(Clone)]
@@ -80,6 +84,9 @@ pub struct Peer {
     renamed: AtomicBool,
     active_ms: AtomicU64,
     activity: AtomicU8,
+    requests: AtomicU64,
+    /// Only its worker may write `requests`, so a reset notes what to subtract.
+    requests_at_reset: AtomicU64,
 }
 
 impl Peer {
@@ -108,6 +115,8 @@ impl Peer {
             renamed: false.into(),
             active_ms: now.ms.into(),
             activity: (Activity::Waiting as u8).into(),
+            requests: 0.into(),
+            requests_at_reset: 0.into(),
         }
     }
 
@@ -129,6 +138,18 @@ impl Peer {
     #[inline]
     pub fn set_active(&self, now: Now) {
         self.active_ms.store(now.ms, Relaxed);
+    }
+
+    /// Notes how many requests it has made in all.
+    #[inline]
+    pub fn set_requests(&self, requests: u64) {
+        self.requests.store(requests, Relaxed);
+    }
+
+    fn usage(&self) -> Usage {
+        let at_reset = self.requests_at_reset.load(Relaxed);
+        let requests = self.requests.load(Relaxed).saturating_sub(at_reset);
+        Usage { opened: 1, requests, ..Usage::default() }
     }
 
     /// The time since it was last served.
@@ -162,6 +183,8 @@ struct Clients {
     per_worker: Vec<usize>,
     /// Those in reserved places, oldest first.
     reserved: Vec<Arc<Peer>>,
+    /// What the connections that have closed did. The number of writers is bounded.
+    closed: HashMap<WriterId, Usage>,
 }
 
 impl Peers {
@@ -172,7 +195,7 @@ impl Peers {
 
     /// Lists a client, and assigns it to the one of the `workers` that has the fewest.
     pub fn add_client(&self, peer: Peer, workers: usize) -> Arc<Peer> {
-        let Clients { by_descriptor, per_worker, reserved } = &mut *self.clients.lock();
+        let Clients { by_descriptor, per_worker, reserved, .. } = &mut *self.clients.lock();
         per_worker.resize(workers, 0);
         let worker = (0..workers).min_by_key(|&worker| per_worker[worker]).unwrap_or(0);
         per_worker[worker] += 1;
@@ -190,6 +213,30 @@ impl Peers {
         clients.by_descriptor.remove(&peer.descriptor);
         clients.per_worker[peer.worker] -= 1;
         clients.reserved.retain(|other| other.descriptor != peer.descriptor);
+        *clients.closed.entry(*peer.writer.lock()).or_default() += peer.usage();
+    }
+
+    /// Each writer's connections. One counts wholly for the writer that it was last named as.
+    pub fn usage(&self, now: Now) -> HashMap<WriterId, Usage> {
+        let (mut usage, open) = {
+            let clients = self.clients.lock();
+            (clients.closed.clone(), clients.by_descriptor.values().cloned().collect::<Vec<_>>())
+        };
+        for peer in open {
+            let idle = matches!(peer.activity(), Activity::Waiting) && peer.idle(now) >= IDLE;
+            *usage.entry(*peer.writer.lock()).or_default() +=
+                Usage { open: 1, idle: idle.into(), ..peer.usage() };
+        }
+        usage
+    }
+
+    /// Forgets closed connections, and the requests of open ones.
+    pub fn reset_usage(&self) {
+        let mut clients = self.clients.lock();
+        clients.closed.clear();
+        for peer in clients.by_descriptor.values() {
+            peer.requests_at_reset.store(peer.requests.load(Relaxed), Relaxed);
+        }
     }
 
     /// How many clients are connected.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
-use memglass_journal::Subscriber;
+use memglass_journal::{ReadFollowers, Subscriber};
 use memglass_store::Store;
 use parking_lot::{Mutex, RwLock};
 
@@ -38,6 +38,8 @@ pub struct Shared {
     pub plugins: Mutex<Vec<Arc<Subscriber>>>,
     /// Connections in `watch` or `tail`.
     pub followers: AtomicUsize,
+    /// Those of them that follow reads.
+    pub read_followers: ReadFollowers,
     /// What `lru_crawler` last asked for. Tools read it back, but expiry is always on.
     pub crawler_enabled: AtomicBool,
 }
@@ -64,6 +66,7 @@ impl Shared {
             tasks: TaskQueue::default(),
             plugins: Mutex::default(),
             followers: AtomicUsize::new(0),
+            read_followers: ReadFollowers::default(),
             crawler_enabled: AtomicBool::new(true),
             settings,
         })

@@ -25,9 +25,13 @@ pub fn parse<'a>(blank: Frame<'a>, name: &[u8], line: Words<'a>) -> Frame<'a> {
         b"watch" => watch(words),
         b"doctor" => Ok(Admin::Doctor),
         b"top" => Ok(Admin::Top),
+        b"clients" => Ok(Admin::Clients),
         b"me" => return keyed(blank, words, Admin::Inspect),
         b"explain" => return keyed(blank, words, Admin::Explain),
-        b"tail" => return keyed(blank, words, Admin::Tail),
+        b"tail" => {
+            let reads = line.skip(1).any(|word| word == b"r");
+            return keyed(blank, words, Admin::Tail { reads });
+        }
         b"lru_crawler" => crawler(words),
         b"slabs" => slabs(words),
         b"verbosity" => words.next().and_then(unsigned).map(Admin::Verbosity).ok_or(BAD_FORMAT),
@@ -46,7 +50,7 @@ pub fn parse<'a>(blank: Frame<'a>, name: &[u8], line: Words<'a>) -> Frame<'a> {
         _ => Err(UNKNOWN_COMMAND),
     };
     let always_answers =
-        matches!(name, b"mn" | b"version" | b"stats" | b"watch" | b"doctor" | b"top")
+        matches!(name, b"mn" | b"version" | b"stats" | b"watch" | b"doctor" | b"top" | b"clients")
             || matches!(admin, Ok(Admin::Dump(..)));
     Frame {
         command: admin.map_or_else(Command::from, Command::Admin),
@@ -60,7 +64,8 @@ fn keyed<'a>(blank: Frame<'a>, mut words: Words<'a>, admin: Admin<'a>) -> Frame<
     let key = words.next().unwrap_or_default();
     let base64 = words.next() == Some(b"b");
     let len = if base64 { decoded_len(key) } else { Some(key.len()) };
-    if !len.is_some_and(|len| admin == Admin::Tail || (1..=MAX_KEY_LEN).contains(&len)) {
+    let is_pattern = matches!(admin, Admin::Tail { .. });
+    if !len.is_some_and(|len| is_pattern || (1..=MAX_KEY_LEN).contains(&len)) {
         return blank;
     }
     let style = Style::Meta(Meta { base64, ..Meta::default() });
@@ -119,15 +124,17 @@ fn watch(words: Words) -> OrError {
     let mut watch = Watch::default();
     for kind in words {
         match kind {
+            b"fetchers" => watch.fetchers = true,
             b"mutations" => watch.mutations = true,
             b"evictions" => watch.evictions = true,
             b"deletions" => watch.deletions = true,
-            b"fetchers" | b"connevents" | b"sysevents" | b"rawcmds" | b"proxyreqs"
-            | b"proxyevents" | b"proxyuser" => return Err(error::UNSUPPORTED_WATCH),
+            b"connevents" | b"sysevents" | b"rawcmds" | b"proxyreqs" | b"proxyevents"
+            | b"proxyuser" => return Err(error::UNSUPPORTED_WATCH),
             _ => return Err(UNKNOWN_COMMAND),
         }
     }
-    if watch == Watch::default() { Err(error::UNSUPPORTED_WATCH) } else { Ok(Admin::Watch(watch)) }
+    watch.fetchers |= watch == Watch::default();
+    Ok(Admin::Watch(watch))
 }
 
 fn crawler(mut words: Words) -> OrError {

@@ -35,7 +35,9 @@ impl Answer {
             | Outcome::Expired
             | Outcome::BadLength
             | Outcome::Malformed
-            | Outcome::Forbidden => Err(error::UNEXPECTED_OUTCOME),
+            | Outcome::Forbidden
+            | Outcome::Hit
+            | Outcome::Miss => Err(error::UNEXPECTED_OUTCOME),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use memglass_journal::{Event, Filter, Op, Outcome};
+use memglass_journal::{Event, Filter, Op, Outcome, Reason};
 use memglass_store::Class;
 
 use super::listing::{Escaped, yes_or_no};
@@ -11,6 +11,7 @@ use crate::Watch;
 /// The `type=` of a line.
 #[derive(Clone, Copy)]
 enum Kind {
+    Read,
     /// An attempt to store a value.
     Store,
     /// A change to a counter, which has a line only if it created the item.
@@ -25,6 +26,7 @@ impl Kind {
             Op::Set | Op::Add | Op::Replace | Op::Append | Op::Prepend | Op::Cas => {
                 Some(Self::Store)
             }
+            Op::Get => Some(Self::Read),
             Op::Incr | Op::Decr => Some(Self::Counter),
             Op::Delete => Some(Self::Deletion),
             Op::Evict => Some(Self::Eviction),
@@ -43,7 +45,9 @@ fn is_reported(outcome: Outcome) -> bool {
         | Outcome::TooLarge
         | Outcome::NoMemory
         | Outcome::Evicted
-        | Outcome::Deleted => true,
+        | Outcome::Deleted
+        | Outcome::Hit
+        | Outcome::Miss => true,
         Outcome::Touched
         | Outcome::Flushed
         | Outcome::Scheduled
@@ -58,6 +62,7 @@ fn is_reported(outcome: Outcome) -> bool {
 /// The events that `line` may have a line for.
 pub fn filter(watch: Watch) -> Filter {
     let is_wanted = |kind| match kind {
+        Kind::Read => watch.fetchers,
         Kind::Store | Kind::Counter => watch.mutations,
         Kind::Deletion => watch.deletions,
         Kind::Eviction => watch.evictions,
@@ -95,6 +100,17 @@ fn details(event: &Event) -> Option<String> {
         ))
     };
     match Kind::of(record.op)? {
+        Kind::Read => {
+            let status = match record.reason() {
+                None => "found",
+                Some(Reason::Expired) => "expired",
+                Some(Reason::Flushed) => "flushed",
+                Some(Reason::Evicted | Reason::Deleted | Reason::Unknown) => "not_found",
+            };
+            let (class, size) = record.item().map_or((0, 0), |it| (class_of(it.size), it.size));
+            let fd = record.origin.descriptor;
+            Some(format!("item_get key={key} status={status} clsid={class} cfd={fd} size={size}"))
+        }
         Kind::Store => stored_by(record.op),
         Kind::Counter if record.previous().is_some() => None,
         Kind::Counter => stored_by(Op::Add),

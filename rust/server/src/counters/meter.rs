@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use arrayvec::ArrayVec;
+use memglass_insight::Busiest;
 use memglass_journal::{MAX_KEY_LEN, WriterId};
 use memglass_store::{CLASS_COUNT, Class};
 use parking_lot::Mutex;
@@ -68,6 +69,8 @@ type SampledKey = ArrayVec<u8, MAX_KEY_LEN>;
 pub struct Meter {
     slots: [AtomicU64; SLOTS],
     keys: Sampler<SampledKey>,
+    bytes: Sampler<SampledKey>,
+    misses: Sampler<SampledKey>,
     writers: Sampler<WriterId>,
 }
 
@@ -75,8 +78,10 @@ impl Meter {
     fn new() -> Self {
         Self {
             slots: [const { AtomicU64::new(0) }; SLOTS],
-            keys: Sampler::new(),
-            writers: Sampler::new(),
+            keys: Sampler::new(1024),
+            bytes: Sampler::new(256),
+            misses: Sampler::new(256),
+            writers: Sampler::new(1024),
         }
     }
 
@@ -101,13 +106,25 @@ impl Meter {
     /// Offers a requested key for `top`.
     #[inline]
     pub fn sample_key(&self, key: &[u8]) {
-        self.keys.offer(|| key.iter().copied().collect());
+        self.keys.offer(1, || key.iter().copied().collect());
+    }
+
+    /// Offers a key whose value, of this length, was read or written.
+    #[inline]
+    pub fn sample_bytes(&self, key: &[u8], value_len: usize) {
+        self.bytes.offer(value_len as u64, || key.iter().copied().collect());
+    }
+
+    /// Offers a key that a read did not find.
+    #[inline]
+    pub fn sample_miss(&self, key: &[u8]) {
+        self.misses.offer(1, || key.iter().copied().collect());
     }
 
     /// Offers the writer of a change for `top`.
     #[inline]
     pub fn sample_writer(&self, writer: WriterId) {
-        self.writers.offer(|| writer);
+        self.writers.offer(1, || writer);
     }
 
     /// With one writer, a load and a store do, and cost far less than an atomic addition.
@@ -160,20 +177,23 @@ impl Meters {
         *at_reset = std::array::from_fn(|slot| self.sum(slot));
     }
 
-    /// With their requests a second, busiest first.
-    pub fn hot_keys(&self) -> Vec<(SampledKey, f64)> {
-        sampler::busiest(self.all.iter().map(|meter| &meter.keys))
-    }
-
-    /// With their writes a second, busiest first.
-    pub fn busy_writers(&self) -> Vec<(WriterId, f64)> {
-        sampler::busiest(self.all.iter().map(|meter| &meter.writers))
+    /// What the samples of the last few seconds show.
+    pub fn busiest(&self) -> Busiest<SampledKey> {
+        let meters = || self.all.iter();
+        Busiest {
+            by_requests: sampler::busiest(meters().map(|meter| &meter.keys)),
+            by_bytes: sampler::busiest(meters().map(|meter| &meter.bytes)),
+            by_misses: sampler::busiest(meters().map(|meter| &meter.misses)),
+            writers: sampler::busiest(meters().map(|meter| &meter.writers)),
+        }
     }
 
     /// Lets old samples lapse. It is called at least once a second.
     pub fn age_samples(&self) {
         for meter in &self.all {
             meter.keys.age();
+            meter.bytes.age();
+            meter.misses.age();
             meter.writers.age();
         }
     }

@@ -1,30 +1,31 @@
 //! What is busiest, estimated from a fixed number of samples whatever the request rate.
 //!
-//! A window starts by keeping every request. Each time that it fills, it drops half of its samples
-//! and samples half as often from then on, so that every request has had the same chance.
+//! A request has a weight, such as 1 or its bytes, and its chance of being kept follows that. A
+//! window starts by keeping every request. Each time that it fills, it doubles the weight that a
+//! sample stands for, and thins out the lighter ones to match, so that no estimate is biased.
 
 use std::collections::HashMap;
 use std::hash::Hash;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-const SAMPLES: usize = 1024;
 const WINDOW: Duration = Duration::from_secs(5);
 const REPORTED: usize = 20;
 
 /// One thread's samples.
 pub struct Sampler<T> {
-    /// Requests to pass over before the next sample.
-    skip: AtomicU32,
+    /// The weight to pass over before the next sample.
+    skip: AtomicU64,
     windows: Mutex<Windows<T>>,
 }
 
 struct Windows<T> {
-    samples: Vec<T>,
-    /// How many requests each sample stands for.
-    stride: u32,
+    /// Each with the weight that it stands for.
+    samples: Vec<(T, f64)>,
+    /// The least weight that a sample stands for.
+    stride: f64,
     started: Instant,
     /// The busiest of the window before, with their estimated counts.
     earlier: Vec<(T, f64)>,
@@ -33,40 +34,44 @@ struct Windows<T> {
 }
 
 impl<T: Clone + Eq + Hash> Sampler<T> {
-    /// A sampler whose first window starts now.
-    pub fn new() -> Self {
+    /// A sampler whose first window starts now, and which keeps at most `capacity` samples.
+    pub fn new(capacity: usize) -> Self {
         let windows = Windows {
-            samples: Vec::with_capacity(SAMPLES),
-            stride: 1,
+            samples: Vec::with_capacity(capacity),
+            stride: 1.0,
             started: Instant::now(),
             earlier: Vec::new(),
             earlier_started: Instant::now(),
             random: fastrand::Rng::new(),
         };
-        Self { skip: AtomicU32::new(0), windows: Mutex::new(windows) }
+        Self { skip: AtomicU64::new(0), windows: Mutex::new(windows) }
     }
 
     /// Notes one request. `sample` is called only if the request is kept.
     #[inline]
-    pub fn offer(&self, sample: impl FnOnce() -> T) {
-        match self.skip.load(Relaxed) {
-            0 => self.keep(sample()),
-            skip => self.skip.store(skip - 1, Relaxed),
+    pub fn offer(&self, weight: u64, sample: impl FnOnce() -> T) {
+        let skip = self.skip.load(Relaxed);
+        match skip.checked_sub(weight) {
+            Some(skip) => self.skip.store(skip, Relaxed),
+            None => self.keep(sample, weight - skip - 1),
         }
     }
 
+    /// The unit of weight that ended the gap stands for a stride. Those after it count as they are.
     #[cold]
-    fn keep(&self, sample: T) {
+    fn keep(&self, sample: impl FnOnce() -> T, overshoot: u64) {
         let Windows { samples, stride, random, .. } = &mut *self.windows.lock();
-        samples.push(sample);
-        if samples.len() == SAMPLES {
-            while samples.len() > SAMPLES / 2 {
-                samples.swap_remove(random.usize(..samples.len()));
+        samples.push((sample(), *stride + overshoot as f64));
+        if samples.len() == samples.capacity() {
+            while samples.len() > samples.capacity() / 4 * 3 {
+                *stride *= 2.0;
+                samples.retain(|(_, weight)| random.f64() * *stride < *weight);
+                samples.iter_mut().for_each(|(_, weight)| *weight = weight.max(*stride));
             }
-            *stride = (*stride * 2).min(1 << 30);
         }
-        // Even gaps would keep step with a client's loop, and see only some of its keys.
-        self.skip.store(random.u32(..*stride * 2 - 1), Relaxed);
+        // Geometric gaps give every unit the same chance, and never keep step with a client's loop.
+        let gap = (-random.f64()).ln_1p() / (-1.0 / *stride).ln_1p();
+        self.skip.store(gap as u64, Relaxed);
     }
 
     /// Starts a new window, if it is time.
@@ -76,7 +81,7 @@ impl<T: Clone + Eq + Hash> Sampler<T> {
             windows.earlier = largest(windows.counts(), 5 * REPORTED);
             windows.earlier_started = std::mem::replace(&mut windows.started, Instant::now());
             windows.samples.clear();
-            windows.stride = 1;
+            windows.stride = 1.0;
             self.skip.store(0, Relaxed);
         }
     }
@@ -84,8 +89,8 @@ impl<T: Clone + Eq + Hash> Sampler<T> {
 
 impl<T: Clone + Eq + Hash> Windows<T> {
     fn counts(&self) -> impl Iterator<Item = (T, f64)> {
-        let stride = f64::from(self.stride);
-        let counts = sums(self.samples.iter().map(move |sample| (sample, stride)));
+        let stride = self.stride;
+        let counts = sums(self.samples.iter().map(|(sample, weight)| (sample, *weight)));
         // Among many keys, some are sampled once or twice by chance alone.
         let is_evidence = move |&(_, count): &(_, f64)| stride == 1.0 || count > 2.0 * stride;
         counts.filter(is_evidence).map(|(sample, count)| (sample.clone(), count))
@@ -126,12 +131,24 @@ mod tests {
 
     #[test]
     fn estimates_a_hot_key_and_reports_no_cold_one() {
-        let sampler = Sampler::new();
+        let sampler = Sampler::new(1024);
         sampler.windows.lock().random.seed(1);
         for request in 1..=2_000_000_u32 {
-            sampler.offer(|| if request % 4 == 0 { 0 } else { request });
+            sampler.offer(1, || if request % 4 == 0 { 0 } else { request });
         }
         let counts: Vec<_> = sampler.windows.lock().counts().collect();
         assert!(matches!(counts[..], [(0, 400_000.0..600_000.0)]), "{counts:?}");
+    }
+
+    #[test]
+    fn weighs_a_rare_large_value_against_a_frequent_small_one() {
+        let sampler = Sampler::new(1024);
+        sampler.windows.lock().random.seed(1);
+        for request in 0..1_000_000_u32 {
+            let (key, bytes) = if request % 10_000 == 0 { (0, 800_000) } else { (1, 40) };
+            sampler.offer(bytes, || key);
+        }
+        let bytes = largest(sampler.windows.lock().counts(), 3);
+        assert!(matches!(bytes[..], [(0, 72e6..88e6), (1, 32e6..48e6)]), "{bytes:?}");
     }
 }

@@ -141,7 +141,12 @@ impl<'a> Connection<'a> {
         }
         replies.reserve_exact(room);
         let input = self.inbox.joined_with(fresh);
+        let writer = self.session.writer();
         let (taken, pause) = self.session.run(input, replies, room, now, self.context);
+        self.peer.set_requests(self.session.requests());
+        if self.session.writer() != writer {
+            self.peer.rename(|| self.session.writer());
+        }
         self.inbox.keep_rest(fresh, taken, matches!(pause, Pause::Input(_)));
         let finished = self.transport.ended && matches!(pause, Pause::Input(_) | Pause::Events);
         self.pause = if finished { Pause::Close } else { pause };

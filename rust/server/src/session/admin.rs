@@ -56,10 +56,11 @@ impl Turn<'_, '_> {
             Admin::Inspect => self.inspect(key),
             Admin::Dump(dump, classes) => self.begin_dump(dump, classes),
             Admin::Watch(watch) => self.begin_watch(watch),
-            Admin::Tail => self.begin_tail(key),
+            Admin::Tail { reads } => self.begin_tail(key, reads),
             Admin::Explain => self.report(|out| reports::explain(out, shared, key, now))?,
             Admin::Doctor => self.report(|out| reports::doctor(out, shared, now))?,
             Admin::Top => self.report(|out| reports::top(out, shared, now))?,
+            Admin::Clients => self.report(|out| reports::clients(out, shared, now))?,
             Admin::MemoryLimit { megabytes } => {
                 self.post_task(Task::SetMemoryLimit((megabytes as usize) << 20), style);
             }

@@ -35,7 +35,9 @@ impl Counted {
             | Outcome::Flushed
             | Outcome::Scheduled
             | Outcome::Evicted
-            | Outcome::Expired => Self::Other,
+            | Outcome::Expired
+            | Outcome::Hit
+            | Outcome::Miss => Self::Other,
         }
     }
 }

@@ -21,15 +21,15 @@ const BYTES_PER_TURN: usize = 32 << 10;
 
 impl<'a> Turn<'a, '_> {
     pub(super) fn begin_watch(&mut self, kinds: Watch) {
-        self.begin_following(watch::filter(kinds), Format::Watch);
+        self.begin_following(watch::filter(kinds), kinds.fetchers, Format::Watch);
     }
 
-    pub(super) fn begin_tail(&mut self, pattern: &[u8]) {
+    pub(super) fn begin_tail(&mut self, pattern: &[u8], reads: bool) {
         let keys = if pattern.is_empty() { Vec::new() } else { vec![Pattern::new(pattern)] };
-        self.begin_following(Filter { keys, ..Filter::default() }, Format::Json);
+        self.begin_following(Filter { keys, ..Filter::default() }, reads, Format::Json);
     }
 
-    fn begin_following(&mut self, filter: Filter, format: Format) {
+    fn begin_following(&mut self, filter: Filter, reads: bool, format: Format) {
         let shared = self.shared;
         let one_more = |count| (count < MAX_FOLLOWERS).then_some(count + 1);
         if shared.followers.fetch_update(Relaxed, Relaxed, one_more).is_err() {
@@ -38,6 +38,9 @@ impl<'a> Turn<'a, '_> {
         let subscriber =
             Arc::new(Subscriber::new(String::new(), filter, QUEUE_BYTES, Overflow::Drop));
         shared.store.subscribe(&subscriber);
+        if reads {
+            shared.read_followers.subscribe(&subscriber);
+        }
         self.session.state = State::Following(Box::new(Follower {
             shared,
             subscriber,

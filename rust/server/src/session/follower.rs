@@ -31,6 +31,7 @@ impl Drop for Follower<'_> {
         if !std::thread::panicking() {
             self.shared.store.unsubscribe(&self.subscriber);
         }
+        self.shared.read_followers.unsubscribe(&self.subscriber);
         self.shared.followers.fetch_sub(1, Relaxed);
     }
 }

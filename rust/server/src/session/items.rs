@@ -1,16 +1,19 @@
 //! The commands that read and change items: run on the store, answered and counted.
 
 use arrayvec::ArrayVec;
-use memglass_journal::Outcome;
+use memglass_insight::Text;
+use memglass_journal::{Facts, Op, Outcome, Reason, Record};
 use memglass_protocol::{Command, Frame, Style, Words, error, reply};
 use memglass_store::{
-    Adjust, Call, Delete, Fetch, Fetched, Hit, Key, Miss, Mode, Output, PREFETCH_BATCH, Write,
+    Adjust, Call, Deadline, Delete, Fetch, Fetched, Hit, Key, Miss, Mode, Now, Output,
+    PREFETCH_BATCH, Write,
 };
 
 use super::admin::ADMIN_COST;
 use super::state::{MultiGet, State};
 use super::turn::{Pause, Step, Turn};
 use crate::counters::{ClassCount, Count, PrefixCount};
+use crate::log::Level;
 
 /// An append copies the whole item, and this much of it costs as much as a request.
 const BYTES_PER_CREDIT: usize = 2048;
@@ -59,7 +62,15 @@ impl Turn<'_, '_> {
         };
         let touches = fetch.touch.is_some();
         let out = &mut Output::new(self.out, room);
-        let fetched = self.shared.store.fetch(key, fetch, call, out, answer);
+        let (followed, now) = (self.shared.read_followers.any(), self.now);
+        let (mut value_len, mut found) = (0, None);
+        let fetched = self.shared.store.fetch(key, fetch, call, out, |out, hit| {
+            value_len = hit.item.value_len();
+            if followed {
+                found = facts_of(hit, now);
+            }
+            answer(out, hit);
+        });
         out.copy_pages();
         match fetched {
             Fetched::NoRoom(len) => return Err(self.out_of_room(len + reply::MAX_OVERHEAD)),
@@ -78,11 +89,33 @@ impl Turn<'_, '_> {
             }
         }
         let hit = matches!(fetched, Fetched::Hit(_));
+        if !hit {
+            self.meter.sample_miss(key.bytes);
+        } else if !fetch.without_value {
+            self.meter.sample_bytes(key.bytes, value_len);
+        }
+        if followed {
+            self.publish_read(key, fetched, found);
+        }
         if !matches!(style, Style::Text { .. }) {
             let count = if hit { PrefixCount::Hits } else { PrefixCount::Misses };
             self.shared.prefixes.count(key.bytes, count);
         }
         Ok(hit)
+    }
+
+    #[cold]
+    fn publish_read(&self, key: Key, fetched: Fetched, found: Option<Facts>) {
+        let outcome = if found.is_some() { Outcome::Hit } else { Outcome::Miss };
+        let mut record =
+            Record::new(Op::Get, outcome, self.session.client.origin, self.now.unix_us);
+        match (found, fetched) {
+            (Some(item), _) => record.set_item(item),
+            (None, Fetched::Miss(Miss::Expired)) => record.set_reason(Reason::Expired),
+            (None, Fetched::Miss(Miss::Flushed)) => record.set_reason(Reason::Flushed),
+            (None, _) => record.set_reason(Reason::Unknown),
+        }
+        self.shared.read_followers.publish(record, key.bytes);
     }
 
     pub(super) fn fetch_many(&mut self, get: MultiGet) -> Step {
@@ -126,6 +159,7 @@ impl Turn<'_, '_> {
         if matches!(write.mode, Mode::Append | Mode::Prepend) {
             self.credit = self.credit.saturating_sub(written.size / BYTES_PER_CREDIT);
         }
+        self.meter.sample_bytes(key.bytes, write.value.len());
         self.count_write(key.bytes, write.op(), &written);
     }
 
@@ -147,10 +181,30 @@ impl Turn<'_, '_> {
         self.meter.count(Count::Flushes);
         if self.shared.settings.allow_flush {
             store.flush(exptime, &self.call(frame.style));
+            self.log_flush(exptime);
             reply::line(self.out, frame.style, "OK");
         } else {
             store.reject_flush(Outcome::Forbidden, &self.call(frame.style));
             reply::error(self.out, frame.style, error::FLUSH_FORBIDDEN);
         }
     }
+
+    fn log_flush(&self, exptime: i64) {
+        let (log, origin) = (&self.shared.log, self.session.client.origin);
+        let Some(address) = origin.address().filter(|_| log.flushes.allows()) else { return };
+        let names = self.shared.store.writers.names();
+        let writer = Text::of(names.get(origin.writer).unwrap_or_default());
+        let deed = match Deadline::from_exptime(exptime, self.now).ttl(self.now) {
+            Some(seconds @ 1..) => format!("asked for a flush of the cache in {seconds} s"),
+            Some(0) | None => "flushed the cache".to_owned(),
+        };
+        log.write(Level::Info, format_args!("{writer} ({address}) {deed}"));
+    }
+}
+
+/// The item that a read found, unless the read itself created it.
+#[cold]
+fn facts_of(&Hit { item, cas, old_deadline, .. }: &Hit, now: Now) -> Option<Facts> {
+    let ttl = old_deadline?.ttl(now).map_or(0, |seconds| seconds.max(1) as i64);
+    Some(Facts { cas, flags: item.flags(), ttl, size: item.value_len() as u32 })
 }

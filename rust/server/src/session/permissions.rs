@@ -15,8 +15,9 @@ pub fn check(admin: Admin, shared: &Shared) -> Result<(), &'static Error> {
         Admin::Explain => (settings.allow_dump, error::EXPLAIN_FORBIDDEN),
         Admin::Doctor => (settings.allow_dump, error::DOCTOR_FORBIDDEN),
         Admin::Top => (settings.allow_dump, error::TOP_FORBIDDEN),
+        Admin::Clients => (settings.allow_dump, error::CLIENTS_FORBIDDEN),
         Admin::Watch(_) => (settings.allow_watch, error::WATCH_FORBIDDEN),
-        Admin::Tail => (settings.allow_watch, error::TAIL_FORBIDDEN),
+        Admin::Tail { .. } => (settings.allow_watch, error::TAIL_FORBIDDEN),
         Admin::Shutdown => (settings.allow_shutdown, error::SHUTDOWN_FORBIDDEN),
         Admin::SaslMechanisms | Admin::Login { .. } => {
             (shared.users.must_log_in, error::UNKNOWN_COMMAND)

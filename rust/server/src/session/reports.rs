@@ -1,4 +1,4 @@
-//! The replies to `explain`, `doctor` and `top`: lines of a word and a JSON document, then `END`.
+//! The replies to memglass's own commands: lines of a word and a JSON document, then `END`.
 
 use memglass_protocol::reply;
 use memglass_store::Now;
@@ -19,8 +19,13 @@ pub fn doctor(out: &mut Vec<u8>, shared: &Shared, now: Now) {
 }
 
 pub fn top(out: &mut Vec<u8>, shared: &Shared, now: Now) {
-    let (keys, writers) = (shared.meters.hot_keys(), shared.meters.busy_writers());
-    push_lines(out, "TOP", [memglass_insight::top(&shared.store, &keys, &writers, now)]);
+    push_lines(out, "TOP", [memglass_insight::top(&shared.store, &shared.meters.busiest(), now)]);
+    reply::end(out);
+}
+
+pub fn clients(out: &mut Vec<u8>, shared: &Shared, now: Now) {
+    let usage = shared.peers.usage(now);
+    push_lines(out, "CLIENT", memglass_insight::clients(usage, &shared.store.writers.names()));
     reply::end(out);
 }
 

@@ -49,7 +49,7 @@ impl<'t> Turn<'_, 't> {
             } else {
                 self.run_on_item(frame, key)?;
             }
-            self.take(frame.len);
+            self.take_request(frame.len);
         }
         match other {
             Some(Ok(frame)) => self.run_other(&frame),
@@ -63,7 +63,7 @@ impl<'t> Turn<'_, 't> {
         if let (Command::FetchMany { keys, touch }, Style::Values { with_cas }) =
             (frame.command, frame.style)
         {
-            self.take(frame.len - keys.len());
+            self.take_request(frame.len - keys.len());
             return self.fetch_many(MultiGet { line_left: keys.len(), touch, with_cas });
         }
         self.spend(1)?;
@@ -77,8 +77,14 @@ impl<'t> Turn<'_, 't> {
             | Command::Adjust(_)
             | Command::Delete(_) => unreachable!("run by a batch, or above"),
         }
-        self.take(frame.len);
+        self.take_request(frame.len);
         Ok(())
+    }
+
+    #[inline]
+    fn take_request(&mut self, bytes: usize) {
+        self.session.requests += 1;
+        self.take(bytes);
     }
 
     fn await_input(&mut self, need: Need) -> Pause {

@@ -13,6 +13,7 @@ pub struct Session<'a> {
     pub(super) parser: Parser,
     pub(super) client: Client,
     pub(super) state: State<'a>,
+    pub(super) requests: u64,
 }
 
 /// A request that takes more than one turn keeps its place here.
@@ -73,12 +74,22 @@ impl Session<'_> {
             binary: false,
             awaiting_login: shared.users.must_log_in,
         };
-        Self { parser, client: Client::new(origin), state: State::New }
+        Self { parser, client: Client::new(origin), state: State::New, requests: 0 }
     }
 
     /// Whether the client has yet to log in.
     pub fn awaits_login(&self) -> bool {
         self.parser.awaiting_login
+    }
+
+    /// How many requests it has run.
+    pub fn requests(&self) -> u64 {
+        self.requests
+    }
+
+    /// The writer of its requests, which a login changes.
+    pub fn writer(&self) -> WriterId {
+        self.client.origin.writer
     }
 
     /// Names the writer of the requests that follow.

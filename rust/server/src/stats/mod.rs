@@ -31,6 +31,7 @@ pub fn report(shared: &Shared, group: StatsGroup, now: Now) -> Option<Fields> {
 pub fn reset(shared: &Shared, now: Now) {
     shared.meters.reset();
     shared.prefixes.clear();
+    shared.peers.reset_usage();
     shared.store.reset_stats(now);
 }
 
