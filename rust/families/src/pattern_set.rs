@@ -35,6 +35,8 @@ struct Star {
     ordinal: usize,
     /// How many stars follow this one with only literal bytes between.
     followers: usize,
+    /// The length of the longest literal that follows it.
+    longest: usize,
     next: Node,
 }
 
@@ -86,8 +88,14 @@ impl Node {
             if position > 0 {
                 let star = node.star.get_or_insert_with(|| {
                     *followers += 1;
-                    Box::new(Star { ordinal: *followers - 1, followers: 0, next: Self::default() })
+                    Box::new(Star {
+                        ordinal: *followers - 1,
+                        followers: 0,
+                        longest: 0,
+                        next: Self::default(),
+                    })
                 });
+                star.longest = star.longest.max(literal.len());
                 (node, followers) = (&mut star.next, &mut star.followers);
             }
             node = node.reach(literal, end.entry);
@@ -197,7 +205,7 @@ impl Search<'_> {
                     if star.next.branches.is_empty() {
                         self.accept(&star.next);
                     } else if star.next.first < self.found && entered.is_first_time(star) {
-                        self.scan(&star.next, rest);
+                        self.scan(star, rest);
                     }
                     return;
                 }
@@ -205,8 +213,12 @@ impl Search<'_> {
         }
     }
 
-    /// Lets a star take each prefix of `rest` in turn, where `next` is what follows the star.
-    fn scan(&mut self, next: &Node, mut rest: &[u8]) {
+    /// Lets the star take each prefix of `rest` in turn.
+    fn scan(&mut self, Star { next, followers, longest, .. }: &Star, mut rest: &[u8]) {
+        if *followers == 0 {
+            // After the last star, a literal has to reach the end of the key.
+            rest = &rest[rest.len().saturating_sub(*longest)..];
+        }
         self.accept(next);
         let mut entered = Entered::default();
         while next.first < self.found
