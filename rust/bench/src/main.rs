@@ -8,6 +8,7 @@ mod audit;
 mod bystander;
 mod certificate;
 mod client;
+mod commands;
 mod floor;
 mod held;
 mod machine;
@@ -46,6 +47,8 @@ enum Command {
     Stall(stall::Options),
     /// A long run of changing traffic, with every value checked
     Soak(soak::Options),
+    /// What memglass's own commands cost on a large, full cache
+    Commands(commands::Options),
     /// Events a second into the audit log, and what a slow plugin costs writers
     Audit(audit::Options),
     /// How fast memglass saves and loads a snapshot
@@ -66,6 +69,7 @@ fn main() -> Result<()> {
         Command::Held(options) => held::run(&options),
         Command::Stall(options) => stall::run(&options),
         Command::Soak(options) => soak::run(&options),
+        Command::Commands(options) => commands::run(&options),
         Command::Audit(options) => audit::run(&options),
         Command::Restart(options) => restart::run(&options),
         Command::Threads(options) => threads::run(&options),

@@ -89,6 +89,14 @@ impl Server {
         &self.name
     }
 
+    /// As `--server` takes it.
+    pub fn address(&self) -> String {
+        match &self.endpoint {
+            Endpoint::Tcp(address) | Endpoint::Tls(address, _) => address.to_string(),
+            Endpoint::Unix(path) => path.display().to_string(),
+        }
+    }
+
     pub fn pid(&self) -> Pid {
         Pid::from_raw(self.child.id().cast_signed())
     }

@@ -113,6 +113,15 @@ impl Memglass {
         let arguments = "-l {host} -p {port} -m {memory} -I {item}m -c {connections} -t 1";
         format!("{MEMGLASS}={} {arguments}", self.command).parse()
     }
+
+    /// One of its commands, such as `explain KEY`, for the server at `address`.
+    pub fn client(&self, words: &str, address: &str) -> Result<Command> {
+        let words = shlex::split(&format!("{} {words}", self.command)).unwrap_or_default();
+        let (program, arguments) = words.split_first().context("the command is badly quoted")?;
+        let mut command = Command::new(program);
+        command.args(arguments).args(["--server", address]);
+        Ok(command)
+    }
 }
 
 #[derive(clap::Args)]

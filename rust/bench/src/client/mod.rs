@@ -17,9 +17,7 @@ pub use batch::{Batch, Protocol};
 use item::MAX_VALUE_BYTES;
 pub use item::{Item, KEY_BYTES, MAX_FAMILY_BYTES, Value};
 use stream::Stream;
-pub use stream::{Endpoint, unless_blocked};
-
-pub const REPLY_TIMEOUT: Duration = Duration::from_secs(30);
+pub use stream::{Endpoint, REPLY_TIMEOUT, unless_blocked};
 
 /// The size of a batch when filling a cache or reading it back.
 const BULK_BYTES: usize = 64 * 1024;

@@ -67,6 +67,8 @@ fn line(input: &[u8], line: &str) -> Result<Option<usize>> {
         Ok(Some(line.len()))
     } else if line.as_bytes().starts_with(input) {
         Ok(None)
+    } else if input.starts_with(b"SERVER_ERROR object too large") {
+        bail!("a value is over the server's item limit: add `-I {{item}}m` to its command")
     } else {
         bail!("expected {}, got `{}`", line.trim_end(), excerpt(input))
     }

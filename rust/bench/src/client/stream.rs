@@ -6,12 +6,14 @@ use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 use rustls::{ClientConfig, ClientConnection, StreamOwned};
 
-use super::REPLY_TIMEOUT;
 use crate::certificate::HOST_NAME;
+
+pub const REPLY_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub enum Endpoint {
     Tcp(SocketAddr),

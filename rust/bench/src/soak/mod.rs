@@ -68,9 +68,10 @@ pub fn run(options: &Options) -> Result<()> {
 fn soak(server: &Server, texts: &Texts, options: &Options, table: &mut Table<9>) -> Result<()> {
     let (mut loader, mut bystander) = (server.connect()?, Bystander::connect(server)?);
     let (mut rng, mut families) = (Rng::with_seed(options.seed), VecDeque::new());
-    let started = Instant::now();
+    // Its own, so that a faster server meets the same families.
+    let (mut family_rng, started) = (rng.fork(), Instant::now());
     for phase in 1..=PHASES {
-        families.push_front(Family::draw(texts, options.memory, &mut rng));
+        families.push_front(Family::draw(texts, options.memory, &mut family_rng));
         families.truncate(FAMILIES);
         let (mut requests, mut reads, mut misses) = (0, 0, 0);
         while started.elapsed() < options.seconds * phase / PHASES {
@@ -104,12 +105,12 @@ fn soak(server: &Server, texts: &Texts, options: &Options, table: &mut Table<9>)
 
 /// Returns how many requests it added, and how many of those read a key that was written.
 fn fill_batch(batch: &mut Batch, families: &mut VecDeque<Family>, rng: &mut Rng) -> [usize; 2] {
+    // One family a batch, or large values would leave no room for the many small ones.
+    let choices = if rng.u8(..20) == 0 { FAMILIES } else { BUSY_FAMILIES };
+    let chosen = rng.usize(..choices.min(families.len()));
+    let has_room = |batch: &Batch| batch.requests().len() + batch.max_reply_bytes() < BATCH_BYTES;
     let (mut requests, mut reads) = (0, 0);
-    while requests < BATCH_REQUESTS
-        && batch.requests().len() + batch.max_reply_bytes() < BATCH_BYTES
-    {
-        let choices = if rng.u8(..20) == 0 { FAMILIES } else { BUSY_FAMILIES };
-        let chosen = rng.usize(..choices.min(families.len()));
+    while requests < BATCH_REQUESTS && has_room(batch) {
         reads += usize::from(families[chosen].add_request(batch, rng));
         requests += 1;
     }

@@ -2,8 +2,8 @@
 
 use std::fmt;
 
+use super::cell::{Cell, PAR};
 use super::grid::size_label;
-use super::{Cell, PAR};
 use crate::svg::{self, MARGIN};
 
 const LEFT: usize = 150;

@@ -1,5 +1,6 @@
 //! `sweep`: a short look at many sizes, protocols and transports, to find where a server loses.
 
+mod cell;
 mod chart;
 mod grid;
 
@@ -16,10 +17,8 @@ use crate::speed::{Generator, parse_seconds};
 use crate::spread::{median, range};
 use crate::table::{Table, grouped};
 use crate::template::{Lineup, Template};
+use cell::{Cell, PAR};
 use grid::{Case, Part};
-
-/// A ratio below this is a loss, and not noise.
-const PAR: f64 = 0.95;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -42,23 +41,6 @@ pub struct Options {
     /// Also draw the result in this SVG file
     #[arg(long, value_name = "FILE")]
     chart: Option<PathBuf>,
-}
-
-/// The CPU ns a key of the two servers, in each round of one case.
-struct Cell {
-    case: Case,
-    rounds: Vec<[f64; 2]>,
-}
-
-impl Cell {
-    fn ratios(&self) -> Vec<f64> {
-        self.rounds.iter().map(|[first, second]| second / first).collect()
-    }
-
-    /// How many times less CPU the first server took.
-    fn ratio(&self) -> f64 {
-        median(self.ratios())
-    }
 }
 
 pub fn run(options: &Options) -> Result<()> {
