@@ -5,11 +5,10 @@ from typing import Any, NoReturn
 
 from locust.env import Environment
 from locust.exception import LocustError, RescheduleTask
-from pymemcache.client.base import Client
 from pymemcache.client.rendezvous import RendezvousHash
 from pymemcache.exceptions import MemcacheError
 
-TIMEOUT_SECONDS = 5
+from connection import Connection
 
 # What pymemcache returns for each command, in the protocol's words.
 STORE_OUTCOMES = {True: "stored", False: "not_stored"}
@@ -32,17 +31,9 @@ class CacheClient:
         if not nodes:
             raise LocustError("name the cache with -H HOST:PORT")
         self._events = environment.events
-        # With pymemcache's default of noreply, a write is timed only as far as the local socket
-        # and always looks successful.
+        options = environment.parsed_options
         self._clients = {
-            node: Client(
-                _server_spec(node),
-                default_noreply=False,
-                no_delay=True,
-                connect_timeout=TIMEOUT_SECONDS,
-                timeout=TIMEOUT_SECONDS,
-            )
-            for node in map(str.strip, nodes.split(","))
+            node: Connection(node, options) for node in map(str.strip, nodes.split(","))
         }
         # HashClient's placement without HashClient, which reports a dead node's keys as misses.
         self._placement = RendezvousHash(list(self._clients))
@@ -131,19 +122,6 @@ class CacheClient:
             exception=failure,
             context={},
         )
-
-
-def _server_spec(node: str) -> str:
-    """Refuses at once what pymemcache would fail on at every request."""
-    if "://" in node:
-        raise ValueError(f"{node} is a URL; give HOST:PORT alone")
-    if "/" in node:
-        return f"unix:{node}"
-    try:
-        node.encode("idna")  # As the resolver will.
-    except UnicodeError:
-        raise ValueError(f"{node} is not HOST:PORT or the path of a socket") from None
-    return node
 
 
 def _microseconds_since(started_ns: int) -> int:

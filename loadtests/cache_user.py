@@ -69,13 +69,13 @@ def add_options(parser: ArgumentParser) -> None:
 
 
 @events.init.add_listener
-def check_the_host(environment: Environment, **_: object) -> None:
+def check_the_connection_options(environment: Environment, **_: object) -> None:
     # Otherwise only the workers would fail, and their master would report a clean, empty run.
     if environment.parsed_options.headless and not isinstance(environment.runner, WorkerRunner):
         try:
             CacheClient(environment, environment.host)
         except (LocustError, ValueError) as error:
-            sys.exit(f"bad or missing --host: {error}")
+            sys.exit(f"cannot connect: {error}")
 
 
 @events.test_start.add_listener

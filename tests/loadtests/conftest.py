@@ -52,20 +52,20 @@ def start_locust(cleanup, tmp_path):
     if importlib.util.find_spec("locust") is None:
         unavailable("locust is not installed")
 
-    def start(*arguments):
+    def start(*arguments, **variables):
         command = [sys.executable, "-m", "locust", "-f", LOCUSTFILE, *arguments]
-        return cleanup.enter_context(Process(command, cwd=tmp_path))
+        return cleanup.enter_context(Process(command, variables, cwd=tmp_path))
 
     return start
 
 
 @pytest.fixture
 def run_locust(start_locust):
-    """`run_locust(nodes, *arguments)` runs 4 users for a moment, headless."""
+    """`run_locust(nodes, *arguments, **variables)` runs 4 users for a moment, headless."""
 
-    def run(nodes, *arguments):
+    def run(nodes, *arguments, **variables):
         host = ",".join("{}:{}".format(*node.address) for node in nodes)
         load = ["-H", host, "-u", 4, "-r", 100, "-t", "1s"]
-        return Run(start_locust("--headless", "--only-summary", *load, *arguments))
+        return Run(start_locust("--headless", "--only-summary", *load, *arguments, **variables))
 
     return run
