@@ -122,3 +122,45 @@ def test_the_command_passes_on_what_was_skipped(follow, churn):
 
     assert int(as_json.wait_for_log(r'\{"skipped": (\d+)\}')[1]) > 0
     assert for_people.wait_for_log(r"skipped [\d,]+ events: this reader fell behind")
+
+
+def test_reads_are_shown_only_to_those_who_ask(cache, follow, wire, wire_of, ask):
+    with_reads, without = follow("--reads", "user:*"), follow("user:*")
+    web = wire_of("web1")
+    wire.set("user:1", "ann", exptime=60)
+    web.send("get user:1 other user:2\r\n")
+    web.lines()
+    wire.ask("delete user:1")
+    binary.ask(wire_of("web2"), binary.request(binary.Op.GET, "user:1"))
+    wire.ask("flush_all")
+
+    def events(tail):
+        tail.wait_for_log("flush_all")
+        return [" ".join(line.split()[1:6]) for line in tail.log.splitlines() if line[0].isdigit()]
+
+    assert events(with_reads)[:-1] == [
+        "admin set user:1 stored 3",
+        "web1 get user:1 hit 3",
+        "web1 get user:2 miss no",
+        "admin delete user:1 deleted 3",
+        "web2 get user:1 miss no",
+    ]
+    assert [event.split()[1] for event in events(without)] == ["set", "delete", "flush_all"]
+    recorded = [event.op for event in cache.events]
+    assert "get" not in recorded + [event["op"] for event in ask("explain", "user:1")["history"]]
+
+
+def test_a_read_as_json(wire, wire_of):
+    wire.set("k", "hello", exptime=60, flags=7)
+    follower = wire_of("cron")
+    assert follower.ask("tail * r") == "OK"
+    wire.ask("mg k")
+    wire.ask("mg new N30")
+
+    hit, created, miss = (next_event(follower) for _ in range(3))
+
+    fields = ("op", "outcome", "writer", "flags", "size", "reason")
+    assert [hit[name] for name in fields] == ["get", "hit", "admin", 7, 5, None]
+    assert hit["ttl"] == pytest.approx(60, abs=10)
+    assert created["op"] == "add"
+    assert [miss[name] for name in fields] == ["get", "miss", "admin", None, None, "unknown"]

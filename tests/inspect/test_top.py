@@ -11,6 +11,7 @@ import threading
 
 import pytest
 
+from memglass.views.tables import shorten
 from support.process import wait_until
 
 
@@ -103,3 +104,36 @@ def test_in_a_terminal_q_quits_and_restores_it(cache, incident):
         top.wait()
         os.close(keyboard)
         os.close(terminal)
+
+
+def test_ranks_by_bytes_and_by_misses(wire, ask, run):
+    export = "reports:quarterly:" + "region-and-currency-" * 5 + "final"
+    wire.set(export, bytes(800_000))
+    wire.set("hot", "x")
+    for turn in range(10):
+        wire.get(export)
+        wire.ask(*["mg hot q v"] * 300, *["mg gone q"] * 100, f"mg cold:{turn} q", "mn")
+        wire.lines(until="MN")
+
+    frame = ask("top", "--interval", 0.1)
+
+    first = {name: frame[name][0] for name in ("keys", "keys_by_bytes", "keys_by_misses")}
+    assert [entry["key"] for entry in first.values()] == ["hot", export, "gone"]
+    bytes_per_hot_read = first["keys_by_bytes"]["per_second"] / first["keys"]["per_second"]
+    assert bytes_per_hot_read == pytest.approx(11 * 800_000 / 3000, rel=0.25)
+    output = run("top", "--once", "--interval", 0.1, env={"COLUMNS": "80"})
+    assert re.search(r"Most bytes.*Most misses.*\nreports:quar\S*…\S*-final .*iB +gone ", output)
+
+
+@pytest.mark.parametrize(
+    ("text", "width", "shown"),
+    [
+        ("product:1001", 12, "product:1001"),
+        ("product:1001", 9, "prod…1001"),
+        ("product:1001", 2, "p…"),
+        ("product:1001", 1, "…"),
+        ("用户用户用户:12", 9, "用户…:12"),
+    ],
+)
+def test_a_key_loses_its_middle(text, width, shown):
+    assert shorten(text, width) == shown

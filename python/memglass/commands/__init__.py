@@ -6,13 +6,14 @@ Every server start imports this package, so rich and ssl are loaded only when a 
 
 import click
 
-from memglass.commands import doctor, explain, ping, stats, tail, top
+from memglass.commands import clients, doctor, explain, ping, stats, tail, top
 
 COMMANDS: list[click.Command] = [
     explain.command,
     tail.command,
     doctor.command,
     top.command,
+    clients.command,
     stats.command,
     ping.command,
 ]

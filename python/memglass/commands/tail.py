@@ -13,15 +13,16 @@ from memglass.views import tail as view
 @click.command("tail")
 @connects
 @click.argument("pattern", default="*")
+@click.option("--reads", "-r", is_flag=True, help="Show reads too, and why a miss missed.")
 @escaped_option
-def command(target: Target, as_json: bool, pattern: str, escaped: bool) -> None:
+def command(target: Target, as_json: bool, pattern: str, reads: bool, escaped: bool) -> None:
     """Follow changes to the cache as they happen.
 
     PATTERN picks keys: * matches any run of bytes, and ? any one byte.
     """
     wanted = key_bytes(pattern, escaped) or b"*"
     with target.connect() as client, suppress(KeyboardInterrupt):
-        entries = report.follow(client, wanted)
+        entries = report.follow(client, wanted, reads)
         click.echo(f"Following {printable(wanted)} on {client.server}. Ctrl-C stops.", err=True)
         for entry in entries:
             show(entry, view.render, as_json)

@@ -29,7 +29,7 @@ from memglass.views import json
     help="Time between updates (default 1).",
 )
 def command(target: Target, as_json: bool, once: bool, interval: float) -> None:
-    """Watch rates, hot keys, busy writers and findings.
+    """Watch rates, the busiest keys and writers, and findings.
 
     Press q to quit. With --json, or away from a terminal, --once is implied.
     """

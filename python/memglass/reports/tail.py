@@ -15,11 +15,12 @@ class Gap(Struct, frozen=True):
     skipped: int
 
 
-def follow(client: Client, pattern: bytes) -> Iterator[StoreEvent | Gap]:
+def follow(client: Client, pattern: bytes, reads: bool = False) -> Iterator[StoreEvent | Gap]:
     """Subscribe before returning. The iterator ends only with an error."""
 
     def entry(line: bytes) -> StoreEvent | Gap:
         count = line.removeprefix(b"SKIPPED ")
         return Gap(int(count)) if count.isdigit() else client.decode(line, b"EVENT", StoreEvent)
 
-    return map(entry, client.stream(b"tail %b b" % b64encode(pattern)))
+    request = b"tail %b b" % b64encode(pattern)
+    return map(entry, client.stream(request + b" r" if reads else request))

@@ -2,7 +2,7 @@
 
 import time
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from memglass.client import Client
 from memglass.events import StoreEvent
@@ -31,10 +31,12 @@ class BusyWriter(Struct, frozen=True):
     per_second: float
 
 
-class Rankings(Struct, frozen=True):
+class Rankings(Struct, frozen=True, kw_only=True):
     """The server's own estimates, busiest first, and its latest findings."""
 
     keys: list[HotKey]
+    keys_by_bytes: list[HotKey] = field(default_factory=list)
+    keys_by_misses: list[HotKey] = field(default_factory=list)
     writers: list[BusyWriter]
     findings: list[StoreEvent]
 

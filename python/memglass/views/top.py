@@ -1,20 +1,21 @@
-"""How `top` looks. Users' text reaches rich only inside `Text`, so it is never read as markup."""
+"""How `top` looks."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from msgspec import structs
-from rich.console import Console, Group
+from rich.console import Group
 from rich.live import Live
 from rich.table import Column, Table
 from rich.text import Text
 
-from memglass.reports.top import Activity
+from memglass.reports.top import Activity, HotKey
 from memglass.views import stats, units
+from memglass.views.tables import Shortened, figures, printed, table
 
 FINDING_ROWS = 5
-# The title, three lines of totals, two headings, and a blank line before each of the three parts.
-OTHER_ROWS = 9
+# The title, three lines of totals, three headings, and a blank line before each of the four parts.
+OTHER_ROWS = 11
 ROWS_WHEN_PRINTED = 24
 
 
@@ -34,10 +35,7 @@ def document(activity: Activity) -> dict[str, object]:
 
 
 def render(activity: Activity) -> str:
-    console = Console()
-    with console.capture() as capture:
-        console.print(layout(activity, ROWS_WHEN_PRINTED, overflow_folds=True))
-    return "\n".join(line.rstrip() for line in capture.get().splitlines())
+    return printed(layout(activity, ROWS_WHEN_PRINTED))
 
 
 @contextmanager
@@ -48,24 +46,25 @@ def full_screen() -> Iterator[Callable[[Activity], None]]:
         )
 
 
-def layout(activity: Activity, height: int, hint: str = "", overflow_folds: bool = False) -> Group:
-    """With `overflow_folds`, a long key takes more lines instead of being cut short."""
-
-    def name(text: str) -> Text:
-        if overflow_folds:
-            return Text(text, overflow="fold")
-        return Text(text, overflow="ellipsis", no_wrap=True)
-
+def layout(activity: Activity, height: int, hint: str = "") -> Group:
     title = Table.grid(Column(no_wrap=True), Column(justify="right"), expand=True)
     title.add_row(Text(stats.title(activity.stats), "bold"), Text(hint, "dim"))
 
     rankings = activity.rankings
-    rows = max(height - OTHER_ROWS - FINDING_ROWS, 1)
-    keys = [(name(entry.key), entry.per_second) for entry in rankings.keys[:rows]]
-    writers = [(name(entry.writer), entry.per_second) for entry in rankings.writers[:rows]]
-    busiest = Table.grid(Column(ratio=3), Column(ratio=2), expand=True, padding=(0, 2))
-    busiest.add_row(
-        ranking("Hottest keys", "per s", keys), ranking("Busiest writers", "writes/s", writers)
+    finding_rows = min(max(len(rankings.findings), 1), FINDING_ROWS)
+    rows = max((height - OTHER_ROWS - finding_rows) // 2, 1)
+
+    def keys(ranked: list[HotKey], words: Callable[[float], str]) -> list[tuple[str, str]]:
+        return [(entry.key, words(entry.per_second)) for entry in ranked[:rows]]
+
+    writers = [(entry.writer, rate(entry.per_second)) for entry in rankings.writers[:rows]]
+    busiest = side_by_side(
+        ranking("Hottest keys", "per s", keys(rankings.keys, rate)),
+        ranking("Busiest writers", "writes/s", writers),
+    )
+    costliest = side_by_side(
+        ranking("Most bytes", "per s", keys(rankings.keys_by_bytes, units.size)),
+        ranking("Most misses", "per s", keys(rankings.keys_by_misses, rate)),
     )
 
     findings = table(
@@ -75,25 +74,24 @@ def layout(activity: Activity, height: int, hint: str = "", overflow_folds: bool
         findings.add_row(
             f"{units.local_time(event.time):%H:%M:%S}",
             Text(event.findings[0] + " +" * (len(event.findings) > 1), "red"),
-            name(event.writer or "-"),
-            name(event.key or "-"),
+            Shortened(event.writer or "-"),
+            Shortened(event.key or "-"),
         )
     if not rankings.findings:
         findings.add_row(Text("none", "dim"))
-    return Group(title, "", totals(activity), "", busiest, "", findings)
+    return Group(title, "", totals(activity), "", busiest, "", costliest, "", findings)
 
 
-def table(*columns: Column) -> Table:
-    return Table(*columns, box=None, expand=True, pad_edge=False, header_style="bold underline")
+def side_by_side(left: Table, right: Table) -> Table:
+    grid = Table.grid(Column(ratio=1), Column(ratio=1), expand=True, padding=(0, 2))
+    grid.add_row(left, right)
+    return grid
 
 
-def ranking(heading: str, unit: str, entries: Sequence[tuple[Text, float]]) -> Table:
-    ranked = table(
-        Column(Text(heading, no_wrap=True, overflow="ellipsis"), ratio=1),
-        Column(unit, justify="right", no_wrap=True),
-    )
-    for name, per_second in entries:
-        ranked.add_row(name, rate(per_second))
+def ranking(heading: str, unit: str, entries: Sequence[tuple[str, str]]) -> Table:
+    ranked = table(Column(Text(heading, no_wrap=True, overflow="ellipsis"), ratio=1), figures(unit))
+    for name, figure in entries:
+        ranked.add_row(Shortened(name), figure)
     if not entries:
         ranked.add_row(Text("none", "dim"))
     return ranked

@@ -52,6 +52,7 @@ ERRORS = {
     "forbidden": "the command is turned off",
 }
 REFUSALS = {"not_stored", "exists", "not_found"}
+LETDOWNS = {*REFUSALS, "miss"}
 
 WHY_GONE = {
     "expired": "it had expired",
@@ -79,7 +80,7 @@ def fix(finding: str, indent: str = "") -> str:
 
 
 def outcome(event: StoreEvent, width: int = 0) -> str:
-    colour = "red" if event.outcome in ERRORS else "yellow" if event.outcome in REFUSALS else None
+    colour = "red" if event.outcome in ERRORS else "yellow" if event.outcome in LETDOWNS else None
     return click.style(event.outcome, fg=colour) + " " * (width - len(event.outcome))
 
 

@@ -1,0 +1,48 @@
+"""How `clients` reads: a row for each writer, and a word on those that leak or churn."""
+
+from collections.abc import Iterator
+
+from rich.table import Column
+
+from memglass.reports.clients import WriterUsage
+from memglass.views import tables, wording
+
+# Fewer connections than this are no trouble, whatever they do.
+MANY_CONNECTIONS = 100
+# A connection that serves no more requests than this costs more than they do.
+FEW_REQUESTS = 20
+
+
+def render(writers: list[WriterUsage]) -> str:
+    headings = ("Open", "Idle 1m", "Opened", "Requests", "Per connection")
+    table = tables.table(Column("Writer"), *map(tables.figures, headings), expand=False)
+    for usage in writers:
+        counts = (usage.open, usage.idle, usage.opened, usage.requests, per_connection(usage))
+        table.add_row(tables.Shortened(name(usage)), *(f"{count:,.0f}" for count in counts))
+    notes = (wording.paragraph(note, "! ") for usage in writers for note in troubles(usage))
+    return "\n\n".join([tables.printed(table), *notes])
+
+
+def name(usage: WriterUsage) -> str:
+    return usage.writer or "(not logged in)"
+
+
+def per_connection(usage: WriterUsage) -> float:
+    return usage.requests / usage.opened
+
+
+def troubles(usage: WriterUsage) -> Iterator[str]:
+    little_used = per_connection(usage) <= FEW_REQUESTS
+    average = f"with an average of {per_connection(usage):.3g} requests for each"
+    if usage.open >= MANY_CONNECTIONS:
+        leak = f"{name(usage)} may be leaking connections: it holds {usage.open:,} open"
+        advice = "Close each client after use, or share one pool."
+        if 2 * usage.idle >= usage.open:
+            yield f"{leak}, and {usage.idle:,} have been silent for a minute. {advice}"
+        elif little_used and 2 * usage.open >= usage.opened:
+            yield f"{leak}, {average}. {advice}"
+    if usage.opened - usage.open >= MANY_CONNECTIONS and little_used:
+        yield (
+            f"{name(usage)} churns connections: it has opened {usage.opened:,}, {average}. "
+            "Keep connections open between requests."
+        )
