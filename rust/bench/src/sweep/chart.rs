@@ -36,18 +36,25 @@ impl fmt::Display for Chart<'_> {
             writeln!(f, r#"<text x="{x}" y="{}" text-anchor="end">{name}</text>"#, top + 16)?;
             for cell in self.cells.iter().filter(|cell| cell.case.row == *name) {
                 let column = columns.iter().position(|&bytes| Some(bytes) == cell.case.column);
-                tile(f, LEFT + column.unwrap_or(0) * COLUMN, top, cell.ratio())?;
+                // A case that is not by size takes the whole row.
+                let (first, span) = column.map_or((0, columns.len().max(1)), |column| (column, 1));
+                tile(f, (LEFT + first * COLUMN, top), span * COLUMN, cell.ratio())?;
             }
         }
         writeln!(f, "</svg>")
     }
 }
 
-fn tile(f: &mut fmt::Formatter, left: usize, top: usize, ratio: f64) -> fmt::Result {
+fn tile(
+    f: &mut fmt::Formatter,
+    (left, top): (usize, usize),
+    room: usize,
+    ratio: f64,
+) -> fmt::Result {
     let colour = if ratio < PAR { "darkorange" } else { "teal" };
     // As strong for half as for twice, and never too dark to read.
     let opacity = (0.1 + 0.35 * ratio.log2().abs()).min(0.65);
-    let (width, height, x, y) = (COLUMN - 2, ROW - 2, left + COLUMN / 2, top + 16);
+    let (width, height, x, y) = (room - 2, ROW - 2, left + room / 2, top + 16);
     writeln!(
         f,
         r#"<rect x="{left}" y="{top}" width="{width}" height="{height}" fill="{colour}" fill-opacity="{opacity:.2}"/>
