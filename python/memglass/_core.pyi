@@ -28,6 +28,7 @@ SNAPSHOT_MAGIC: bytes
 MEMORY_BYTES: tuple[int, int]
 ITEM_BYTES: tuple[int, int]
 MAX_HISTORY_PERCENT: int
+MAX_FAMILIES: int
 MAX_VALUE_BYTES: int
 
 @final

@@ -82,7 +82,9 @@ class Cache(RecordingServer):
 def cache(request):
     """`@pytest.mark.memglass(**settings)` configures it, as it does `memglass_server`."""
     marker = request.node.get_closest_marker("memglass")
-    with Cache(**(marker.kwargs if marker else {})) as server:
+    # In LRU order, `evict` can push a small key out with large ones.
+    order = {"eviction": "lru"} if "evict" in request.fixturenames else {}
+    with Cache(**order | (marker.kwargs if marker else {})) as server:
         yield server
 
 

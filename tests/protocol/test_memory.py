@@ -60,15 +60,17 @@ def test_keys_in_use_outlive_the_first_evictions_when_the_others_are_read_too(
         assert wire.get(hot[n % 4]) == b"a", f"evicted at write {n}"
 
 
-def test_a_key_in_use_outlives_a_stream_of_others(make_server, make_wire):
-    wire = make_wire(make_server(memory="8m"))
+@pytest.mark.parametrize("eviction", ["learned", "lru"])
+def test_a_key_in_use_outlives_a_stream_of_others(make_server, make_wire, eviction):
+    wire = make_wire(make_server(memory="8m", eviction=eviction))
     wire.set("hot", "a")
     wire.set("cold", "a")
     for turn in range(24):
         assert wire.get("hot") == b"a"
         fill(wire, 1, prefix=f"turn{turn}")
 
-    assert wire.get("cold") is None
+    # One byte is worth more than any of the large values that nobody reads.
+    assert wire.get("cold") == (None if eviction == "lru" else b"a")
     stats = {name: int(wire.stat(name)) for name in ("evictions", "curr_items", "total_items")}
     assert stats["evictions"] + stats["curr_items"] == stats["total_items"]
 

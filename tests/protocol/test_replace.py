@@ -21,7 +21,7 @@ def replace_in_binary(wire, key, value):
 
 @pytest.fixture
 def server(make_server):
-    return make_server(memory="4m")
+    return make_server(memory="4m", eviction="lru")
 
 
 @pytest.fixture(params=[replace_in_text, replace_in_meta, replace_in_binary])

@@ -10,12 +10,15 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import inspect
 
+from memglass.config.families import read_families
 from memglass.config.model import Audit, Config, History, Plugin, Table, Tls, check
 from memglass.config.values import Listener, Mode, Size, split_listeners
 from memglass.config.writers import read_writers
 from memglass.errors import ConfigError, unknown
 
 TABLES: dict[str, type[Table]] = {"tls": Tls, "history": History, "audit": Audit}
+# The keys of these tables are names that the user chooses.
+NAMING_TABLES = {"families": read_families, "writers": read_writers}
 
 
 class Assignment(NamedTuple):
@@ -52,7 +55,7 @@ def assignments(values: Mapping[str, object], source: str = "") -> Iterator[Assi
 
 def unknown_key(key: str, value: object) -> str:
     if isinstance(value, Mapping):
-        return unknown("table", key, [*TABLES, "writers", "plugins"])
+        return unknown("table", key, [*TABLES, *NAMING_TABLES, "plugins"])
     # A right name in the wrong table is nearer than any likeness of spelling.
     name = key.rpartition(".")[2]
     elsewhere = [known for known in types_of(Config) if known.rpartition(".")[2] == name]
@@ -76,8 +79,8 @@ def build(given: Iterable[Assignment], directory: Path) -> Config:
                 if not (isinstance(entry, str) and entry in named):
                     plugins.append(plugin(entry, origin, directory))
             continue
-        if key == "writers":
-            tables[""][key] = read_writers(value, origin)
+        if read := NAMING_TABLES.get(key):
+            tables[""][key] = read(value, origin)
             continue
         if key == "tls.min_version" and isinstance(value, float):
             value = str(value)

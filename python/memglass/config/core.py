@@ -16,6 +16,7 @@ def encode(config: Config) -> bytes:
     document = msgspec.structs.asdict(config)
     document |= {key: attrgetter(key)(config) for key in types_of(Config)}
     del document["plugins"]  # They stay in Python, and may be any object.
+    document["families"] = [list(entry) for entry in config.families.items()]  # Order matters.
     if not config.history.enabled:
         document["history.percent"] = 0
     tls = msgspec.structs.replace(config.tls, key=config.tls.key or config.tls.chain_cert)

@@ -92,6 +92,7 @@ class Config(Table, frozen=True, kw_only=True):
     memory: Size = Size(64 * MIB)
     max_item_size: Size = Size(MIB)
     evictions: bool = True
+    eviction: Literal["learned", "lru"] = "learned"
     cas: bool = True
 
     threads: Annotated[int, Meta(ge=1, le=256)] = 4
@@ -128,6 +129,7 @@ class Config(Table, frozen=True, kw_only=True):
     tls: Tls = field(default_factory=Tls)
     history: History = field(default_factory=History)
     audit: Audit = field(default_factory=Audit)
+    families: dict[str, list[str]] = field(default_factory=dict)
     writers: dict[str, list[str]] = field(default_factory=dict)
     plugins: list[Plugin] = field(default_factory=list)
 
@@ -139,7 +141,7 @@ class Config(Table, frozen=True, kw_only=True):
 # These change the whole process, so only the `memglass` command applies them.
 PROCESS_SETTINGS = ("run_as", "daemon", "pid_file", "lock_memory", "core_dumps")
 # A reload applies these to a running server, in Rust's `Server::reload`. The rest need a restart.
-RELOADABLE = ("auth_file", "tls.chain_cert", "tls.key", "tls.ca_cert", "writers")
+RELOADABLE = ("auth_file", "tls.chain_cert", "tls.key", "tls.ca_cert", "writers", "families")
 
 
 def check(config: Config) -> None:

@@ -36,6 +36,7 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("MEMORY_BYTES", Config::MEMORY_BYTES.into_inner())?;
     module.add("ITEM_BYTES", Config::ITEM_BYTES.into_inner())?;
     module.add("MAX_HISTORY_PERCENT", Config::MAX_HISTORY_PERCENT)?;
+    module.add("MAX_FAMILIES", Config::MAX_FAMILIES)?;
     module.add("MAX_VALUE_BYTES", Config::MAX_VALUE_BYTES)?;
     module.add_class::<core::Core>()?;
     module.add_class::<redaction::Redaction>()?;

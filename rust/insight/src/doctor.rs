@@ -1,4 +1,4 @@
-//! `doctor`: the findings of all shards, grouped by kind and key pattern.
+//! `doctor`: the findings of all shards, grouped by kind and key family.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -30,7 +30,7 @@ pub fn doctor(store: &Store, now: Now) -> Vec<Diagnosis> {
     let mut encoder = EventEncoder::new(&names);
     let describe = |group: &FindingGroup| Diagnosis {
         finding: group.finding.name(),
-        pattern: Text::of(&group.pattern),
+        pattern: Text::of(group.pattern.as_bytes()),
         count: group.count,
         example: encoder.embed(&group.example()),
     };
@@ -39,7 +39,7 @@ pub fn doctor(store: &Store, now: Now) -> Vec<Diagnosis> {
 
 pub(crate) fn groups(store: &Store, now: Now) -> Vec<FindingGroup> {
     let mut groups = merge(store.findings(now));
-    groups.iter_mut().skip(REPORTED_GROUPS).for_each(|group| group.pattern = b"*".into());
+    groups.iter_mut().skip(REPORTED_GROUPS).for_each(|group| group.pattern = "*".into());
     merge(groups)
 }
 

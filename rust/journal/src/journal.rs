@@ -58,23 +58,36 @@ impl Journal {
         self.history.is_on() || !self.subscribers.is_empty()
     }
 
-    /// Numbers an event about one key, and passes it on.
+    /// Numbers an event about one key, and passes it on. If it has findings, `group` gives a
+    /// number that similar keys share.
     #[inline]
-    pub fn publish(&mut self, record: &mut Record, key: &[u8], value: &[u8]) {
+    pub fn publish(
+        &mut self,
+        record: &mut Record,
+        key: &[u8],
+        value: &[u8],
+        group: impl FnMut() -> u64,
+    ) {
         let value = &value[..value.len().min(self.value_bytes)];
         record.seq = self.next_number();
         record.set_lengths(key, value, self.value_bytes > 0);
         if self.history.covers(key) {
             self.history.push(record, key, value);
         }
-        self.broadcast(record, key, value);
+        self.broadcast(record, key, value, group);
     }
 
     /// Passes a numbered event to everyone but the history.
     #[inline]
-    pub fn broadcast(&mut self, record: &Record, key: &[u8], value: &[u8]) {
+    pub fn broadcast(
+        &mut self,
+        record: &Record,
+        key: &[u8],
+        value: &[u8],
+        mut group: impl FnMut() -> u64,
+    ) {
         for finding in record.findings() {
-            self.tally.note(finding, record, key, value);
+            self.tally.note(finding, group(), record, key, value);
         }
         for subscriber in &self.subscribers {
             subscriber.offer(record, key, value);

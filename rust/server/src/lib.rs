@@ -15,6 +15,7 @@ mod log;
 mod naming;
 mod net;
 mod offline;
+mod optimizer;
 mod peers;
 mod server;
 mod session;

@@ -20,6 +20,7 @@ use crate::housekeeper;
 use crate::log::Level;
 use crate::naming;
 use crate::net::{Acceptor, Listener, Mailbox, Message, Worker};
+use crate::optimizer;
 use crate::settings::{Settings, SettingsError};
 use crate::shared::Shared;
 use crate::stats::{self, Fields};
@@ -107,6 +108,10 @@ impl Server {
             housekeeper::run(shared);
             Ok(())
         })?);
+        threads.push(self.spawn("optimizer".into(), |shared| {
+            optimizer::run(shared);
+            Ok(())
+        })?);
         Ok(())
     }
 
@@ -122,6 +127,7 @@ impl Server {
         let mut parts = self.parts.lock();
         lifetime.end();
         self.shared.tasks.interrupt();
+        self.shared.store.wake();
         let spill = parts.spill.take();
         for thread in std::mem::take(&mut *parts).threads {
             let _ = thread.join();
@@ -144,6 +150,7 @@ impl Server {
             (Some(_), None) | (None, Some(_)) => return Err(SettingsError::TlsSwitched),
         }
         self.shared.users.replace_with(users);
+        self.shared.store.set_families(settings.store.families.clone());
         self.shared.writer_table.write().clone_from(&settings.writers);
         for peer in self.shared.peers.clients() {
             naming::name(&peer, &self.shared);

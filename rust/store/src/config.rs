@@ -7,6 +7,16 @@ use memglass_journal::{History, Pattern};
 use serde::{Deserialize, Deserializer};
 use serde_bytes::ByteBuf;
 
+/// The order in which items are evicted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Eviction {
+    /// By expected hits for each byte, learned from the traffic.
+    Learned,
+    /// The least recently used first.
+    Lru,
+}
+
 /// What a store is built with.
 #[derive(Clone, Deserialize)]
 pub struct Config {
@@ -20,6 +30,11 @@ pub struct Config {
     pub threads: usize,
     /// Without them, a write to a full cache fails.
     pub evictions: bool,
+    /// Which items go first.
+    pub eviction: Eviction,
+    /// The families that have names, in order, each with its patterns.
+    #[serde(deserialize_with = "named_patterns")]
+    pub families: Vec<(String, Vec<Pattern>)>,
     /// Without it, every token shows as 0 and matches nothing.
     pub cas: bool,
     /// Whether to keep `stats sizes`.
@@ -46,12 +61,25 @@ impl Config {
     pub const ITEM_BYTES: RangeInclusive<usize> = 1 << 10..=1 << 30;
     /// The most that `history_percent` can be.
     pub const MAX_HISTORY_PERCENT: u8 = 25;
+    /// The most entries that `families` can have.
+    pub const MAX_FAMILIES: usize = memglass_families::MAX_NAMED;
     /// The most that `value_bytes` can be.
     pub const MAX_VALUE_BYTES: usize = History::MAX_VALUE_BYTES;
 }
 
 fn patterns<'de, D: Deserializer<'de>>(given: D) -> Result<Vec<Pattern>, D::Error> {
-    Ok(Vec::<ByteBuf>::deserialize(given)?.iter().map(|glob| Pattern::new(glob)).collect())
+    Vec::deserialize(given).map(compile)
+}
+
+fn named_patterns<'de, D: Deserializer<'de>>(
+    given: D,
+) -> Result<Vec<(String, Vec<Pattern>)>, D::Error> {
+    let entries = Vec::<(String, _)>::deserialize(given)?;
+    Ok(entries.into_iter().map(|(name, globs)| (name, compile(globs))).collect())
+}
+
+fn compile(globs: Vec<ByteBuf>) -> Vec<Pattern> {
+    globs.iter().map(|glob| Pattern::new(glob)).collect()
 }
 
 /// What tests start from. No server uses these values.
@@ -62,6 +90,8 @@ impl Default for Config {
             max_item_bytes: 1 << 20,
             threads: 4,
             evictions: true,
+            eviction: Eviction::Learned,
+            families: Vec::new(),
             cas: true,
             track_sizes: false,
             history_percent: 3.0,

@@ -1,42 +1,40 @@
 //! Why and when keys left, in 8 bytes each. It outlasts the history, and steers eviction.
 //!
 //! ```text
-//! | fingerprint: 26 | departure: 3 | eviction clock: 9 | seconds: 26 |
+//! | fingerprint: 26 | departure: 2 | uses: 3 | era: 7 | seconds: 26 |
 //! ```
 //!
 //! A lookup compares 8 fingerprints, so it takes another key's entry once in 8 million.
 
+use crate::eviction::EPOCHS_PER_TURNOVER;
 use crate::memory::Lines;
-use crate::table::{CLOCK_BITS, Queue};
 use crate::time::Now;
 use memglass_journal::Reason;
 
 const WAYS: usize = 8;
 const BUCKET_BYTES: usize = WAYS * size_of::<Entry>();
 const SECONDS_BITS: u32 = 26;
-const DEPARTURE_SHIFT: u32 = SECONDS_BITS + CLOCK_BITS;
-const FINGERPRINT_SHIFT: u32 = DEPARTURE_SHIFT + 3;
+const ERA_BITS: u32 = 7;
+const USES_SHIFT: u32 = SECONDS_BITS + ERA_BITS;
+const DEPARTURE_SHIFT: u32 = USES_SHIFT + 3;
+const FINGERPRINT_SHIFT: u32 = DEPARTURE_SHIFT + 2;
+/// An entry says in which era of this many of eviction's epochs its key left.
+const EPOCHS_PER_ERA: u64 = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Departure {
-    Evicted(Queue),
+    Evicted,
     Expired,
     Deleted,
     Flushed,
 }
 
 impl Departure {
-    const ALL: [Self; 5] = [
-        Self::Evicted(Queue::Probation),
-        Self::Evicted(Queue::Protected),
-        Self::Expired,
-        Self::Deleted,
-        Self::Flushed,
-    ];
+    const ALL: [Self; 4] = [Self::Evicted, Self::Expired, Self::Deleted, Self::Flushed];
 
     pub fn reason(self) -> Reason {
         match self {
-            Self::Evicted(_) => Reason::Evicted,
+            Self::Evicted => Reason::Evicted,
             Self::Expired => Reason::Expired,
             Self::Deleted => Reason::Deleted,
             Self::Flushed => Reason::Flushed,
@@ -52,7 +50,7 @@ fn fingerprint(hash: u64) -> u64 {
 }
 
 fn departure_of(entry: Entry) -> Departure {
-    Departure::ALL[(entry >> DEPARTURE_SHIFT) as usize % 8]
+    Departure::ALL[(entry >> DEPARTURE_SHIFT) as usize % Departure::ALL.len()]
 }
 
 /// An entry keeps only the low bits of its time, which `near_seconds` completes.
@@ -104,25 +102,26 @@ impl Departures {
 
     /// Notes a new departure of a key that may have left before.
     pub fn replace(&mut self, hash: u64, departure: Departure, at_ms: u64) {
-        self.take(hash);
-        self.insert(hash, departure, 0, at_ms);
+        self.take(hash, 0);
+        self.insert(hash, departure, 0, 0, at_ms);
     }
 
-    /// Forgets a key that is back. Returns how it left, and the eviction clock then.
-    pub fn take(&mut self, hash: u64) -> Option<(Departure, u16)> {
+    /// Forgets a key that is back. Returns its use count, if it left within one turnover of memory.
+    pub fn take(&mut self, hash: u64, epoch: u64) -> Option<u8> {
         let way = self.way(hash)?;
         let bucket = self.bucket_mut(hash);
         let entry = bucket[way];
         bucket.copy_within(way + 1.., way);
         bucket[WAYS - 1] = 0;
-        Some((departure_of(entry), (entry >> SECONDS_BITS) as u16))
+        let eras = (epoch / EPOCHS_PER_ERA).wrapping_sub(entry >> SECONDS_BITS) % (1 << ERA_BITS);
+        (eras * EPOCHS_PER_ERA <= EPOCHS_PER_TURNOVER).then_some((entry >> USES_SHIFT) as u8 % 8)
     }
 
-    pub fn insert(&mut self, hash: u64, departure: Departure, clock: u16, at_ms: u64) {
-        let code = Departure::ALL.iter().position(|&known| known == departure).unwrap_or_default();
+    pub fn insert(&mut self, hash: u64, departure: Departure, uses: u8, epoch: u64, at_ms: u64) {
         let entry = fingerprint(hash) << FINGERPRINT_SHIFT
-            | (code as u64) << DEPARTURE_SHIFT
-            | (u64::from(clock) % (1 << CLOCK_BITS)) << SECONDS_BITS
+            | (departure as u64) << DEPARTURE_SHIFT
+            | u64::from(uses) << USES_SHIFT
+            | (epoch / EPOCHS_PER_ERA % (1 << ERA_BITS)) << SECONDS_BITS
             | (at_ms / 1000 % (1 << SECONDS_BITS));
         let bucket = self.bucket_mut(hash);
         let dropped = bucket[WAYS - 1];

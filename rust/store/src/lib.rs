@@ -9,8 +9,11 @@
 mod client;
 mod config;
 mod departures;
+mod eviction;
 mod explain;
+mod families;
 mod key;
+mod labelling;
 mod memory;
 mod ops;
 mod prefetch;
@@ -19,6 +22,7 @@ mod scan;
 mod shard;
 mod shards;
 mod shares;
+mod signal;
 mod snapshot;
 mod stats;
 mod store;
@@ -29,8 +33,9 @@ mod time;
 mod upkeep;
 
 pub use client::{Call, Client};
-pub use config::{Config, ConfigError};
+pub use config::{Config, ConfigError, Eviction};
 pub use explain::{Explanation, Presence};
+pub use families::{FamilyCounters, FamilyStats};
 pub use key::Key;
 pub use memory::Pages;
 pub use ops::{

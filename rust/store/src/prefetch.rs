@@ -17,9 +17,8 @@ pub fn prefetch_keys(shards: &Shards, keys: &[Key]) {
             [shard.table.index_line(key.hash), readers]
         });
         load_lines(shards, keys, |shard, key| match shard.table.item_lines(key.hash) {
-            Some(lines) => [lines],
-            None if key.will_change => [shard.departures.line(key.hash)],
-            None => [shard.readers.line(key.hash)],
+            Some(lines) => [lines, Lines::NONE],
+            None => [shard.departures.line(key.hash), shard.readers.line(key.hash)],
         });
     }
 }

@@ -1,9 +1,12 @@
 //! A slice of the key space under one lock: its table, and the record of what happens in it.
 
+use memglass_families::FamilyId;
 use memglass_journal::{Facts, Journal, Op, Origin, Outcome, Previous, Record};
 
 use crate::config::Config;
 use crate::departures::{Departure, Departures};
+use crate::eviction::Recency;
+use crate::families::Classifier;
 use crate::key::Key;
 use crate::memory::{Pages, Value, prefetch};
 use crate::readers::Readers;
@@ -14,7 +17,7 @@ use crate::time::{Deadline, Now};
 /// The most removals and compactions in one hold of the lock.
 const MAX_STEPS: usize = 256;
 /// A write that needs more pages than this takes them from all shards, not from its own alone.
-pub const LARGE_ITEM_PAGES: usize = 8;
+const LARGE_ITEM_PAGES: usize = 8;
 /// Dead items that the periodic sweep should have removed by now go before any live one does.
 const SWEEP_LAG_MS: u64 = 600;
 
@@ -23,8 +26,7 @@ pub struct Shard {
     pub table: Table,
     cas_enabled: bool,
     evictions_enabled: bool,
-    /// Set while other shards have more to spare, so that a write leaves the evicting to them.
-    pub defers_eviction: bool,
+    pub classifier: Classifier,
     pub departures: Departures,
     pub readers: Box<Readers>,
     pub journal: Journal,
@@ -36,12 +38,18 @@ pub struct Shard {
 }
 
 impl Shard {
-    pub fn new(table: Table, journal: Journal, departures: Departures, config: &Config) -> Self {
+    pub fn new(
+        table: Table,
+        journal: Journal,
+        departures: Departures,
+        classifier: Classifier,
+        config: &Config,
+    ) -> Self {
         Self {
             table,
             cas_enabled: config.cas,
             evictions_enabled: config.evictions,
-            defers_eviction: false,
+            classifier,
             departures,
             readers: Readers::new(),
             journal,
@@ -76,14 +84,14 @@ impl Shard {
     }
 
     /// A header for a write made now. The caller adds the writer and marks.
-    pub fn new_header(&mut self, key: Key, flags: u32, deadline: Deadline, now: Now) -> Header {
+    pub fn new_header(&mut self, key: Key, deadline: Deadline, now: Now) -> Header {
         self.latest_write_ms = self.latest_write_ms.max(now.ms);
         let mut header = Header::default().with_deadline(deadline);
         if self.latest_write_ms == self.table.flushed_through_ms() {
             self.postdated.push(key.hash);
         }
         header.set_written_ms(self.latest_write_ms.max(self.table.flushed_through_ms() + 1));
-        (header.flags, header.accessed_seconds) = (flags, now.seconds());
+        header.set_accessed_seconds(now.seconds());
         header.cas = self.journal.next_number();
         header
     }
@@ -103,10 +111,11 @@ impl Shard {
         let replaced = old.map(|old| self.table.item(old));
         let kept = replaced.filter(|_| keeps_pages).and_then(Item::pages).map_or(0, Pages::len);
         let size = kept + value.len();
-        let (layout, old_layout) = (Layout::of(key.bytes.len(), size), replaced.map(Item::layout));
+        let (layout, old_layout) =
+            (Layout::of(key.bytes.len(), value.flags, size), replaced.map(Item::layout));
         if let Some(replaced) = replaced {
-            header.set(Mark::Protected, replaced.header.is(Mark::Protected));
-            header.set_hits(replaced.header.hits() + 1);
+            header.set_family(replaced.header.family());
+            header.set_recency(Recency { stamp: 0, ..replaced.header.recency() });
         }
         if let Some(old) = old
             && old_layout.is_some_and(|old| old.is_interchangeable_with(layout))
@@ -129,17 +138,42 @@ impl Shard {
                 pages.append(value.pages);
                 value.pages = pages;
             }
-        } else if let Some((Departure::Evicted(queue), clock)) = self.departures.take(key.hash) {
-            header.set(Mark::Protected, self.table.note_return(queue, clock, layout));
+        } else {
+            self.describe_newcomer(key, &mut header);
         }
         for _ in 0..MAX_STEPS {
             let shortfall = self.table.shortfall(key.hash, layout);
-            let may_evict = shortfall <= LARGE_ITEM_PAGES && !self.defers_eviction;
-            if shortfall == 0 || !(self.tidy(now) || (may_evict && self.evict(None, now))) {
+            if shortfall == 0
+                || !(self.tidy(now) || (self.should_evict(shortfall, now) && self.evict(now)))
+            {
                 break;
             }
         }
         Some(self.table.insert(key, header, value))
+    }
+
+    /// Gives the item of an absent key its family, and the uses that the key had before it left.
+    fn describe_newcomer(&mut self, key: Key, header: &mut Header) {
+        let (family, is_fill) = (self.classifier.classify(key.bytes), header.is(Mark::Filled));
+        header.set_family(family);
+        let policy = self.table.policy();
+        if let Some(uses) = self.departures.take(key.hash, policy.epoch()) {
+            header.set_recency(Recency {
+                stamp: 0,
+                uses: if is_fill { policy.one_more_use(uses) } else { uses },
+            });
+        }
+        let counters = self.counters.family(family);
+        counters.inserts += 1;
+        counters.fills += u64::from(is_fill);
+    }
+
+    /// Otherwise the write overdraws the pool, and the shard that has least to lose pays.
+    fn should_evict(&mut self, shortfall: usize, now: Now) -> bool {
+        self.evictions_enabled && shortfall <= LARGE_ITEM_PAGES && {
+            self.table.renew_threshold(now);
+            !self.table.policy().has_cheaper_rival()
+        }
     }
 
     /// Whether an item fits without evicting. One that is no larger than the old always does.
@@ -156,11 +190,23 @@ impl Shard {
         fits(self)
     }
 
-    /// Works towards freeing a page, and keeps the item of `spared`. False if it can do nothing.
-    pub fn free_a_page(&mut self, spared: Option<Key>, now: Now) -> bool {
-        let mut step =
-            |_: &usize| self.table.growth() >= 0 && (self.tidy(now) || self.evict(spared, now));
-        (0..MAX_STEPS).take_while(&mut step).count() > 0
+    /// Works towards freeing so many pages, for as long as its price holds. False if it can do nothing.
+    pub fn free_pages(&mut self, wanted: isize, now: Now) -> bool {
+        for step in 0..MAX_STEPS {
+            if -self.table.growth() >= wanted {
+                break;
+            }
+            if self.tidy(now) {
+                continue;
+            }
+            if self.evictions_enabled && self.table.renew_threshold(now) {
+                break;
+            }
+            if !(self.evictions_enabled && self.evict(now)) {
+                return step > 0;
+            }
+        }
+        true
     }
 
     /// Frees memory at no cost to any live item, if it can.
@@ -177,34 +223,31 @@ impl Shard {
         true
     }
 
-    fn evict(&mut self, spared: Option<Key>, now: Now) -> bool {
-        if !self.evictions_enabled {
-            return false;
-        }
-        let spared = spared.and_then(|key| self.table.find(key));
-        let Some(victim) = self.table.choose_victim(spared, now) else { return false };
+    /// Evicts an item, or gets on with the search for one. False if there is none.
+    fn evict(&mut self, now: Now) -> bool {
+        let Some(victim) = self.table.next_victim(now) else {
+            return self.table.policy().items() > 0;
+        };
         if self.table.is_dead(victim, now) {
             self.reclaim(victim, now);
             return true;
         }
         let hash = self.table.hash_of(victim);
         self.table.index_line(hash).prefetch();
-        self.departures.line(hash).prefetch();
+        for hash in [hash].into_iter().chain(self.table.prefetch_next_victim()) {
+            self.departures.line(hash).prefetch();
+        }
         self.counters.count_eviction(self.table.item(victim), now);
         self.publish_departure(victim, Op::Evict, Outcome::Evicted, now);
-        let (queue, clock) = self.table.note_eviction(victim);
-        if let Some(next) = self.table.prefetch_next_victim(victim) {
-            self.departures.line(next).prefetch();
-        }
-        self.table.remove(victim, hash);
-        self.departures.insert(hash, Departure::Evicted(queue), clock, now.ms);
+        self.remove(victim, hash, Departure::Evicted, now.ms);
         true
     }
 
     /// Removes an item, and remembers why it left.
     pub fn remove(&mut self, head: Handle, hash: u64, departure: Departure, at_ms: u64) {
+        let uses = self.table.item(head).header.recency().uses;
         self.table.remove(head, hash);
-        self.departures.insert(hash, departure, 0, at_ms);
+        self.departures.insert(hash, departure, uses, self.table.policy().epoch(), at_ms);
     }
 
     /// Removes a dead item that no client has asked for.
@@ -221,9 +264,9 @@ impl Shard {
         let (departure, at_ms) = if self.table.is_flushed(head) && deadline_ms >= flushed_ms {
             (Departure::Flushed, flushed_ms)
         } else {
-            self.counters.of(item.class()).expired_unfetched += u64::from(!item.was_fetched());
+            self.counters.count_expiry(item);
             // A deadline that was set in the past says nothing of when that was.
-            let used_ms = u64::from(item.header.accessed_seconds) * 1000;
+            let used_ms = u64::from(item.header.accessed_seconds()) * 1000;
             let ended = if deadline_ms < used_ms { now } else { now.at(deadline_ms) };
             self.publish_departure(head, Op::Expire, Outcome::Expired, ended);
             (Departure::Expired, deadline_ms.max(used_ms))
@@ -270,7 +313,8 @@ impl Shard {
     /// Publishes an event about `key`.
     #[inline]
     pub fn publish(&mut self, record: &mut Record, key: &[u8], value: &[u8]) {
-        self.journal.publish(record, key, value);
+        let classifier = &mut self.classifier;
+        self.journal.publish(record, key, value, || finding_group(classifier, key));
         self.prefetch_history();
     }
 
@@ -279,7 +323,7 @@ impl Shard {
             let item = self.table.item(head);
             let mut record = Record::new(op, outcome, Origin::NOBODY, at.unix_us);
             record.set_previous(self.previous(item, at));
-            self.journal.publish(&mut record, item.key(), &[]);
+            self.journal.publish(&mut record, item.key(), &[], || 0);
             self.prefetch_history();
         }
     }
@@ -289,5 +333,17 @@ impl Shard {
     fn prefetch_history(&self) {
         let next = self.journal.history.next_address();
         (1..=2).for_each(|line| prefetch(next.wrapping_add(line * 64)));
+    }
+}
+
+/// A number that keys share if their findings will be reported together.
+fn finding_group(classifier: &mut Classifier, key: &[u8]) -> u64 {
+    let id = classifier.classify(key);
+    match classifier.matcher.family(id) {
+        Some(family) if family.pattern != "*" => id.index() as u64,
+        _ => {
+            FamilyId::COUNT as u64
+                + u64::from(crc32fast::hash(classifier.matcher.pattern_of(key).as_bytes()))
+        }
     }
 }

@@ -2,15 +2,15 @@
 //!
 //! Whatever holds more than one lock takes them all, in order, so nothing can deadlock.
 
-use std::cmp::Reverse;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use memglass_journal::{Op, Origin, Outcome, Record};
 
+use crate::eviction::Market;
 use crate::key::Key;
 use crate::memory::Pool;
-use crate::shard::{LARGE_ITEM_PAGES, Shard};
+use crate::shard::Shard;
 use crate::time::{Deadline, Now};
 
 /// Keeps each lock on cache lines of its own.
@@ -21,8 +21,7 @@ pub type AllShards<'a> = Vec<MutexGuard<'a, Shard>>;
 
 pub struct Shards {
     locks: Box<[Lock]>,
-    /// Each shard's pages, readable without its lock.
-    weights: Box<[AtomicUsize]>,
+    pub market: Arc<Market>,
     pub pool: Arc<Pool>,
     /// When the pending flush fires, and who asked for it.
     flush_due_ms: AtomicU64,
@@ -30,9 +29,9 @@ pub struct Shards {
 }
 
 impl Shards {
-    pub fn new(shards: Vec<Shard>, pool: Arc<Pool>) -> Self {
+    pub fn new(shards: Vec<Shard>, pool: Arc<Pool>, market: Arc<Market>) -> Self {
         Self {
-            weights: shards.iter().map(|_| AtomicUsize::new(0)).collect(),
+            market,
             locks: shards.into_iter().map(|shard| Lock(Mutex::new(shard))).collect(),
             pool,
             flush_due_ms: AtomicU64::new(u64::MAX),
@@ -61,8 +60,13 @@ impl Shards {
         self.locks[number].0.try_lock().ok()
     }
 
+    /// Locks the shards one after another, as `lock` does.
+    pub fn each(&self) -> impl Iterator<Item = MutexGuard<'_, Shard>> {
+        (0..self.len()).map(|number| self.lock(number))
+    }
+
     pub fn lock_all(&self) -> AllShards<'_> {
-        (0..self.len()).map(|number| self.lock(number)).collect()
+        self.each().collect()
     }
 
     /// Runs work that stores no item on a shard.
@@ -82,7 +86,7 @@ impl Shards {
         let mut owed = growth;
         while owed > 0
             && self.pool.balance() < 0
-            && let Some(freed) = self.reclaim(Some(key), now)
+            && let Some(freed) = self.reclaim(owed, now)
         {
             owed -= freed;
         }
@@ -99,25 +103,19 @@ impl Shards {
         self.fire_due_flush(now);
         let mut shard = self.lock(number);
         let result = work(&mut shard);
-        let growth = shard.table.settle();
-        if growth != 0 {
-            let own = shard.table.page_count();
-            self.weights[number].store(own, Relaxed);
-            let lightest_heavy = own + own / 16 + LARGE_ITEM_PAGES;
-            shard.defers_eviction =
-                self.weights.iter().any(|other| other.load(Relaxed) > lightest_heavy);
-        }
-        (result, growth)
+        (result, shard.table.settle())
     }
 
-    /// Has the heaviest shard that can give way do so, for one hold of its lock. Returns the pages
-    /// freed, or `None` if no shard can do anything.
+    /// Has the shard with the least to lose free up to `wanted` pages, in one hold of its lock.
+    /// Returns the pages freed, or `None` if no shard can do anything.
     #[cold]
-    pub fn reclaim(&self, spared: Option<Key>, now: Now) -> Option<isize> {
+    pub fn reclaim(&self, wanted: isize, now: Now) -> Option<isize> {
+        let wanted = wanted.min(-self.pool.balance());
         let mut order: Vec<usize> = (0..self.len()).collect();
-        order.sort_by_cached_key(|&number| Reverse(self.weights[number].load(Relaxed)));
+        order.sort_by_cached_key(|&number| self.market.price(number));
         order.into_iter().find_map(|number| {
-            let (gave, growth) = self.with_growth(number, now, |s| s.free_a_page(spared, now));
+            let (gave, growth) =
+                self.with_growth(number, now, |shard| shard.free_pages(wanted, now));
             gave.then_some(-growth)
         })
     }
@@ -179,5 +177,5 @@ fn announce(shards: &mut AllShards, mut record: Record) {
         shard.journal.skip_numbers_through(record.seq);
         shard.journal.history.push(&record, &[], &[]);
     }
-    shards[0].journal.broadcast(&record, &[], &[]);
+    shards[0].journal.broadcast(&record, &[], &[], || 0);
 }

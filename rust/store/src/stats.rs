@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use memglass_families::FamilyId;
 use memglass_journal::{Finding, Reason};
 
+use crate::families::FamilyCounters;
 use crate::memory::PAGE_BYTES;
 use crate::table::{CLASS_COUNT, Class, Item, Table};
 use crate::time::{Deadline, Now};
@@ -38,6 +40,7 @@ pub struct ClassStats {
 /// One shard's counts of events, since the start or the last reset.
 pub struct Counters {
     classes: [ClassStats; CLASS_COUNT],
+    families: [FamilyCounters; FamilyId::COUNT],
     pub total_items: u64,
     pub failed_writes: [u64; Reason::ALL.len()],
     pub findings: [u64; Finding::ALL.len()],
@@ -47,6 +50,7 @@ impl Default for Counters {
     fn default() -> Self {
         Self {
             classes: [ClassStats::default(); _],
+            families: [FamilyCounters::default(); _],
             total_items: 0,
             failed_writes: [0; _],
             findings: [0; _],
@@ -59,7 +63,22 @@ impl Counters {
         &mut self.classes[class.index()]
     }
 
+    #[inline]
+    pub fn family(&mut self, family: FamilyId) -> &mut FamilyCounters {
+        &mut self.families[family.index()]
+    }
+
+    pub fn count_expiry(&mut self, item: Item) {
+        let family = self.family(item.header.family());
+        family.expiries += 1;
+        family.left_unread += u64::from(!item.was_fetched());
+        self.of(item.class()).expired_unfetched += u64::from(!item.was_fetched());
+    }
+
     pub fn count_eviction(&mut self, item: Item, now: Now) {
+        let family = self.family(item.header.family());
+        family.evictions += 1;
+        family.left_unread += u64::from(!item.was_fetched());
         let class = self.of(item.class());
         class.evicted += 1;
         class.evicted_nonzero += u64::from(item.deadline() != Deadline::NEVER);
@@ -82,7 +101,7 @@ pub struct Stats {
     pub index_bytes: u64,
     /// The memory that the history takes.
     pub history_bytes: u64,
-    /// How long the next victims have been idle.
+    /// How long the idlest of a sample of items has been idle.
     pub oldest_idle_seconds: u32,
     /// Items by size, if sizes are tracked and were asked for.
     pub sizes: Option<BTreeMap<usize, u64>>,
@@ -90,7 +109,7 @@ pub struct Stats {
 
 impl Stats {
     pub(crate) fn new(with_sizes: bool) -> Self {
-        let Counters { classes, total_items, failed_writes, findings } = Counters::default();
+        let Counters { classes, total_items, failed_writes, findings, .. } = Counters::default();
         Self {
             classes,
             total_items,
@@ -136,7 +155,7 @@ impl Stats {
         if let Some((total, sizes)) = self.sizes.as_mut().zip(inventory.by_size.as_ref()) {
             sizes.iter().for_each(|(&size, count)| *total.entry(size).or_default() += count);
         }
+        self.oldest_idle_seconds = self.oldest_idle_seconds.max(table.longest_idle_seconds(now));
         self.index_bytes += (table.index_pages() * PAGE_BYTES) as u64;
-        self.oldest_idle_seconds = self.oldest_idle_seconds.max(table.victim_idle_seconds(now));
     }
 }

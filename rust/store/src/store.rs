@@ -2,15 +2,22 @@
 
 use std::io;
 use std::sync::Arc;
+use std::time::Duration;
 
-use memglass_journal::{FindingGroup, History, Journal, MAX_KEY_LEN, Outcome, Subscriber, Writers};
-use parking_lot::Mutex;
+use memglass_families::{Learner, Matcher};
+use memglass_journal::{
+    FindingGroup, History, Journal, MAX_KEY_LEN, Outcome, Pattern, Subscriber, Writers,
+};
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::client::Call;
-use crate::config::{Config, ConfigError};
+use crate::config::{Config, ConfigError, Eviction};
 use crate::departures::Departures;
+use crate::eviction::{Market, Model, Policy};
 use crate::explain::{self, Explanation};
+use crate::families::{Classifier, FamilyStats};
 use crate::key::{Key, KeyHasher};
+use crate::labelling::{self, Labelling};
 use crate::memory::{PAGE_BYTES, Pool};
 use crate::ops::{
     self, Adjust, Adjusted, Delete, Deleted, Fetch, Fetched, Hit, Output, Rejection, Write, Written,
@@ -19,11 +26,15 @@ use crate::scan::{self, Cursor};
 use crate::shard::Shard;
 use crate::shards::Shards;
 use crate::shares::{self, GROSS_PAGE_BYTES, Shares};
+use crate::signal::Signal;
 use crate::snapshot::{self, Loaded, SnapshotError};
 use crate::stats::{Counters, Stats};
 use crate::table::Table;
 use crate::time::{Deadline, Now};
 use crate::{prefetch, upkeep};
+
+/// A report first relabels up to so many pages, so that in a small cache it is never behind.
+const PAGES_BEFORE_A_REPORT: usize = 256;
 
 /// A cache that any number of threads may use at once.
 pub struct Store {
@@ -33,6 +44,8 @@ pub struct Store {
     /// The writers' names. They are shared, so that a subscriber can outlive the store.
     pub writers: Arc<Writers>,
     memory_bytes: Mutex<usize>,
+    labelling: Mutex<Labelling>,
+    signal: Arc<Signal>,
 }
 
 impl Store {
@@ -42,18 +55,28 @@ impl Store {
         let shares = Shares::of(config.memory_bytes, count, &config)?;
         let (pool, hasher) =
             (Arc::new(Pool::new(shares.pool_pages)), KeyHasher::new(config.hash_seed));
+        let market = Arc::new(Market::new(count, config.memory_bytes));
+        let model = match config.eviction {
+            Eviction::Learned => Some(Arc::new(Model::new())),
+            Eviction::Lru => None,
+        };
+        let (learner, signal) = (Learner::new(config.families.clone()), Arc::<Signal>::default());
         let new_shard = |number| {
-            let table = Table::new(pool.clone(), hasher.clone(), config.track_sizes)?;
+            let policy = Policy::new(number, model.clone(), market.clone());
+            let classifier = Classifier::new(learner.matcher(), count, signal.clone());
+            let table = Table::new(pool.clone(), hasher.clone(), policy, config.track_sizes)?;
             let keys = config.history_keys.clone();
             let history = History::new(shares.history_bytes_per_shard, keys, now.unix_us);
             let journal = Journal::new(number, history, config.value_bytes);
             let departures = Departures::new(shares.departure_bytes_per_shard, now);
-            Some(Shard::new(table, journal, departures, &config))
+            Some(Shard::new(table, journal, departures, classifier, &config))
         };
         let shards =
             (0..count).map(new_shard).collect::<Option<_>>().ok_or(ConfigError::NoMemory)?;
         Ok(Self {
-            shards: Shards::new(shards, pool),
+            shards: Shards::new(shards, pool, market),
+            labelling: Labelling::new(learner, model).into(),
+            signal,
             hasher,
             writers: Arc::default(),
             memory_bytes: config.memory_bytes.into(),
@@ -136,11 +159,31 @@ impl Store {
         explain::explain(&self.shards, key, now)
     }
 
-    /// Every shard's groups of findings.
+    /// Every shard's groups of findings, each with the pattern of its keys' family.
     pub fn findings(&self, now: Now) -> Vec<FindingGroup> {
-        let mut groups = Vec::new();
+        let (matcher, mut groups) = (self.latest_matcher(), Vec::new());
         self.shards.for_each(now, |shard| groups.extend_from_slice(shard.journal.tally.groups()));
+        for group in &mut groups {
+            group.pattern = group.key().map_or("*".into(), |key| matcher.pattern_of(key));
+        }
         groups
+    }
+
+    /// What each family holds and has done. The first row is for the keys that have no family.
+    pub fn families(&self, now: Now) -> Vec<FamilyStats> {
+        labelling::family_stats(&self.shards, &self.latest_matcher(), now)
+    }
+
+    fn latest_matcher(&self) -> Arc<Matcher> {
+        let mut labelling = self.labelling.lock();
+        labelling.catch_up(&self.shards, PAGES_BEFORE_A_REPORT);
+        labelling.matcher()
+    }
+
+    /// Replaces the named families.
+    pub fn set_families(&self, named: Vec<(String, Vec<Pattern>)>) {
+        self.labelling.lock().set_named(&self.shards, named);
+        self.signal.raise();
     }
 
     /// The sum over all shards. Sizes cost more to add up, so they come only if asked for.
@@ -161,13 +204,13 @@ impl Store {
 
     /// Offers every later event to `subscriber`.
     pub fn subscribe(&self, subscriber: &Arc<Subscriber>) {
-        (0..self.shards.len()).for_each(|n| self.shards.lock(n).journal.subscribe(subscriber));
+        self.shards.each().for_each(|mut shard| shard.journal.subscribe(subscriber));
     }
 
     /// Closes a subscriber, and forgets it.
     pub fn unsubscribe(&self, subscriber: &Arc<Subscriber>) {
         subscriber.close();
-        (0..self.shards.len()).for_each(|n| self.shards.lock(n).journal.unsubscribe(subscriber));
+        self.shards.each().for_each(|mut shard| shard.journal.unsubscribe(subscriber));
     }
 
     // Memory
@@ -201,6 +244,7 @@ impl Store {
             unclaimed += share.saturating_sub(shard.departures.shrink(share, now));
         });
         self.shards.pool.set_limit(shares.pool_pages + unclaimed / GROSS_PAGE_BYTES);
+        self.shards.market.set_memory_bytes(memory_bytes);
         *current = memory_bytes;
         Ok(())
     }
@@ -215,6 +259,26 @@ impl Store {
     /// `sweep` does.
     pub fn shrink(&self, now: Now, proceed: impl FnMut() -> bool) {
         upkeep::shrink(&self.shards, now, proceed);
+    }
+
+    /// Does a little of the work that makes the cache hold more of the right items: learning
+    /// families and relabelling. False if there was none. One thread should call it continually.
+    pub fn optimize(&self, now: Now) -> bool {
+        let mut labelling = self.labelling.lock();
+        let worked = labelling.step(&self.shards, now);
+        // A report may be waiting for it.
+        MutexGuard::unlock_fair(labelling);
+        worked
+    }
+
+    /// Returns when there may be new work for `optimize`, on `wake`, or after `timeout`.
+    pub fn wait_for_work(&self, timeout: Duration) {
+        self.signal.wait(timeout);
+    }
+
+    /// Ends a wait for work.
+    pub fn wake(&self) {
+        self.signal.raise();
     }
 
     // Snapshots

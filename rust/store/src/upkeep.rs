@@ -16,6 +16,6 @@ pub fn sweep(shards: &Shards, now: Now, mut proceed: impl FnMut() -> bool) {
 }
 
 pub fn shrink(shards: &Shards, now: Now, mut proceed: impl FnMut() -> bool) {
-    while shards.pool.balance() < 0 && proceed() && shards.reclaim(None, now).is_some() {}
+    while shards.pool.balance() < 0 && proceed() && shards.reclaim(isize::MAX, now).is_some() {}
     while shards.pool.trim() && proceed() {}
 }

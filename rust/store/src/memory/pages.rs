@@ -59,6 +59,8 @@ impl Pages {
 /// A value on its way into the store: its whole pages, and less than a page after them.
 #[derive(Default)]
 pub struct Value<'a> {
+    /// The client's flags, which say how to read it.
+    pub flags: u32,
     pub pages: Pages,
     pub tail: &'a [u8],
 }
@@ -66,10 +68,10 @@ pub struct Value<'a> {
 impl<'a> Value<'a> {
     /// Copies the whole pages of `bytes`. `None` if the system has no memory for them.
     #[inline]
-    pub fn copy_of(bytes: &'a [u8], pool: &Arc<Pool>) -> Option<Self> {
+    pub fn copy_of(bytes: &'a [u8], flags: u32, pool: &Arc<Pool>) -> Option<Self> {
         let (whole, tail) = bytes.as_chunks();
         let pages = if whole.is_empty() { Pages::default() } else { copy_pages(whole, pool)? };
-        Some(Self { pages, tail })
+        Some(Self { flags, pages, tail })
     }
 
     #[inline]

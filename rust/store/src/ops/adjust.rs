@@ -73,12 +73,12 @@ pub fn adjust(shard: &mut Shard, key: Key, adjust: &Adjust, call: &mut Call) -> 
         let deadline = exptime.map(|exptime| Deadline::from_exptime(exptime, call.now));
         let binary_key = adjust.vivify.is_some_and(|vivify| vivify.binary_key);
         Plan::Store(Version {
-            flags: item.map_or(0, Item::flags),
             marks: item.map_or(Marks::default().with(Mark::BinaryKey, binary_key), |item| {
                 item.header.marks.only(&[Mark::Fetched, Mark::Stale, Mark::Won, Mark::BinaryKey])
             }),
             ..Version::of(
                 digits,
+                item.map_or(0, Item::flags),
                 deadline.or(old_deadline).unwrap_or(Deadline::NEVER),
                 adjust.new_cas,
             )

@@ -57,9 +57,8 @@ fn plan(shard: &Shard, delete: &Delete, old: Item, now: Now) -> Plan<'static> {
     } else if delete.empty {
         let cas = delete.new_cas.or((!delete.invalidate).then_some(old.header.cas));
         Plan::Store(Version {
-            flags: delete.flags,
             marks: old.header.marks.only(&[Mark::BinaryKey]).with(Mark::Stale, delete.invalidate),
-            ..Version::of(&[], deadline.unwrap_or(Deadline::NEVER), cas)
+            ..Version::of(&[], delete.flags, deadline.unwrap_or(Deadline::NEVER), cas)
         })
     } else if delete.invalidate {
         Plan::MarkStale { deadline, cas: delete.new_cas }

@@ -114,6 +114,9 @@ pub fn fetch(
     let class = item.class();
     answer(out, &Hit { item, cas: shard.cas_of(item), old_deadline, wins });
     if !fetch.without_value {
+        let counters = shard.counters.family(item.header.family());
+        counters.hits += 1;
+        counters.bytes_sent += item.value_len() as u64;
         call.client.note_read(key.hash, item.header.cas, now, !fetch.one_of_many);
         let reader = call.client.origin.writer;
         if findings::is_fresh_from_another(item.header, reader, now) {
@@ -148,6 +151,9 @@ fn touch(shard: &mut Shard, key: Key, old: Option<Handle>, exptime: i64, call: &
 /// Returns the placeholder, if one was asked for and there was room.
 fn after_miss(shard: &mut Shard, key: Key, fetch: &Fetch, call: &mut Call) -> Option<Handle> {
     if !fetch.without_value {
+        let (family, reason) =
+            (shard.classifier.classify(key.bytes), shard.departures.reason(key.hash));
+        shard.counters.family(family).misses[reason as usize] += 1;
         call.client.forget_read(key.hash);
         shard.readers.note(key.hash, call.client.origin.writer, call.now);
     }
@@ -157,7 +163,7 @@ fn after_miss(shard: &mut Shard, key: Key, fetch: &Fetch, call: &mut Call) -> Op
     };
     let placeholder = Version {
         marks: Marks::default().with(Mark::BinaryKey, vivify.binary_key),
-        ..Version::of(&[], Deadline::from_exptime(vivify.exptime, call.now), fetch.new_cas)
+        ..Version::of(&[], 0, Deadline::from_exptime(vivify.exptime, call.now), fetch.new_cas)
     };
     gate::attempt(shard, key, None, Change::new(Op::Add, Plan::Store(placeholder)), call).head
 }

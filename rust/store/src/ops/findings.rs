@@ -61,6 +61,7 @@ pub fn examine(
         old: shard.table.item(old),
         new: *new,
         value: sent.value,
+        flags: sent.flags,
         checked: sent.has_cas,
         cas_read: call.client.last_read(key.hash, now),
         now,
@@ -77,6 +78,7 @@ struct Overwrite<'a> {
     old: Item<'a>,
     new: Header,
     value: &'a [u8],
+    flags: u32,
     /// It has a CAS condition.
     checked: bool,
     /// The token that the writing connection last saw on this key.
@@ -127,7 +129,7 @@ impl Overwrite<'_> {
                 Recall::Unsure => !old.is(Mark::Filled),
             }
             && !self.old.value_is(self.value);
-        let reflagged = is_real && { old.writer } != writer && old.flags != self.new.flags;
+        let reflagged = is_real && { old.writer } != writer && self.old.flags() != self.flags;
         record.add_finding_if(Finding::LostUpdate, lost);
         record.add_finding_if(Finding::BlindOverwrite, blind);
         record.add_finding_if(Finding::FlagsChanged, reflagged);

@@ -46,7 +46,6 @@ pub struct Version<'a> {
     pub value: Value<'a>,
     /// The value begins with the old item's whole pages.
     pub keeps_pages: bool,
-    pub flags: u32,
     pub deadline: Deadline,
     /// A token in place of a fresh one.
     pub cas: Option<u64>,
@@ -61,10 +60,10 @@ impl<'a> Change<'a> {
 }
 
 impl<'a> Version<'a> {
-    /// A value of less than a page, without flags or marks.
-    pub fn of(tail: &'a [u8], deadline: Deadline, cas: Option<u64>) -> Self {
-        let value = Value { tail, ..Value::default() };
-        Self { value, keeps_pages: false, flags: 0, deadline, cas, marks: Marks::default() }
+    /// A value of less than a page, without marks.
+    pub fn of(tail: &'a [u8], flags: u32, deadline: Deadline, cas: Option<u64>) -> Self {
+        let value = Value { flags, tail, ..Value::default() };
+        Self { value, keeps_pages: false, deadline, cas, marks: Marks::default() }
     }
 }
 
@@ -95,6 +94,10 @@ pub fn attempt(
         record.set_item(sent.facts(now));
     }
     let mut shown_value = sent.as_ref().map_or(&[][..], |sent| sent.value);
+    // A request that depends on the item being there has had a use of it, whatever comes of it.
+    if let Some(old) = old.filter(|_| !matches!(op, Op::Set | Op::Delete | Op::Invalidate)) {
+        shard.table.note_use(old);
+    }
     let (outcome, head) = match (plan, old) {
         (Plan::Refuse(outcome), _) => (outcome, None),
         (Plan::Store(version), _) => {
@@ -147,7 +150,7 @@ fn store(
     call: &Call,
 ) -> (Outcome, Option<Handle>) {
     let now = call.now;
-    let mut header = shard.new_header(key, version.flags, version.deadline, now);
+    let mut header = shard.new_header(key, version.deadline, now);
     (header.writer, header.marks) = (call.client.origin.writer, version.marks);
     header.cas = version.cas.unwrap_or(header.cas);
     if let Some(sent) = sent {

@@ -37,5 +37,5 @@ pub fn reject_flush(shard: &mut Shard, outcome: Outcome, call: &Call) {
     (record.outcome, record.seq) = (outcome, shard.journal.next_number());
     record.add_finding_if(Finding::HiddenError, call.silent);
     shard.counters.findings[Finding::HiddenError as usize] += u64::from(call.silent);
-    shard.journal.broadcast(&record, &[], &[]);
+    shard.journal.broadcast(&record, &[], &[], || u64::MAX);
 }

@@ -93,14 +93,12 @@ pub fn write(
 ) -> Written {
     let Write { flags, exptime, value, .. } = *write;
     // Before the lock is taken, since it can be large.
-    let copy = if write.extends() { None } else { Value::copy_of(value, &shards.pool) };
+    let copy = if write.extends() { None } else { Value::copy_of(value, flags, &shards.pool) };
     let sent = Sent { flags, exptime, size: value.len(), value, has_cas: write.compare.is_some() };
     let mut joined = Vec::new();
     let done = shards.operate(key, call.now, |shard| {
         let old = shard.find_live(key, call.now);
         let item = old.map(|old| shard.table.item(old));
-        // A lock that others keep trying to take is in use.
-        let contended = old.filter(|_| write.mode == Mode::Add);
         let plan = check_conditions(shard, write, item).and_then(|stale| {
             let extended = item.filter(|_| write.extends());
             let flags = extended.map_or(flags, Item::flags);
@@ -114,7 +112,6 @@ pub fn write(
             Ok(Plan::Store(Version {
                 value: value.ok_or(Outcome::NoMemory)?,
                 keeps_pages: write.mode == Mode::Append,
-                flags,
                 deadline: inherited.unwrap_or_else(|| Deadline::from_exptime(exptime, call.now)),
                 cas: write.new_cas,
                 marks: (Marks::default().with(Mark::BinaryKey, write.binary_key))
@@ -122,7 +119,6 @@ pub fn write(
                     .with(Mark::Won, stale && item.is_some_and(Item::is_won)),
             }))
         });
-        contended.inspect(|&lock| shard.table.note_use(lock));
         let change =
             Change { op: write.op(), sent: Some(sent), plan: plan.unwrap_or_else(Plan::Refuse) };
         gate::attempt(shard, key, old, change, call)
@@ -164,5 +160,5 @@ fn join<'a>(
         Some(old) => [write.value].into_iter().chain(old.value_pieces()).collect(),
     };
     *joined = pieces.concat();
-    Value::copy_of(joined, pool)
+    Value::copy_of(joined, old.map_or(write.flags, Item::flags), pool)
 }

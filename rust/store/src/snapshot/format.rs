@@ -13,8 +13,10 @@ pub const VERSION: u32 = 1;
 /// In place of a Unix time.
 pub const NEVER: u64 = u64::MAX;
 /// The marks that are saved, by their bit in the file. The header's own bits are free to change.
-pub const MARKS: [Mark; 5] =
-    [Mark::Fetched, Mark::Stale, Mark::Won, Mark::BinaryKey, Mark::Protected];
+pub const MARKS: [Mark; 4] = [Mark::Fetched, Mark::Stale, Mark::Won, Mark::BinaryKey];
+
+/// The bit after those, which stands for 4 more uses than an entry's `hits` can count.
+pub const OFTEN_USED: u8 = 1 << MARKS.len();
 
 /// Why a snapshot was not loaded.
 #[derive(Debug, thiserror::Error)]

@@ -5,7 +5,10 @@ use std::io::{self, Read};
 use zerocopy::FromBytes;
 
 use super::blocks::BlockReader;
-use super::format::{Entry, MARKS, NEVER, Preamble, SNAPSHOT_MAGIC, SnapshotError, VERSION};
+use super::format::{
+    Entry, MARKS, NEVER, OFTEN_USED, Preamble, SNAPSHOT_MAGIC, SnapshotError, VERSION,
+};
+use crate::eviction::Recency;
 use crate::key::{Key, KeyHasher};
 use crate::memory::Value;
 use crate::shards::Shards;
@@ -43,14 +46,15 @@ impl Loader<'_> {
     }
 
     /// Adds an item if there is room without evicting.
-    fn restore(&self, key: Key, header: Header, value: &[u8]) -> bool {
-        let layout = Layout::of(key.bytes.len(), value.len());
+    fn restore(&self, key: Key, mut header: Header, flags: u32, value: &[u8]) -> bool {
+        let layout = Layout::of(key.bytes.len(), flags, value.len());
         self.shards.with(self.shards.number_of(&key), self.now, |shard| {
+            header.set_family(shard.classifier.classify(key.bytes));
             let table = &mut shard.table;
             let has_room =
                 table.shortfall(key.hash, layout) == 0 && table.reserve(key.hash, layout);
             (has_room && table.find(key).is_none())
-                .then(|| Value::copy_of(value, &self.shards.pool))
+                .then(|| Value::copy_of(value, flags, &self.shards.pool))
                 .flatten()
                 .map(|value| table.insert(key, header, value))
                 .is_some()
@@ -87,7 +91,7 @@ impl Loader<'_> {
             let wanted = !flushed
                 && !header.deadline().has_passed(now)
                 && key_len <= MAX_KEY_LEN
-                && fits(self.max_item_bytes, key_len, value_len, header.flags);
+                && fits(self.max_item_bytes, key_len, value_len, entry.flags.get());
             let restored = if wanted {
                 bytes.resize(key_len + value_len, 0);
                 input.read_exact(&mut bytes)?;
@@ -96,7 +100,7 @@ impl Loader<'_> {
                     .ok_or(SnapshotError::Damaged("an item names an unknown writer"))?;
                 header.writer = *id.get_or_insert_with(|| self.writers.id(name));
                 let (key, value) = (self.hasher.key(&bytes[..key_len]), &bytes[key_len..]);
-                self.restore(key, header, value)
+                self.restore(key, header, entry.flags.get(), value)
             } else {
                 io::copy(&mut (&mut input).take((key_len + value_len) as u64), &mut io::sink())?;
                 false
@@ -153,12 +157,14 @@ fn deadline(unix_ms: u64, now: Now) -> Deadline {
 
 fn header(entry: &Entry, down_ms: u64, now: Now) -> Header {
     let mut header = Header::default().with_deadline(deadline(entry.deadline.get(), now));
-    (header.cas, header.flags) = (entry.cas.get(), entry.flags.get());
+    header.cas = entry.cas.get();
     let idle_seconds = entry.idle_seconds.get().saturating_add((down_ms / 1000) as u32);
-    header.accessed_seconds = now.seconds().saturating_sub(idle_seconds);
+    header.set_accessed_seconds(now.seconds().saturating_sub(idle_seconds));
     // Not 0, which would read as flushed.
     header.set_written_ms(now.to_monotonic_ms(entry.written.get()).clamp(1, now.ms));
-    header.set_hits(entry.hits);
+    // A second stands in for a tick, which keeps the items in their order of use.
+    let uses = entry.hits % 4 + 4 * u8::from(entry.marks & OFTEN_USED != 0);
+    header.set_recency(Recency { stamp: entry.idle_seconds.get(), uses });
     header.set_renewals(entry.renewals);
     for (bit, &mark) in MARKS.iter().enumerate() {
         header.set(mark, entry.marks >> bit & 1 == 1);

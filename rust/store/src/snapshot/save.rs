@@ -1,22 +1,20 @@
 //! Writing a snapshot, straight from the slabs.
 
 use std::io::{self, Write};
+use std::ops::RangeInclusive;
 
 use memglass_journal::Writers;
 use zerocopy::{FromZeros, IntoBytes};
 
 use super::blocks::BlockWriter;
-use super::format::{Entry, MARKS, NEVER, Preamble, SNAPSHOT_MAGIC, VERSION};
+use super::format::{Entry, MARKS, NEVER, OFTEN_USED, Preamble, SNAPSHOT_MAGIC, VERSION};
 use crate::shards::Shards;
-use crate::table::{Header, Item, Mark};
+use crate::table::Item;
 use crate::time::Now;
 
-/// Items are saved hottest first, so that a smaller cache keeps the right ones by stopping.
-const TEMPERATURES: [u8; 3] = [2, 1, 0];
-
-fn temperature(header: &Header) -> u8 {
-    (header.hits() + u8::from(header.is(Mark::Protected))).min(2)
-}
+/// Items are saved hottest first, in tiers by use count, so that a smaller cache keeps the right
+/// ones by stopping.
+const TIERS: [RangeInclusive<u8>; 3] = [2..=u8::MAX, 1..=1, 0..=0];
 
 pub fn save(all: &Shards, writers: &Writers, mut file: impl Write, now: Now) -> io::Result<u64> {
     all.fire_due_flush(now);
@@ -41,13 +39,13 @@ pub fn save(all: &Shards, writers: &Writers, mut file: impl Write, now: Now) -> 
 
     let mut count = 0;
     let pages = shards.iter().map(|shard| shard.table.page_numbers()).max().unwrap_or(0);
-    for wanted in TEMPERATURES {
+    for tier in TIERS {
         // A page from each shard in turn, so that a load that stops early favours none.
         for page in (0..pages).rev() {
             for table in shards.iter().map(|s| &s.table).filter(|t| page < t.page_numbers()) {
                 for head in table.heads_on(page) {
                     let item = table.item(head);
-                    if temperature(item.header) == wanted && !table.is_dead(head, now) {
+                    if tier.contains(&item.header.recency().uses) && !table.is_dead(head, now) {
                         write_item(&mut out, item, now)?;
                         count += 1;
                     }
@@ -61,15 +59,16 @@ pub fn save(all: &Shards, writers: &Writers, mut file: impl Write, now: Now) -> 
 }
 
 fn write_item(out: &mut impl Write, item: Item, now: Now) -> io::Result<()> {
-    let header = item.header;
+    let (header, uses) = (item.header, item.header.recency().uses);
+    let marks = MARKS.iter().enumerate().map(|(bit, &mark)| u8::from(header.is(mark)) << bit);
     let entry = Entry {
         key_len: header.key_len,
-        marks: MARKS.iter().enumerate().map(|(bit, &mark)| u8::from(header.is(mark)) << bit).sum(),
-        hits: header.hits(),
+        marks: marks.sum::<u8>() | (uses / 4 * OFTEN_USED),
+        hits: uses % 4,
         renewals: header.renewals(),
         writer: (header.writer.index() as u16).into(),
         value_len: (item.value_len() as u32).into(),
-        flags: header.flags.into(),
+        flags: item.flags().into(),
         idle_seconds: item.idle_seconds(now).into(),
         cas: header.cas.into(),
         deadline: header.deadline().ms().map_or(NEVER, |ms| now.to_unix_ms(ms)).into(),

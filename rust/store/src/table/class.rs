@@ -3,58 +3,23 @@
 use super::header::Header;
 use crate::memory::PAGE_BYTES;
 
-/// About a tenth apart, and each near a divisor of the page. The last two are the bodies and the
+/// Less than a sixth apart, and each near a divisor of the page. The last two are the bodies and the
 /// whole pages of chained values. They hold no headers, so a page's class tells what its chunks are.
+#[rustfmt::skip]
 const SIZES: [u16; CLASS_COUNT] = [
-    56,
-    64,
-    72,
-    80,
-    88,
-    96,
-    104,
-    112,
-    120,
-    128,
-    144,
-    160,
-    176,
-    192,
-    208,
-    224,
-    240,
-    264,
-    296,
-    336,
-    368,
-    408,
-    448,
-    496,
-    560,
-    624,
-    704,
-    776,
-    856,
-    960,
-    1088,
-    1256,
-    1360,
-    1488,
-    1632,
-    1816,
-    2048,
-    2048,
-    PAGE_BYTES as u16,
+    40, 48, 56, 60, 64, 68, 72, 76, 80, 84, 88, 96, 104, 112, 120, 128, 140, 152, 164, 176, 192, 208,
+    224, 240, 264, 296, 332, 364, 396, 428, 468, 512, 564, 628, 712, 780, 860, 960, 1092, 1260,
+    1364, 1488, 1636, 1820, 2048, 2048, PAGE_BYTES as u16,
 ];
 /// How many classes there are.
-pub const CLASS_COUNT: usize = 39;
+pub const CLASS_COUNT: usize = 47;
 
-/// The smallest class that fits, by size in units of 8 bytes.
-const FITTING: [u8; Class::MAX_HEAD_BYTES / 8 + 1] = {
-    let mut table = [0; Class::MAX_HEAD_BYTES / 8 + 1];
+/// The smallest class that fits, by size in units of 4 bytes.
+const FITTING: [u8; Class::MAX_HEAD_BYTES / 4 + 1] = {
+    let mut table = [0; Class::MAX_HEAD_BYTES / 4 + 1];
     let (mut units, mut class) = (0, 0);
     while units < table.len() {
-        if (SIZES[class] as usize) < units * 8 {
+        if (SIZES[class] as usize) < units * 4 {
             class += 1;
         }
         table[units] = class as u8;
@@ -68,13 +33,14 @@ const FITTING: [u8; Class::MAX_HEAD_BYTES / 8 + 1] = {
 pub struct Class(u8);
 
 impl Class {
+    pub(crate) const SMALLEST: Self = Self(0);
     pub(crate) const MAX_HEAD_BYTES: usize = 2048;
     pub(crate) const BODY: Self = Self(CLASS_COUNT as u8 - 2);
     /// Also the class under which statistics count every chained item.
     pub(crate) const PAGE: Self = Self(CLASS_COUNT as u8 - 1);
 
     pub(crate) fn fitting(bytes: usize) -> Self {
-        Self(FITTING[bytes.div_ceil(8)])
+        Self(FITTING[bytes.div_ceil(4)])
     }
 
     /// The class that such an item is counted under.

@@ -2,11 +2,12 @@
 
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
+use super::class::Class;
 use crate::memory::PAGE_BYTES;
 
-const OFFSET_BITS: u32 = (PAGE_BYTES / 8).ilog2();
+const POSITION_BITS: u32 = (PAGE_BYTES / Class::SMALLEST.chunk_bytes()).ilog2() + 1;
 
-/// A page number, and an offset in units of 8 bytes.
+/// A page number, and a chunk's position on that page.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, FromBytes, IntoBytes, Immutable, KnownLayout,
 )]
@@ -16,12 +17,12 @@ pub struct Handle(u32);
 impl Handle {
     /// No page has the number 0.
     pub const NONE: Self = Self(0);
-    /// No chunk starts in a page's last 8 bytes.
+    /// No page has so many chunks.
     pub(super) const FREE: Self = Self(u32::MAX);
-    pub const MAX_PAGES: usize = (1 << (32 - OFFSET_BITS)) - 1;
+    pub const MAX_PAGES: usize = (1 << (32 - POSITION_BITS)) - 1;
 
-    pub(super) fn new(page: usize, offset: usize) -> Self {
-        Self((page << OFFSET_BITS | (offset / 8)) as u32)
+    pub(super) fn new(page: usize, position: usize) -> Self {
+        Self((page << POSITION_BITS | position) as u32)
     }
 
     pub fn some(self) -> Option<Self> {
@@ -29,10 +30,10 @@ impl Handle {
     }
 
     pub(super) fn page(self) -> usize {
-        (self.0 >> OFFSET_BITS) as usize
+        (self.0 >> POSITION_BITS) as usize
     }
 
-    pub(super) fn offset(self) -> usize {
-        (self.0 as usize & ((1 << OFFSET_BITS) - 1)) * 8
+    pub(super) fn position(self) -> usize {
+        self.0 as usize & ((1 << POSITION_BITS) - 1)
     }
 }

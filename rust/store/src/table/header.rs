@@ -1,35 +1,33 @@
-//! The 40 bytes in front of every key.
+//! The 32 bytes in front of every key.
 //!
 //! ```text
-//!  0       4       8               16      20       24        29        34     36   37    38  40
-//!  | newer | older |      cas      | flags |accessed| deadline | written |writer|key |marks|len|
+//!  0     1     2     4      6                               14         19        24     32
+//!  | key |marks| len |writer| family, uses, stamp, accessed | deadline | written | cas  |
 //! ```
 
+use memglass_families::FamilyId;
+use memglass_journal::WriterId;
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
 
-use super::handle::Handle;
+use crate::eviction::Recency;
 use crate::time::{Deadline, Now};
-use memglass_journal::WriterId;
 
 #[derive(Clone, Copy, Default, FromBytes, IntoBytes, Immutable, KnownLayout, Unaligned)]
 #[repr(C, packed)]
 pub struct Header {
-    /// Neighbours in the eviction queue.
-    pub newer: Handle,
-    pub older: Handle,
-    pub cas: u64,
-    pub flags: u32,
-    pub accessed_seconds: u32,
-    deadline: U40,
-    written_ms: U40,
-    pub writer: WriterId,
+    /// First, since no key has the length that marks a chunk as free.
     pub key_len: u8,
     pub marks: Marks,
     /// 11 bits of inline value length, then 5 of renewals.
     len_and_renewals: u16,
+    pub writer: WriterId,
+    usage: u64,
+    deadline: U40,
+    written_ms: U40,
+    pub cas: u64,
 }
 
-const _: () = assert!(Header::BYTES == 40);
+const _: () = assert!(Header::BYTES == 32);
 
 #[derive(Clone, Copy)]
 pub enum Mark {
@@ -38,13 +36,13 @@ pub enum Mark {
     /// A client has been told to recompute the value.
     Won = 4,
     BinaryKey = 8,
-    /// In the protected queue, not on probation.
-    Protected = 16,
     /// Stored by a writer that had just missed it: a look-aside fill.
-    Filled = 32,
+    Filled = 16,
+    /// The client's flags are not 0, and so they follow the key.
+    Flagged = 32,
 }
 
-/// Six `Mark` bits, then two that count hits.
+/// A set of `Mark`s.
 #[derive(Clone, Copy, Default, FromBytes, IntoBytes, Immutable, KnownLayout, Unaligned)]
 #[repr(transparent)]
 pub struct Marks(u8);
@@ -59,21 +57,44 @@ impl Marks {
     }
 }
 
-const HITS_SHIFT: u8 = 6;
+/// Some of the bits of `Header::usage`.
+struct Field {
+    shift: u32,
+    bits: u32,
+}
+
+const FAMILY: Field = Field { shift: 0, bits: 8 };
+const USES: Field = FAMILY.then(3);
+const STAMP: Field = USES.then(Recency::STAMP_BITS);
+const ACCESSED: Field = STAMP.then(30);
+
+const _: () = assert!(ACCESSED.shift + ACCESSED.bits <= u64::BITS);
+const _: () =
+    assert!(FamilyId::COUNT as u64 <= FAMILY.max() + 1 && Recency::MAX_USES as u64 <= USES.max());
+
+impl Field {
+    const fn then(&self, bits: u32) -> Self {
+        Self { shift: self.shift + self.bits, bits }
+    }
+
+    const fn max(&self) -> u64 {
+        (1 << self.bits) - 1
+    }
+}
+
 const LEN_BITS: u16 = 11;
 /// In place of a length: the value is chained.
 const CHAINED: u16 = (1 << LEN_BITS) - 1;
 
 impl Header {
     pub const BYTES: usize = size_of::<Self>();
-    pub const MAX_HITS: u8 = 3;
     pub const MAX_RENEWALS: u8 = 31;
 
     pub fn deadline(&self) -> Deadline {
         Deadline::unpack(self.deadline.get())
     }
 
-    /// An item in a page takes its deadline through `Slabs::set_deadline`.
+    /// An item in a page takes its deadline through `Table::set_deadline`.
     pub fn with_deadline(self, deadline: Deadline) -> Self {
         Self { deadline: U40::new(deadline.pack()), ..self }
     }
@@ -99,13 +120,30 @@ impl Header {
         self.marks = self.marks.with(mark, on);
     }
 
-    pub fn hits(&self) -> u8 {
-        self.marks.0 >> HITS_SHIFT
+    pub fn family(&self) -> FamilyId {
+        FamilyId::from_index(self.get(FAMILY) as usize)
     }
 
-    pub fn set_hits(&mut self, hits: u8) {
-        self.marks.0 =
-            self.marks.0 & ((1 << HITS_SHIFT) - 1) | hits.min(Self::MAX_HITS) << HITS_SHIFT;
+    pub fn set_family(&mut self, family: FamilyId) {
+        self.put(FAMILY, family.index() as u64);
+    }
+
+    pub fn recency(&self) -> Recency {
+        Recency { stamp: self.get(STAMP) as u32, uses: self.get(USES) as u8 }
+    }
+
+    pub fn set_recency(&mut self, Recency { stamp, uses }: Recency) {
+        self.put(STAMP, stamp.into());
+        self.put(USES, uses.into());
+    }
+
+    /// When it was last read or written, in monotonic seconds.
+    pub fn accessed_seconds(&self) -> u32 {
+        self.get(ACCESSED) as u32
+    }
+
+    pub fn set_accessed_seconds(&mut self, seconds: u32) {
+        self.put(ACCESSED, seconds.into());
     }
 
     /// Tenths of its TTL for which rewrites have kept this same value alive.
@@ -118,7 +156,7 @@ impl Header {
         self.len_and_renewals = self.len_and_renewals & CHAINED | renewals << LEN_BITS;
     }
 
-    /// The value's length, unless it is chained.
+    /// The stored value's length, unless it is chained.
     pub(super) fn inline_len(&self) -> Option<usize> {
         let len = self.len_and_renewals & CHAINED;
         (len != CHAINED).then_some(len.into())
@@ -127,6 +165,23 @@ impl Header {
     pub(super) fn set_inline_len(&mut self, len: Option<usize>) {
         let len = len.map_or(CHAINED, |len| len as u16);
         self.len_and_renewals = self.len_and_renewals & !CHAINED | len;
+    }
+
+    /// The length of the key and the flags.
+    #[inline]
+    pub(super) fn prefix_len(&self) -> usize {
+        usize::from(self.key_len) + size_of::<u32>() * usize::from(self.is(Mark::Flagged))
+    }
+
+    #[inline(always)]
+    fn get(&self, field: Field) -> u64 {
+        self.usage >> field.shift & field.max()
+    }
+
+    #[inline(always)]
+    fn put(&mut self, field: Field, value: u64) {
+        self.usage =
+            self.usage & !(field.max() << field.shift) | value.min(field.max()) << field.shift;
     }
 }
 

@@ -1,12 +1,13 @@
-//! Writing items into chunks and pages, freeing them, and moving them.
+//! Writing items into chunks and pages, freeing them, moving them, and sampling them.
 
+use fastrand::Rng;
 use slab::Slab;
 use zerocopy::FromBytes;
 
 use super::class::Class;
 use super::handle::Handle;
-use super::header::Header;
-use super::item::Item;
+use super::header::{Header, Mark};
+use super::item::{Item, Large};
 use super::layout::{BODY_CAPACITY, Chain, Layout};
 use super::slabs::{Links, Slabs};
 use crate::memory::{PAGE_BYTES, Pages, Value};
@@ -14,7 +15,7 @@ use crate::memory::{PAGE_BYTES, Pages, Value};
 pub struct Heap {
     pub slabs: Slabs,
     /// The whole pages of each item that has any.
-    large: Slab<Pages>,
+    large: Slab<Large>,
     large_pages: usize,
 }
 
@@ -49,7 +50,7 @@ impl Heap {
     }
 
     pub fn add(&mut self, header: Header, key: &[u8], value: Value) -> Handle {
-        let head = self.slabs.allocate(Layout::of(key.len(), value.len()).head);
+        let head = self.slabs.allocate(Layout::of(key.len(), value.flags, value.len()).head);
         self.write(head, header, key, value);
         head
     }
@@ -57,19 +58,28 @@ impl Heap {
     /// Fills a head of the right class, which has no bodies or pages yet.
     pub fn write(&mut self, head: Handle, mut header: Header, key: &[u8], value: Value) {
         let value_len = value.len();
-        let layout = Layout::of(key.len(), value_len);
+        let layout = Layout::of(key.len(), value.flags, value_len);
         header.key_len = key.len() as u8;
+        header.set(Mark::Flagged, value.flags != 0);
         header.set_inline_len(layout.is_inline().then_some(value_len));
         *self.slabs.header_mut(head) = header;
         self.slabs.sweep_by(head, header.deadline());
-        let (key_space, rest) = self.slabs.bytes_mut(head)[Header::BYTES..].split_at_mut(key.len());
-        key_space.copy_from_slice(key);
+        let (prefix, rest) =
+            self.slabs.bytes_mut(head)[Header::BYTES..].split_at_mut(header.prefix_len());
+        prefix[..key.len()].copy_from_slice(key);
+        if let Ok(flags) = <&mut [u8; 4]>::try_from(&mut prefix[key.len()..]) {
+            *flags = value.flags.to_ne_bytes();
+        }
         if layout.is_inline() {
             return rest[..value_len].copy_from_slice(value.tail);
         }
         let (odd_bytes, more) = value.tail.split_at(layout.bytes_in_head);
         rest[size_of::<Chain>()..][..odd_bytes.len()].copy_from_slice(odd_bytes);
-        let slot = if value.pages.is_empty() { 0 } else { self.large.insert(value.pages) };
+        let slot = if value.pages.is_empty() {
+            0
+        } else {
+            self.large.insert(Large { head, pages: value.pages })
+        };
         self.large_pages += layout.whole_pages;
         *self.chain_mut(head) = Chain {
             value_len: value_len as u32,
@@ -95,7 +105,7 @@ impl Heap {
             next = self.slabs.links(body).after.some();
             self.slabs.free(body);
         }
-        let pages = slot.map(|slot| self.large.remove(slot)).unwrap_or_default();
+        let pages = slot.map(|slot| self.large.remove(slot).pages).unwrap_or_default();
         self.large_pages -= pages.len() / PAGE_BYTES;
         pages
     }
@@ -104,6 +114,7 @@ impl Heap {
     pub fn move_chunk(&mut self, from: Handle) -> Handle {
         let to = self.slabs.copy_out(from);
         let next_body = if self.slabs.class_of(to).holds_heads() {
+            self.item(to).pages_slot().inspect(|&slot| self.large[slot].head = to);
             self.item(to).first_body()
         } else {
             let Links { before, after } = self.slabs.links(to);
@@ -116,6 +127,39 @@ impl Heap {
         to
     }
 
+    /// About `size` of the `items` here, each with the number that it stands for. The larger an
+    /// item, the likelier it is to be drawn.
+    pub fn sample(&self, size: usize, items: usize, random: &mut Rng) -> Vec<(Handle, f32)> {
+        let slabs = &self.slabs;
+        if items <= size {
+            return (0..slabs.page_numbers())
+                .flat_map(|page| slabs.heads_on(page))
+                .map(|head| (head, 1.0))
+                .collect();
+        }
+        // Whole pages have no way back to their item, so those items are drawn from their own list.
+        let large_draws = (size * self.large_pages).div_ceil(self.page_count());
+        let (slots, draws) = (self.large.capacity(), (size - large_draws).max(size / 4));
+        let stride = (self.large.len() / large_draws.max(1)).max(1);
+        let large =
+            (random.usize(..stride)..slots).step_by(stride).filter_map(|slot| self.large.get(slot));
+        let mut sample: Vec<_> = large.map(|large| (large.head, stride as f32)).collect();
+
+        let chunks: Vec<_> = (0..draws).filter_map(|_| slabs.random_chunk(random)).collect();
+        chunks.iter().for_each(|&chunk| slabs.prefetch(chunk, 1));
+        let bytes_per_draw = (slabs.page_count() * PAGE_BYTES) as f32 / chunks.len() as f32;
+        for mut chunk in chunks.into_iter().filter(|&chunk| slabs.is_in_use(chunk)) {
+            while !slabs.class_of(chunk).holds_heads() {
+                chunk = slabs.links(chunk).before;
+            }
+            let layout = self.item(chunk).layout();
+            if layout.whole_pages == 0 {
+                sample.push((chunk, bytes_per_draw / layout.footprint() as f32));
+            }
+        }
+        sample
+    }
+
     fn set_body_after(&mut self, chunk: Handle, body: Handle) {
         if self.slabs.class_of(chunk).holds_heads() {
             self.chain_mut(chunk).first_body = body;
@@ -125,7 +169,7 @@ impl Heap {
     }
 
     fn chain_mut(&mut self, head: Handle) -> &mut Chain {
-        let start = Header::BYTES + usize::from(self.slabs.header(head).key_len);
+        let start = Header::BYTES + self.slabs.header(head).prefix_len();
         Chain::mut_from_prefix(&mut self.slabs.bytes_mut(head)[start..]).expect("a whole chunk").0
     }
 }

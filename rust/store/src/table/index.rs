@@ -1,6 +1,6 @@
 //! From a key's hash to its item, by extendible hashing.
 //!
-//! The hash's top bits pick a segment, which is one page. A full segment splits alone, so growth
+//! The top bits of the hash's `position` pick a segment, which is one page. A full segment splits alone, so growth
 //! never moves more than a page of entries at once. Other bits pick a bucket of one cache line and
 //! give a tag. Neither changes in a split, which is what lets a dump's cursor outlast one.
 
@@ -36,6 +36,14 @@ fn home(hash: u64) -> usize {
     (hash >> 16) as usize % BUCKETS_PER_SEGMENT
 }
 
+/// The hash, bent so that the low end of the range is about twice as dense as the high end. Spread
+/// evenly, all segments would split at one time, and the index would then be more than half empty.
+#[inline]
+fn position(hash: u64) -> u64 {
+    let bulge = ((u128::from(hash) * u128::from(!hash)) >> 64) as u64;
+    hash - bulge / 4 - bulge / 16
+}
+
 fn probe(home: usize) -> impl Iterator<Item = usize> {
     (0..BUCKETS_PER_SEGMENT).map(move |step| (home + step) % BUCKETS_PER_SEGMENT)
 }
@@ -63,7 +71,7 @@ impl Bucket {
 
 struct Segment {
     page: Page,
-    /// The top `depth` bits of every hash here, in place.
+    /// The top `depth` bits of every position here, in place.
     prefix: u64,
     depth: u32,
     len: u32,
@@ -83,7 +91,7 @@ impl Segment {
         zerocopy::transmute_mut!(&mut *self.page)
     }
 
-    fn last_hash(&self) -> u64 {
+    fn last_position(&self) -> u64 {
         self.prefix | u64::MAX >> self.depth
     }
 
@@ -123,7 +131,7 @@ impl Segment {
 }
 
 pub struct Index {
-    /// Segment numbers by the top `depth` bits of a hash.
+    /// Segment numbers by the top `depth` bits of a position.
     directory: Vec<u32>,
     depth: u32,
     segments: Vec<Segment>,
@@ -190,7 +198,7 @@ impl Index {
         let handles = lower.handles();
         lower.page.fill(0);
         (lower.len, lower.depth) = (0, lower.depth + 1);
-        let upper = Segment::new(page, lower.last_hash() + 1, lower.depth);
+        let upper = Segment::new(page, lower.last_position() + 1, lower.depth);
         self.segments.push(upper);
         self.point_directory_at(self.segments.len() - 1);
         self.insert_all(&handles, rehash);
@@ -203,7 +211,7 @@ impl Index {
             return None;
         }
         let last_bit = 1 << (64 - depth);
-        let (leaving, staying) = (self.number(hash), self.number(prefix ^ last_bit));
+        let (leaving, staying) = (self.number(prefix), self.number(prefix ^ last_bit));
         let sibling = &mut self.segments[staying];
         if sibling.depth != depth || (sibling.len + len) as usize > MERGE_AT {
             return None;
@@ -218,8 +226,8 @@ impl Index {
         Some(merged.page)
     }
 
-    /// Visits the entries of the segment of `from` that belong in `bucket` and hash to `from` or
-    /// more. Returns the `from` of the next segment.
+    /// Visits the entries of the segment of `from` that belong in `bucket` and are at that
+    /// position or later. Returns the `from` of the next segment.
     pub fn scan(
         &self,
         bucket: usize,
@@ -227,11 +235,11 @@ impl Index {
         hash_of: impl Fn(Handle) -> u64,
         mut visit: impl FnMut(Handle),
     ) -> Option<u64> {
-        let segment = self.segment(from);
+        let segment = &self.segments[self.number(from)];
         for candidates in probe(bucket).map(|number| &segment.buckets()[number]) {
             for handle in candidates.entries() {
                 let hash = hash_of(handle);
-                if home(hash) == bucket && hash >= from {
+                if home(hash) == bucket && position(hash) >= from {
                     visit(handle);
                 }
             }
@@ -239,7 +247,7 @@ impl Index {
                 break;
             }
         }
-        segment.last_hash().checked_add(1)
+        segment.last_position().checked_add(1)
     }
 
     fn insert_all(&mut self, handles: &[Handle], rehash: impl Fn(&[Handle]) -> Vec<u64>) {
@@ -250,24 +258,24 @@ impl Index {
 
     fn point_directory_at(&mut self, number: usize) {
         let segment = &self.segments[number];
-        let entries = self.entry(segment.prefix)..=self.entry(segment.last_hash());
+        let entries = self.entry(segment.prefix)..=self.entry(segment.last_position());
         self.directory[entries].fill(number as u32);
     }
 
-    fn entry(&self, hash: u64) -> usize {
-        (hash >> (64 - self.depth)) as usize
+    fn entry(&self, position: u64) -> usize {
+        (position >> (64 - self.depth)) as usize
     }
 
-    fn number(&self, hash: u64) -> usize {
-        self.directory[self.entry(hash)] as usize
+    fn number(&self, position: u64) -> usize {
+        self.directory[self.entry(position)] as usize
     }
 
     fn segment(&self, hash: u64) -> &Segment {
-        &self.segments[self.number(hash)]
+        &self.segments[self.number(position(hash))]
     }
 
     fn segment_mut(&mut self, hash: u64) -> &mut Segment {
-        let number = self.number(hash);
+        let number = self.number(position(hash));
         &mut self.segments[number]
     }
 }

@@ -8,14 +8,21 @@ use super::handle::Handle;
 use super::header::{Header, Mark};
 use super::layout::{BODY_CAPACITY, Chain, Layout};
 use super::slabs::{Links, Slabs};
+use crate::eviction::Profile;
 use crate::memory::{PAGE_BYTES, Pages};
 use crate::time::{Deadline, Now};
+
+/// The whole pages of an item.
+pub struct Large {
+    pub head: Handle,
+    pub pages: Pages,
+}
 
 /// A stored item, borrowed from its locked shard.
 #[derive(Clone, Copy)]
 pub struct Item<'a> {
     slabs: &'a Slabs,
-    large: &'a Slab<Pages>,
+    large: &'a Slab<Large>,
     pub(crate) header: &'a Header,
     /// From the key to the end of the page.
     rest: &'a [u8],
@@ -23,7 +30,7 @@ pub struct Item<'a> {
 
 impl<'a> Item<'a> {
     #[inline]
-    pub(super) fn at(head: Handle, slabs: &'a Slabs, large: &'a Slab<Pages>) -> Self {
+    pub(super) fn at(head: Handle, slabs: &'a Slabs, large: &'a Slab<Large>) -> Self {
         let (header, rest) = Header::ref_from_prefix(slabs.bytes(head)).expect("a whole chunk");
         Self { slabs, large, header, rest }
     }
@@ -41,8 +48,10 @@ impl<'a> Item<'a> {
     }
 
     /// The client's flags.
+    #[inline]
     pub fn flags(self) -> u32 {
-        self.header.flags
+        let bytes = &self.rest[self.header.key_len.into()..self.header.prefix_len()];
+        bytes.try_into().map_or(0, u32::from_ne_bytes)
     }
 
     /// When it expires.
@@ -52,7 +61,7 @@ impl<'a> Item<'a> {
 
     /// The time since it was last read or written.
     pub fn idle_seconds(self, now: Now) -> u32 {
-        now.seconds().saturating_sub(self.header.accessed_seconds)
+        now.seconds().saturating_sub(self.header.accessed_seconds())
     }
 
     /// Whether it has been read since it was written.
@@ -89,7 +98,7 @@ impl<'a> Item<'a> {
     /// The value, if it is in one piece.
     #[inline]
     pub(crate) fn inline_value(self) -> Option<&'a [u8]> {
-        Some(&self.rest[self.header.key_len.into()..][..self.header.inline_len()?])
+        Some(&self.rest[self.header.prefix_len()..][..self.header.inline_len()?])
     }
 
     /// The value as memcached reads a counter: its first word, which may have a plus sign.
@@ -101,13 +110,13 @@ impl<'a> Item<'a> {
 
     /// The value's whole pages, if it has any.
     pub(crate) fn pages(self) -> Option<&'a Pages> {
-        self.pages_slot().map(|slot| &self.large[slot])
+        self.pages_slot().map(|slot| &self.large[slot].pages)
     }
 
     /// The value after its whole pages.
     pub(crate) fn tail(self) -> impl Iterator<Item = &'a [u8]> {
         let first = self.inline_value().unwrap_or_else(|| {
-            let start = usize::from(self.header.key_len) + size_of::<Chain>();
+            let start = self.header.prefix_len() + size_of::<Chain>();
             &self.rest[start..][..self.layout().bytes_in_head]
         });
         let (mut body, mut left) = (self.first_body(), self.value_len() % PAGE_BYTES - first.len());
@@ -130,7 +139,19 @@ impl<'a> Item<'a> {
 
     #[inline(always)]
     pub(crate) fn layout(self) -> Layout {
-        Layout::of(self.header.key_len.into(), self.value_len())
+        Layout::after(self.header.prefix_len(), self.value_len())
+    }
+
+    /// What eviction judges it by.
+    #[inline(always)]
+    pub(crate) fn profile(self) -> Profile {
+        Profile {
+            family: self.header.family(),
+            recency: self.header.recency(),
+            bytes: self.layout().footprint(),
+            was_read: self.was_fetched(),
+            serial: self.header.cas,
+        }
     }
 
     pub(super) fn first_body(self) -> Option<Handle> {
@@ -142,6 +163,6 @@ impl<'a> Item<'a> {
     }
 
     fn chain(self) -> Chain {
-        Chain::read_from_prefix(&self.rest[self.header.key_len.into()..]).expect("a whole chunk").0
+        Chain::read_from_prefix(&self.rest[self.header.prefix_len()..]).expect("a whole chunk").0
     }
 }

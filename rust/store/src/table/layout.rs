@@ -1,9 +1,11 @@
 //! How a key and its value lie in memory.
 //!
 //! ```text
-//! inline:   | header | key | value |
-//! chained:  | header | key | Chain | odd bytes |  <->  | Links | 2 KiB |  <->  ...
+//! inline:   | header | key | flags | value |
+//! chained:  | header | key | flags | Chain | odd bytes |  <->  | Links | 2 KiB |  <->  ...
 //! ```
+//!
+//! The flags are left out when they are 0.
 //!
 //! A chained value begins with its whole pages, if it has any. The rest is its tail: the odd bytes
 //! in the head, and then the bodies. So a value of any size wastes only its head's rounding.
@@ -45,8 +47,14 @@ pub struct Layout {
 
 impl Layout {
     #[inline(always)]
-    pub fn of(key_len: usize, value_len: usize) -> Self {
-        let prefix = Header::BYTES + key_len;
+    pub fn of(key_len: usize, flags: u32, value_len: usize) -> Self {
+        Self::after(key_len + size_of::<u32>() * usize::from(flags != 0), value_len)
+    }
+
+    /// For a value after a key and flags of this length.
+    #[inline(always)]
+    pub(super) fn after(prefix_len: usize, value_len: usize) -> Self {
+        let prefix = Header::BYTES + prefix_len;
         if prefix + value_len <= Class::MAX_HEAD_BYTES {
             let head = Class::fitting(prefix + value_len);
             return Self { head, bytes_in_head: value_len, bodies: 0, whole_pages: 0 };

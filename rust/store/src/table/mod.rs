@@ -1,6 +1,7 @@
 //! One shard's items: where they lie, how they are found, and which goes first.
 
 mod class;
+mod hand;
 mod handle;
 mod header;
 mod heap;
@@ -8,7 +9,6 @@ mod index;
 mod inventory;
 mod item;
 mod layout;
-mod queues;
 mod slabs;
 #[expect(clippy::module_inception, reason = "the other modules are its private parts")]
 mod table;
@@ -19,6 +19,5 @@ pub use header::{Header, Mark, Marks};
 pub use index::BUCKETS_PER_SEGMENT;
 pub use item::Item;
 pub use layout::{Layout, fits};
-pub use queues::{CLOCK_BITS, Queue};
 pub use slabs::Slabs;
 pub use table::Table;

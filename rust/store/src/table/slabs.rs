@@ -1,11 +1,12 @@
 //! One shard's pages, and the chunks in them.
 
+use fastrand::Rng;
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
 
 use super::class::{CLASS_COUNT, Class};
 use super::handle::Handle;
 use super::header::Header;
-use crate::memory::{Lines, Page};
+use crate::memory::{Lines, Page, prefetch};
 use crate::time::{Deadline, Now};
 
 /// Finding the very sparsest page is not worth an unbounded search.
@@ -36,10 +37,24 @@ struct ClassState {
     free_chunks: usize,
 }
 
+/// What every lookup needs to know of a page.
+struct Slot {
+    page: Option<Page>,
+    class: Class,
+    chunk_bytes: u16,
+}
+
+impl Slot {
+    const UNUSED: Self = Self { page: None, class: Class::PAGE, chunk_bytes: 0 };
+
+    fn offset(&self, chunk: Handle) -> usize {
+        chunk.position() * usize::from(self.chunk_bytes)
+    }
+}
+
 pub struct Slabs {
-    /// These two are apart from `states`, since every lookup reads them.
-    pages: Vec<Option<Page>>,
-    page_classes: Vec<Class>,
+    /// Apart from `states`, so that they stay in the processor's cache.
+    pages: Vec<Slot>,
     states: Vec<PageState>,
     unused_numbers: Vec<u32>,
     classes: [ClassState; CLASS_COUNT],
@@ -55,12 +70,11 @@ pub struct Slabs {
 
 impl Slabs {
     /// What the tables here cost for each page.
-    pub const BYTES_PER_PAGE: usize = size_of::<Option<Page>>() + size_of::<PageState>() + 5;
+    pub const BYTES_PER_PAGE: usize = size_of::<Slot>() + size_of::<PageState>() + 4;
 
     pub fn new() -> Self {
         Self {
-            pages: vec![None],
-            page_classes: vec![Class::PAGE],
+            pages: vec![Slot::UNUSED],
             states: vec![PageState::new(Handle::NONE)],
             unused_numbers: Vec::new(),
             classes: std::array::from_fn(|_| ClassState::default()),
@@ -73,11 +87,14 @@ impl Slabs {
 
     /// From the start of a chunk to the end of its page.
     pub(super) fn bytes(&self, chunk: Handle) -> &[u8] {
-        &self.pages[chunk.page()].as_ref().expect("a live handle")[chunk.offset()..]
+        let slot = &self.pages[chunk.page()];
+        &slot.page.as_ref().expect("a live handle")[slot.offset(chunk)..]
     }
 
     pub(super) fn bytes_mut(&mut self, chunk: Handle) -> &mut [u8] {
-        &mut self.pages[chunk.page()].as_mut().expect("a live handle")[chunk.offset()..]
+        let slot = &mut self.pages[chunk.page()];
+        let offset = slot.offset(chunk);
+        &mut slot.page.as_mut().expect("a live handle")[offset..]
     }
 
     pub fn header(&self, head: Handle) -> &Header {
@@ -96,27 +113,28 @@ impl Slabs {
         Links::mut_from_prefix(self.bytes_mut(chunk)).expect("a whole chunk").0
     }
 
-    /// Starts loading the first `count` cache lines of a chunk, if there is one.
+    /// Starts loading the first `count` cache lines of a chunk.
     pub fn prefetch(&self, chunk: Handle, count: usize) {
-        if let Some(Some(page)) = self.pages.get(chunk.page()) {
-            Lines { count, ..Lines::at(&page[chunk.offset()]) }.prefetch();
-        }
+        Lines { start: self.bytes(chunk).as_ptr(), count }.prefetch();
     }
 
-    /// A chunk's first few. The processor follows on by itself through a long one.
+    /// Starts loading the start of every chunk on a page.
+    pub fn prefetch_headers(&self, page: usize) {
+        let Slot { page: Some(page), chunk_bytes, .. } = &self.pages[page] else { return };
+        page.chunks(usize::from(*chunk_bytes).max(64))
+            .for_each(|chunk| prefetch(chunk[..].as_ptr().wrapping_add(12)));
+    }
+
+    /// A chunk's first few lines. The processor follows on by itself through a long one.
     #[inline]
     pub fn lines(&self, chunk: Handle) -> Lines {
-        let span = chunk.offset() % 64 + self.class_of(chunk).chunk_bytes();
-        Lines { start: self.bytes(chunk).as_ptr(), count: span.div_ceil(64).min(7) }
-    }
-
-    /// What freeing this chunk will change, apart from the chunk.
-    pub fn state_line(&self, chunk: Handle) -> Lines {
-        Lines::at(&self.states[chunk.page()])
+        let start = self.bytes(chunk).as_ptr();
+        let span = start.addr() % 64 + usize::from(self.pages[chunk.page()].chunk_bytes);
+        Lines { start, count: span.div_ceil(64).min(7) }
     }
 
     pub fn class_of(&self, chunk: Handle) -> Class {
-        self.page_classes[chunk.page()]
+        self.pages[chunk.page()].class
     }
 
     pub fn page_count(&self) -> usize {
@@ -151,7 +169,7 @@ impl Slabs {
     pub(super) fn free(&mut self, chunk: Handle) {
         let page = chunk.page();
         let (class, PageState { first_free, used, .. }) =
-            (self.page_classes[page], self.states[page]);
+            (self.pages[page].class, self.states[page]);
         *self.links_mut(chunk) = Links { before: Handle::FREE, after: first_free };
         self.states[page].first_free = chunk;
         self.states[page].used = used - 1;
@@ -170,17 +188,52 @@ impl Slabs {
         self.pages.len()
     }
 
-    /// The chunks in use on a page. None if the number is unused.
-    pub fn chunks_on(&self, page: usize) -> impl Iterator<Item = Handle> {
-        let class = self.page_classes[page];
-        let count = self.pages[page].as_ref().map_or(0, |_| class.chunks_per_page());
-        (0..count)
-            .map(move |position| Handle::new(page, position * class.chunk_bytes()))
-            .filter(|&chunk| { self.links(chunk).before } != Handle::FREE)
+    /// The class of a page, if its number is in use.
+    pub fn class_on(&self, page: usize) -> Option<Class> {
+        self.pages.get(page).filter(|slot| slot.page.is_some()).map(|slot| slot.class)
     }
 
+    /// The chunks in use on a page.
+    #[inline]
+    pub fn chunks_on(&self, page: usize) -> impl Iterator<Item = Handle> {
+        self.first_chunks(page, self.class_on(page).map_or(0, Class::chunks_per_page))
+    }
+
+    #[inline]
     pub fn heads_on(&self, page: usize) -> impl Iterator<Item = Handle> {
-        self.page_classes[page].holds_heads().then(|| self.chunks_on(page)).into_iter().flatten()
+        self.first_chunks(page, self.heads_per_page(page))
+    }
+
+    /// Whether an item lies at a handle that was good some time ago.
+    #[inline]
+    pub fn is_head(&self, chunk: Handle) -> bool {
+        chunk.position() < self.heads_per_page(chunk.page()) && self.is_in_use(chunk)
+    }
+
+    #[inline]
+    pub fn is_in_use(&self, chunk: Handle) -> bool {
+        ({ self.links(chunk).before }) != Handle::FREE
+    }
+
+    /// A chunk, free or not, drawn so that every byte has the same chance. It can fail while most
+    /// page numbers are unused.
+    pub fn random_chunk(&self, random: &mut Rng) -> Option<Handle> {
+        (0..64).find_map(|_| {
+            let page = random.usize(..self.pages.len());
+            Some(Handle::new(page, random.usize(..self.class_on(page)?.chunks_per_page())))
+        })
+    }
+
+    #[inline]
+    fn heads_per_page(&self, page: usize) -> usize {
+        self.class_on(page).filter(|class| class.holds_heads()).map_or(0, Class::chunks_per_page)
+    }
+
+    #[inline]
+    fn first_chunks(&self, page: usize, count: usize) -> impl Iterator<Item = Handle> {
+        (0..count)
+            .map(move |position| Handle::new(page, position))
+            .filter(|&chunk| self.is_in_use(chunk))
     }
 
     /// Picks a page whose chunks fit in the holes of other pages, and stops allocating from it.
@@ -196,23 +249,24 @@ impl Slabs {
     pub(super) fn copy_out(&mut self, from: Handle) -> Handle {
         let class = self.class_of(from);
         let to = self.allocate(class);
-        let Ok([Some(source), Some(target)]) =
+        let Ok([Slot { page: Some(source), .. }, Slot { page: Some(target), .. }]) =
             self.pages.get_disjoint_mut([from.page(), to.page()])
         else {
             unreachable!("a page being emptied is closed to allocation")
         };
         let len = class.chunk_bytes();
-        target[to.offset()..][..len].copy_from_slice(&source[from.offset()..][..len]);
+        target[to.position() * len..][..len]
+            .copy_from_slice(&source[from.position() * len..][..len]);
         to
     }
 
     /// Makes a closed page spare.
     pub fn remove_page(&mut self, page: usize) {
-        let (class, used) = (self.page_classes[page], self.states[page].used);
+        let (class, used) = (self.pages[page].class, self.states[page].used);
         self.count_free_chunks(class, used as isize - class.chunks_per_page() as isize);
         self.classes[class.index()].pages -= 1;
         self.states[page].earliest = Deadline::NEVER;
-        self.spare.extend(self.pages[page].take());
+        self.spare.extend(std::mem::replace(&mut self.pages[page], Slot::UNUSED).page);
         self.unused_numbers.push(page as u32);
     }
 
@@ -233,8 +287,8 @@ impl Slabs {
 
     pub fn sweep_every_page(&mut self) {
         self.earliest = Deadline::PAST;
-        let pages = self.states.iter_mut().zip(&self.page_classes);
-        for (state, _) in pages.filter(|(_, class)| class.holds_heads()) {
+        let pages = self.states.iter_mut().zip(&self.pages);
+        for (state, _) in pages.filter(|(_, slot)| slot.class.holds_heads()) {
             state.earliest = Deadline::PAST;
         }
     }
@@ -258,15 +312,16 @@ impl Slabs {
         let page = self.unused_numbers.pop().map_or(self.pages.len(), |number| number as usize);
         let state = PageState::new(Handle::new(page, 0));
         if page == self.pages.len() {
-            self.pages.push(None);
-            self.page_classes.push(class);
+            self.pages.push(Slot::UNUSED);
             self.states.push(state);
         }
-        self.pages[page] = Some(self.spare.pop().expect("pages were reserved"));
-        (self.page_classes[page], self.states[page]) = (class, state);
+        let memory = self.spare.pop().expect("pages were reserved");
+        self.pages[page] =
+            Slot { page: Some(memory), class, chunk_bytes: class.chunk_bytes() as u16 };
+        self.states[page] = state;
         let mut after = Handle::NONE;
         for position in (0..class.chunks_per_page()).rev() {
-            let chunk = Handle::new(page, position * class.chunk_bytes());
+            let chunk = Handle::new(page, position);
             *self.links_mut(chunk) = Links { before: Handle::FREE, after };
             after = chunk;
         }
@@ -277,13 +332,13 @@ impl Slabs {
     }
 
     fn open(&mut self, page: usize) {
-        let open = &mut self.classes[self.page_classes[page].index()].open;
+        let open = &mut self.classes[self.pages[page].class.index()].open;
         self.states[page].open_at = open.len() as u32;
         open.push(page as u32);
     }
 
     fn close(&mut self, page: usize) {
-        let (class, open_at) = (self.page_classes[page], self.states[page].open_at);
+        let (class, open_at) = (self.pages[page].class, self.states[page].open_at);
         let open = &mut self.classes[class.index()].open;
         open.swap_remove(open_at as usize);
         if let Some(&moved) = open.get(open_at as usize) {

@@ -5,7 +5,10 @@
 
 use std::sync::Arc;
 
+use memglass_families::FamilyId;
+
 use super::class::Class;
+use super::hand::Hand;
 use super::handle::Handle;
 use super::header::{Header, Mark};
 use super::heap::Heap;
@@ -13,7 +16,7 @@ use super::index::Index;
 use super::inventory::Inventory;
 use super::item::Item;
 use super::layout::Layout;
-use super::queues::{Queue, Queues};
+use crate::eviction::{Policy, Recency};
 use crate::key::{Key, KeyHasher};
 use crate::memory::{Lines, Pages, Pool, Value};
 use crate::time::{Deadline, Now};
@@ -27,7 +30,8 @@ pub struct Table {
     /// The pages that the pool has been charged for.
     charged: usize,
     heap: Heap,
-    queues: Queues,
+    policy: Policy,
+    hand: Hand,
     hasher: KeyHasher,
     pool: Arc<Pool>,
     inventory: Inventory,
@@ -35,7 +39,12 @@ pub struct Table {
 
 impl Table {
     /// `None` if the system has no memory for the index.
-    pub fn new(pool: Arc<Pool>, hasher: KeyHasher, track_sizes: bool) -> Option<Self> {
+    pub fn new(
+        pool: Arc<Pool>,
+        hasher: KeyHasher,
+        policy: Policy,
+        track_sizes: bool,
+    ) -> Option<Self> {
         let mut first_page = Vec::new();
         pool.take(1, &mut first_page);
         let mut table = Self {
@@ -43,7 +52,8 @@ impl Table {
             index: Index::new(first_page.pop()?),
             charged: 0,
             heap: Heap::new(),
-            queues: Queues::default(),
+            policy,
+            hand: Hand::new(hasher.key(&[]).hash),
             hasher,
             pool,
             inventory: Inventory::new(track_sizes),
@@ -116,15 +126,18 @@ impl Table {
 
     // Entering and leaving
 
-    /// Adds an item whose key is absent, after `reserve`. It overdraws the pool if need be.
-    pub fn insert(&mut self, key: Key, header: Header, value: Value) -> Handle {
+    /// Adds an item whose key is absent, after `reserve`. It overdraws the pool if need be. The
+    /// header's stamp says how many ticks ago the item is to count as last used.
+    pub fn insert(&mut self, key: Key, mut header: Header, value: Value) -> Handle {
         if self.index.is_full_at(key.hash) {
             let page = self.heap.slabs.spare.pop().expect("pages were reserved");
             self.index.split(key.hash, page, |heads| rehash(&self.heap, &self.hasher, heads));
         }
+        self.policy.admit(Layout::of(key.bytes.len(), value.flags, value.len()).footprint());
+        let Recency { stamp: age, uses } = header.recency();
+        header.set_recency(Recency { stamp: self.policy.stamp_at_age(age), uses });
         let head = self.heap.add(header, key.bytes, value);
         self.index.insert(key.hash, head);
-        self.queues.push_newest(&mut self.heap, head);
         self.inventory.count(self.heap.item(head), 1);
         head
     }
@@ -132,7 +145,8 @@ impl Table {
     /// Puts a new version of a live item in its chunk. Their layouts are interchangeable.
     pub fn overwrite(&mut self, head: Handle, key: Key, mut header: Header, value: Value) {
         let old = self.heap.item(head);
-        (header.newer, header.older) = (old.header.newer, old.header.older);
+        header
+            .set_recency(Recency { stamp: self.policy.renew(&old.profile()), ..header.recency() });
         self.inventory.count(old, -1);
         self.heap.write(head, header, key.bytes, value);
         self.inventory.count(self.heap.item(head), 1);
@@ -144,7 +158,7 @@ impl Table {
             self.inventory.count(self.heap.item(head), -1);
         }
         self.index.remove(hash, head);
-        self.queues.unlink(&mut self.heap, head);
+        self.policy.release(&self.heap.item(head).profile());
         let pages = self.heap.free(head);
         let freed = self.index.merge(hash, |heads| rehash(&self.heap, &self.hasher, heads));
         self.heap.slabs.spare.extend(freed);
@@ -175,21 +189,43 @@ impl Table {
     /// Notes a read. A hot item's header is left clean, so that cores can share its cache line.
     #[inline]
     pub fn note_read(&mut self, head: Handle, now: Now) {
-        let header = self.heap.slabs.header_mut(head);
-        if header.hits() < Header::MAX_HITS
-            || !header.is(Mark::Fetched)
-            || header.accessed_seconds < now.seconds()
-        {
-            header.set_hits(header.hits() + 1);
+        let header = self.heap.slabs.header(head);
+        let (is_first, is_later) =
+            (!header.is(Mark::Fetched), header.accessed_seconds() < now.seconds());
+        if is_first || !self.policy.is_current(header.recency()) {
+            self.count_hit(head);
+        }
+        if is_first || is_later {
+            let header = self.heap.slabs.header_mut(head);
             header.set(Mark::Fetched, true);
-            header.accessed_seconds = now.seconds();
+            header.set_accessed_seconds(now.seconds());
         }
     }
 
     /// Notes that an item was needed, though not read.
     pub fn note_use(&mut self, head: Handle) {
-        let header = self.heap.slabs.header_mut(head);
-        header.set_hits(header.hits() + 1);
+        if !self.policy.is_current(self.item(head).header.recency()) {
+            self.count_hit(head);
+        }
+    }
+
+    #[inline]
+    fn count_hit(&mut self, head: Handle) {
+        let recency = self.policy.hit(&self.heap.item(head).profile());
+        self.heap.slabs.header_mut(head).set_recency(recency);
+    }
+
+    /// Gives the items of a page the families that `classify` names. False if it is past the last.
+    pub fn relabel(&mut self, page: usize, mut classify: impl FnMut(&[u8]) -> FamilyId) -> bool {
+        for head in self.heads_on(page).collect::<Vec<_>>() {
+            let (item, family) = (self.heap.item(head), classify(self.item(head).key()));
+            if item.header.family() != family && !self.is_flushed(head) {
+                self.inventory.count(item, -1);
+                self.heap.slabs.header_mut(head).set_family(family);
+                self.inventory.count(self.heap.item(head), 1);
+            }
+        }
+        page < self.page_numbers()
     }
 
     // Memory
@@ -241,7 +277,6 @@ impl Table {
             let to = self.heap.move_chunk(from);
             if self.heap.slabs.class_of(to).holds_heads() {
                 self.index.replace(self.hash_of(to), from, to);
-                self.queues.relink(&mut self.heap, to);
                 self.schedule_sweep(to);
             }
         }
@@ -264,34 +299,41 @@ impl Table {
         Some(heads)
     }
 
-    /// The item to evict, which is never `spared`.
-    pub fn choose_victim(&mut self, spared: Option<Handle>, now: Now) -> Option<Handle> {
-        let flushed_through_ms = self.flushed_through_ms;
-        let is_dead = |header: &Header| header.is_dead(now, flushed_through_ms);
-        let victim =
-            self.queues.choose_victim(&mut self.heap, spared.unwrap_or_default(), is_dead)?;
-        self.heap.slabs.state_line(victim).prefetch();
+    // Eviction
+
+    pub fn policy(&self) -> &Policy {
+        &self.policy
+    }
+
+    /// Sets the threshold for eviction anew, if that is due, and says whether it was.
+    #[inline]
+    pub fn renew_threshold(&mut self, now: Now) -> bool {
+        let (due, flushed_ms) = (self.policy.needs_threshold(), self.flushed_through_ms);
+        if due {
+            self.hand
+                .survey(&self.heap, &mut self.policy, |item| item.header.is_dead(now, flushed_ms));
+        }
+        due
+    }
+
+    /// An item for the caller to evict, if a short search finds one.
+    #[inline]
+    pub fn next_victim(&mut self, now: Now) -> Option<Handle> {
+        let flushed_ms = self.flushed_through_ms;
+        let is_dead = |item: Item| item.header.is_dead(now, flushed_ms);
+        let victim = self.hand.next_victim(&self.heap, &mut self.policy, is_dead)?;
+        self.policy.note_eviction(self.item(victim).layout().footprint());
         Some(victim)
     }
 
-    /// Learns from an eviction, and returns what the key's departure should remember.
-    pub fn note_eviction(&mut self, victim: Handle) -> (Queue, u16) {
-        (self.queues.note_eviction(&self.heap, victim), self.queues.eviction_clock)
-    }
-
-    /// Learns from an evicted key's return, and says whether it was soon.
-    pub fn note_return(&mut self, queue: Queue, clock: u16, layout: Layout) -> bool {
-        self.queues.note_return(queue, clock, layout)
-    }
-
-    /// Starts loading what evicting the item after `victim` will touch, and returns its hash.
-    pub fn prefetch_next_victim(&self, victim: Handle) -> Option<u64> {
-        let next = self.item(victim).header.newer.some()?;
+    /// Starts loading what the next eviction will most likely touch, and returns that key's hash.
+    #[inline]
+    pub fn prefetch_next_victim(&self) -> Option<u64> {
+        let next = self.hand.next_candidate(&self.heap)?;
         let hash = self.hash_of(next);
         self.index.line(hash).prefetch();
-        self.heap.slabs.state_line(next).prefetch();
+        // Most likely a new item will be written over it.
         self.heap.slabs.lines(next).prefetch();
-        self.heap.slabs.prefetch(self.item(next).header.newer, 2);
         Some(hash)
     }
 
@@ -316,9 +358,11 @@ impl Table {
         (self.heap.slabs.pages_in(class) + large, self.heap.slabs.free_chunks(class))
     }
 
-    /// How long the next victims have been idle.
-    pub fn victim_idle_seconds(&self, now: Now) -> u32 {
-        self.queues.oldest().map(|head| self.item(head).idle_seconds(now)).max().unwrap_or(0)
+    /// How long the idlest of a few items has been idle.
+    pub fn longest_idle_seconds(&self, now: Now) -> u32 {
+        let sample = self.heap.sample(32, self.policy.items(), &mut fastrand::Rng::with_seed(0));
+        let live = sample.into_iter().filter(|&(head, _)| !self.is_dead(head, now));
+        live.map(|(head, _)| self.item(head).idle_seconds(now)).max().unwrap_or(0)
     }
 
     #[inline]
@@ -347,6 +391,7 @@ impl Table {
             inventory.count(item, (!self.is_flushed(head)).into());
             footprint += item.layout().footprint();
         }
+        assert_eq!(self.policy.items(), heads.len());
         assert_eq!(self.index.len(), heads.len(), "the index has an entry too many");
         assert!(inventory == Inventory { by_size: None, ..self.inventory }, "items are miscounted");
         let used = |class: Class| {

@@ -38,27 +38,91 @@ fn half_of_memory_can_be_replaced_though_it_exceeds_a_shard() {
 #[test]
 fn a_scan_leaves_what_is_in_use() {
     let mut cache = Cache::of_mib(8);
-    fill(&mut cache, "hot", 2000, 1000);
-    assert_eq!(held(&mut cache, "hot", 2000), 2000);
-    fill(&mut cache, "scan", 10_000, 1000);
-    assert!(held(&mut cache, "hot", 2000) > 1600);
+    fill(&mut cache, "hot:", 2000, 1000);
+    (0..3).for_each(|_| assert_eq!(held(&mut cache, "hot:", 2000), 2000));
+    fill(&mut cache, "scan:", 10_000, 1000);
+    let kept = held(&mut cache, "hot:", 2000);
+    assert!(kept > 1900, "{kept}");
+}
+
+#[test]
+fn an_export_leaves_every_login_even_if_none_was_read() {
+    for page_bytes in [5000, 60_000, 900_000] {
+        let mut cache = Cache::of_mib(32);
+        fill(&mut cache, "login:", 3000, 300);
+        fill(&mut cache, "export:", (150 << 20) / page_bytes, page_bytes);
+        assert_eq!(held(&mut cache, "login:", 3000), 3000, "pages of {page_bytes}");
+    }
+}
+
+#[test]
+fn a_family_that_is_never_read_makes_way_for_one_of_the_same_size_that_is() {
+    let (mut cache, mut misses) = (Cache::of_mib(8), 0);
+    for n in 0..60_000 {
+        (0..3).for_each(|copy| cache.set(format!("log:{n}:{copy}"), &[0; 500], 0));
+        cache.set(format!("cart:{n}"), &[0; 500], 0);
+        // In plain LRU order, a cart would be gone half way to its read.
+        let missed = n >= 7000 && cache.get(format!("cart:{}", n - 7000)).is_none();
+        misses += usize::from(missed && n >= 30_000);
+        if n % 100 == 0 {
+            cache.pass(100);
+            cache.optimize();
+        }
+    }
+    assert!(misses < 1000, "{misses} of 30,000");
 }
 
 #[test]
 fn what_was_read_once_does_not_stay_for_ever() {
     let mut cache = Cache::of_mib(4);
-    cache.set("once", b"x", 0);
-    assert!(cache.get("once").is_some());
-    fill(&mut cache, "later", 4000, 10_000);
-    assert_eq!(cache.why_absent("once"), Some(Reason::Evicted));
+    fill(&mut cache, "once:", 10, 1000);
+    assert_eq!(held(&mut cache, "once:", 10), 10);
+    let mut random = fastrand::Rng::with_seed(1);
+    for key in (0..300_000).map(|_| format!("later:{}", random.u32(..6000))) {
+        if cache.get(&key).is_none() {
+            cache.set(&key, &[0; 1000], 0);
+        }
+    }
+    assert_eq!(held(&mut cache, "once:", 10), 0);
 }
 
 #[test]
 fn memory_follows_the_sizes_in_use() {
     let mut cache = Cache::of_mib(16);
     fill(&mut cache, "small", 200_000, 50);
-    fill(&mut cache, "large", 1200, 10_000);
-    assert_eq!(held(&mut cache, "large", 1200), 1200);
+    for key in (0..2400).map(|n| format!("large{}", n % 1200)) {
+        if cache.get(&key).is_none() {
+            cache.set(&key, &[0; 10_000], 0);
+        }
+    }
+    assert!(held(&mut cache, "large", 1200) > 1150);
+}
+
+#[test]
+fn a_value_just_stored_is_readable_beside_far_better_ones() {
+    let mut cache = Cache::of_mib(16);
+    fill(&mut cache, "hot:", 150_000, 50);
+    for (round, bytes) in [200, 3000, 20_000, 100_000, 1_000_000].into_iter().enumerate() {
+        held(&mut cache, "hot:", 150_000);
+        let (prefix, count) = (format!("new{round}:"), (200_000 / bytes).max(1));
+        fill(&mut cache, &prefix, count, bytes);
+        assert_eq!(held(&mut cache, &prefix, count), count, "values of {bytes}");
+    }
+}
+
+#[test]
+fn lru_evicts_the_least_recently_used_whatever_their_size_and_count_of_reads() {
+    let config = Config { memory_bytes: 16 << 20, eviction: Eviction::Lru, ..Config::default() };
+    let mut cache = Cache::new(config);
+    fill(&mut cache, "popular:", 20_000, 100);
+    fill(&mut cache, "recent:", 400, 10_000);
+    (0..5).for_each(|_| assert_eq!(held(&mut cache, "popular:", 20_000), 20_000));
+    fill(&mut cache, "between:", 500, 10_000);
+    assert_eq!(held(&mut cache, "recent:", 400), 400);
+    fill(&mut cache, "new:", 850, 10_000);
+    assert_eq!((held(&mut cache, "recent:", 400), held(&mut cache, "new:", 850)), (400, 850));
+    // The hand takes a while to come round to the last few.
+    assert!(held(&mut cache, "popular:", 20_000) < 600);
 }
 
 #[test]

@@ -54,7 +54,12 @@ fn a_probe_does_not_move_the_time_of_an_expiry() {
 #[test]
 fn a_narrowed_history_knows_why_a_key_left_after_the_table_has_forgotten() {
     let history_keys = vec![Pattern::new(b"vip:*")];
-    let mut cache = Cache::new(Config { memory_bytes: 2 << 20, history_keys, ..Config::default() });
+    let mut cache = Cache::new(Config {
+        memory_bytes: 2 << 20,
+        eviction: Eviction::Lru,
+        history_keys,
+        ..Config::default()
+    });
     cache.set("vip:deleted", b"x", 0);
     cache.with("vip:deleted", |store, key, call| store.delete(key, &Delete::default(), call));
     cache.set("vip:outdated", b"x", 0);

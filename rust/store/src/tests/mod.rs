@@ -3,6 +3,7 @@
 mod concurrency;
 mod eviction;
 mod explain;
+mod families;
 mod findings;
 mod model;
 mod snapshot;
@@ -86,6 +87,11 @@ impl Cache {
             Presence::Absent { reason, .. } => Some(reason),
             Presence::Present { .. } => None,
         }
+    }
+
+    /// Does what the server's background thread would.
+    fn optimize(&mut self) {
+        while self.store.optimize(self.now) {}
     }
 
     fn item_count(&self) -> u64 {

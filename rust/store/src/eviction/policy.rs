@@ -1,0 +1,326 @@
+//! One shard's side of eviction: its clock, what it has to tell the model, and its threshold.
+
+use std::sync::Arc;
+
+use super::cohort::{Age, Cohort, OCTAVE, Profile, Rank, Recency, log2};
+use super::market::{EPOCHS_PER_TURNOVER, Market};
+use super::model::{Model, Resident, Spell};
+
+/// The clock ticks this often while each item of a full shard is used once.
+const TICKS_PER_ROUND: usize = 1024;
+/// The size of an item, until there are some to go by.
+const TYPICAL_ITEM_BYTES: usize = 1024;
+const STAMP_MASK: u32 = (1 << Recency::STAMP_BITS) - 1;
+/// The share of a shard's bytes that lies under its threshold. A smaller one is more exact, but
+/// the sweep then reads more items for each that it evicts.
+const VICTIM_SHARE: f32 = 1.0 / 16.0;
+/// A threshold is good for this many epochs, or until half of the bytes under it have gone.
+const THRESHOLD_EPOCHS: u64 = 2;
+/// Other shards go by it for longer, since a shard renews it only when it needs to evict.
+const OFFER_EPOCHS: u64 = 8;
+/// A shard leaves the evicting to another whose items are worth this much less.
+const PRICE_MARGIN: Rank = OCTAVE;
+/// Hits are divided by this power of the size. The full size would give a few more hits, but the
+/// large values that it lets go are also the dearest to load again.
+const SIZE_EXPONENT: (Rank, Rank) = (3, 4);
+/// Lifts an item above all that are ranked on their merits alone.
+const SPARED: Rank = 128 * OCTAVE;
+/// Under every live item, yet apart from an offer that has expired.
+const DEAD: Rank = Rank::MIN + 1;
+/// One item in so many is kept past its time, to find out whether hits come late.
+const EXPLORER_ODDS: u64 = 128;
+const EXPLORER_SHARE: f32 = 1.0 / 64.0;
+/// Evidence counts half after so many turnovers of memory, or so many uses of each item.
+const HALF_LIFE_TURNOVERS: f64 = 4.0;
+const HALF_LIFE_USES: f64 = 256.0;
+/// Spells go to the model this many at a time.
+const SPELLS_PER_BATCH: usize = 256;
+
+/// An item in a random sample of the shard, and how many items it stands for.
+pub struct Sampled<T> {
+    pub item: T,
+    pub profile: Profile,
+    pub count: f32,
+    pub is_dead: bool,
+    pub rank: Rank,
+}
+
+impl<T> Sampled<T> {
+    fn bytes(&self) -> f32 {
+        self.count * self.profile.bytes as f32
+    }
+}
+
+pub struct Policy {
+    clock: u32,
+    uses_until_tick: usize,
+    uses_per_tick: usize,
+    items: usize,
+    bytes: usize,
+    /// `None` for plain LRU order.
+    model: Option<Arc<Model>>,
+    spells: Vec<Spell>,
+    /// Epochs since the model last heard from this shard.
+    unreported_epochs: u64,
+    market: Arc<Market>,
+    shard: usize,
+    unreported_bytes: usize,
+    epoch: u64,
+    /// The clock at the start of this epoch, and of the one before.
+    epoch_stamps: [u32; 2],
+    explorer_age: u32,
+    threshold: Rank,
+    /// How many more bytes may go, and until which epoch, before the threshold is found anew.
+    allowance: usize,
+    threshold_expires: u64,
+    has_cheaper_rival: bool,
+}
+
+impl Policy {
+    pub fn new(shard: usize, model: Option<Arc<Model>>, market: Arc<Market>) -> Self {
+        Self {
+            clock: 0,
+            uses_until_tick: 0,
+            uses_per_tick: market.items_per_shard(shard, TYPICAL_ITEM_BYTES) / TICKS_PER_ROUND + 1,
+            items: 0,
+            bytes: 0,
+            model,
+            spells: Vec::with_capacity(2 * SPELLS_PER_BATCH),
+            unreported_epochs: 0,
+            market,
+            shard,
+            unreported_bytes: 0,
+            epoch: 0,
+            epoch_stamps: [0; 2],
+            explorer_age: 0,
+            threshold: Rank::MIN,
+            allowance: 0,
+            threshold_expires: 0,
+            has_cheaper_rival: false,
+        }
+    }
+
+    // What happens to items
+
+    /// An item of `bytes` enters.
+    #[inline]
+    pub fn admit(&mut self, bytes: usize) {
+        self.items += 1;
+        self.bytes += bytes;
+        self.unreported_bytes += bytes;
+        if self.unreported_bytes * 4 * self.market.shards() >= self.market.epoch_bytes() {
+            self.market.note_written(std::mem::take(&mut self.unreported_bytes));
+            // It may soon be the cheapest memory anywhere.
+            if bytes * self.market.shards() > self.market.epoch_bytes() {
+                self.market.limit_offer(self.shard, self.market.epoch() + 2);
+            }
+        }
+        self.follow_epoch();
+        self.stamp();
+    }
+
+    /// An item leaves, for whatever reason.
+    #[inline]
+    pub fn release(&mut self, item: &Profile) {
+        self.items -= 1;
+        self.bytes -= item.bytes;
+        self.end_spell(item, false);
+    }
+
+    /// An item is replaced where it lies. Returns the new one's stamp.
+    #[inline]
+    pub fn renew(&mut self, old: &Profile) -> u32 {
+        self.end_spell(old, false);
+        self.stamp()
+    }
+
+    /// Whether a use of an item would tell nothing new. Uses within one tick count as one.
+    #[inline]
+    pub fn is_current(&self, recency: Recency) -> bool {
+        recency.stamp == self.clock
+    }
+
+    /// An item is used.
+    #[inline]
+    pub fn hit(&mut self, item: &Profile) -> Recency {
+        self.end_spell(item, true);
+        Recency { uses: self.one_more_use(item.recency.uses), stamp: self.stamp() }
+    }
+
+    /// A use count after one more use. The higher counts stand for several uses each, so they are reached by chance.
+    #[inline]
+    pub fn one_more_use(&self, uses: u8) -> u8 {
+        const ODDS: [u64; Cohort::USE_COUNTS] = [0, 0, 0, 0, 1, 3, 7, u64::MAX];
+        let luck = mix(u64::from(self.clock) << 32 | self.uses_until_tick as u64);
+        (uses + u8::from(luck & ODDS[usize::from(uses)] == 0)).min(Recency::MAX_USES)
+    }
+
+    /// Ticks since an item was last used. An age past the clock's range wraps, and is then nearly
+    /// always still a great age.
+    #[inline]
+    pub fn age(&self, stamp: u32) -> u32 {
+        self.clock.wrapping_sub(stamp) & STAMP_MASK
+    }
+
+    /// The stamp of an item last used so many ticks ago.
+    pub fn stamp_at_age(&self, ticks: u32) -> u32 {
+        self.clock.wrapping_sub(ticks.min(STAMP_MASK / 2)) & STAMP_MASK
+    }
+
+    pub fn items(&self) -> usize {
+        self.items
+    }
+
+    pub fn epoch(&self) -> u64 {
+        self.epoch
+    }
+
+    // Choosing victims
+
+    #[inline]
+    pub fn rank(&self, item: &Profile) -> Rank {
+        let ticks = self.age(item.recency.stamp);
+        let Some(model) = &self.model else { return -Age::of(ticks).as_rank() };
+        // A value that was just stored must still be there when its writer comes to read it.
+        let is_new = !item.was_read && ticks <= self.age(self.epoch_stamps[1]);
+        let spared = if is_new { 2 } else { Rank::from(self.is_exploring(item)) };
+        let cost = log2(item.bytes as f32) * SIZE_EXPONENT.0 / SIZE_EXPONENT.1;
+        model.worth(Cohort::of(item), Age::of(ticks)) - cost + spared * SPARED
+    }
+
+    /// Items of this rank or under may go.
+    #[inline]
+    pub fn threshold(&self) -> Rank {
+        self.threshold
+    }
+
+    /// Whether `set_threshold` must come before the next eviction.
+    #[inline]
+    pub fn needs_threshold(&mut self) -> bool {
+        self.follow_epoch();
+        self.allowance == 0
+            || self.epoch >= self.threshold_expires
+            || self.market.price(self.shard) == Rank::MIN
+    }
+
+    pub fn note_eviction(&mut self, bytes: usize) {
+        self.allowance = self.allowance.saturating_sub(bytes);
+    }
+
+    pub fn discard_threshold(&mut self) {
+        self.allowance = 0;
+    }
+
+    /// Whether another shard had much less to lose, when the threshold was set.
+    #[inline]
+    pub fn has_cheaper_rival(&self) -> bool {
+        self.has_cheaper_rival
+    }
+
+    /// Ranks a sample of the items, sorts it from the highest down, and finds the threshold.
+    pub fn set_threshold<T>(&mut self, sample: &mut [Sampled<T>]) {
+        let total: f32 = sample.iter().map(Sampled::bytes).sum();
+        self.report_spells();
+        if let Some(model) = &self.model {
+            model.take_census(sample.iter().map(|sampled| Resident {
+                cohort: Cohort::of(&sampled.profile),
+                bucket: Age::of(self.age(sampled.profile.recency.stamp)).bucket(),
+                items: sampled.count * self.market.shards() as f32,
+                share_of_memory: sampled.bytes() / total,
+            }));
+        }
+        self.pace_explorers(sample, total);
+        sample.iter_mut().for_each(|sampled| {
+            sampled.rank = if sampled.is_dead { DEAD } else { self.rank(&sampled.profile) }
+        });
+        sample.sort_unstable_by_key(|sampled| std::cmp::Reverse(sampled.rank));
+        let mut below = 0.0;
+        let last_victim = sample.iter().rev().find(|sampled| {
+            below += sampled.bytes();
+            below >= total * VICTIM_SHARE
+        });
+        self.threshold = last_victim.map_or(Rank::MAX, |sampled| sampled.rank);
+        self.allowance = (total * VICTIM_SHARE / 2.0) as usize + 1;
+        self.threshold_expires = self.epoch + THRESHOLD_EPOCHS;
+        let new: f32 =
+            sample.iter().filter(|sampled| sampled.rank > SPARED).map(Sampled::bytes).sum();
+        let epochs = if new > total * VICTIM_SHARE { THRESHOLD_EPOCHS } else { OFFER_EPOCHS };
+        self.market.offer(self.shard, self.threshold, self.market.epoch() + epochs);
+        self.has_cheaper_rival =
+            self.market.lowest_price() < self.threshold.saturating_sub(PRICE_MARGIN);
+    }
+
+    #[inline]
+    fn is_exploring(&self, item: &Profile) -> bool {
+        mix(item.serial).is_multiple_of(EXPLORER_ODDS)
+            && self.age(item.recency.stamp) < self.explorer_age
+    }
+
+    /// Lets explorers grow as old as their share of memory allows.
+    fn pace_explorers<T>(&mut self, sample: &[Sampled<T>], total: f32) {
+        let exploring = sample.iter().filter(|sampled| self.is_exploring(&sampled.profile));
+        let age = self.explorer_age.max(TICKS_PER_ROUND as u32 / 16);
+        self.explorer_age = if exploring.map(Sampled::bytes).sum::<f32>() > total * EXPLORER_SHARE {
+            age - age / 8
+        } else {
+            (age + age / 16).min(STAMP_MASK / 2)
+        };
+    }
+
+    #[inline]
+    fn stamp(&mut self) -> u32 {
+        if self.uses_until_tick == 0 {
+            self.tick();
+        }
+        self.uses_until_tick -= 1;
+        self.clock
+    }
+
+    fn tick(&mut self) {
+        self.clock = (self.clock + 1) & STAMP_MASK;
+        self.uses_until_tick = self.uses_per_tick;
+    }
+
+    #[inline]
+    fn follow_epoch(&mut self) {
+        let passed = self.market.epoch() - self.epoch;
+        if passed > 0 {
+            let item_bytes = self.bytes.checked_div(self.items).unwrap_or(0);
+            self.uses_per_tick =
+                self.market.items_per_shard(self.shard, item_bytes) / TICKS_PER_ROUND + 1;
+            self.tick();
+            self.epoch_stamps =
+                [self.clock, if passed == 1 { self.epoch_stamps[0] } else { self.clock }];
+            self.epoch += passed;
+            self.unreported_epochs += passed;
+        }
+    }
+
+    #[inline]
+    fn end_spell(&mut self, item: &Profile, hit: bool) {
+        let bucket = Age::of(self.age(item.recency.stamp)).bucket() as u8;
+        self.spells.push(Spell { cohort: Cohort::of(item), bucket, hit });
+        if self.spells.len().is_multiple_of(SPELLS_PER_BATCH) {
+            self.report_spells();
+        }
+    }
+
+    #[cold]
+    fn report_spells(&mut self) {
+        let turnovers = self.unreported_epochs as f64 / EPOCHS_PER_TURNOVER as f64;
+        let uses = self.spells.len() as f64 / (self.items + TICKS_PER_ROUND) as f64;
+        let half_lives =
+            (turnovers / HALF_LIFE_TURNOVERS + uses / HALF_LIFE_USES) / self.market.shards() as f64;
+        let learned = self.model.as_ref().is_none_or(|model| model.learn(&self.spells, half_lives));
+        if learned || self.spells.len() == self.spells.capacity() {
+            self.spells.clear();
+            self.unreported_epochs = 0;
+        }
+    }
+}
+
+/// Spreads a counter's few changing bits over the low ones.
+#[inline]
+fn mix(number: u64) -> u64 {
+    number.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40
+}

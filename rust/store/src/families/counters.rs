@@ -1,0 +1,56 @@
+//! What is counted for each family.
+
+use std::ops::AddAssign;
+
+use memglass_families::{Family, FamilyId};
+use memglass_journal::Reason;
+
+/// A family's traffic since it was learned, or since the last reset.
+#[derive(Clone, Copy, Default)]
+pub struct FamilyCounters {
+    /// Reads that found an item.
+    pub hits: u64,
+    /// The bytes of the values that they got.
+    pub bytes_sent: u64,
+    /// Reads that found none, by the number of the `Reason`.
+    pub misses: [u64; Reason::ALL.len()],
+    /// Items stored under a key that had none.
+    pub inserts: u64,
+    /// Those of them whose writer had just missed the key.
+    pub fills: u64,
+    /// Items evicted.
+    pub evictions: u64,
+    /// Items that expired.
+    pub expiries: u64,
+    /// Items that were evicted or expired without having been read.
+    pub left_unread: u64,
+}
+
+impl AddAssign<&Self> for FamilyCounters {
+    fn add_assign(&mut self, other: &Self) {
+        let Self { hits, bytes_sent, misses, inserts, fills, evictions, expiries, left_unread } =
+            other;
+        self.hits += hits;
+        self.bytes_sent += bytes_sent;
+        self.misses.iter_mut().zip(misses).for_each(|(total, count)| *total += count);
+        self.inserts += inserts;
+        self.fills += fills;
+        self.evictions += evictions;
+        self.expiries += expiries;
+        self.left_unread += left_unread;
+    }
+}
+
+/// One family, summed over all shards.
+pub struct FamilyStats {
+    /// Its number.
+    pub id: FamilyId,
+    /// `None` for the keys that belong to no family.
+    pub family: Option<Family>,
+    /// The items that it holds.
+    pub items: u64,
+    /// The memory that their headers, keys and values take.
+    pub bytes: u64,
+    /// Its traffic.
+    pub counters: FamilyCounters,
+}

@@ -1,0 +1,9 @@
+//! A shard's side of key families: naming the family of a key, and counting by family.
+//!
+//! `memglass-families` does the learning, on keys that `crate::labelling` brings it from here.
+
+mod classifier;
+mod counters;
+
+pub use classifier::Classifier;
+pub use counters::{FamilyCounters, FamilyStats};

@@ -1,0 +1,140 @@
+//! Learning families from the shards' samples, and bringing items' labels up to date.
+
+use std::sync::Arc;
+
+use memglass_families::{FamilyId, Learner, Matcher};
+use memglass_journal::Pattern;
+
+use crate::eviction::Model;
+use crate::families::{FamilyCounters, FamilyStats};
+use crate::shard::Shard;
+use crate::shards::Shards;
+use crate::time::Now;
+
+/// On average there is a round of learning this often, at most.
+const MS_PER_ROUND: u64 = 100;
+/// After a quiet time, so many rounds can come at once, so that new keys get a family quickly.
+const BURST_ROUNDS: u64 = 50;
+
+pub struct Labelling {
+    learner: Learner,
+    model: Option<Arc<Model>>,
+    /// The time that the rounds so far have used up.
+    spent_until_ms: u64,
+    /// While items are being relabelled: the next page, and the matcher that their labels are from.
+    relabelling: Option<(usize, Arc<Matcher>)>,
+}
+
+impl Labelling {
+    pub fn new(learner: Learner, model: Option<Arc<Model>>) -> Self {
+        Self { learner, model, spent_until_ms: 0, relabelling: None }
+    }
+
+    pub fn matcher(&self) -> Arc<Matcher> {
+        self.learner.matcher()
+    }
+
+    /// Replaces the named families, for new items at once.
+    pub fn set_named(&mut self, shards: &Shards, named: Vec<(String, Vec<Pattern>)>) {
+        self.learner.set_named(named);
+        self.learn(shards);
+    }
+
+    /// Does a little of the work that is due. False if there was none.
+    pub fn step(&mut self, shards: &Shards, now: Now) -> bool {
+        if self.relabelling.is_none() && self.spent_until_ms <= now.ms {
+            self.spent_until_ms =
+                self.spent_until_ms.max(now.ms - BURST_ROUNDS * MS_PER_ROUND) + MS_PER_ROUND;
+            self.learn(shards);
+        }
+        self.relabel(shards)
+    }
+
+    /// Learns from the latest keys and relabels up to `pages`, whether or not it is time.
+    pub fn catch_up(&mut self, shards: &Shards, pages: usize) {
+        for _ in 0..pages.div_ceil(shards.len()) {
+            if self.relabelling.is_none() {
+                self.learn(shards);
+            }
+            if !self.relabel(shards) {
+                break;
+            }
+        }
+    }
+
+    fn learn(&mut self, shards: &Shards) {
+        let (mut keys, mut items) = (Vec::new(), [0; FamilyId::COUNT]);
+        for mut shard in shards.each() {
+            shard.classifier.take_sample(&mut keys);
+            let held = shard.table.inventory().by_family.iter();
+            items.iter_mut().zip(held).for_each(|(total, held)| *total += held.items);
+        }
+        keys.iter().for_each(|key| self.learner.observe(key));
+        let before = self.learner.matcher();
+        let Some(matcher) = self.learner.publish(|family| items[family.index()]) else { return };
+        for &family in matcher.new_ids() {
+            self.model.iter().for_each(|model| model.forget(family));
+        }
+        for mut shard in shards.each() {
+            shard.classifier.matcher = matcher.clone();
+            matcher
+                .new_ids()
+                .iter()
+                .for_each(|&id| *shard.counters.family(id) = FamilyCounters::default());
+        }
+        self.relabelling =
+            Some((0, self.relabelling.take().map_or(before, |(_, earlier)| earlier)));
+    }
+
+    /// Relabels a page of each shard. False if all labels were up to date.
+    fn relabel(&mut self, shards: &Shards) -> bool {
+        let Some((page, before)) = &mut self.relabelling else { return false };
+        let relabelled = |mut shard: std::sync::MutexGuard<Shard>| {
+            let Shard { table, classifier, .. } = &mut *shard;
+            table.relabel(*page, |key| classifier.classify(key))
+        };
+        if shards.each().map(relabelled).filter(|&had_the_page| had_the_page).count() > 0 {
+            *page += 1;
+        } else {
+            hand_down_counters(shards, before, &self.learner.matcher());
+            self.relabelling = None;
+        }
+        true
+    }
+}
+
+/// A family that has given way to a wider one leaves its counts to that one.
+fn hand_down_counters(shards: &Shards, before: &Matcher, after: &Matcher) {
+    for (id, family) in before.families().filter(|(id, _)| after.family(*id).is_none()) {
+        let heir = after.classify(family.pattern.as_bytes());
+        for mut shard in shards.each() {
+            let counters = std::mem::take(shard.counters.family(id));
+            *shard.counters.family(heir) += &counters;
+        }
+    }
+}
+
+/// Every family of `matcher`, after a row for all other keys.
+pub fn family_stats(shards: &Shards, matcher: &Matcher, now: Now) -> Vec<FamilyStats> {
+    let ids = || (0..FamilyId::COUNT).map(FamilyId::from_index);
+    let new_row = |id| FamilyStats {
+        id,
+        family: matcher.family(id).cloned(),
+        items: 0,
+        bytes: 0,
+        counters: FamilyCounters::default(),
+    };
+    let mut rows: Vec<_> = ids().map(new_row).collect();
+    shards.for_each(now, |shard| {
+        for id in ids() {
+            // Items keep the label of a family that has gone until they are relabelled.
+            let row = &mut rows[matcher.family(id).map_or(FamilyId::OTHER, |_| id).index()];
+            let held = shard.table.inventory().by_family[id.index()];
+            row.items += held.items;
+            row.bytes += held.bytes;
+            row.counters += shard.counters.family(id);
+        }
+    });
+    rows.retain(|row| row.family.is_some() || row.id == FamilyId::OTHER);
+    rows
+}
