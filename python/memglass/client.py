@@ -3,8 +3,9 @@
 import re
 import socket
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from string import punctuation
 from typing import TYPE_CHECKING, Self, TypeVar
@@ -29,6 +30,14 @@ T = TypeVar("T")
 
 class ClientError(Exception):
     """A request failed. The message is one line, fit for a terminal."""
+
+
+class UnknownCommand(ClientError):
+    """The server is sound, but is memcached or an older memglass."""
+
+    def __init__(self, server: str, command: str) -> None:
+        super().__init__(f"{server}: the server has no {command} command; is it memglass?")
+        self.command = command
 
 
 def printable(raw: bytes) -> str:
@@ -74,11 +83,12 @@ class Login:
 
 @dataclass(frozen=True)
 class Tls:
-    server_name: str
+    server_name: str | None = None  # By default, the name in the address.
     ca: Path | None = None
     cert: Path | None = None
     key: Path | None = None
 
+    @cached_property
     def context(self) -> "ssl.SSLContext":
         import ssl
 
@@ -103,27 +113,33 @@ class Target:
     timeout: float
     login: Login | None = None
     tls: Tls | None = None
+    name: str | None = None  # The DNS name that stood for this address and others.
 
     def fetch(self, report: Callable[["Client"], T]) -> T:
         """Get one report, on a connection of its own."""
         with self.connect() as client:
             return report(client)
 
-    @contextmanager
-    def connect(self) -> Iterator["Client"]:
+    def connect(self) -> "Client":
         with self.explaining_failures():
-            connection = self._open_socket()
-        with connection, closing(Client(self, connection)) as client:
+            client = Client(self, self._open_socket())
+        try:
             client.log_in_if_asked()
-            yield client
+        except BaseException:
+            client.close()
+            raise
+        return client
 
     def _open_socket(self) -> socket.socket:
         if not self.tls:
             return self.endpoint.connect(self.timeout)
         # Before connecting, since it is slow, and a full server waits only briefly for the mark.
-        context = self.tls.context()
+        context = self.tls.context
+        host = self.endpoint.location if self.endpoint.port else "localhost"
         with self.endpoint.connect(self.timeout) as plain:
-            return context.wrap_socket(plain, server_hostname=self.tls.server_name)
+            return context.wrap_socket(
+                plain, server_hostname=self.tls.server_name or self.name or host
+            )
 
     @contextmanager
     def explaining_failures(self) -> Iterator[None]:
@@ -168,7 +184,17 @@ class Client:
         self._answered = False
 
     def close(self) -> None:
+        # This wakes a thread that waits for a line, for which closing would wait.
+        with suppress(OSError):
+            socket.socket.shutdown(self._connection, socket.SHUT_RD)
         self._replies.close()
+        self._connection.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
     def log_in_if_asked(self) -> None:
         # A login is spelled as a `set`: a server that needs none would cache the password.
@@ -207,7 +233,7 @@ class Client:
         reply = self._read_line()
         command = request.split()[0].decode()
         if reply == b"ERROR":
-            raise self._target.failure(f"the server has no {command} command; is it memglass?")
+            raise UnknownCommand(self.server, command)
         if reply == f"CLIENT_ERROR {command} not allowed".encode():
             flag = "-W" if command == "tail" else "-X"
             raise self._target.failure(f"{command} is turned off on this server (by {flag})")
@@ -225,6 +251,10 @@ class Client:
             try:
                 line = self._replies.readline(MAX_LINE_BYTES)
             except ConnectionResetError:
+                line = b""
+            except ValueError:
+                if not self._replies.closed:  # By another thread, which ends a stream so.
+                    raise
                 line = b""
         if line.endswith(b"\n"):
             self._answered = True

@@ -4,7 +4,8 @@ import functools
 import os
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import unquote_to_bytes
@@ -15,6 +16,7 @@ from memglass.client import ClientError, Endpoint, Login, Target, Tls
 from memglass.config.model import DEFAULT_PORT
 from memglass.errors import ConfigError
 from memglass.passwords import read_lines
+from memglass.pool import Pool
 from memglass.views import json
 
 T = TypeVar("T")
@@ -25,17 +27,24 @@ escaped_option = click.option(
     "--escaped", "-e", is_flag=True, help="Read %XX as one byte, the way that memglass prints keys."
 )
 
+
+class ServerList(click.types.StringParamType):
+    def split_envvar_value(self, rv: str) -> list[str]:
+        return [rv]  # click would split at spaces, which a path may hold.
+
+
 CONNECTION_OPTIONS = [
-    click.option("--json", "as_json", is_flag=True, help="Print JSON."),
     click.option(
         "--server",
         "-s",
+        type=ServerList(),
+        multiple=True,
         metavar="HOST:PORT|PATH",
-        default=f"127.0.0.1:{DEFAULT_PORT}",
+        default=[f"127.0.0.1:{DEFAULT_PORT}"],
         envvar="MEMGLASS_SERVER",
         show_default=True,
         show_envvar=True,
-        help="The server's address or Unix socket.",
+        help="An address or a Unix socket. Give a pool with commas, or by repeating this.",
     ),
     click.option(
         "--timeout",
@@ -60,12 +69,12 @@ CONNECTION_OPTIONS = [
 ]
 
 
-def connects(command: Callable[..., None]) -> Callable[..., None]:
-    """Add the shared options to a command, which gets a `Target` and `as_json` from them."""
+def opens_pool(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options for reaching servers to a command, which gets a `Pool` from them."""
 
     @functools.wraps(command)
     def run(
-        server: str,
+        server: tuple[str, ...],
         timeout: float,
         user: str | None,
         password_file: Path | None,
@@ -76,29 +85,61 @@ def connects(command: Callable[..., None]) -> Callable[..., None]:
         tls_name: str | None,
         **own: Any,  # noqa: ANN401
     ) -> None:
-        endpoint = parse_endpoint(server)
+        endpoints = [parse_endpoint(text) for listed in server for text in split_servers(listed)]
         if tls_key and not tls_cert:
             raise click.UsageError("--tls-key needs --tls-cert")
-        name = tls_name or (endpoint.location if endpoint.port else "localhost")
         secure = tls or tls_ca or tls_cert or tls_name
-        target = Target(
-            endpoint,
-            timeout,
-            Login(os.fsencode(user), lambda: read_password(password_file)) if user else None,
-            Tls(name, tls_ca, tls_cert, tls_key) if secure else None,
-        )
-        if os.environ.get("NO_COLOR"):
-            click.get_current_context().color = False
-        try:
-            command(target, **own)
-        except (ClientError, ConfigError) as error:
-            raise click.ClickException(str(error)) from error
-        except KeyboardInterrupt:
-            sys.exit(128 + signal.SIGINT)
+        identity = Tls(tls_name, tls_ca, tls_cert, tls_key) if secure else None
+        password = functools.cache(lambda: read_password(password_file))
+        login = Login(os.fsencode(user), password) if user else None
+        with (
+            ending_cleanly(),
+            Pool([Target(it, timeout, login, identity) for it in endpoints]) as pool,
+        ):
+            if len(pool.targets) > 1:
+                # Either may prompt, which is not for many threads to do.
+                if identity:
+                    _ = identity.context
+                if login and sys.stdin.isatty():
+                    password()
+            command(pool, **own)
 
     for option in reversed(CONNECTION_OPTIONS):
         option(run)
     return run
+
+
+def connects(command: Callable[..., None]) -> Callable[..., None]:
+    """As `opens_pool`, for a command that asks one server. It gets a `Target` and `as_json`."""
+
+    @opens_pool
+    @functools.wraps(command)
+    def run(pool: Pool, **own: Any) -> None:  # noqa: ANN401
+        if len(pool.targets) > 1:
+            raise click.UsageError("this command takes one server")
+        command(pool.targets[0], **own)
+
+    return click.option("--json", "as_json", is_flag=True, help="Print JSON.")(run)
+
+
+@contextmanager
+def ending_cleanly() -> Iterator[None]:
+    if os.environ.get("NO_COLOR"):
+        click.get_current_context().color = False
+    try:
+        yield
+    except (ClientError, ConfigError) as error:
+        raise click.ClickException(str(error)) from error
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
+
+
+def split_servers(text: str) -> list[str]:
+    """At commas, or at spaces between addresses. A socket's path may hold either."""
+    if os.path.exists(text):  # noqa: PTH110  # Path.exists raises for a long list.
+        return [text]
+    parts = (part.strip() for part in text.split(","))
+    return [it for part in parts for it in ([part] if "/" in part else part.split())] or [""]
 
 
 def parse_endpoint(text: str) -> Endpoint:

@@ -6,19 +6,20 @@ import sys
 import termios
 import time
 import tty
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 
 import click
 
-from memglass.client import Client, Target
-from memglass.commands.options import connects
+from memglass.client import Client
+from memglass.commands.nodes import Nodes, asks_nodes
 from memglass.reports import top as report
 from memglass.views import json
 
 
 @click.command("top")
-@connects
+@asks_nodes
 @click.option("--once", is_flag=True, help="Measure for one interval, print, and exit.")
 @click.option(
     "--interval",
@@ -28,31 +29,37 @@ from memglass.views import json
     default=1,
     help="Time between updates (default 1).",
 )
-def command(target: Target, as_json: bool, once: bool, interval: float) -> None:
+def command(nodes: Nodes, as_json: bool, once: bool, interval: float) -> None:
     """Watch rates, the busiest keys and writers, and findings.
 
     Press q to quit. With --json, or away from a terminal, --once is implied.
     """
     from memglass.views import top as view
 
-    with target.connect() as client:
-        if as_json:
-            click.echo(json.render(view.document(measure(client, interval))))
-        elif once or not (sys.stdin.isatty() and sys.stdout.isatty()):
-            click.echo(view.render(measure(client, interval)))
-        else:
-            with suppress(KeyboardInterrupt), unbuffered_keys(), view.full_screen() as draw:
-                before = after = report.fetch(client)
-                while True:
-                    draw(report.between(before, after))
-                    wait_for_key(interval)
-                    before, after = after, report.fetch(client)
+    if as_json or once or not (sys.stdin.isatty() and sys.stdout.isatty()):
+        activity = nodes.merged(
+            partial(measure, report.fetch, interval),
+            report.merge,
+            partial(measure, report.fetch_rates, interval),
+        )
+        click.echo(json.render(view.document(activity)) if as_json else view.render(activity))
+        return
+    before = after = nodes.each(report.fetch, report.fetch_rates)
+    with suppress(KeyboardInterrupt), unbuffered_keys(), view.full_screen() as draw:
+        while True:
+            each = [report.between(before.get(node, now), now) for node, now in after.items()]
+            down = [str(it.endpoint) for it in nodes.pool.targets if str(it.endpoint) not in after]
+            draw(report.merge(each) if nodes.several else each[0], down)
+            wait_for_key(interval)
+            before, after = after, nodes.each(report.fetch, report.fetch_rates)
 
 
-def measure(client: Client, seconds: float) -> report.Activity:
-    before = report.fetch(client)
+def measure(
+    fetch: Callable[[Client], report.Sample], seconds: float, client: Client
+) -> report.Activity:
+    before = fetch(client)
     time.sleep(seconds)
-    return report.between(before, report.fetch(client))
+    return report.between(before, fetch(client))
 
 
 @contextmanager

@@ -1,8 +1,11 @@
 """Each writer's connections and requests."""
 
+from collections.abc import Sequence
+
 from msgspec import Struct
 
 from memglass.client import Client
+from memglass.reports.merging import added, grouped
 
 
 class WriterUsage(Struct, frozen=True):
@@ -18,3 +21,8 @@ class WriterUsage(Struct, frozen=True):
 def fetch(client: Client) -> list[WriterUsage]:
     """The writer with the most open connections first."""
     return client.records(b"clients", b"CLIENT", WriterUsage)
+
+
+def merge(nodes: Sequence[list[WriterUsage]]) -> list[WriterUsage]:
+    writers = map(added, grouped(nodes, lambda usage: usage.writer))
+    return sorted(writers, key=lambda usage: (-usage.open, -usage.opened))

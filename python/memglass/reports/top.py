@@ -1,6 +1,8 @@
 """What a server is doing now: two samples of it give the rates between them."""
 
 import time
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
 from msgspec import Struct, field
 
@@ -19,6 +21,10 @@ RATES = {
     "bytes_in": ["bytes_read"],
     "bytes_out": ["bytes_written"],
 }
+# As many as one server reports.
+RANKED, RECENT_FINDINGS = 20, 10
+# The counters that stand for the whole pool when they are added up.
+TOTALS = ["bytes", "limit_maxbytes", "curr_items", "curr_connections"]
 
 
 class HotKey(Struct, frozen=True):
@@ -52,10 +58,16 @@ class Activity(Struct, frozen=True):
     per_second: dict[str, float]
     hit_ratio: float | None
     rankings: Rankings
+    nodes: int | None = None  # How many were merged.
 
 
 def fetch(client: Client) -> Sample:
     return Sample(stats.fetch(client), time.monotonic(), client.record(b"top", b"TOP", Rankings))
+
+
+def fetch_rates(client: Client) -> Sample:
+    """From memcached, which ranks nothing."""
+    return Sample(stats.fetch(client), time.monotonic(), Rankings(keys=[], writers=[], findings=[]))
 
 
 def between(before: Sample, after: Sample) -> Activity:
@@ -70,3 +82,38 @@ def between(before: Sample, after: Sample) -> Activity:
     reads = grown["get_hits"] + grown["get_misses"]
     hit_ratio = grown["get_hits"] / reads if reads else None
     return Activity(after.stats, per_second, hit_ratio, after.rankings)
+
+
+def merge(nodes: Sequence[Activity]) -> Activity:
+    counts = sum((node.stats.counters() for node in nodes), Counter())
+    totals = Stats(
+        ",".join(node.stats.server for node in nodes), {name: str(counts[name]) for name in TOTALS}
+    )
+    per_second = {rate: round(sum(node.per_second[rate] for node in nodes), 1) for rate in RATES}
+    reads = per_second["hits"] + per_second["misses"]
+    hit_ratio = per_second["hits"] / reads if reads else None
+    rankings = merge_rankings([node.rankings for node in nodes])
+    return Activity(totals, per_second, hit_ratio, rankings, len(nodes))
+
+
+def merge_rankings(nodes: Sequence[Rankings]) -> Rankings:
+    def hottest(lists: Iterable[list[HotKey]]) -> list[HotKey]:
+        rates = ((entry.key, entry.per_second) for ranked in lists for entry in ranked)
+        return [HotKey(*entry) for entry in busiest(rates)]
+
+    writers = ((entry.writer, entry.per_second) for node in nodes for entry in node.writers)
+    findings = (event for node in nodes for event in node.findings)
+    return Rankings(
+        keys=hottest(node.keys for node in nodes),
+        keys_by_bytes=hottest(node.keys_by_bytes for node in nodes),
+        keys_by_misses=hottest(node.keys_by_misses for node in nodes),
+        writers=[BusyWriter(*entry) for entry in busiest(writers)],
+        findings=sorted(findings, key=lambda event: -event.time)[:RECENT_FINDINGS],
+    )
+
+
+def busiest(rates: Iterable[tuple[str, float]]) -> list[tuple[str, float]]:
+    totals: dict[str, float] = {}
+    for name, rate in rates:
+        totals[name] = round(totals.get(name, 0) + rate, 1)
+    return sorted(totals.items(), key=lambda entry: -entry[1])[:RANKED]

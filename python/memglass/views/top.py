@@ -23,7 +23,7 @@ def document(activity: Activity) -> dict[str, object]:
     """What `--json` prints."""
     count = activity.stats.counters()
     return {
-        "title": stats.title(activity.stats),
+        "title": title_of(activity),
         "per_second": activity.per_second,
         "hit_ratio": activity.hit_ratio,
         "bytes": count["bytes"],
@@ -34,21 +34,29 @@ def document(activity: Activity) -> dict[str, object]:
     }
 
 
+def title_of(activity: Activity) -> str:
+    if activity.nodes is None:
+        return stats.title(activity.stats)
+    return f"memglass, {units.counted(activity.nodes, 'node')}"
+
+
 def render(activity: Activity) -> str:
     return printed(layout(activity, ROWS_WHEN_PRINTED))
 
 
 @contextmanager
-def full_screen() -> Iterator[Callable[[Activity], None]]:
+def full_screen() -> Iterator[Callable[[Activity, Sequence[str]], None]]:
     with Live(screen=True, auto_refresh=False) as live:
-        yield lambda activity: live.update(
-            layout(activity, live.console.height, hint="q quits"), refresh=True
+        yield lambda activity, down: live.update(
+            layout(activity, live.console.height, "q quits", down), refresh=True
         )
 
 
-def layout(activity: Activity, height: int, hint: str = "") -> Group:
+def layout(activity: Activity, height: int, hint: str = "", down: Sequence[str] = ()) -> Group:
     title = Table.grid(Column(no_wrap=True), Column(justify="right"), expand=True)
-    title.add_row(Text(stats.title(activity.stats), "bold"), Text(hint, "dim"))
+    title.add_row(Text(title_of(activity), "bold"), Text(hint, "dim"))
+    missing = Text(f"No answer from {', '.join(down)}" if down else "", "red")
+    missing.no_wrap, missing.overflow = True, "ellipsis"
 
     rankings = activity.rankings
     finding_rows = min(max(len(rankings.findings), 1), FINDING_ROWS)
@@ -79,7 +87,7 @@ def layout(activity: Activity, height: int, hint: str = "") -> Group:
         )
     if not rankings.findings:
         findings.add_row(Text("none", "dim"))
-    return Group(title, "", totals(activity), "", busiest, "", costliest, "", findings)
+    return Group(title, missing, totals(activity), "", busiest, "", costliest, "", findings)
 
 
 def side_by_side(left: Table, right: Table) -> Table:
