@@ -140,6 +140,12 @@ def ask(run):
 
 
 @pytest.fixture
+def diagnosis(ask):
+    """Each finding that `doctor` lists, with its pattern and count."""
+    return lambda: [(group["finding"], group["pattern"], group["count"]) for group in ask("doctor")]
+
+
+@pytest.fixture
 def evict(cache, wire_of):
     """`evict(key)` fills the cache until the key has been pushed out."""
 

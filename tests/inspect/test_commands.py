@@ -28,9 +28,11 @@ def test_doctor_gives_a_count_an_example_and_the_fix(incident, wire, run):
 
     output = run("doctor")
 
-    expired, overwritten = map(flat, output.split("\n\n"))
-    assert expired.startswith("expired_on_arrival report:* 2 times latest: report:2 at ")
-    assert overwritten.startswith("blind_overwrite product:*:status 1 time ")
+    overwritten, expired = map(flat, output.split("\n\n"))
+    assert expired.startswith(
+        "expired_on_arrival severity medium report:* 2 times latest: report:2"
+    )
+    assert overwritten.startswith("blind_overwrite severity high product:*:status 1 time ")
     assert "overwrote what admin had stored" in overwritten
     assert "write with cas. replace would not have stopped this" in overwritten
     assert max(map(len, output.splitlines())) <= 80

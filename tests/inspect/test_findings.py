@@ -4,14 +4,10 @@ import time
 
 import pytest
 from pymemcache.client.base import Client
+from pymemcache.exceptions import MemcacheClientError
 from pymemcache.serde import pickle_serde
 
 DAY = 86400
-
-
-@pytest.fixture
-def diagnosis(ask):
-    return lambda: [(group["finding"], group["pattern"], group["count"]) for group in ask("doctor")]
 
 
 def test_two_buyers_sell_the_last_unit_twice(cache, client_of, diagnosis):
@@ -93,6 +89,70 @@ def test_writing_back_what_was_read_keeps_stale_data_alive(cache, client_of, dia
     assert [group[:2] for group in diagnosis()] == [("ttl_kept_alive", "price:*")]
 
 
+def test_a_job_keeps_storing_a_ranking_that_no_longer_changes(cache, wire_of, diagnosis, run):
+    cron = wire_of("cron")
+    for _ in range(8):
+        cron.set("ranking", "tea,jam", exptime=120)
+        cache.advance(60)
+
+    assert [group[:2] for group in diagnosis()] == [("ttl_kept_alive", "ranking")]
+    assert "If a job stores these keys, check that its source" in run("doctor")
+
+
+@pytest.mark.parametrize(
+    "request_line", ["set k:1 0 {} 1\r\nx", "touch k:1 {}", "ms k:1 1 T{}\r\nx"]
+)
+def test_an_exptime_in_milliseconds(wire, diagnosis, request_line):
+    wire.set("k:1", "x")
+    reply = wire.ask(request_line.format(int(time.time() + 60) * 1000))
+    assert reply in ("STORED", "TOUCHED", "HD")
+    assert wire.store("append", "k:1", "y") == "STORED"
+    assert diagnosis() == [("far_future", "k:*", 1)]
+
+
+def test_a_value_over_the_size_limit(wire, diagnosis, run):
+    assert wire.store("set", "page:1", bytes(2 << 20)).startswith("SERVER_ERROR")
+    assert diagnosis() == [("too_large", "page:*", 1)]
+    assert "could not store 2 MiB" in run("doctor")
+
+
+@pytest.mark.parametrize(
+    "request_line",
+    [
+        "set {} 0 0 1\r\nx",
+        "cas {} 0 0 1 7\r\nx",
+        "ms {} 1\r\nx",
+        "incr {} 1",
+        "touch {} 60",
+        "delete {}",
+    ],
+)
+@pytest.mark.parametrize(
+    ("key", "fault"), [("search:green tea", "after a space"), ("search:" + "x" * 250, "250 bytes")]
+)
+def test_a_key_made_of_what_a_user_typed(wire, ask, run, request_line, key, fault):
+    assert wire.ask(request_line.format(key)).startswith("CLIENT_ERROR")
+    assert [group["finding"] for group in ask("doctor")] == ["bad_key"]
+    assert fault in " ".join(run("doctor").split("Fix:")[0].split())
+
+
+@pytest.mark.parametrize("request_line", ["set k 0 soon 1\r\nx", "incr k one", "ms k 1 Tx\r\nx"])
+def test_other_malformed_requests_do_not_blame_the_key(wire, diagnosis, request_line):
+    assert wire.ask(request_line).startswith("CLIENT_ERROR")
+    assert diagnosis() == []
+
+
+def test_incr_of_a_pickled_number(cache, cleanup, diagnosis):
+    web = Client(cache.door("web1"), serde=pickle_serde, default_noreply=False)
+    cleanup.callback(web.close)
+    web.set("balance:7", 10.0)
+
+    with pytest.raises(MemcacheClientError):
+        web.incr("balance:7", 1)
+
+    assert diagnosis() == [("not_a_number", "balance:*", 1)]
+
+
 def test_a_ttl_of_90_days_reads_as_1970(client_of, ask, diagnosis):
     web = client_of("web1")
 
@@ -110,7 +170,7 @@ def test_90_days_as_a_unix_time_is_kept(cache, client_of):
     assert cache.findings == []
 
 
-@pytest.mark.memglass(memory="4m")
+@pytest.mark.memglass(memory="4m", doctor={"expected": ["never_read:filler:*"]})
 def test_a_login_is_evicted_before_its_renewal(client_of, evict, ask, diagnosis):
     web = client_of("web1")
     assert web.add("login:31337", b"user=7", 1800)
@@ -122,7 +182,7 @@ def test_a_login_is_evicted_before_its_renewal(client_of, evict, ask, diagnosis)
     assert ask("doctor")[0]["example"]["reason"] == "evicted"
 
 
-@pytest.mark.memglass(memory="4m")
+@pytest.mark.memglass(memory="4m", doctor={"expected": ["never_read:filler:*"]})
 def test_every_write_that_needs_the_evicted_key_is_flagged(wire, evict, diagnosis):
     wire.set("hits:1", "5")
     token = wire.gets("hits:1").cas
@@ -156,10 +216,11 @@ def test_pymemcache_reports_success_for_a_value_that_is_too_large(cache, cleanup
     assert ask("doctor")[0]["example"]["outcome"] == "too_large"
 
 
-def test_a_noreply_incr_of_text_is_a_hidden_error(wire, diagnosis):
+def test_a_noreply_incr_of_text_is_a_hidden_error(wire, diagnosis, run):
     wire.set("visits:1", "many")
     assert wire.ask("incr visits:1 1 noreply", "mn") == "MN"
     assert diagnosis() == [("hidden_error", "visits:*", 1)]
+    assert "Store the counter as plain digits" in run("doctor")
 
 
 def test_doctor_groups_by_pattern_with_the_largest_first(wire, wire_of, ask, diagnosis):
@@ -173,7 +234,7 @@ def test_doctor_groups_by_pattern_with_the_largest_first(wire, wire_of, ask, dia
         ("blind_overwrite", "banner:*", 1),
     ]
     largest = ask("doctor")[0]
-    assert list(largest) == ["finding", "pattern", "count", "example"]
+    assert list(largest)[:5] == ["finding", "pattern", "count", "example", "severity"]
     assert largest["example"]["key"] == "product:1003:status"
 
 

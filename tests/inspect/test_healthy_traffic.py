@@ -1,5 +1,7 @@
 """Sound use of a cache yields no finding."""
 
+import json
+import pickle
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -45,6 +47,115 @@ def test_look_aside_with_invalidation(client_of):
         reader.set("page:1", b"version %d" % version)
         assert web1.get("page:1") == web2.get("page:1")
         assert admin.delete("page:1")
+
+
+def test_a_slow_fill_of_the_bytes_that_are_there(wire, wire_of):
+    assert wire.get("page:1") is None
+    wire_of("admin").set("page:1", "the same")
+    wire.set("page:1", "the same")
+
+
+def test_a_connection_invalidates_what_it_has_missed(wire):
+    assert wire.get("page:1") is None
+    wire.ask("delete page:1")
+    wire.set("page:1", "new")
+
+
+def test_a_fill_after_a_second_miss(wire, wire_of):
+    assert wire.get("page:1") is None
+    wire_of("admin").ask("delete page:1")
+    assert wire.get("page:1") is None
+    wire.set("page:1", "new")
+
+
+def test_a_fill_across_a_flush(wire, wire_of):
+    assert wire.get("page:1") is None
+    assert wire_of("admin").ask("flush_all") == "OK"
+    wire.set("page:1", "new")
+
+
+def test_the_meta_recipe_refuses_the_slow_fill(wire, wire_of):
+    token = wire.ask("mg page:1 c N30").split()[1].removeprefix("c")
+    wire_of("admin").ask("md page:1")
+    assert wire.ask(f"ms page:1 3 C{token}", "old") == "NF"
+
+
+@pytest.mark.parametrize("value", ["user=7", "7"])
+def test_rewrites_of_the_same_bytes(wire_of, value):
+    hosts = [wire_of(name) for name in ("web1", "web2", "web1")]
+    hosts[0].set("vary", value)
+    assert all(host.get("vary") for host in hosts)
+    for host in hosts:
+        host.set("vary", value)
+
+
+def test_a_change_after_another_has_rewritten_the_same_bytes(wire, wire_of):
+    other = wire_of("web1")
+    wire.set("cart:7", "tea")
+    cart = wire.get("cart:7")
+    other.set("cart:7", other.get("cart:7"))
+    wire.set("cart:7", cart + b",jam")
+
+
+@pytest.mark.parametrize("encode", [json.dumps, pickle.dumps, lambda entry: entry["ranking"]])
+def test_unlocked_refreshes_of_a_value_that_is_soon_due(wire_of, encode):
+    hosts = [wire_of("web1"), wire_of("web2")]
+    hosts[0].set("top", encode({"ranking": "tea", "due": time.time()}))
+    assert all(host.get("top") for host in hosts)
+    for host in hosts:
+        host.set("top", encode({"ranking": "jam", "due": time.time() + 60}))
+
+
+def test_a_write_through_long_after_an_earlier_page(cache, wire_of):
+    wire = wire_of("web1")
+    wire.set("product:1", "one")
+    wire.get("product:1")
+    wire.set("other", "x")
+    for _ in range(10):
+        wire.get("other")
+    wire_of("web1").set("product:1", "two")
+    cache.advance(30)
+    wire.set("product:1", "three")
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        ":1:django.contrib.sessions.cached_dbabc",
+        "memc.sess.key.abc",
+        "app:_session_id:2::abc",
+        "session:abc",
+        "sess:abc",
+        "sf_sabc",
+    ],
+)
+def test_a_sliding_login(cache, wire, key):
+    wire.set(key, "user=7", exptime=60)
+    for _ in range(20):
+        cache.advance(30)
+        wire.set(key, wire.get(key), exptime=60)
+
+
+def test_many_open_one_rate_limit(wire_of):
+    crowd = [wire_of("web1") for _ in range(20)]
+    assert not any(client.get("rate:7") for client in crowd)
+    for client in crowd:
+        client.store("add", "rate:7", "0", exptime=60)
+        client.ask("incr rate:7 1")
+
+
+def test_many_look_at_a_lock_before_they_try_for_it(wire_of):
+    crowd = [wire_of("web1") for _ in range(20)]
+    assert not any(client.get("report.lock") for client in crowd)
+    for number, client in enumerate(crowd):
+        client.store("add", "report.lock", f"holder {number}")
+        if number > 15:
+            client.ask("delete report.lock")
+
+
+def test_an_exptime_that_stands_for_never(wire):
+    for exptime in (2**31 - 1, 9_999_999_999):
+        wire.set("settings", str(exptime), exptime=exptime)
 
 
 def test_gets_and_cas_loops(cache, client_of):
@@ -144,9 +255,8 @@ def test_expiry_on_purpose(wire):
     assert wire.get("gone") is wire.get("late") is None
 
 
-def test_refusals_and_errors_that_a_client_expects_or_sees(cache, wire):
+def test_refusals_that_a_client_expects(cache, wire):
     wire.set("taken", "x", exptime=10)
     assert wire.ask("add taken 0 0 1 noreply", "y", "delete absent noreply", "mn") == "MN"
-    assert wire.store("set", "big", bytes(2 << 20)).startswith("SERVER_ERROR")
     cache.advance(11)
     assert wire.store("replace", "taken", "y") == "NOT_STORED"

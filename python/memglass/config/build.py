@@ -11,12 +11,12 @@ import msgspec
 from msgspec import inspect
 
 from memglass.config.families import read_families
-from memglass.config.model import Audit, Config, History, Plugin, Table, Tls, check
+from memglass.config.model import Audit, Config, Doctor, History, Plugin, Table, Tls, check
 from memglass.config.values import Listener, Mode, Size, split_listeners
 from memglass.config.writers import read_writers
 from memglass.errors import ConfigError, unknown
 
-TABLES: dict[str, type[Table]] = {"tls": Tls, "history": History, "audit": Audit}
+TABLES: dict[str, type[Table]] = {"tls": Tls, "history": History, "doctor": Doctor, "audit": Audit}
 # The keys of these tables are names that the user chooses.
 NAMING_TABLES = {"families": read_families, "writers": read_writers}
 

@@ -60,6 +60,10 @@ class History(Table, frozen=True, kw_only=True):
     keys: list[str] = field(default_factory=list)
 
 
+class Doctor(Table, frozen=True, kw_only=True):
+    expected: list[str] = field(default_factory=list)
+
+
 class Feed(Table, frozen=True, kw_only=True):
     """Which events one consumer gets, and what happens when it falls behind."""
 
@@ -128,6 +132,7 @@ class Config(Table, frozen=True, kw_only=True):
 
     tls: Tls = field(default_factory=Tls)
     history: History = field(default_factory=History)
+    doctor: Doctor = field(default_factory=Doctor)
     audit: Audit = field(default_factory=Audit)
     families: dict[str, list[str]] = field(default_factory=dict)
     writers: dict[str, list[str]] = field(default_factory=dict)
@@ -141,7 +146,15 @@ class Config(Table, frozen=True, kw_only=True):
 # These change the whole process, so only the `memglass` command applies them.
 PROCESS_SETTINGS = ("run_as", "daemon", "pid_file", "lock_memory", "core_dumps")
 # A reload applies these to a running server, in Rust's `Server::reload`. The rest need a restart.
-RELOADABLE = ("auth_file", "tls.chain_cert", "tls.key", "tls.ca_cert", "writers", "families")
+RELOADABLE = (
+    "auth_file",
+    "tls.chain_cert",
+    "tls.key",
+    "tls.ca_cert",
+    "writers",
+    "doctor.expected",
+    "families",
+)
 
 
 def check(config: Config) -> None:
@@ -158,6 +171,7 @@ def check(config: Config) -> None:
         raise ConfigError("sasl (-S) needs a password file: give -Y FILE or MEMCACHED_SASL_PWDB")
 
     check_tls(config)
+    check_expected(config.doctor.expected)
     if config.spill_size:
         check_size("spill_size, unless 0,", config.spill_size, MIN_QUEUE_SIZE, MAX_QUEUE_SIZE)
     check_feed("audit", config.audit)
@@ -185,6 +199,13 @@ def check_tls(config: Config) -> None:
         raise ConfigError("ssl_verify_mode 2 or 3 needs a CA: -o ssl_ca_cert=FILE or tls.ca_cert")
     elif config.socket:
         raise ConfigError("TLS (-Z) needs a TCP listener, and a Unix socket (-s) turns TCP off")
+
+
+def check_expected(entries: list[str]) -> None:
+    for entry in entries:
+        finding = entry.partition(":")[0]
+        if finding not in ("*", *_core.FINDINGS):
+            raise ConfigError(f"doctor.expected: {unknown('finding', finding, _core.FINDINGS)}")
 
 
 def check_feed(name: str, feed: Feed) -> None:

@@ -1,29 +1,56 @@
 """How `doctor` reads: each finding, the keys that it was seen on, and its fix."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 
 import click
 
-from memglass.reports.doctor import FindingGroup
-from memglass.views import units, wording
+from memglass.reports.doctor import FamilyFigures, FindingGroup
+from memglass.views import advice, units, wording
+
+COLOURS = {"high": "red", "medium": "yellow", "low": "cyan"}
 
 
 def render(groups: list[FindingGroup]) -> str:
     by_finding: dict[str, list[FindingGroup]] = defaultdict(list)
     for group in groups:
         by_finding[group.finding].append(group)
-    sections = [section(finding, cases) for finding, cases in by_finding.items()]
+    sections = ["\n".join(section(finding, cases)) for finding, cases in by_finding.items()]
     return "\n\n".join(sections) or "No mistakes seen."
 
 
-def section(finding: str, groups: list[FindingGroup]) -> str:
-    lines = [click.style(finding, fg="red", bold=True)]
+def section(finding: str, groups: list[FindingGroup]) -> Iterator[str]:
+    severity = groups[0].severity
+    title = click.style(finding, fg=COLOURS.get(severity or "high"), bold=True)
+    yield f"{title}  severity {severity}" if severity else title
     for group in groups:
-        example = group.example
-        when = f"{units.local_time(example.time):%Y-%m-%d %H:%M:%S}"
-        lines += [
-            f"  {click.style(group.pattern, bold=True)}  {units.counted(group.count, 'time')}",
-            f"    latest: {example.key or example.op} at {when}",
-            wording.paragraph(wording.mistake(finding, example), "    "),
-        ]
-    return "\n".join([*lines, wording.fix(finding, "  ")])
+        yield f"  {click.style(group.pattern, bold=True)}  {amount(group)}"
+        if example := group.example:
+            when = f"{units.local_time(example.time):%Y-%m-%d %H:%M:%S}"
+            yield f"    latest: {example.key or example.op} at {when}"
+            yield wording.paragraph(wording.mistake(finding, example), "    ")
+        elif group.family:
+            yield wording.paragraph(waste(group.family), "    ")
+    yield wording.fix(finding, "  ")
+    if finding == "hidden_error":
+        errors = dict.fromkeys(group.example.outcome for group in groups if group.example)
+        causes = filter(None, map(advice.FINDING_OF_ERROR.get, errors))
+        yield from (wording.fix(cause, "  ") for cause in causes)
+
+
+def amount(group: FindingGroup) -> str:
+    match group.finding:
+        case "stampede":
+            return f"{units.counted(group.count, 'fill')}, by up to {group.connections:,} at once"
+        case "never_read":
+            return f"{units.counted(group.count, 'item')} left unread"
+        case "never_hit":
+            return f"missed and filled {units.counted(group.count, 'time')}"
+    return units.counted(group.count, "time")
+
+
+def waste(family: FamilyFigures) -> str:
+    return (
+        f"These keys hold {units.size(family.bytes)}, which is {family.memory_share:.0%} of the "
+        f"memory limit, and have had {units.counted(family.hits, 'hit')}."
+    )

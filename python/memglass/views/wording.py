@@ -7,41 +7,10 @@ import click
 
 from memglass.events import StoreEvent
 from memglass.views import units
+from memglass.views.advice import FIXES
 
 WIDTH = 80
-
-FIXES = {
-    "lost_update": (
-        "Read with gets and write with cas; on EXISTS, read again and redo the change. "
-        "For a plain counter, use incr or decr."
-    ),
-    "blind_overwrite": (
-        "Read with gets before working out the value, then write with cas. "
-        "replace would not have stopped this: the key existed."
-    ),
-    "flags_changed": (
-        "Give every writer of these keys the same serializer and compression settings, "
-        "or give each format a key prefix of its own."
-    ),
-    "ttl_kept_alive": (
-        "Do not write back what was read from the cache. Let the key expire, then load it from "
-        "its source and store it with add. Where renewal is meant, use touch."
-    ),
-    "expired_on_arrival": (
-        "An exptime above 2592000 (30 days) is read as a Unix time. "
-        "Send at most 2592000, or the current Unix time plus the TTL."
-    ),
-    "write_after_eviction": (
-        "If the data can be rebuilt, reload it and store it with add, never set, which could "
-        "overwrite a newer value. Do not recreate a login or a lock: log in or lock again. "
-        "If this is frequent, raise -m."
-    ),
-    "bad_length": "Send the length of the value in bytes, after encoding it, not in characters.",
-    "hidden_error": (
-        "Turn noreply off for these writes and handle the error "
-        "(pymemcache: default_noreply=False)."
-    ),
-}
+MAX_KEY_BYTES = 250
 
 ERRORS = {
     "too_large": "the value is over the size limit (-I)",
@@ -76,7 +45,7 @@ def paragraph(text: str, lead: str = "") -> str:
 
 
 def fix(finding: str, indent: str = "") -> str:
-    return paragraph(FIXES.get(finding, "See docs/auditing.md."), f"{indent}Fix: ")
+    return paragraph(FIXES.get(finding, "See docs/findings.md."), f"{indent}Fix: ")
 
 
 def outcome(event: StoreEvent, width: int = 0) -> str:
@@ -126,9 +95,10 @@ def mistake(finding: str, event: StoreEvent) -> str:
 
 def _action(finding: str, event: StoreEvent) -> str:
     match finding, event.previous:
-        case "lost_update", previous if previous:
-            other = "another connection" if previous.writer == event.writer else previous.writer
-            return f"read the key, {other} changed it, and this {event.op} undid that"
+        case "stale_fill", _:
+            return f"missed the key, {_rival(event)}, and this {event.op} stored older data"
+        case "lost_update", _:
+            return f"read the key, {_rival(event)}, and this {event.op} undid that"
         case "blind_overwrite", previous if previous:
             age = units.duration(previous.age)
             return f"overwrote what {previous.writer} had stored {age} earlier, without reading it"
@@ -136,6 +106,18 @@ def _action(finding: str, event: StoreEvent) -> str:
             return f"changed {previous.writer}'s flags from {previous.flags} to {event.flags}"
         case "ttl_kept_alive", _:
             return "rewrote an unchanged value that has now outlived its TTL three times over"
+        case "far_future", _:
+            return "sent an exptime that reads as a date in milliseconds, so the key never expires"
+        case "too_large", _:
+            return f"could not store {units.size(event.size or 0)}: {ERRORS['too_large']}"
+        case "bad_key", _:
+            too_long = len(event.key_bytes or b"") >= MAX_KEY_BYTES
+            fault = f"is over {MAX_KEY_BYTES} bytes" if too_long else "goes on after a space"
+            return f"could not {event.op}, because the key {fault}"
+        case "not_a_number", previous if previous:
+            return f"could not {event.op} what {previous.writer} had stored, which is not a number"
+        case "stampede", _:
+            return "was one of many connections that missed the key together, and each filled it"
         case "expired_on_arrival", _:
             return "sent an exptime that reads as a date long past, so nothing was kept"
         case "write_after_eviction", _:
@@ -146,6 +128,14 @@ def _action(finding: str, event: StoreEvent) -> str:
             cause = ERRORS.get(event.outcome, event.outcome)
             return f"was never told that its noreply {event.op} failed: {cause}"
     return f"sent this {event.op}"
+
+
+def _rival(event: StoreEvent) -> str:
+    """What came between a read and the write that was built on it."""
+    if not event.previous:
+        return "another connection deleted or changed it"
+    is_namesake = event.previous.writer == event.writer
+    return f"{'another connection' if is_namesake else event.previous.writer} changed it"
 
 
 def warnings(event: StoreEvent) -> list[str]:

@@ -49,7 +49,7 @@ struct WriterRate {
 
 /// The report on these keys and writers.
 pub fn top<K: AsRef<[u8]>>(store: &Store, busiest: &Busiest<K>, now: Now) -> Top {
-    let groups = doctor::groups(store, now);
+    let groups = doctor::groups(store, 0, now);
     let mut events: Vec<_> = groups.iter().map(FindingGroup::example).collect();
     events.sort_by_key(|event| Reverse((event.record.unix_us, event.record.seq)));
     // One event can be the example of several findings.

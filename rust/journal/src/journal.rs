@@ -37,6 +37,12 @@ impl Journal {
         self.last_number
     }
 
+    /// The greatest number that it has given.
+    #[inline]
+    pub fn last_number(&self) -> u64 {
+        self.last_number
+    }
+
     /// Makes every later number greater than `number`.
     pub fn skip_numbers_through(&mut self, number: u64) {
         let step = Self::MAX_SHARDS as u64;
@@ -58,37 +64,21 @@ impl Journal {
         self.history.is_on() || !self.subscribers.is_empty()
     }
 
-    /// Numbers an event about one key, and passes it on. If it has findings, `group` gives a
-    /// number that similar keys share.
+    /// Numbers an event about one key, and passes it on.
     #[inline]
-    pub fn publish(
-        &mut self,
-        record: &mut Record,
-        key: &[u8],
-        value: &[u8],
-        group: impl FnMut() -> u64,
-    ) {
+    pub fn publish(&mut self, record: &mut Record, key: &[u8], value: &[u8]) {
         let value = &value[..value.len().min(self.value_bytes)];
         record.seq = self.next_number();
         record.set_lengths(key, value, self.value_bytes > 0);
         if self.history.covers(key) {
             self.history.push(record, key, value);
         }
-        self.broadcast(record, key, value, group);
+        self.broadcast(record, key, value);
     }
 
-    /// Passes a numbered event to everyone but the history.
+    /// Passes a numbered event to the subscribers.
     #[inline]
-    pub fn broadcast(
-        &mut self,
-        record: &Record,
-        key: &[u8],
-        value: &[u8],
-        mut group: impl FnMut() -> u64,
-    ) {
-        for finding in record.findings() {
-            self.tally.note(finding, group(), record, key, value);
-        }
+    pub fn broadcast(&mut self, record: &Record, key: &[u8], value: &[u8]) {
         for subscriber in &self.subscribers {
             subscriber.offer(record, key, value);
         }

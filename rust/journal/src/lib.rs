@@ -7,6 +7,7 @@
 #![warn(missing_docs)]
 
 mod event;
+mod expected;
 mod filter;
 mod history;
 mod journal;
@@ -19,6 +20,7 @@ mod tally;
 mod writers;
 
 pub use event::{Event, Facts, MAX_KEY_LEN, Previous, Record};
+pub use expected::Expected;
 pub use filter::Filter;
 pub use history::History;
 pub use journal::Journal;
@@ -27,5 +29,5 @@ pub use origin::{Address, Origin};
 pub use pattern::Pattern;
 pub use read_followers::ReadFollowers;
 pub use subscriber::{Batch, Overflow, QueueStats, Spill, SpillError, Subscriber};
-pub use tally::{FindingGroup, Tally};
+pub use tally::{Case, FindingGroup, Tally};
 pub use writers::{Names, WriterId, Writers};

@@ -94,6 +94,14 @@ named! {
         WriteAfterEviction = "write_after_eviction",
         BadLength = "bad_length",
         HiddenError = "hidden_error",
+        StaleFill = "stale_fill",
+        Stampede = "stampede",
+        NeverRead = "never_read",
+        NeverHit = "never_hit",
+        TooLarge = "too_large",
+        BadKey = "bad_key",
+        NotANumber = "not_a_number",
+        FarFuture = "far_future",
     }
 }
 
@@ -101,6 +109,11 @@ impl Op {
     /// Whether only [`ReadFollowers`](crate::ReadFollowers) hear of it.
     pub fn is_read(self) -> bool {
         self == Self::Get
+    }
+
+    /// Whether a client loses a change if the key is absent.
+    pub fn needs_the_value(self) -> bool {
+        !matches!(self, Self::Touch | Self::Delete | Self::Invalidate)
     }
 
     /// Whether the request carries a value.

@@ -4,6 +4,30 @@ use crate::event::{Event, Record};
 use crate::names::Finding;
 
 const GROUPS_PER_SHARD: usize = 128;
+/// A group's past is kept in this many periods, of which the older are longer.
+const PERIODS: usize = 16;
+
+/// What one event adds to the tally.
+#[derive(Clone, Copy)]
+pub struct Case {
+    /// The kind.
+    pub finding: Finding,
+    /// A number that similar keys share.
+    pub group: u64,
+    /// How many it counts for.
+    pub count: u64,
+    /// For a stampede, the connections that have joined it. Otherwise 0.
+    pub crowd: u32,
+}
+
+/// The cases between two times.
+#[derive(Clone, Copy)]
+struct Period {
+    earliest_us: u64,
+    latest_us: u64,
+    count: u64,
+    crowd: u32,
+}
 
 /// One kind of finding on similar keys.
 #[derive(Clone)]
@@ -14,9 +38,8 @@ pub struct FindingGroup {
     pub pattern: String,
     /// `None` in the group that takes the counts of those that had to make way.
     group: Option<u64>,
-    /// How many events had it.
-    pub count: u64,
-    latest_us: u64,
+    /// Oldest first.
+    periods: Vec<Period>,
     encoded_example: Vec<u8>,
 }
 
@@ -31,13 +54,52 @@ impl FindingGroup {
         self.group.map(|_| self.example().key).filter(|key| !key.is_empty())
     }
 
-    /// Adds another group's count, and keeps the later example.
+    /// How many cases there were.
+    pub fn count(&self) -> u64 {
+        self.periods.iter().map(|period| period.count).sum()
+    }
+
+    /// The most connections in one stampede.
+    pub fn largest_crowd(&self) -> u32 {
+        self.periods.iter().map(|period| period.crowd).max().unwrap_or(0)
+    }
+
+    /// Leaves out the periods that ended before this time. `None` if all did.
+    pub fn since(mut self, unix_us: u64) -> Option<Self> {
+        self.periods.retain(|period| period.latest_us >= unix_us);
+        (!self.periods.is_empty()).then_some(self)
+    }
+
+    /// Adds another group's cases, and keeps the later example.
     pub fn absorb(&mut self, other: &Self) {
-        self.count += other.count;
-        if other.latest_us > self.latest_us {
-            self.latest_us = other.latest_us;
+        if other.latest_us() > self.latest_us() {
             self.encoded_example.clone_from(&other.encoded_example);
         }
+        other.periods.iter().for_each(|&period| self.add(period));
+    }
+
+    fn latest_us(&self) -> u64 {
+        self.periods.last().map_or(0, |period| period.latest_us)
+    }
+
+    fn add(&mut self, new: Period) {
+        let place = self.periods.partition_point(|period| period.latest_us <= new.latest_us);
+        self.periods.insert(place, new);
+        if self.periods.len() <= PERIODS {
+            return;
+        }
+        // Of all neighbours, those that are shortest for their age become one. Under a second,
+        // age makes no difference.
+        let latest_us = self.latest_us();
+        let distance = |&first: &usize| {
+            let start_us = self.periods[first].earliest_us.min(self.periods[first + 1].earliest_us);
+            let end_us = self.periods[first + 1].latest_us;
+            u128::from(end_us - start_us) * 1024 / u128::from(latest_us - end_us + 1_000_000)
+        };
+        let first = (0..PERIODS).min_by_key(distance).unwrap_or(0);
+        let (earlier, later) = (self.periods.remove(first), &mut self.periods[first]);
+        later.earliest_us = later.earliest_us.min(earlier.earliest_us);
+        (later.count, later.crowd) = (later.count + earlier.count, later.crowd.max(earlier.crowd));
     }
 }
 
@@ -53,43 +115,30 @@ impl Tally {
         &self.groups
     }
 
+    /// Counts a case, with its published event as the example.
     #[cold]
-    pub(crate) fn note(
-        &mut self,
-        finding: Finding,
-        group: u64,
-        record: &Record,
-        key: &[u8],
-        value: &[u8],
-    ) {
-        let mut encoded_example = Vec::with_capacity(record.encoded_len());
-        record.encode(key, value, &mut encoded_example);
-        let (group, latest_us) = (Some(group), record.unix_us);
-        let group = FindingGroup {
-            finding,
-            pattern: String::new(),
-            group,
-            count: 1,
-            latest_us,
-            encoded_example,
-        };
-        add(&mut self.groups, group);
+    pub fn note(&mut self, case: Case, record: &Record, key: &[u8], value: &[u8]) {
+        let group = self.group(case.finding, Some(case.group));
+        let (at_us, Case { count, crowd, .. }) = (record.unix_us, case);
+        group.add(Period { earliest_us: at_us, latest_us: at_us, count, crowd });
+        group.encoded_example.clear();
+        let value = &value[..record.encoded_len() - Record::BYTES - key.len()];
+        record.encode(key, value, &mut group.encoded_example);
         while self.groups.len() > GROUPS_PER_SHARD {
             let named = self.groups.iter().enumerate().filter(|(_, g)| g.group.is_some());
-            let Some((stalest, _)) = named.min_by_key(|(_, group)| group.latest_us) else { break };
-            let group = self.groups.swap_remove(stalest);
-            add(&mut self.groups, FindingGroup { group: None, ..group });
+            let Some((stalest, _)) = named.min_by_key(|(_, g)| g.latest_us()) else { break };
+            let stalest = self.groups.swap_remove(stalest);
+            self.group(stalest.finding, None).absorb(&stalest);
         }
     }
-}
 
-fn add(groups: &mut Vec<FindingGroup>, new: FindingGroup) {
-    match groups.iter_mut().find(|old| old.finding == new.finding && old.group == new.group) {
-        // The newcomer's example wins a tie: one batch of requests shares a time.
-        Some(old) => {
-            let older = std::mem::replace(old, new);
-            old.absorb(&older);
-        }
-        None => groups.push(new),
+    fn group(&mut self, finding: Finding, group: Option<u64>) -> &mut FindingGroup {
+        let known = self.groups.iter().position(|it| (it.finding, it.group) == (finding, group));
+        let place = known.unwrap_or_else(|| {
+            let (pattern, periods, encoded_example) = Default::default();
+            self.groups.push(FindingGroup { finding, pattern, group, periods, encoded_example });
+            self.groups.len() - 1
+        });
+        &mut self.groups[place]
     }
 }

@@ -42,7 +42,10 @@ pub enum Admin<'a> {
     /// `explain`, of the frame's key.
     Explain,
     /// `doctor`.
-    Doctor,
+    Doctor {
+        /// How far back to look.
+        seconds: Option<u32>,
+    },
     /// `top`.
     Top,
     /// `clients`.

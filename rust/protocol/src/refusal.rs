@@ -48,7 +48,12 @@ impl Refusal {
     /// A change that could not be parsed.
     pub(crate) fn malformed(op: Op, error: &'static Error) -> Self {
         Self {
-            rejection: Some(Rejection { op, outcome: Outcome::Malformed, sent: None }),
+            rejection: Some(Rejection {
+                op,
+                outcome: Outcome::Malformed,
+                sent: None,
+                has_bad_key: false,
+            }),
             ..error.into()
         }
     }
@@ -66,7 +71,16 @@ impl Refusal {
 
     fn of_value(write: &Write, size: usize, outcome: Outcome, error: &'static Error) -> Self {
         let sent = Some((write.flags, write.exptime, size));
-        Self { rejection: Some(Rejection { op: write.op(), outcome, sent }), ..error.into() }
+        Self {
+            rejection: Some(Rejection { op: write.op(), outcome, sent, has_bad_key: false }),
+            ..error.into()
+        }
+    }
+
+    /// Blames the key for a malformed change, if `is_bad`.
+    pub(crate) fn for_key_if(mut self, is_bad: bool) -> Self {
+        self.rejection.iter_mut().for_each(|rejection| rejection.has_bad_key |= is_bad);
+        self
     }
 
     pub(crate) fn then(self, recovery: Recovery) -> Self {

@@ -74,6 +74,7 @@ impl<'a> Frame<'a> {
     pub(crate) fn refused(self, refusal: Refusal) -> Self {
         // Base64 can be cut only between groups of four characters, which are three bytes each.
         let limit = if self.has_encoded_key() { MAX_KEY_LEN / 3 * 4 } else { MAX_KEY_LEN };
+        let refusal = refusal.for_key_if(self.key.len() > MAX_KEY_LEN);
         let key = &self.key[..self.key.len().min(limit)];
         Self { key, command: Command::Refuse(refusal), ..self }
     }

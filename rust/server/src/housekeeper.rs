@@ -25,6 +25,7 @@ pub fn run(shared: &Shared) {
         run_task(shared);
         store.sweep(shared.clock.now(), proceed);
         store.shrink(shared.clock.now(), proceed);
+        store.examine_families(shared.clock.now());
         shared.meters.age_samples();
         if shared.budget.take_freed() {
             sys::return_free_memory();

@@ -150,6 +150,7 @@ impl Server {
             (Some(_), None) | (None, Some(_)) => return Err(SettingsError::TlsSwitched),
         }
         self.shared.users.replace_with(users);
+        self.shared.store.set_expected(&settings.store.expected);
         self.shared.store.set_families(settings.store.families.clone());
         self.shared.writer_table.write().clone_from(&settings.writers);
         for peer in self.shared.peers.clients() {

@@ -70,8 +70,8 @@ fn a_hit_allocates_nothing() {
         (&binary_get, b"value"),
     ] {
         let stream = &mut TcpStream::connect(address).unwrap();
-        // The worker's own buffers grow once.
-        (0..3).for_each(|_| exchange(stream, request, ending));
+        // The worker's own buffers grow once, and so does the connection's memory of its reads.
+        (0..300).for_each(|_| exchange(stream, request, ending));
         let before = BY_WORKERS.load(Relaxed);
         assert!(before > 0, "workers are not being counted");
         (0..3000).for_each(|_| exchange(stream, request, ending));

@@ -2,8 +2,10 @@
 //! defaults. docs/configuration.md describes each.
 
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
-use memglass_journal::{History, Pattern};
+use memglass_journal::{Expected, History, Pattern};
+use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use serde_bytes::ByteBuf;
 
@@ -48,6 +50,9 @@ pub struct Config {
     /// How much of a written value its event carries.
     #[serde(rename = "audit.value_bytes")]
     pub value_bytes: usize,
+    /// The findings that are not counted.
+    #[serde(rename = "doctor.expected", deserialize_with = "expected")]
+    pub expected: Arc<Expected>,
     /// Tests fix it. Otherwise it is random, so that no client can aim keys at one bucket.
     #[serde(skip)]
     pub hash_seed: Option<u64>,
@@ -69,6 +74,11 @@ impl Config {
 
 fn patterns<'de, D: Deserializer<'de>>(given: D) -> Result<Vec<Pattern>, D::Error> {
     Vec::deserialize(given).map(compile)
+}
+
+fn expected<'de, D: Deserializer<'de>>(given: D) -> Result<Arc<Expected>, D::Error> {
+    let expected = Expected::parse(Vec::<ByteBuf>::deserialize(given)?);
+    expected.map(Arc::new).ok_or_else(|| D::Error::custom("an unknown finding"))
 }
 
 fn named_patterns<'de, D: Deserializer<'de>>(
@@ -97,6 +107,7 @@ impl Default for Config {
             history_percent: 3.0,
             history_keys: Vec::new(),
             value_bytes: 0,
+            expected: Arc::default(),
             hash_seed: None,
         }
     }

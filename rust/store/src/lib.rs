@@ -18,6 +18,7 @@ mod memory;
 mod ops;
 mod prefetch;
 mod readers;
+mod recent;
 mod scan;
 mod shard;
 mod shards;
@@ -35,7 +36,7 @@ mod upkeep;
 pub use client::{Call, Client};
 pub use config::{Config, ConfigError, Eviction};
 pub use explain::{Explanation, Presence};
-pub use families::{FamilyCounters, FamilyStats};
+pub use families::{FamilyCounters, FamilyFinding, FamilyStats};
 pub use key::Key;
 pub use memory::Pages;
 pub use ops::{

@@ -13,8 +13,9 @@ pub fn prefetch_keys(shards: &Shards, keys: &[Key]) {
     // One key has nothing to overlap with.
     if keys.len() > 1 {
         load_lines(shards, keys, |shard, key| {
-            let readers = if key.will_change { shard.readers.line(key.hash) } else { Lines::NONE };
-            [shard.table.index_line(key.hash), readers]
+            let if_changed = |lines| if key.will_change { lines } else { Lines::NONE };
+            let (readers, stores) = (shard.readers.line(key.hash), shard.stores.line(key.hash));
+            [shard.table.index_line(key.hash), if_changed(readers), if_changed(stores)]
         });
         load_lines(shards, keys, |shard, key| match shard.table.item_lines(key.hash) {
             Some(lines) => [lines, Lines::NONE],

@@ -1,7 +1,8 @@
 //! A slice of the key space under one lock: its table, and the record of what happens in it.
 
-use memglass_families::FamilyId;
-use memglass_journal::{Facts, Journal, Op, Origin, Outcome, Previous, Record};
+use std::sync::Arc;
+
+use memglass_journal::{Expected, Facts, Journal, Op, Origin, Outcome, Previous, Record};
 
 use crate::config::Config;
 use crate::departures::{Departure, Departures};
@@ -10,6 +11,7 @@ use crate::families::Classifier;
 use crate::key::Key;
 use crate::memory::{Pages, Value, prefetch};
 use crate::readers::Readers;
+use crate::recent::{Crowds, Stamp, Traces};
 use crate::stats::Counters;
 use crate::table::{Class, Handle, Header, Item, Layout, Mark, Table};
 use crate::time::{Deadline, Now};
@@ -30,11 +32,17 @@ pub struct Shard {
     pub departures: Departures,
     pub readers: Box<Readers>,
     pub journal: Journal,
+    /// The keys that were lately stored by anything but a fill.
+    pub stores: Traces,
+    /// The keys that were lately deleted or invalidated, even while they were absent.
+    pub deletes: Traces,
     /// The latest time that a write has brought. Each worker reads the clock for itself.
     latest_write_ms: u64,
     /// The hashes of keys written in the very millisecond of the last flush, and so dated after it.
     postdated: Vec<u64>,
     pub counters: Counters,
+    pub crowds: Crowds,
+    pub expected: Arc<Expected>,
 }
 
 impl Shard {
@@ -53,9 +61,13 @@ impl Shard {
             departures,
             readers: Readers::new(),
             journal,
+            stores: Traces::new(),
+            deletes: Traces::new(),
             latest_write_ms: 0,
             postdated: Vec::new(),
             counters: Counters::default(),
+            crowds: Crowds::new(),
+            expected: config.expected.clone(),
         }
     }
 
@@ -276,6 +288,7 @@ impl Shard {
     }
 
     pub fn flush(&mut self, now: Now) {
+        self.deletes.note_all(Stamp::of(self.journal.next_number()));
         self.latest_write_ms = self.latest_write_ms.max(now.ms);
         let postdated = std::mem::take(&mut self.postdated);
         if self.latest_write_ms > self.table.flushed_through_ms() {
@@ -313,8 +326,7 @@ impl Shard {
     /// Publishes an event about `key`.
     #[inline]
     pub fn publish(&mut self, record: &mut Record, key: &[u8], value: &[u8]) {
-        let classifier = &mut self.classifier;
-        self.journal.publish(record, key, value, || finding_group(classifier, key));
+        self.journal.publish(record, key, value);
         self.prefetch_history();
     }
 
@@ -323,7 +335,7 @@ impl Shard {
             let item = self.table.item(head);
             let mut record = Record::new(op, outcome, Origin::NOBODY, at.unix_us);
             record.set_previous(self.previous(item, at));
-            self.journal.publish(&mut record, item.key(), &[], || 0);
+            self.journal.publish(&mut record, item.key(), &[]);
             self.prefetch_history();
         }
     }
@@ -333,17 +345,5 @@ impl Shard {
     fn prefetch_history(&self) {
         let next = self.journal.history.next_address();
         (1..=2).for_each(|line| prefetch(next.wrapping_add(line * 64)));
-    }
-}
-
-/// A number that keys share if their findings will be reported together.
-fn finding_group(classifier: &mut Classifier, key: &[u8]) -> u64 {
-    let id = classifier.classify(key);
-    match classifier.matcher.family(id) {
-        Some(family) if family.pattern != "*" => id.index() as u64,
-        _ => {
-            FamilyId::COUNT as u64
-                + u64::from(crc32fast::hash(classifier.matcher.pattern_of(key).as_bytes()))
-        }
     }
 }

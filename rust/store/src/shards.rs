@@ -177,5 +177,5 @@ fn announce(shards: &mut AllShards, mut record: Record) {
         shard.journal.skip_numbers_through(record.seq);
         shard.journal.history.push(&record, &[], &[]);
     }
-    shards[0].journal.broadcast(&record, &[], &[], || 0);
+    shards[0].journal.broadcast(&record, &[], &[]);
 }

@@ -6,6 +6,7 @@ use crate::config::{Config, ConfigError};
 use crate::departures::Departures;
 use crate::memory::PAGE_BYTES;
 use crate::readers::Readers;
+use crate::recent::Traces;
 use crate::shard::Shard;
 use crate::table::{Handle, Slabs};
 
@@ -43,7 +44,12 @@ impl Shares {
         }
         let history = History::round_bytes(per_shard as f64 * config.history_percent / 100.0);
         let departures = Departures::round_bytes(per_shard / 64);
-        let tables = shards * (history + departures + size_of::<Readers>() + size_of::<Shard>());
+        let tables = shards
+            * (history
+                + departures
+                + size_of::<Readers>()
+                + 2 * Traces::BYTES
+                + size_of::<Shard>());
         let pool_pages = memory_bytes.saturating_sub(tables) / GROSS_PAGE_BYTES;
         let largest_item_pages = config.max_item_bytes / PAGE_BYTES + 4;
         if memory_bytes < (2 * config.max_item_bytes).max(2 << 20)

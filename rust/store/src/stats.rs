@@ -139,7 +139,11 @@ impl Stats {
         }
         self.total_items += shard.total_items;
         self.failed_writes.iter_mut().zip(shard.failed_writes).for_each(|(total, n)| *total += n);
-        self.findings.iter_mut().zip(shard.findings).for_each(|(total, n)| *total += n);
+        self.add_findings(shard.findings);
+    }
+
+    pub(crate) fn add_findings(&mut self, counts: [u64; Finding::ALL.len()]) {
+        self.findings.iter_mut().zip(counts).for_each(|(total, n)| *total += n);
     }
 
     pub(crate) fn add_contents(&mut self, table: &Table, now: Now) {

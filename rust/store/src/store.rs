@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use memglass_families::{Learner, Matcher};
 use memglass_journal::{
-    FindingGroup, History, Journal, MAX_KEY_LEN, Outcome, Pattern, Subscriber, Writers,
+    Expected, FindingGroup, History, Journal, MAX_KEY_LEN, Outcome, Pattern, Subscriber, Tally,
+    Writers,
 };
 use parking_lot::{Mutex, MutexGuard};
 
@@ -15,7 +16,7 @@ use crate::config::{Config, ConfigError, Eviction};
 use crate::departures::Departures;
 use crate::eviction::{Market, Model, Policy};
 use crate::explain::{self, Explanation};
-use crate::families::{Classifier, FamilyStats};
+use crate::families::{Checkup, Classifier, FamilyFinding, FamilyStats};
 use crate::key::{Key, KeyHasher};
 use crate::labelling::{self, Labelling};
 use crate::memory::{PAGE_BYTES, Pool};
@@ -45,6 +46,7 @@ pub struct Store {
     pub writers: Arc<Writers>,
     memory_bytes: Mutex<usize>,
     labelling: Mutex<Labelling>,
+    checkup: Mutex<Checkup>,
     signal: Arc<Signal>,
 }
 
@@ -76,6 +78,7 @@ impl Store {
         Ok(Self {
             shards: Shards::new(shards, pool, market),
             labelling: Labelling::new(learner, model).into(),
+            checkup: Mutex::default(),
             signal,
             hasher,
             writers: Arc::default(),
@@ -163,6 +166,9 @@ impl Store {
     pub fn findings(&self, now: Now) -> Vec<FindingGroup> {
         let (matcher, mut groups) = (self.latest_matcher(), Vec::new());
         self.shards.for_each(now, |shard| groups.extend_from_slice(shard.journal.tally.groups()));
+        let expected = self.shards.lock(0).expected.clone();
+        // Those from before a reload may be expected by now.
+        groups.retain(|group| !group.key().is_some_and(|key| expected.covers(group.finding, key)));
         for group in &mut groups {
             group.pattern = group.key().map_or("*".into(), |key| matcher.pattern_of(key));
         }
@@ -172,6 +178,22 @@ impl Store {
     /// What each family holds and has done. The first row is for the keys that have no family.
     pub fn families(&self, now: Now) -> Vec<FamilyStats> {
         labelling::family_stats(&self.shards, &self.latest_matcher(), now)
+    }
+
+    /// The findings that hold for whole families now. They go by the counts between calls, so the
+    /// server also calls it every so often.
+    pub fn examine_families(&self, now: Now) -> Vec<FamilyFinding> {
+        let (matcher, expected) =
+            (self.labelling.lock().matcher(), self.shards.lock(0).expected.clone());
+        // Taken before the counts are read, so that it gets them in order.
+        let mut checkup = self.checkup.lock();
+        let families = labelling::family_stats(&self.shards, &matcher, now);
+        checkup.examine(families, self.memory_bytes(), &expected, now)
+    }
+
+    /// Replaces the findings that are not counted.
+    pub fn set_expected(&self, expected: &Arc<Expected>) {
+        self.shards.each().for_each(|mut shard| shard.expected = expected.clone());
     }
 
     fn latest_matcher(&self) -> Arc<Matcher> {
@@ -194,12 +216,17 @@ impl Store {
             total.add_contents(&shard.table, now);
             total.history_bytes += shard.journal.history.bytes() as u64;
         });
+        total.add_findings(self.checkup.lock().onsets);
         total
     }
 
-    /// Sets the counts of events back to 0.
+    /// Sets the counts of events back to 0, and forgets the findings.
     pub fn reset_stats(&self, now: Now) {
-        self.shards.for_each(now, |shard| shard.counters = Counters::default());
+        let mut checkup = self.checkup.lock();
+        *checkup = Checkup::default();
+        self.shards.for_each(now, |shard| {
+            (shard.counters, shard.journal.tally) = (Counters::default(), Tally::default());
+        });
     }
 
     /// Offers every later event to `subscriber`.

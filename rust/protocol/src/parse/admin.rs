@@ -23,7 +23,8 @@ pub fn parse<'a>(blank: Frame<'a>, name: &[u8], line: Words<'a>) -> Frame<'a> {
         b"quit" => Ok(Admin::Quit),
         b"stats" => stats(words),
         b"watch" => watch(words),
-        b"doctor" => Ok(Admin::Doctor),
+        b"doctor" => (words.next().map(|word| unsigned(word).ok_or(BAD_FORMAT)).transpose())
+            .map(|seconds| Admin::Doctor { seconds }),
         b"top" => Ok(Admin::Top),
         b"clients" => Ok(Admin::Clients),
         b"me" => return keyed(blank, words, Admin::Inspect),

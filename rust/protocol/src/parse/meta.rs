@@ -125,13 +125,14 @@ fn refuse<'a>(
     op: Option<Op>,
     error: &'static Error,
     recovery: Recovery,
+    has_split_key: bool,
 ) -> Frame<'a> {
     let error = if look_like_flags(flags) { error } else { BAD_FORMAT };
     let refusal = op.map_or(error.into(), |op| Refusal::malformed(op, error));
     // Only a bare `b` counts, since any other word could be the rest of a key with a space.
     let base64 = { flags }.any(|word| word == b"b") && decoded_len(frame.key).is_some();
     let style = Style::Meta(Meta { base64, ..Meta::default() });
-    Frame { style, ..frame }.refused(refusal.then(recovery))
+    Frame { style, ..frame }.refused(refusal.for_key_if(has_split_key).then(recovery))
 }
 
 /// A command of a key and flags. `op` tells from the flags what change a malformed one meant.
@@ -147,7 +148,9 @@ fn keyed<'a>(
     let Some(key) = words.next() else { return blank };
     match command(Flags::parse(key, words, 2)) {
         Ok((command, meta)) => Frame { key, command, style: Style::Meta(meta), ..blank },
-        Err(error) => refuse(Frame { key, ..blank }, words, op(words), error, Recovery::Continue),
+        Err(error) => {
+            refuse(Frame { key, ..blank }, words, op(words), error, Recovery::Continue, false)
+        }
     }
 }
 
@@ -233,7 +236,9 @@ pub fn set<'a>(
             let mode = write_mode(find_mode(words)).unwrap_or(Mode::Set);
             let compare = find_flag(words, b'C').filter(|_| mode != Mode::Add).map(|_| 0);
             let op = Write { mode, compare, ..Write::default() }.op();
-            Ok(refuse(frame, words, Some(op), error, block::recovery_after(&input[..frame.len])))
+            let recovery = block::recovery_after(&input[..frame.len]);
+            let has_split_key = block::may_hold_length(words);
+            Ok(refuse(frame, words, Some(op), error, recovery, has_split_key))
         }
     }
 }

@@ -129,8 +129,17 @@ fn malformed_storage<'a>(
     // A client that loses its connection is told why, even under `noreply`.
     let style =
         if matches!(recovery, Recovery::SkipBlock(_)) { style_of(words) } else { Style::TEXT };
-    let key = words.next().unwrap_or_default();
-    Frame { key, style, ..blank }.refused(Refusal::malformed(op, BAD_FORMAT).then(recovery))
+    let numbers = if op == Op::Cas { 4 } else { 3 };
+    let refusal = Refusal::malformed(op, BAD_FORMAT).for_key_if(has_split_key(words, numbers));
+    Frame { key: words.next().unwrap_or_default(), style, ..blank }.refused(refusal.then(recovery))
+}
+
+/// Whether more than one word stands before the `numbers` that end a line.
+#[cold]
+fn has_split_key(words: Words, numbers: usize) -> bool {
+    let count = words.count() - usize::from(words.ends_in(b"noreply"));
+    let is_number = |word| signed(word).is_some() || unsigned::<u64>(word).is_some();
+    count > 1 + numbers && words.take(count).skip(count - numbers).all(is_number)
 }
 
 /// A line of a key and one number.
@@ -148,7 +157,9 @@ fn keyed<'a>(
     let frame = Frame { key, style: style_of(line), ..blank };
     match if key.len() > MAX_KEY_LEN { Err(BAD_FORMAT) } else { command(number) } {
         Ok(command) => Frame { command, ..frame },
-        Err(error) => frame.refused(Refusal::malformed(op, error)),
+        Err(error) => {
+            frame.refused(Refusal::malformed(op, error).for_key_if(has_split_key(line, 1)))
+        }
     }
 }
 
@@ -175,7 +186,7 @@ fn delete<'a>(blank: Frame<'a>, mut words: Words<'a>) -> Frame<'a> {
     words.next_if(|word| signed(word).is_some());
     words.next_if_eq(&&b"noreply"[..]);
     if key.len() > MAX_KEY_LEN || words.next().is_some() {
-        return frame.refused(Refusal::malformed(Op::Delete, BAD_FORMAT));
+        return frame.refused(Refusal::malformed(Op::Delete, BAD_FORMAT).for_key_if(true));
     }
     frame
 }

@@ -58,7 +58,9 @@ impl Turn<'_, '_> {
             Admin::Watch(watch) => self.begin_watch(watch),
             Admin::Tail { reads } => self.begin_tail(key, reads),
             Admin::Explain => self.report(|out| reports::explain(out, shared, key, now))?,
-            Admin::Doctor => self.report(|out| reports::doctor(out, shared, now))?,
+            Admin::Doctor { seconds } => {
+                self.report(|out| reports::doctor(out, shared, seconds, now))?
+            }
             Admin::Top => self.report(|out| reports::top(out, shared, now))?,
             Admin::Clients => self.report(|out| reports::clients(out, shared, now))?,
             Admin::MemoryLimit { megabytes } => {

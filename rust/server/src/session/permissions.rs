@@ -13,7 +13,7 @@ pub fn check(admin: Admin, shared: &Shared) -> Result<(), &'static Error> {
         Admin::Dump(Dump::Keys, _) => (settings.allow_dump, error::MGDUMP_FORBIDDEN),
         Admin::Stats(StatsGroup::Detail(_)) => (settings.allow_dump, error::DETAIL_FORBIDDEN),
         Admin::Explain => (settings.allow_dump, error::EXPLAIN_FORBIDDEN),
-        Admin::Doctor => (settings.allow_dump, error::DOCTOR_FORBIDDEN),
+        Admin::Doctor { .. } => (settings.allow_dump, error::DOCTOR_FORBIDDEN),
         Admin::Top => (settings.allow_dump, error::TOP_FORBIDDEN),
         Admin::Clients => (settings.allow_dump, error::CLIENTS_FORBIDDEN),
         Admin::Watch(_) => (settings.allow_watch, error::WATCH_FORBIDDEN),

@@ -13,8 +13,8 @@ pub fn explain(out: &mut Vec<u8>, shared: &Shared, key: &[u8], now: Now) {
     reply::end(out);
 }
 
-pub fn doctor(out: &mut Vec<u8>, shared: &Shared, now: Now) {
-    push_lines(out, "FINDING", memglass_insight::doctor(&shared.store, now));
+pub fn doctor(out: &mut Vec<u8>, shared: &Shared, seconds: Option<u32>, now: Now) {
+    push_lines(out, "FINDING", memglass_insight::doctor(&shared.store, seconds, now));
     reply::end(out);
 }
 

@@ -49,6 +49,19 @@ impl Classifier {
         family
     }
 
+    /// A number that keys share if their findings will be reported together.
+    pub fn group_of(&mut self, key: &[u8]) -> u64 {
+        let id = self.classify(key);
+        if key.is_empty() {
+            u64::MAX
+        } else if self.matcher.family(id).is_some_and(|family| family.pattern != "*") {
+            id.index() as u64
+        } else {
+            let shape = crc32fast::hash(self.matcher.pattern_of(key).as_bytes());
+            FamilyId::COUNT as u64 + u64::from(shape)
+        }
+    }
+
     /// Moves the keys that were kept to `keys`.
     pub fn take_sample(&mut self, keys: &mut Vec<Vec<u8>>) {
         for sample in &mut self.samples {

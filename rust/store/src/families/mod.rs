@@ -2,8 +2,10 @@
 //!
 //! `memglass-families` does the learning, on keys that `crate::labelling` brings it from here.
 
+mod checkup;
 mod classifier;
 mod counters;
 
+pub use checkup::{Checkup, FamilyFinding};
 pub use classifier::Classifier;
 pub use counters::{FamilyCounters, FamilyStats};

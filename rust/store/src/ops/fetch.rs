@@ -2,12 +2,13 @@
 
 use memglass_journal::Op;
 
-use super::findings;
 use super::gate::{self, Change, Plan, Version, Vivify};
 use super::output::Output;
+use super::races;
 use crate::client::Call;
 use crate::departures::Departure;
 use crate::key::Key;
+use crate::recent::{Found, Stamp};
 use crate::shard::Shard;
 use crate::table::{Class, Handle, Item, Mark, Marks};
 use crate::time::{Deadline, Now};
@@ -117,9 +118,15 @@ pub fn fetch(
         let counters = shard.counters.family(item.header.family());
         counters.hits += 1;
         counters.bytes_sent += item.value_len() as u64;
-        call.client.note_read(key.hash, item.header.cas, now, !fetch.one_of_many);
+        // The one who is to recompute the value builds nothing on it.
+        let found = match (wins, fetch.one_of_many) {
+            (true, _) => Found::Nothing,
+            (false, true) => Found::OneOfMany,
+            (false, false) => Found::Value,
+        };
+        call.client.reads.note(key.hash, found, Stamp::latest(&shard.journal), now);
         let reader = call.client.origin.writer;
-        if findings::is_fresh_from_another(item.header, reader, now) {
+        if races::is_fresh_from_another(item.header, reader, now) {
             shard.readers.note(key.hash, reader, now);
         }
     }
@@ -154,7 +161,7 @@ fn after_miss(shard: &mut Shard, key: Key, fetch: &Fetch, call: &mut Call) -> Op
         let (family, reason) =
             (shard.classifier.classify(key.bytes), shard.departures.reason(key.hash));
         shard.counters.family(family).misses[reason as usize] += 1;
-        call.client.forget_read(key.hash);
+        call.client.reads.note(key.hash, Found::Nothing, Stamp::latest(&shard.journal), call.now);
         shard.readers.note(key.hash, call.client.origin.writer, call.now);
     }
     let Some(vivify) = fetch.vivify else {

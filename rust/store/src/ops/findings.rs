@@ -1,138 +1,174 @@
-//! The mistakes that show when a value is stored.
+//! The mistakes that an event shows, and that are worth telling a person about.
 
-use memglass_journal::{Facts, Finding, Op, Record, WriterId};
+use memglass_journal::{Case, Finding, Op, Outcome, Reason, Record};
 
+use super::idioms;
+use super::races::{self, Race, Rival, Verdict};
+pub use super::sent::Sent;
 use crate::client::Call;
 use crate::key::Key;
 use crate::readers::Recall;
+use crate::recent::{Read, Span, Stamp};
 use crate::shard::Shard;
 use crate::table::{Handle, Header, Item, Mark};
-use crate::time::{Deadline, Now, is_mistaken_for_a_date};
+use crate::time::{Now, is_mistaken_for_a_date};
 
-/// How lately another writer must have stored a value for its loss to look like a race.
-const MOMENTS_MS: u64 = 2000;
 /// A header counts renewals in tenths of the TTL.
 const RENEWALS_PER_TTL: u64 = 10;
+/// So many fills of one key are a stampede. A few processes that start together are not.
+const STAMPEDE: u32 = 10;
+/// Nobody means a TTL of 500 years, and a date in milliseconds gives a longer one.
+const FAR_FUTURE_SECONDS: i64 = 500 * 365 * 24 * 60 * 60;
+/// A connection that has gone on for longer than this, and with more reads than that, has most
+/// likely come to another request, whose write owes nothing to the read.
+const ONE_REQUEST_SECONDS: u16 = 10;
+const ONE_STEP_READS: usize = 4;
 
-pub fn is_fresh_from_another(item: &Header, writer: WriterId, now: Now) -> bool {
-    ({ item.writer }) != writer && now.ms < item.written_ms() + MOMENTS_MS
+/// A value that is about to be stored.
+pub struct Storing<'a> {
+    pub key: Key<'a>,
+    pub old: Option<Handle>,
+    pub sent: &'a Sent<'a>,
+    pub verdict: &'a Verdict,
+    pub now: Now,
 }
 
-/// The item in a request.
-#[derive(Clone, Copy, Default)]
-pub struct Sent<'a> {
-    pub flags: u32,
-    pub exptime: i64,
-    pub size: usize,
-    /// Empty if the request was refused before its value was read.
-    pub value: &'a [u8],
-    pub has_cas: bool,
-}
-
-impl Sent<'_> {
-    pub fn facts(&self, now: Now) -> Facts {
-        let ttl = Deadline::from_exptime(self.exptime, now).event_ttl(now);
-        Facts { flags: self.flags, ttl, size: self.size as u32, cas: 0 }
+impl Storing<'_> {
+    /// Notes in `record` the mistakes that it shows, and in `new` what later ones are judged by.
+    #[inline]
+    pub fn examine(&self, shard: &Shard, new: &mut Header, record: &mut Record) {
+        let Self { key, sent, verdict, now, .. } = *self;
+        let old = self.old.map(|old| shard.table.item(old));
+        if old.is_some() && matches!(record.op, Op::Append | Op::Prepend) {
+            return;
+        }
+        record.add_finding_if(
+            Finding::ExpiredOnArrival,
+            sent.size > 0 && is_mistaken_for_a_date(sent.exptime, now),
+        );
+        if let Some(race) = verdict.race {
+            record.add_finding_if(race.kind, self.is_worth_telling(race, old, new));
+        }
+        new.set(Mark::Filled, self.may_be_a_fill(shard, old, new));
+        let Some(old) = old else { return };
+        new.set_renewals(self.renewals(old, new));
+        record.add_finding_if(
+            Finding::TtlKeptAlive,
+            new.renewals() == Header::MAX_RENEWALS
+                && !(idioms::is_login(key.bytes) || idioms::is_cached_page(key.bytes)),
+        );
+        record.add_finding_if(
+            Finding::FlagsChanged,
+            { old.header.writer } != { new.writer }
+                && old.flags() != sent.flags
+                && races::is_real(old),
+        );
     }
-}
 
-/// Notes in `record` the mistakes that a write shows, and in `new` what later ones are judged by.
-#[inline]
-pub fn examine(
-    shard: &Shard,
-    key: Key,
-    old: Option<Handle>,
-    sent: &Sent,
-    new: &mut Header,
-    record: &mut Record,
-    call: &Call,
-) {
-    let (now, writer) = (call.now, new.writer);
-    if old.is_some() && matches!(record.op, Op::Append | Op::Prepend) {
-        return;
+    #[cold]
+    fn is_worth_telling(&self, race: Race, old: Option<Item>, new: &Header) -> bool {
+        let Self { key, sent, verdict, now, .. } = *self;
+        let owes_nothing = |read: Read| {
+            !read.missed
+                && read.age_seconds > ONE_REQUEST_SECONDS
+                && read.later_reads > ONE_STEP_READS
+                && !old.is_some_and(|old| races::is_fresh_from_another(old.header, new.writer, now))
+        };
+        let is_harmless = match race.rival {
+            Rival::Presumed => true,
+            Rival::Delete => false,
+            Rival::Store => {
+                idioms::is_cached_page(key.bytes)
+                    || (!sent.is_number()
+                        && old.is_some_and(|old| idioms::is_refresh(old, sent.value, now)))
+            }
+        };
+        let takes_a_free_lock = old.is_none() && idioms::is_lock(key.bytes);
+        !(is_harmless || takes_a_free_lock || verdict.read.is_some_and(owes_nothing))
     }
-    record.add_finding_if(
-        Finding::ExpiredOnArrival,
-        sent.size > 0 && is_mistaken_for_a_date(sent.exptime, now),
-    );
-    let recall = || shard.readers.recall(key.hash, writer, now);
-    let Some(old) = old else { return new.set(Mark::Filled, recall() != Recall::NotRead) };
-    let overwrite = Overwrite {
-        old: shard.table.item(old),
-        new: *new,
-        value: sent.value,
-        flags: sent.flags,
-        checked: sent.has_cas,
-        cas_read: call.client.last_read(key.hash, now),
-        now,
-    };
-    new.set_renewals(overwrite.renewals());
-    new.set(
-        Mark::Filled,
-        overwrite.old.header.is(Mark::Filled) && overwrite.may_be_a_fill(recall()),
-    );
-    overwrite.report(new.renewals(), recall, record);
-}
 
-struct Overwrite<'a> {
-    old: Item<'a>,
-    new: Header,
-    value: &'a [u8],
-    flags: u32,
-    /// It has a CAS condition.
-    checked: bool,
-    /// The token that the writing connection last saw on this key.
-    cas_read: Option<u64>,
-    now: Now,
-}
+    /// Whether this and every store since the key was absent may have followed a miss, on any
+    /// connection of its writer.
+    #[inline]
+    fn may_be_a_fill(&self, shard: &Shard, old: Option<Item>, new: &Header) -> bool {
+        old.is_none_or(|old| old.header.is(Mark::Filled))
+            && (self.verdict.since_miss().is_some()
+                || match shard.readers.recall(self.key.hash, new.writer, self.now) {
+                    Recall::Read => true,
+                    // Hosts that miss a key together fill it within moments of each other.
+                    Recall::Unsure => old.is_none_or(|old| races::is_fresh(old.header, self.now)),
+                    Recall::NotRead => false,
+                })
+    }
 
-impl Overwrite<'_> {
     /// For how long rewrites, this one included, have kept the same value alive.
-    fn renewals(&self) -> u8 {
-        let old = self.old.header;
-        let Some((old_end, new_end)) = old.deadline().ms().zip(self.new.deadline().ms()) else {
+    #[inline]
+    fn renewals(&self, old: Item, new: &Header) -> u8 {
+        let Some((old_end, new_end)) = old.deadline().ms().zip(new.deadline().ms()) else {
             return 0;
         };
-        let (then, now) = (old.written_ms(), self.new.written_ms());
+        let (then, now) = (old.header.written_ms(), new.written_ms());
         // Rewrites towards one fixed date do not put it off.
         let postponed = new_end > now && new_end >= old_end + now.saturating_sub(then) / 2;
-        if !postponed || !self.old.value_is(self.value) {
+        if !postponed || !(self.verdict.same_bytes || old.value_is(self.sent.value)) {
             return 0;
         }
         // Counting the ticks crossed, not the time passed, loses nothing to rounding. What goes
         // beyond one TTL was the doing of touches.
         let tick_ms = (new_end - now).div_ceil(100) * 100 / RENEWALS_PER_TTL;
         let ticks = (now / tick_ms).saturating_sub(then / tick_ms).min(RENEWALS_PER_TTL);
-        old.renewals() + ticks as u8
+        old.header.renewals() + ticks as u8
     }
+}
 
-    /// Hosts that miss a key together fill it within moments of each other.
-    fn may_be_a_fill(&self, recall: Recall) -> bool {
-        recall == Recall::Read
-            || (recall == Recall::Unsure && self.now.ms < self.old.header.written_ms() + MOMENTS_MS)
+/// If the request is a fill that others have beaten to it, how many fills there have been.
+#[inline]
+pub fn crowd(shard: &mut Shard, key: Key, record: &Record, sent: &Sent, verdict: &Verdict) -> u32 {
+    let was_filled = record.previous().is_some_and(|previous| previous.facts.size > 0);
+    let Some(span) = verdict.since_miss().filter(|_| was_filled) else { return 0 };
+    // Those who open a counter or try for a lock have loaded nothing.
+    if record.op == Op::Add && (sent.is_number() || idioms::is_lock(key.bytes)) {
+        return 0;
     }
+    let through = Stamp::of(shard.journal.next_number());
+    shard.crowds.join(key.hash, Span { through, ..span })
+}
 
-    fn report(&self, renewals: u8, recall: impl Fn() -> Recall, record: &mut Record) {
-        let old = self.old.header;
-        let writer = self.new.writer;
-        // A placeholder or a stale item is there to be overwritten.
-        let is_real = self.old.value_len() > 0 && !old.is(Mark::Stale);
-        let unchecked = is_real && !self.checked;
-        let lost = unchecked && self.cas_read.is_some_and(|cas| cas != old.cas);
-        let blind = unchecked
-            && self.cas_read.is_none()
-            && is_fresh_from_another(old, writer, self.now)
-            && match recall() {
-                Recall::Read => false,
-                Recall::NotRead => true,
-                // Most likely two hosts missed the key together, and both filled it.
-                Recall::Unsure => !old.is(Mark::Filled),
-            }
-            && !self.old.value_is(self.value);
-        let reflagged = is_real && { old.writer } != writer && self.old.flags() != self.flags;
-        record.add_finding_if(Finding::LostUpdate, lost);
-        record.add_finding_if(Finding::BlindOverwrite, blind);
-        record.add_finding_if(Finding::FlagsChanged, reflagged);
-        record.add_finding_if(Finding::TtlKeptAlive, renewals == Header::MAX_RENEWALS);
+/// Notes the mistakes that show in how a request ended.
+#[inline]
+pub fn examine_outcome(record: &mut Record, crowd: u32, call: &Call) {
+    let (op, outcome) = (record.op, record.outcome);
+    record.add_finding_if(Finding::Stampede, crowd >= STAMPEDE);
+    record.add_finding_if(
+        Finding::FarFuture,
+        record.ttl() > Some(FAR_FUTURE_SECONDS)
+            && matches!(outcome, Outcome::Stored | Outcome::Touched)
+            && matches!(op, Op::Set | Op::Add | Op::Replace | Op::Cas | Op::Touch),
+    );
+    record.add_finding_if(
+        Finding::WriteAfterEviction,
+        record.reason() == Some(Reason::Evicted) && op.needs_the_value(),
+    );
+    if outcome.is_error() {
+        record.add_finding_if(Finding::BadLength, outcome == Outcome::BadLength);
+        record.add_finding_if(Finding::HiddenError, call.silent);
+        record.add_finding_if(Finding::TooLarge, !call.silent && outcome == Outcome::TooLarge);
+        record.add_finding_if(Finding::NotANumber, !call.silent && outcome == Outcome::NonNumeric);
+    }
+}
+
+/// Counts a published event's findings for `stats` and `doctor`, unless they are expected.
+#[inline]
+pub fn count(shard: &mut Shard, key: &[u8], record: &Record, value: &[u8], crowd: u32) {
+    for finding in record.findings() {
+        if shard.expected.covers(finding, key) {
+            continue;
+        }
+        let crowd = if finding == Finding::Stampede { crowd } else { 0 };
+        // The fill that makes a crowd a stampede stands for those before it too.
+        let count = if crowd == STAMPEDE { crowd.into() } else { 1 };
+        shard.counters.findings[finding as usize] += count;
+        let case = Case { finding, group: shard.classifier.group_of(key), count, crowd };
+        shard.journal.tally.note(case, record, key, value);
     }
 }

@@ -1,8 +1,10 @@
 //! The one way in for every change to a key: `attempt` decides and acts, and `report` tells of it.
 
-use memglass_journal::{Facts, Finding, Op, Outcome, Reason, Record};
+use memglass_journal::{Facts, Finding, Op, Outcome, Record};
 
-use super::findings::{self, Sent};
+use super::findings::{self, Storing};
+use super::races::{self, Verdict};
+use super::sent::Sent;
 use crate::client::Call;
 use crate::departures::Departure;
 use crate::key::Key;
@@ -32,6 +34,8 @@ pub struct Change<'a> {
 pub enum Plan<'a> {
     /// Nothing: a condition does not hold, or the request is faulty.
     Refuse(Outcome),
+    /// Nothing: the key is too long, or has a space in it.
+    RefuseKey,
     Store(Version<'a>),
     Touch(Deadline),
     MarkStale {
@@ -98,13 +102,19 @@ pub fn attempt(
     if let Some(old) = old.filter(|_| !matches!(op, Op::Set | Op::Delete | Op::Invalidate)) {
         shard.table.note_use(old);
     }
+    let verdict = judge(shard, key, old, op, sent.as_ref(), &plan, call);
     let (outcome, head) = match (plan, old) {
         (Plan::Refuse(outcome), _) => (outcome, None),
+        (Plan::RefuseKey, _) => {
+            record.add_finding_if(Finding::BadKey, true);
+            (Outcome::Malformed, None)
+        }
         (Plan::Store(version), _) => {
             if sent.is_none() {
                 shown_value = version.value.tail;
             }
-            store(shard, key, old, version, sent.as_ref(), &mut record, call)
+            let sent = sent.as_ref().map(|sent| Storing { key, old, sent, verdict: &verdict, now });
+            store(shard, key, old, version, sent, &mut record, call)
         }
         (Plan::Touch(_) | Plan::MarkStale { .. } | Plan::Remove, None) => (Outcome::NotFound, None),
         (Plan::Touch(deadline), Some(old)) => {
@@ -135,8 +145,34 @@ pub fn attempt(
         record.set_dropped_previous();
     }
     record.outcome = outcome;
-    report(shard, key, &mut record, shown_value, call);
+    let crowd = sent.map_or(0, |sent| findings::crowd(shard, key, &record, &sent, &verdict));
+    report(shard, key, &mut record, shown_value, crowd, call);
+    races::remember(shard, key, &record, &verdict, call);
     Done { outcome, head, facts: record.item().filter(|_| outcome == Outcome::Stored) }
+}
+
+/// Only a whole value that is to be kept can race.
+#[inline]
+fn judge(
+    shard: &Shard,
+    key: Key,
+    old: Option<Handle>,
+    op: Op,
+    sent: Option<&Sent>,
+    plan: &Plan,
+    call: &Call,
+) -> Verdict {
+    match (op, sent, plan) {
+        (Op::Set | Op::Add | Op::Replace | Op::Cas, Some(sent), Plan::Store(version))
+            if !version.deadline.has_passed(call.now) =>
+        {
+            races::judge(shard, key, old.map(|old| shard.table.item(old)), sent, call)
+        }
+        (Op::Add, Some(_), Plan::Refuse(Outcome::NotStored)) => {
+            races::judge_latecomer(shard, key, call)
+        }
+        _ => Verdict::default(),
+    }
 }
 
 #[inline]
@@ -145,7 +181,7 @@ fn store(
     key: Key,
     old: Option<Handle>,
     version: Version,
-    sent: Option<&Sent>,
+    storing: Option<Storing>,
     record: &mut Record,
     call: &Call,
 ) -> (Outcome, Option<Handle>) {
@@ -153,9 +189,10 @@ fn store(
     let mut header = shard.new_header(key, version.deadline, now);
     (header.writer, header.marks) = (call.client.origin.writer, version.marks);
     header.cas = version.cas.unwrap_or(header.cas);
-    if let Some(sent) = sent {
-        findings::examine(shard, key, old, sent, &mut header, record, call);
+    if let Some(storing) = &storing {
+        storing.examine(shard, &mut header, record);
     }
+    let sent = storing.map(|storing| storing.sent);
     let head = if let Some(sent) = sent.filter(|_| version.deadline.has_passed(now)) {
         record.set_item(Facts { cas: shard.visible_cas(header.cas), ..sent.facts(now) });
         match old {
@@ -184,24 +221,18 @@ fn store(
 
 /// Runs under the lock that the change was made under, which keeps a key's events in order.
 #[inline]
-fn report(shard: &mut Shard, key: Key, record: &mut Record, value: &[u8], call: &mut Call) {
+fn report(shard: &mut Shard, key: Key, record: &mut Record, value: &[u8], crowd: u32, call: &Call) {
     let outcome = record.outcome;
     if record.previous().is_none() && matches!(outcome, Outcome::NotFound | Outcome::NotStored) {
         let reason = shard.departures.reason(key.hash);
         record.set_reason(reason);
-        if !matches!(record.op, Op::Touch | Op::Delete | Op::Invalidate) {
+        if record.op.needs_the_value() {
             shard.counters.failed_writes[reason as usize] += 1;
-            record.add_finding_if(Finding::WriteAfterEviction, reason == Reason::Evicted);
             // The client has learned what a miss would have told it.
             shard.readers.note(key.hash, call.client.origin.writer, call.now);
         }
     }
-    record.add_finding_if(Finding::BadLength, outcome == Outcome::BadLength);
-    record.add_finding_if(Finding::HiddenError, call.silent && outcome.is_error());
-    record.findings().for_each(|finding| shard.counters.findings[finding as usize] += 1);
-    // A later change is then not taken for another connection's. A touch changes no value.
-    if matches!(outcome, Outcome::Stored | Outcome::Deleted) {
-        call.client.forget_read(key.hash);
-    }
+    findings::examine_outcome(record, crowd, call);
     shard.publish(record, key.bytes, value);
+    findings::count(shard, key.bytes, record, value, crowd);
 }

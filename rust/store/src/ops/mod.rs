@@ -8,8 +8,11 @@ mod delete;
 mod fetch;
 mod findings;
 mod gate;
+mod idioms;
 mod output;
+mod races;
 mod reject;
+mod sent;
 mod write;
 
 pub use adjust::{Adjust, Adjusted, Direction, adjust};

@@ -2,8 +2,9 @@
 
 use memglass_journal::{Finding, Op, Outcome};
 
-use super::findings::Sent;
+use super::findings;
 use super::gate::{self, Change, Plan};
+use super::sent::Sent;
 use crate::client::Call;
 use crate::key::Key;
 use crate::shard::Shard;
@@ -17,6 +18,8 @@ pub struct Rejection {
     pub outcome: Outcome,
     /// The flags, exptime and size, if they could be read.
     pub sent: Option<(u32, i64, usize)>,
+    /// The key is too long, or has a space in it.
+    pub has_bad_key: bool,
 }
 
 pub fn reject(shard: &mut Shard, key: Key, rejection: Rejection, call: &mut Call) {
@@ -27,7 +30,9 @@ pub fn reject(shard: &mut Shard, key: Key, rejection: Rejection, call: &mut Call
         size,
         ..Sent::default()
     });
-    let change = Change { op: rejection.op, sent, plan: Plan::Refuse(rejection.outcome) };
+    let plan =
+        if rejection.has_bad_key { Plan::RefuseKey } else { Plan::Refuse(rejection.outcome) };
+    let change = Change { op: rejection.op, sent, plan };
     gate::attempt(shard, key, old, change, call);
 }
 
@@ -36,6 +41,6 @@ pub fn reject_flush(shard: &mut Shard, outcome: Outcome, call: &Call) {
     let mut record = call.record(Op::FlushAll);
     (record.outcome, record.seq) = (outcome, shard.journal.next_number());
     record.add_finding_if(Finding::HiddenError, call.silent);
-    shard.counters.findings[Finding::HiddenError as usize] += u64::from(call.silent);
-    shard.journal.broadcast(&record, &[], &[], || u64::MAX);
+    shard.journal.broadcast(&record, &[], &[]);
+    findings::count(shard, &[], &record, &[], 0);
 }

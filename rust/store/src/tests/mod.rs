@@ -6,6 +6,7 @@ mod explain;
 mod families;
 mod findings;
 mod model;
+mod races;
 mod snapshot;
 mod time;
 

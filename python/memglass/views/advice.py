@@ -1,0 +1,71 @@
+"""What to do about each finding, in steps that a client without cas can take too."""
+
+FIXES = {
+    "stale_fill": (
+        "add does not stop this after a delete. Put a version in the key, such as the row's "
+        "time of change, so that a late fill lands on a key that nobody reads. Or delete the key "
+        "again a few seconds after each change. A meta client can miss with mg N and fill with "
+        "ms C."
+    ),
+    "lost_update": (
+        "For a count, use incr or decr. Otherwise read with gets and write with cas, and on EXISTS "
+        "start again. Without cas, as in Django, make the change in the database and delete the "
+        "key, or hold a lock that you take with add."
+    ),
+    "blind_overwrite": (
+        "Have each writer change the database and delete the key, so that the next reader loads "
+        "the truth. Or read with gets before working out the value, then write with cas. "
+        "replace would not have stopped this: the key existed."
+    ),
+    "flags_changed": (
+        "Give every writer of these keys the same serializer and compression settings, "
+        "or give each format a key prefix of its own."
+    ),
+    "ttl_kept_alive": (
+        "If a job stores these keys, check that its source still changes, and that it does not "
+        "read from the cache itself. If a reader writes back what it read, let the key expire "
+        "instead. Where renewal is meant, use touch."
+    ),
+    "far_future": "Send the exptime in seconds: a TTL, or a Unix time divided by 1000.",
+    "too_large": (
+        "Store less under each key, turn on the client's compression, or raise the limit with -I."
+    ),
+    "bad_key": (
+        "Hash or URL-encode the part of the key that comes from users, so that the key has no "
+        "spaces and at most 250 bytes."
+    ),
+    "not_a_number": (
+        "Store the counter as plain digits, not as a float or through a serializer. In Rails, "
+        "write it with raw: true."
+    ),
+    "expired_on_arrival": (
+        "An exptime above 2592000 (30 days) is read as a Unix time. "
+        "Send at most 2592000, or the current Unix time plus the TTL."
+    ),
+    "write_after_eviction": (
+        "If the data can be rebuilt, reload it and store it with add, never set, which could "
+        "overwrite a newer value. Do not recreate a login or a lock: log in or lock again. "
+        "If this is frequent, raise -m."
+    ),
+    "bad_length": "Send the length of the value in bytes, after encoding it, not in characters.",
+    "hidden_error": (
+        "Turn noreply off for these writes and handle the error "
+        "(pymemcache: default_noreply=False)."
+    ),
+    "stampede": (
+        "Let one client load the value: it takes a lock with add, while the others wait and read "
+        "again. Or have a job store the new value before the old one expires."
+    ),
+    "never_read": (
+        "Stop storing these keys, or give them a short TTL. If they are meant to be read, check "
+        "that the readers build the same key, with the same prefix and version."
+    ),
+    "never_hit": (
+        "Take out of the key whatever differs between requests, such as a time, a cookie or a "
+        "tracking parameter, and check that the TTL is longer than the time between reads. "
+        "A cache that is still warming up needs nothing."
+    ),
+}
+
+# The finding that an error would have been, had its client been told.
+FINDING_OF_ERROR = {"too_large": "too_large", "non_numeric": "not_a_number"}

@@ -1,0 +1,79 @@
+//! Sound uses of a cache that look like mistakes on the wire, known by their keys or values.
+
+use crate::table::Item;
+use crate::time::Now;
+
+/// Larger values are not searched, since a shard is locked meanwhile.
+const MAX_COMPARED_BYTES: usize = 256 << 10;
+/// dogpile.cache's envelope begins with one of these, if pickled and if not.
+const DOGPILE_MARKS: [&[u8]; 2] = [b"dogpile.cache.api", b"{\"ct\": "];
+const DOGPILE_MARK_WITHIN: usize = 48;
+/// The most that a Unix time in decimal takes, with its fraction.
+const MAX_TIME_BYTES: usize = 20;
+
+/// A login, which is meant to live for as long as it is used. Django, PHP, Rails, Rack, Flask and
+/// Express name it by the first two words, and Symfony by the last two.
+pub fn is_login(key: &[u8]) -> bool {
+    contains(key, b"session") || has_word(key, &[b"sess", b"login", b"sf_s", b"sf2s"])
+}
+
+/// A lock, whose holders store and delete it in turn.
+pub fn is_lock(key: &[u8]) -> bool {
+    has_word(key, &[b"lock", b"mutex"])
+}
+
+/// An entry of Django's `cache_page`. A miss on either of a page's two keys makes it store both, so
+/// each write is a fill, whatever was read.
+pub fn is_cached_page(key: &[u8]) -> bool {
+    contains(key, b"views.decorators.cache.cache_")
+}
+
+/// Whether `value` is a cached result that was computed again, and owes nothing to `old`: it is in
+/// the envelope of a library that does so, or differs only in the time that it carries.
+pub fn is_refresh(old: Item, value: &[u8], now: Now) -> bool {
+    let start = &value[..value.len().min(DOGPILE_MARK_WITHIN)];
+    DOGPILE_MARKS.iter().any(|mark| contains(start, mark))
+        || (value.len() <= MAX_COMPARED_BYTES
+            && value.len().abs_diff(old.value_len()) < MAX_TIME_BYTES
+            && differ_in_one_time(&old.value_pieces().collect::<Vec<_>>().concat(), value, now))
+}
+
+fn differ_in_one_time(one: &[u8], other: &[u8], now: Now) -> bool {
+    let shared = one.iter().zip(other).take_while(|(a, b)| a == b).count();
+    (shared.saturating_sub(MAX_TIME_BYTES)..=shared).any(|start| {
+        let rests = after_time(&one[start..], now).zip(after_time(&other[start..], now));
+        // A row of times is a log, such as a throttle keeps, and one of its entries is lost.
+        let is_log =
+            |rest: &[u8]| (1..rest.len().min(4)).any(|at| after_time(&rest[at..], now).is_some());
+        rests.is_some_and(|(rest, other_rest)| rest == other_rest && !is_log(rest))
+    })
+}
+
+/// What follows a Unix time near the present, in decimal or as a big-endian double.
+fn after_time(bytes: &[u8], now: Now) -> Option<&[u8]> {
+    const NEAR_SECONDS: f64 = 31.0 * 24.0 * 3600.0;
+    let is_near = |seconds: f64| (seconds - now.unix_us as f64 / 1e6).abs() < NEAR_SECONDS;
+    let in_decimal = || {
+        let len = bytes.iter().take_while(|byte| matches!(byte, b'0'..=b'9' | b'.')).count();
+        // The first ten digits are the seconds, whatever the unit.
+        let seconds = str::from_utf8(bytes[..len].get(..10)?).ok()?.parse().ok()?;
+        is_near(seconds).then(|| &bytes[len..])
+    };
+    let double = bytes.split_first_chunk().filter(|(time, _)| is_near(f64::from_be_bytes(**time)));
+    double.map(|(_, rest)| rest).or_else(in_decimal)
+}
+
+fn contains(bytes: &[u8], part: &[u8]) -> bool {
+    bytes.windows(part.len()).any(|window| window.eq_ignore_ascii_case(part))
+}
+
+/// Whether a word of the key begins with one of these.
+fn has_word(key: &[u8], words: &[&[u8]]) -> bool {
+    let mut starts = (0..key.len()).filter(|&at| at == 0 || !key[at - 1].is_ascii_alphabetic());
+    starts.any(|at| {
+        let begins = |word: &&[u8]| {
+            key.get(at..at + word.len()).is_some_and(|it| it.eq_ignore_ascii_case(word))
+        };
+        words.iter().any(begins)
+    })
+}
