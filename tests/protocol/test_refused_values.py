@@ -32,6 +32,8 @@ UNCERTAIN = {
     "a space and a number": ("set user 1 0 2 13", "xx\r\nflush_all", BAD_FORMAT),
     "a space in cas": ("cas user 1 0 2 13 77", "xx\r\nflush_all", BAD_FORMAT),
     "a space in ms": ("ms user 0 11 T60", "xxflush_all", "CLIENT_ERROR invalid flag"),
+    "a tab after the command": ("set\tk 0 0 9", "flush_all", "ERROR"),
+    "a byte order mark": ("\ufeffset k 0 0 9", "flush_all", "ERROR"),
     "a space and a line ending in ms": ("ms a 0 11", "\r\nflush_all", "CLIENT_ERROR invalid flag"),
     "an empty key": ("set  0 0 9", "flush_all", BAD_FORMAT),
     "an empty key in cas": ("cas  0 0 12 1", "xxxflush_all", BAD_FORMAT),

@@ -7,8 +7,21 @@ use memglass_store::{Config, Now};
 const LOGIN: &str = "set login 0 0 9\r\nuser word\r\n";
 const MAX_ITEM_BYTES: usize = 1024;
 
-const COMMANDS: [&str; 10] =
-    ["set", "add", "replace", "append", "prepend", "cas", "ms", "ms", "SET", " set"];
+const COMMANDS: [&str; 13] = [
+    "set",
+    "add",
+    "replace",
+    "append",
+    "prepend",
+    "cas",
+    "ms",
+    "ms",
+    "SET",
+    " set",
+    "\tset",
+    "set\tk",
+    "\u{feff}set",
+];
 /// A space in a key moves the words along, so that another number stands where the length should.
 const KEY_WORDS: [&str; 8] = ["k", "k", "user", "", "0", "2", "60", "a2V5"];
 const TOKENS: [&str; 3] = ["2", "60", "123456"];

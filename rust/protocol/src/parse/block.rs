@@ -48,9 +48,13 @@ pub fn complete<'a>(
 }
 
 /// Whether its sender will follow this line with a value. That includes a storage command in
-/// capitals or behind a space, though neither is run.
+/// capitals, or next to a space, tab or byte order mark that keeps it from being run.
 pub fn is_storage_line(line: &[u8]) -> bool {
-    let name = Words::of(line).next().unwrap_or_default();
+    let mut visible = line.split(|byte| !byte.is_ascii_graphic());
+    visible.find(|word| !word.is_empty()).is_some_and(is_storage_command)
+}
+
+fn is_storage_command(name: &[u8]) -> bool {
     STORAGE_COMMANDS.iter().any(|known| name.eq_ignore_ascii_case(known))
 }
 
@@ -61,7 +65,10 @@ pub fn recovery_after(line: &[u8]) -> Recovery {
         return Recovery::Continue;
     }
     let mut words = Words::of(line);
-    let Some([name, _key]) = words.take_words() else { return Recovery::Close };
+    // Where something other than a space ends a word, the length cannot be found by counting them.
+    let Some([name, _key]) = words.take_words().filter(|[name, _]| is_storage_command(name)) else {
+        return Recovery::Close;
+    };
     let is_meta = name.eq_ignore_ascii_case(b"ms");
     let key_end = Words::of(line).rest().len() - words.rest().len();
     let retry = Recovery::AllowRetry(key_end as u32);
