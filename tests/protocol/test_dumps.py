@@ -68,6 +68,18 @@ def test_a_dump_of_an_empty_class_scans_nothing(wire, command):
     assert wire.stat("conn_yields") == yields
 
 
+def test_a_dump_of_a_rare_class_reads_only_the_shards_that_hold_it(make_server, make_wire):
+    wire = make_wire(make_server(memory="256m", threads=4))
+    load(wire, [f"key:{n}" for n in range(1000)])
+    wire.set("large", bytes(5000))
+    start = wire.stat("conn_yields")
+    classes = {item["key"]: item["cls"] for item in metadump(wire)}
+    after_all = wire.stat("conn_yields")
+
+    assert [item["key"] for item in metadump(wire, classes["large"])] == ["large"]
+    assert wire.stat("conn_yields") - after_all < (after_all - start) / 8
+
+
 def test_a_dump_that_nobody_reads_stalls_no_one_and_survives_growth(server, wire, make_wire):
     # Some 25 MB of lines, far more than the sockets hold.
     old = [f"{n:0200}" for n in range(100_000)]

@@ -1,44 +1,80 @@
-//! Walking all items a few at a time, while they change.
+//! Walking the items a few at a time, while they change.
 
 use crate::ops::Hit;
+use crate::shard::Shard;
 use crate::shards::Shards;
-use crate::table::BUCKETS_PER_SEGMENT;
+use crate::table::{BUCKETS_PER_SEGMENT, CLASS_COUNT, Class};
 use crate::time::Now;
 
+const _: () = assert!(CLASS_COUNT <= u64::BITS as usize);
+
 /// A place in the order of shard, bucket and hash. No change to the store alters that order, so a
-/// key that is there throughout is visited exactly once.
+/// key that is there throughout is visited exactly once. The default is the start of all items.
 #[derive(Clone, Copy, Default)]
 pub struct Cursor {
+    /// A bit for each class whose items are left out.
+    skipped_classes: u64,
     shard: usize,
     bucket: usize,
     hash: u64,
 }
 
+impl Cursor {
+    /// The start of a walk that visits only the items of some classes.
+    pub fn over_classes(is_wanted: impl Fn(Class) -> bool) -> Self {
+        let skipped = Class::all().filter(|&class| !is_wanted(class));
+        Self { skipped_classes: skipped.map(|class| 1 << class.index()).sum(), ..Self::default() }
+    }
+
+    fn wants(self, class: Class) -> bool {
+        self.skipped_classes >> class.index() & 1 == 0
+    }
+
+    fn at_shard(self, shard: usize) -> Self {
+        Self { shard, bucket: 0, hash: 0, ..self }
+    }
+}
+
 pub fn scan(
     shards: &Shards,
-    cursor: Cursor,
+    mut cursor: Cursor,
     now: Now,
     mut visit: impl FnMut(Hit),
 ) -> Option<Cursor> {
-    let next_hash = shards.with(cursor.shard, now, |shard| {
-        shard.table.scan(cursor.bucket, cursor.hash, |head| {
-            if !shard.table.is_dead(head, now) {
-                let item = shard.table.item(head);
-                visit(Hit {
-                    item,
-                    cas: shard.cas_of(item),
-                    old_deadline: Some(item.deadline()),
-                    wins: false,
-                });
-            }
-        })
+    // The index is not ordered by class, so a shard is either read whole or, if it has nothing
+    // wanted, passed over. Ending once enough items have been seen would be wrong: one that was
+    // written meanwhile could be counted in place of one that was there throughout.
+    while cursor.shard < shards.len() {
+        let next = shards.with(cursor.shard, now, |shard| {
+            has_wanted_items(shard, cursor).then(|| scan_bucket(shard, cursor, now, &mut visit))
+        });
+        match next {
+            Some(next) => return Some(next).filter(|next| next.shard < shards.len()),
+            None => cursor = cursor.at_shard(cursor.shard + 1),
+        }
+    }
+    None
+}
+
+fn has_wanted_items(shard: &Shard, cursor: Cursor) -> bool {
+    let by_class = &shard.table.inventory().by_class;
+    Class::all().any(|class| cursor.wants(class) && by_class[class.index()].items > 0)
+}
+
+/// Visits one bucket of one segment, and returns the place after it.
+fn scan_bucket(shard: &Shard, cursor: Cursor, now: Now, mut visit: impl FnMut(Hit)) -> Cursor {
+    let next_hash = shard.table.scan(cursor.bucket, cursor.hash, |head| {
+        let item = shard.table.item(head);
+        if cursor.wants(item.class()) && !shard.table.is_dead(head, now) {
+            let (cas, old_deadline) = (shard.cas_of(item), Some(item.deadline()));
+            visit(Hit { item, cas, old_deadline, wins: false });
+        }
     });
     match next_hash {
-        Some(hash) => Some(Cursor { hash, ..cursor }),
+        Some(hash) => Cursor { hash, ..cursor },
         None if cursor.bucket + 1 < BUCKETS_PER_SEGMENT => {
-            Some(Cursor { bucket: cursor.bucket + 1, hash: 0, ..cursor })
+            Cursor { bucket: cursor.bucket + 1, hash: 0, ..cursor }
         }
-        None => (cursor.shard + 1 < shards.len())
-            .then(|| Cursor { shard: cursor.shard + 1, ..Cursor::default() }),
+        None => cursor.at_shard(cursor.shard + 1),
     }
 }

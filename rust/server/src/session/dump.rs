@@ -2,7 +2,7 @@
 
 use memglass_protocol::reply::{self, listing};
 use memglass_protocol::{Classes, Dump, Style};
-use memglass_store::{Class, Cursor};
+use memglass_store::Cursor;
 
 use super::state::{Dumping, State};
 use super::turn::{Step, Turn};
@@ -19,12 +19,8 @@ impl Turn<'_, '_> {
                 u64::MAX
             }
         };
-        // The index is not ordered by class, so even an empty class would cost a scan of all items.
-        let has_items = Class::all()
-            .zip(self.shared.store.stats(self.now, false).classes)
-            .any(|(class, stats)| classes.contains(class) && stats.items > 0);
-        let cursor = has_items.then(Cursor::default);
-        self.session.state = State::Dumping(Dumping { dump, classes, cursor, items_left });
+        let cursor = Some(Cursor::over_classes(|class| classes.contains(class)));
+        self.session.state = State::Dumping(Dumping { dump, cursor, items_left });
     }
 
     pub(super) fn dump(&mut self, mut dumping: Dumping) -> Step {
@@ -42,7 +38,7 @@ impl Turn<'_, '_> {
             let (mut next, mut items_left) = (None, dumping.items_left);
             self.report(|out| {
                 next = store.scan(cursor, now, |hit| {
-                    if items_left > 0 && dumping.classes.contains(hit.item.class()) {
+                    if items_left > 0 {
                         listing::dump_line(out, dumping.dump, &hit, now);
                         items_left -= 1;
                     }

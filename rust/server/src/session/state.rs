@@ -1,7 +1,7 @@
 //! What a session keeps between its turns.
 
 use memglass_journal::{Origin, WriterId};
-use memglass_protocol::{Classes, Dump, Error, Parser, Style};
+use memglass_protocol::{Dump, Error, Parser, Style};
 use memglass_store::{Client, Cursor};
 
 use super::follower::Follower;
@@ -60,7 +60,6 @@ pub struct MultiGet {
 /// How far a listing of items has got.
 pub struct Dumping {
     pub dump: Dump,
-    pub classes: Classes,
     /// `None` once only the last line remains.
     pub cursor: Option<Cursor>,
     pub items_left: u64,
