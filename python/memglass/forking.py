@@ -4,12 +4,14 @@ Otherwise a `multiprocessing` worker would keep the ports open, the clients conn
 snapshot locked after the server has stopped.
 """
 
+import atexit
 import os
 import select
 import socket
 import stat
-from collections.abc import Callable
-from contextlib import suppress
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from ipaddress import ip_address
 from pathlib import Path
 
@@ -57,6 +59,18 @@ class ForkGuard:
             return any(os.path.samestat(status, file) for file in self.files)
         local = local_address(fd)
         return local is not None and any(covers(bound, local) for bound in self.addresses)
+
+
+@contextmanager
+def calling_at_exit(function: Callable[[], object]) -> Iterator[None]:
+    """Have `function` called, perhaps twice, if the process ends before the block does."""
+    with ExitStack() as registered:
+        atexit.register(function)
+        registered.callback(atexit.unregister, function)
+        # A forked `multiprocessing` worker runs that module's finalizers, and never `atexit`.
+        if util := sys.modules.get("multiprocessing.util"):
+            registered.callback(util.Finalize(None, function, exitpriority=-1).cancel)
+        yield
 
 
 def local_address(fd: int) -> Address | None:

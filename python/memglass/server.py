@@ -1,6 +1,5 @@
 """A server from start to stop, for the `memglass` command and for programs that embed one."""
 
-import atexit
 import logging
 import os
 import socket
@@ -24,7 +23,7 @@ from memglass.config.model import PROCESS_SETTINGS, Config
 from memglass.config.reload import apply_reloadable, differences
 from memglass.config.sources import Sources
 from memglass.errors import ConfigError, trying_to
-from memglass.forking import ForkGuard
+from memglass.forking import ForkGuard, calling_at_exit
 from memglass.passwords import read_users
 from memglass.snapshot import Snapshot
 from memglass.sockets import Address, Port, bind_ports, host_and_port, socket_file
@@ -145,8 +144,7 @@ class Server:
             relay = threads.Thread(partial(relay_log, core))
             running.callback(halt, core, relay, serving.pop_all(), snapshot)
             # Or the events that are still queued would be lost with the interpreter.
-            atexit.register(self.stop)
-            running.callback(atexit.unregister, self.stop)
+            running.enter_context(calling_at_exit(self.stop))
             self._core, self._running = core, running.pop_all()
 
         if metrics:

@@ -88,6 +88,22 @@ with memglass.Server(port=0) as server:
 """)
 
 
+def test_a_workers_own_server_delivers_its_events_when_the_worker_ends(run_program, tmp_path):
+    run_program("""
+def work():
+    server = memglass.Server(port=0, audit=dict(log="log"), snapshot="saved")
+    server.start()
+    assert stores(connect(server.address))
+
+worker = multiprocessing.get_context("fork").Process(target=work)
+worker.start()
+worker.join()
+assert worker.exitcode == 0
+""")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["log", "saved"]
+    assert len((tmp_path / "log").read_text().splitlines()) == 1
+
+
 def test_a_plugin_may_fork_while_the_server_starts(run_program):
     run_program("""
 class Plugin:
