@@ -40,6 +40,8 @@ def test_the_login_keys_of_common_frameworks_are_redacted_by_default(log_of):
         ":10:django.contrib.sessions.cache": digest(":10:") + "django.contrib.sessions.cache",
         "memc.sess.key.": None,
         "memc.sess.key.lock.": None,
+        "memc.sess.": None,
+        "memc.sess.lock.": None,
         "_session_id:": None,
         "shop:_session_id:": digest("shop:") + "_session_id:",
         "rack:session:": None,

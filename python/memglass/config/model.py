@@ -29,6 +29,7 @@ LOGIN_KEYS = (
     "*django.contrib.sessions.cache*",
     "memc.sess.key.lock.*",  # PHP
     "memc.sess.key.*",
+    "memc.sess.lock.*",  # Its memcached extension had this shorter prefix in 3.0.
     "memc.sess.*",
     "*_session_id:*",  # Rails
     "*rack:session:*",
