@@ -124,7 +124,7 @@ impl Subscriber {
             self.batch_filled.notify_one();
         }
         if let Some(file) = self.file.get().filter(|_| queue.batches.len() > self.max_batches) {
-            file.bell.ring();
+            file.wakeup.notify();
         }
     }
 

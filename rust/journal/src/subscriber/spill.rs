@@ -70,7 +70,7 @@ impl Spill {
     pub fn run(&self, mut report: impl FnMut(SpillError)) {
         while !self.stopped.load(Relaxed) {
             if !self.step().map_err(&mut report).unwrap_or(false) {
-                self.file.bell.wait(RETRY);
+                self.file.wakeup.wait(RETRY);
             }
         }
     }
@@ -78,7 +78,7 @@ impl Spill {
     /// Ends `run`. What is in the file can still be pulled.
     pub fn stop(&self) {
         self.stopped.store(true, Relaxed);
-        self.file.bell.ring();
+        self.file.wakeup.notify();
     }
 
     /// Does a little work, and says whether there was any.
@@ -99,7 +99,7 @@ impl Spill {
     fn spill_a_batch_each(&self, subscribers: &[Arc<Subscriber>]) -> Result<bool, SpillError> {
         let (mut spilled, mut refused) = (false, false);
         for subscriber in subscribers.iter().filter(|subscriber| subscriber.is_overfull()) {
-            if self.file.room()? > 0 || make_way(subscribers, subscriber) {
+            if self.file.room()? > 0 || take_slot_from_largest(subscribers, subscriber) {
                 subscriber.spill_oldest(&self.file)?;
                 spilled = true;
             } else {
@@ -123,10 +123,10 @@ impl Spill {
     }
 }
 
-/// Frees a slot of whoever holds the most, if that leaves it with no less than `needy` will have.
-fn make_way(subscribers: &[Arc<Subscriber>], needy: &Subscriber) -> bool {
-    let greediest = subscribers.iter().max_by_key(|subscriber| subscriber.spilled_batches());
-    greediest
-        .filter(|greediest| greediest.spilled_batches() >= needy.spilled_batches() + 2)
-        .is_some_and(|greediest| greediest.drop_newest_spilled())
+/// Frees a slot of whoever holds the most, unless that would leave it with less than `subscriber`.
+fn take_slot_from_largest(subscribers: &[Arc<Subscriber>], subscriber: &Subscriber) -> bool {
+    let largest = subscribers.iter().max_by_key(|subscriber| subscriber.spilled_batches());
+    largest
+        .filter(|largest| largest.spilled_batches() >= subscriber.spilled_batches() + 2)
+        .is_some_and(|largest| largest.drop_newest_spilled())
 }

@@ -37,8 +37,8 @@ pub(super) struct SpillFile {
     slots: Mutex<Slots>,
     /// The latest failure to read, for the spill thread to log.
     pub read_error: Mutex<Option<io::Error>>,
-    /// Rung when a queue outgrows its size, and when a slot comes free.
-    pub bell: Bell,
+    /// Notified when a queue outgrows its size, and when a slot comes free.
+    pub wakeup: Wakeup,
 }
 
 impl SpillFile {
@@ -48,7 +48,7 @@ impl SpillFile {
             max_slots: max_bytes / SLOT_BYTES,
             slots: Mutex::default(),
             read_error: Mutex::default(),
-            bell: Bell::default(),
+            wakeup: Wakeup::default(),
         }
     }
 
@@ -92,7 +92,7 @@ impl SpillFile {
 
     pub fn release(&self, extent: Extent) {
         self.slots.lock().free.insert(extent.slot);
-        self.bell.ring();
+        self.wakeup.notify();
     }
 
     /// Gives some of the file's free end back to the disk, and says whether there was any.
@@ -123,23 +123,23 @@ fn spare_slots(total_blocks: u64, available_blocks: u64, block_bytes: u64) -> u6
         / SLOT_BYTES
 }
 
-/// Wakes the spill thread. A ring while it is busy is kept for its next wait.
+/// Wakes the spill thread. A notification while it is busy is kept for its next wait.
 #[derive(Default)]
-pub(super) struct Bell {
-    rung: Mutex<bool>,
+pub(super) struct Wakeup {
+    pending: Mutex<bool>,
     changed: Condvar,
 }
 
-impl Bell {
-    pub fn ring(&self) {
-        *self.rung.lock() = true;
+impl Wakeup {
+    pub fn notify(&self) {
+        *self.pending.lock() = true;
         self.changed.notify_one();
     }
 
     pub fn wait(&self, timeout: Duration) {
-        let mut rung = self.rung.lock();
-        self.changed.wait_while_for(&mut rung, |rung| !*rung, timeout);
-        *rung = false;
+        let mut pending = self.pending.lock();
+        self.changed.wait_while_for(&mut pending, |pending| !*pending, timeout);
+        *pending = false;
     }
 }
 
