@@ -79,6 +79,19 @@ PER_PLUGIN: Table = {
     "spilled_bytes": ("memglass_plugin_spilled_bytes", "Its events on disk, in bytes."),
 }
 
+PER_FAMILY: Table = {
+    "items": ("memglass_family_items", "Items in the family."),
+    "bytes": ("memglass_family_bytes", "Memory that its items take."),
+    "hits": ("memglass_family_hits_total", "Reads that found an item."),
+    "bytes_sent": ("memglass_family_sent_bytes_total", "Bytes of values that reads got."),
+    "writes": ("memglass_family_writes_total", "Values stored."),
+    "writes_read": ("memglass_family_writes_read_total", "Values that were read at least once."),
+    "expiries": ("memglass_family_expiries_total", "Items that expired."),
+    "evictions": ("memglass_family_evictions_total", "Items evicted."),
+    "evicted_age_seconds": ("memglass_family_evicted_age_seconds_total", "Their ages, summed."),
+}
+FAMILY_MISSES = {"misses_": ("memglass_family_misses_total", "Reads that found no item.", "reason")}
+
 # Stats whose names end in a label: the metric, its help text and the label's name, by prefix.
 BY_SUFFIX = {
     "failed_writes_": ("memglass_failed_writes_total", "Writes that found no live key.", "reason"),
@@ -122,6 +135,15 @@ class Scrape(Collector):
             if stat in fields:
                 self.add(name, help_text, float(fields[stat]), labels)
 
+    def add_by_suffix(
+        self, table: dict[str, tuple[str, str, str]], fields: Fields, labels: Labels
+    ) -> None:
+        for prefix, (name, help_text, label) in table.items():
+            for stat, value in fields.items():
+                if stat.startswith(prefix):
+                    suffix = {label: stat.removeprefix(prefix)}
+                    self.add(name, help_text, float(value), labels | suffix)
+
     def add_commands(self, name: str, fields: Fields, labels: Labels) -> None:
         help_text = "Requests, by command and result."
         for stat, command in COMMAND_LABELS.items():
@@ -137,7 +159,9 @@ class Scrape(Collector):
 def exposition(stats: Stats) -> bytes:
     scrape = Scrape()
     try:
-        general, items, slabs, audit = map(stats, ("", "items", "slabs", "audit"))
+        general, items, slabs, audit, families = map(
+            stats, ("", "items", "slabs", "audit", "families")
+        )
     except RuntimeError:
         up = 0
     else:
@@ -149,6 +173,9 @@ def exposition(stats: Stats) -> bytes:
         # The index tells apart two instances of one plugin.
         for index, fields in _numbered(audit):
             scrape.add_table(PER_PLUGIN, fields, {"plugin": fields["name"], "index": index})
+        for _, fields in _numbered(families):
+            scrape.add_table(PER_FAMILY, fields, {"family": fields["name"]})
+            scrape.add_by_suffix(FAMILY_MISSES, fields, {"family": fields["name"]})
     scrape.add("memcached_up", "1 while the cache is serving.", up, {})
     text = generate_latest(scrape)
     # prometheus-client would rename a counter to end in `_total`, so these pass through as gauges.
@@ -162,10 +189,7 @@ def _add_general(scrape: Scrape, fields: Fields) -> None:
     scrape.add("memglass_version", "The release.", 1, {"version": fields["memglass_version"]})
     scrape.add_table(GENERAL, fields, {})
     scrape.add_commands("memcached_commands_total", fields, {})
-    for prefix, (name, help_text, label) in BY_SUFFIX.items():
-        for stat, value in fields.items():
-            if stat.startswith(prefix):
-                scrape.add(name, help_text, float(value), {label: stat.removeprefix(prefix)})
+    scrape.add_by_suffix(BY_SUFFIX, fields, {})
 
 
 def _numbered(fields: Fields) -> Iterator[tuple[str, Fields]]:

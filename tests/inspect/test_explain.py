@@ -1,8 +1,10 @@
 """Each state that `explain` can give, and how far back it remembers."""
 
 import json
+import random
 import re
 import time
+from unittest.mock import ANY
 
 import pytest
 
@@ -198,8 +200,8 @@ def test_explaining_changes_nothing(cache, wire, ask):
 
 def test_a_long_history_is_cut_but_keeps_its_finding(incident, wire_of, ask, run):
     cron = wire_of("cron")
-    for _ in range(30):
-        cron.ask(f"touch {incident} 3600")
+    for turn in range(30):
+        cron.ask(f"touch {incident} {3600 + turn}")
 
     output = run("explain", incident)
 
@@ -236,3 +238,142 @@ def test_a_pattern_is_pointed_to_tail_unless_it_is_a_key(wire, run):
     assert "`memglass tail` takes a pattern" in run("explain", "product:*")
     wire.set("product:*", "x")
     assert "pattern" not in run("explain", "product:*")
+
+
+def timeline(output):
+    """Without the times."""
+    lines = output.split("\n\n")[1].splitlines()
+    return [" ".join(re.sub(r"^[\d:.]+|since .* ago\)", "", line).split()) for line in lines]
+
+
+def test_repeats_are_collapsed_so_that_what_came_before_shows(wire, wire_of, run):
+    wire.set("k", "first", exptime=60)
+    wire.ask("delete k")
+    cron = wire_of("cron")
+    for size in range(1, 41):
+        cron.set("k", bytes(size))
+
+    assert timeline(run("explain", "k")) == [
+        "admin set stored 5 B, ttl 1m",
+        ANY,
+        "cron set stored 40 B, no ttl",
+        "^ 40 times , with 1 B to 40 B",
+    ]
+    assert len(timeline(run("explain", "k", "--all"))) == 42
+
+
+def test_hosts_that_count_together_are_collapsed_but_a_lone_overwrite_is_not(wire_of, run):
+    admin, hosts = wire_of("admin"), [wire_of("web1"), wire_of("web2")]
+    admin.set("hits", "0")
+    for host in random.Random(1).choices(hosts, k=9):
+        host.ask("incr hits 1")
+    for writer in [hosts[0]] * 3 + [admin] + [hosts[0]] * 3:
+        writer.set("page", "x")
+
+    assert timeline(run("explain", "hits"))[2:] == ["^ 9 times , by web1 and web2"]
+    assert "admin set stored 1 B, no ttl" in timeline(run("explain", "page"))
+
+
+def test_a_cycle_is_collapsed_too(cache, wire, run):
+    for _ in range(6):
+        cache.advance(31)
+        wire.set("k", "x", exptime=30)
+
+    first, expiry, *rest = timeline(run("explain", "k"))
+
+    assert expiry.startswith("- expire expired")
+    assert [first, *rest] == ["admin set stored 1 B, ttl 30s"] * 2 + ["^ these 2 events, 5 times"]
+
+
+@pytest.mark.parametrize("flags", [0, 1])
+def test_it_states_the_limit_that_a_value_broke(wire, ask, run, flags):
+    assert wire.store("set", "page", bytes(1 << 20), flags=flags).startswith("SERVER_ERROR")
+
+    limit = ask("explain", "page")["size_limit"]
+
+    largest = limit["value_bytes"]
+    assert limit["item_bytes"] == 1 << 20
+    assert (
+        f"The set needed 1,048,576 bytes, and this key can hold {largest:,}. "
+        "An item may take 1 MiB (-I)"
+    ) in " ".join(run("explain", "page").split())
+    assert wire.store("set", "page", bytes(largest + 1), flags=flags).startswith("SERVER_ERROR")
+    assert wire.store("set", "page", bytes(largest), flags=flags) == "STORED"
+
+
+def test_an_append_breaks_the_limit_with_what_was_there(wire, run):
+    wire.set("log", bytes(1_000_000))
+    assert wire.store("append", "log", bytes(100_000)) == "NOT_STORED"
+    assert "The append needed 1,100,000 bytes" in run("explain", "log")
+
+
+@pytest.mark.parametrize(
+    ("asked", "live"),
+    [
+        ("product:5", ":1:product:5"),
+        ("product:5", "shop:3:product:5"),
+        ("product:5", "myapp:product:5"),
+        ("view//home", "flask_cache_view//home"),
+        ("x7kq", ":1:django.contrib.sessions.cached_dbx7kq"),
+        (":1:product:5", "product:5"),
+        (":1:product:5", ":2:product:5"),
+        (":1:product:5", "shop:1:product:5"),
+    ],
+)
+def test_it_suggests_a_live_key_with_another_prefix(wire, ask, run, asked, live):
+    wire.set(live, "x")
+
+    assert ask("explain", asked)["similar_keys"] == [live]
+    assert f"Present now:\n  {live}" in run("explain", asked)
+    assert wire.ask(f"mg {live} h") == "HD h0"
+    wire.ask(f"delete {live}")
+    assert ask("explain", asked)["similar_keys"] == []
+
+
+@pytest.mark.parametrize(
+    ("asked", "live"),
+    [("product:5", "user:5"), ("product:5:html", "product:7:html"), ("k" * 250, ":1:k")],
+)
+def test_it_suggests_no_other_key(wire, ask, asked, live):
+    wire.set(live, "x")
+    assert ask("explain", asked)["similar_keys"] == []
+
+
+@small
+@pytest.mark.parametrize("delay", [0, 5])
+def test_who_flushed_outlasts_the_history_and_later_flushes(
+    cache, wire, wire_of, churn, ask, run, delay
+):
+    wire.set("k", "x")
+    assert wire_of("cron").ask(f"flush_all {delay}") == "OK"
+    cache.advance(10)
+    wire.get("k")
+    cache.advance(10)
+    assert wire_of("web1").ask("flush_all") == "OK"
+    churn()
+
+    story = ask("explain", "k")
+
+    assert (story["state"], story["history"], story["flush"]["writer"]) == ("flushed", [], "cron")
+    assert "flush_all was sent by cron (127.0.0.1:" in run("explain", "k")
+    assert ask("explain", "never")["flush"] is None
+
+
+def test_of_two_flushes_in_a_row_the_one_that_took_the_key_is_named(wire, wire_of, ask):
+    wire_of("web1").ask("flush_all")
+    wire.set("k", "x")
+    wire_of("cron").ask("flush_all")
+    wire_of("web2").ask("flush_all")
+    assert ask("explain", "k")["flush"]["writer"] == "cron"
+
+
+def test_flushes_are_logged_but_cannot_fill_the_log(launch, make_wire):
+    server = launch("-ltag[cron]:127.0.0.1:0")
+    wire = make_wire(server)
+    wire.ask("flush_all 60")
+    for _ in range(50):
+        wire.ask("flush_all")
+
+    server.wait_for_log(r"cron \(127.0.0.1:\d+\) asked for a flush of the cache in 60 s")
+    server.stop()
+    assert 1 <= server.log.count(") flushed the cache") <= 20

@@ -143,8 +143,9 @@ def test_reads_are_shown_only_to_those_who_ask(cache, follow, wire, wire_of, ask
         "web1 get user:1 hit 3",
         "web1 get user:2 miss no",
         "admin delete user:1 deleted 3",
-        "web2 get user:1 miss no",
+        "web2 get user:1 miss it",
     ]
+    assert "miss  it had been deleted" in with_reads.log
     assert [event.split()[1] for event in events(without)] == ["set", "delete", "flush_all"]
     recorded = [event.op for event in cache.events]
     assert "get" not in recorded + [event["op"] for event in ask("explain", "user:1")["history"]]

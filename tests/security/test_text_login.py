@@ -17,7 +17,7 @@ COMMAND_LINES = [
     *("mg secret v", "ms secret 1", "md secret", "ma secret", "me secret"),
     *("stats", "stats settings", "stats reset", "stats cachedump 1 0", "version", "verbosity 2"),
     *("lru_crawler metadump all", "watch mutations", "cache_memlimit 8", "refresh_certs"),
-    *("shutdown", "explain secret", "doctor", "tail *", "top  "),
+    *("shutdown", "explain secret", "doctor", "keys  ", "clients", "tail * r", "tail *", "top  "),
 ]
 
 

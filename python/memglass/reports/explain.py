@@ -17,6 +17,13 @@ class Item(Struct, frozen=True):
     cas: int
 
 
+class SizeLimit(Struct, frozen=True):
+    """The limit on an item (-I), and what it leaves for a value under this key."""
+
+    item_bytes: int
+    value_bytes: int
+
+
 class Explanation(Struct, frozen=True):
     """docs/events.md defines the fields, under `KEY`. Times are Unix seconds."""
 
@@ -27,6 +34,9 @@ class Explanation(Struct, frozen=True):
     left_at: float | None
     remembered_since: float
     history_since: float | None
+    flush: StoreEvent | None = None
+    size_limit: SizeLimit | None = None
+    similar_keys: list[str] = field(default_factory=list)
     history: list[StoreEvent] = field(default_factory=list)  # Oldest first.
 
 

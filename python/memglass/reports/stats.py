@@ -8,7 +8,7 @@ from msgspec import Struct
 from memglass.client import Client, printable
 
 # Not `reset` or `detail`, which change the server.
-GROUPS = ["settings", "items", "slabs", "sizes", "conns", "audit"]
+GROUPS = ["settings", "items", "slabs", "sizes", "conns", "audit", "families"]
 
 
 class Stats(Struct, frozen=True):

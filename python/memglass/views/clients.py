@@ -33,7 +33,7 @@ def per_connection(usage: WriterUsage) -> float:
 
 def troubles(usage: WriterUsage) -> Iterator[str]:
     little_used = per_connection(usage) <= FEW_REQUESTS
-    average = f"with an average of {per_connection(usage):.3g} requests for each"
+    average = f"with an average of {round(per_connection(usage), 1):g} requests for each"
     if usage.open >= MANY_CONNECTIONS:
         leak = f"{name(usage)} may be leaking connections: it holds {usage.open:,} open"
         advice = "Close each client after use, or share one pool."

@@ -5,12 +5,13 @@ from itertools import groupby
 
 import click
 
-from memglass.events import StoreEvent
 from memglass.reports.explain import Explanation
 from memglass.views import units, wording
+from memglass.views.repeats import Stretch, collapse
 
 # With the verdict, a finding and its fix, this many fill a 24-line terminal.
-RECENT_EVENTS = 10
+RECENT_LINES = 10
+NAMED_WRITERS = 3
 
 VERDICTS = {
     "present": ("is present", "green"),
@@ -23,7 +24,13 @@ VERDICTS = {
 
 
 def render(story: Explanation, everything: bool) -> str:
-    sections = [verdict(story), timeline(story, everything), fixes(story)]
+    sections = [
+        verdict(story),
+        suggestions(story),
+        timeline(story, everything),
+        limit(story),
+        fixes(story),
+    ]
     return "\n\n".join(filter(None, map("\n".join, sections)))
 
 
@@ -46,6 +53,14 @@ def verdict(story: Explanation) -> Iterator[str]:
         yield "  which is as far back as the server remembers"
     elif story.left_at is not None:
         yield f"  gone since {when(story, story.left_at)}"
+    if flush := story.flush:
+        yield f"  flush_all was sent by {wording.who(flush.writer, flush.address)}"
+
+
+def suggestions(story: Explanation) -> Iterator[str]:
+    if story.similar_keys:
+        yield "Did you mean a key with another prefix? Frameworks add their own. Present now:"
+        yield from (f"  {click.style(key, bold=True)}" for key in story.similar_keys)
 
 
 def timeline(story: Explanation, everything: bool) -> Iterator[str]:
@@ -57,33 +72,81 @@ def timeline(story: Explanation, everything: bool) -> Iterator[str]:
             yield f"No events since {when(story, story.history_since)}; older ones are forgotten."
         return
 
-    chosen = range(len(story.history)) if everything else worth_showing(story.history)
-    shown = [story.history[index] for index in chosen]
+    stretches = [Stretch([event], 1) for event in story.history]
+    chosen = set(range(len(stretches)))
+    if not everything:
+        stretches = collapse(story.history)
+        chosen = worth_showing(stretches)
+    shown = [event for index in chosen for event in stretches[index].last_round]
     writers = max(len(event.writer or "-") for event in shown)
     ops = max(len(event.op) for event in shown)
     outcomes = max(len(event.outcome) for event in shown)
     day = units.local_time(story.time).date()
-    for is_shown, run in groupby(enumerate(story.history), key=lambda entry: entry[0] in chosen):
-        events = [event for _, event in run]
+    for is_shown, run in groupby(enumerate(stretches), key=lambda entry: entry[0] in chosen):
         if not is_shown:
-            yield click.style(f"... {units.counted(len(events), 'event')} (see --all)", dim=True)
+            hidden = sum(len(stretch.events) for _, stretch in run)
+            yield click.style(f"... {units.counted(hidden, 'event')} (see --all)", dim=True)
             continue
-        for event in events:
-            if (date := units.local_time(event.time).date()) != day:
-                day = date
-                yield click.style(str(day), bold=True)
-            yield (
-                f"{units.clock(event.time)}  {event.writer or '-':{writers}}  {event.op:{ops}}  "
-                f"{wording.outcome(event, outcomes)}  {wording.detail(event)}"
-            ).rstrip()
-            yield from wording.warnings(event)
+        for _, stretch in run:
+            for event in stretch.last_round:
+                if (date := units.local_time(event.time).date()) != day:
+                    day = date
+                    yield click.style(str(day), bold=True)
+                yield (
+                    f"{units.clock(event.time)}  {event.writer or '-':{writers}}  "
+                    f"{event.op:{ops}}  {wording.outcome(event, outcomes)}  {wording.detail(event)}"
+                ).rstrip()
+                yield from wording.warnings(event)
+            if stretch.rounds > 1:
+                yield click.style(repetition(story, stretch), dim=True)
 
 
-def worth_showing(history: list[StoreEvent]) -> set[int]:
-    """The latest events, and the latest case of each finding with the event that led to it."""
-    cases = {finding: index for index, event in enumerate(history) for finding in event.findings}
-    recent = range(len(history))[-RECENT_EVENTS:]
-    return {*recent, *cases.values(), *(index - 1 for index in cases.values() if index)}
+def repetition(story: Explanation, stretch: Stretch) -> str:
+    length = len(stretch.last_round)
+    what = "" if length == 1 else f"these {length} events, "
+    words = f"{what}{stretch.rounds} times since {when(story, stretch.events[0].time)}"
+    writers = sorted({event.writer for event in stretch.events if event.writer})
+    if not {event.writer for event in stretch.last_round}.issuperset(writers):
+        few = len(writers) <= NAMED_WRITERS
+        words += f", by {' and '.join(writers) if few else units.counted(len(writers), 'writer')}"
+    sizes = {event.size for event in stretch.events if event.size is not None}
+    if len(sizes) > length:
+        words += f", with {units.size(min(sizes))} to {units.size(max(sizes))}"
+    return wording.paragraph(words, "  ^ ")
+
+
+def worth_showing(stretches: list[Stretch]) -> set[int]:
+    """The latest stretches, and the latest case of each finding with what led to it."""
+    cases = {
+        finding: index
+        for index, stretch in enumerate(stretches)
+        for event in stretch.last_round
+        for finding in event.findings
+    }
+    chosen = {*cases.values(), *(index - 1 for index in cases.values() if index)}
+    lines = 0
+    for index, stretch in reversed(list(enumerate(stretches))):
+        lines += len(stretch.last_round) + (stretch.rounds > 1)
+        if lines > RECENT_LINES:
+            break
+        chosen.add(index)
+    return chosen
+
+
+def limit(story: Explanation) -> Iterator[str]:
+    """In exact bytes, since a value of 1 MiB is already too large for a limit of 1 MiB."""
+    refused = [event for event in story.history if event.outcome == "too_large"]
+    if not (refused and story.size_limit):
+        return
+    event, size = refused[-1], refused[-1].size or 0
+    if event.op in ("append", "prepend") and event.previous:
+        size += event.previous.size
+    yield wording.paragraph(
+        f"The {event.op} needed {size:,} bytes, and this key can hold "
+        f"{story.size_limit.value_bytes:,}. An item may take "
+        f"{units.size(story.size_limit.item_bytes)} (-I), with its key and header.",
+        "Limit: ",
+    )
 
 
 def fixes(story: Explanation) -> Iterator[str]:

@@ -28,6 +28,15 @@ def size(length: float) -> str:
     return f"{round(length, 0 if unit == 'B' else 1):g} {unit}"
 
 
+def brief(count: int) -> str:
+    """In at most 6 characters: `99,999`, `100k` or `1.23M`."""
+    if count < 100_000:
+        return f"{count:,}"
+    rounded = float(f"{count:.3g}")
+    thousands = min((len(f"{rounded:.0f}") - 1) // 3, 4)
+    return f"{rounded / 1000**thousands:g}{'kMGT'[thousands - 1]}"
+
+
 def share(part: float, whole: float) -> str:
     return f"{part / whole:.1%}" if whole else "-"
 

@@ -1,10 +1,12 @@
 //! `explain`: one key's state and story.
 
-use memglass_store::{Now, Presence, Store};
+use memglass_journal::{Event, Op, Outcome};
+use memglass_store::{Explanation, Now, Presence, Store, fits};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
 use crate::event::EventEncoder;
+use crate::similar::similar_keys;
 use crate::text::Text;
 
 /// What is known of a key. Times are Unix seconds.
@@ -17,6 +19,9 @@ pub struct KeyReport {
     left_at: Option<f64>,
     remembered_since: f64,
     history_since: Option<f64>,
+    flush: Option<Box<RawValue>>,
+    size_limit: Option<SizeLimit>,
+    similar_keys: Vec<Text>,
     /// The key's events, oldest first. They are sent apart from the rest.
     #[serde(skip)]
     pub events: Vec<Box<RawValue>>,
@@ -32,9 +37,19 @@ struct ItemReport {
     cas: u64,
 }
 
+#[derive(Serialize)]
+struct SizeLimit {
+    item_bytes: usize,
+    value_bytes: usize,
+}
+
 /// What happened to `key`.
 pub fn explain(store: &Store, key: &[u8], now: Now) -> KeyReport {
     let explanation = store.explain(store.key(key), now);
+    let similar = match explanation.presence {
+        Presence::Present { .. } => Vec::new(),
+        Presence::Absent { .. } => similar_keys(store, key, now),
+    };
     let names = store.writers.names();
     let seconds = |ms: u64| ms as f64 / 1e3;
     let (state, item, left_ms) = match explanation.presence {
@@ -60,6 +75,23 @@ pub fn explain(store: &Store, key: &[u8], now: Now) -> KeyReport {
         left_at: left_ms.map(seconds),
         remembered_since: seconds(explanation.remembered_since_ms),
         history_since: explanation.history_since_us.map(|us| us as f64 / 1e6),
+        flush: (explanation.flush)
+            .map(|record| encoder.embed(&Event { record, key: &[], value: None })),
+        size_limit: broken_limit(&explanation, store.config().max_item_bytes),
+        similar_keys: similar.iter().map(|key| Text::of(key)).collect(),
         events: explanation.events().map(|event| encoder.embed(&event)).collect(),
     }
+}
+
+/// The limit as it applied to the latest write that was too large, if there was one.
+fn broken_limit(explanation: &Explanation, item_bytes: usize) -> Option<SizeLimit> {
+    let too_large = |event: &Event| event.record.outcome == Outcome::TooLarge;
+    let Event { record, key, .. } = explanation.events().filter(too_large).last()?;
+    let item = match record.op {
+        Op::Append | Op::Prepend => record.previous().map(|old| old.facts).or(record.item()),
+        _ => record.item(),
+    };
+    let flags = item.map_or(0, |item| item.flags);
+    let value_bytes = (0..item_bytes).rfind(|&len| fits(item_bytes, key.len(), len, flags))?;
+    Some(SizeLimit { item_bytes, value_bytes })
 }

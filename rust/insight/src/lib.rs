@@ -9,7 +9,9 @@ mod clients;
 mod doctor;
 mod event;
 mod explain;
+mod keys;
 mod redact;
+mod similar;
 mod text;
 mod top;
 
@@ -17,6 +19,7 @@ pub use clients::{ClientReport, Usage, clients};
 pub use doctor::{Diagnosis, doctor};
 pub use event::EventEncoder;
 pub use explain::{KeyReport, explain};
+pub use keys::{FamilyReport, keys};
 pub use redact::Redaction;
 pub use text::Text;
 pub use top::{Busiest, Top, top};

@@ -48,6 +48,8 @@ pub enum Admin<'a> {
     },
     /// `top`.
     Top,
+    /// `keys`.
+    Keys,
     /// `clients`.
     Clients,
     /// `tail`. The frame's key is the pattern.
@@ -83,6 +85,8 @@ pub enum StatsGroup {
     Connections,
     /// `audit`: the plugins' queues.
     Audit,
+    /// `families`: the key families that have names.
+    Families,
     /// `reset`, which sets the counters to zero.
     Reset,
     /// `detail`: counts by key prefix.

@@ -115,6 +115,7 @@ errors! {
     EXPLAIN_FORBIDDEN: Denied = "CLIENT_ERROR explain not allowed";
     DOCTOR_FORBIDDEN: Denied = "CLIENT_ERROR doctor not allowed";
     TOP_FORBIDDEN: Denied = "CLIENT_ERROR top not allowed";
+    KEYS_FORBIDDEN: Denied = "CLIENT_ERROR keys not allowed";
     CLIENTS_FORBIDDEN: Denied = "CLIENT_ERROR clients not allowed";
     CACHEDUMP_FORBIDDEN: Denied = "CLIENT_ERROR stats cachedump not allowed";
     DETAIL_FORBIDDEN: Denied = "CLIENT_ERROR stats detail not allowed";

@@ -4,7 +4,7 @@ use crate::key::Key;
 use crate::shard::Shard;
 use crate::shards::Shards;
 use crate::time::Now;
-use memglass_journal::{Event, Facts, Op, Outcome, Reason, WriterId};
+use memglass_journal::{Event, Facts, Op, Outcome, Reason, Record, WriterId};
 
 const MAX_EVENTS: usize = 100;
 /// A quarter of a megabyte of history is searched in one hold of the lock.
@@ -39,13 +39,15 @@ pub struct Explanation {
     pub remembered_since_ms: u64,
     /// From this Unix microsecond on, all the key's events are known, if it has a history.
     pub history_since_us: Option<u64>,
+    /// The flush that removed the key, if one did and is remembered.
+    pub flush: Option<Record>,
     newest_first: Vec<Vec<u8>>,
 }
 
 /// A key's departure as the history shows it. Times are Unix milliseconds.
 struct Sighting {
     reason: Reason,
-    recorded_ms: u64,
+    record: Record,
     /// When the key was last stored or touched, or 0.
     renewed_ms: u64,
 }
@@ -89,7 +91,7 @@ impl Explanation {
                 _ => continue,
             };
             present = false;
-            departure = Some(Sighting { reason, recorded_ms, renewed_ms });
+            departure = Some(Sighting { reason, record, renewed_ms });
         }
         departure
     }
@@ -124,14 +126,19 @@ pub fn explain(shards: &Shards, key: Key, now: Now) -> Explanation {
         unsearched =
             shards.with(number, now, |shard| search(shard, key, unsearched, &mut explanation));
     }
+    if let Presence::Absent { reason: Reason::Flushed, left_ms: Some(ms) } = explanation.presence {
+        explanation.flush = shards.flushes.lock().in_second(ms, now);
+    }
     if let Some(seen) = explanation.departure_in_history()
         && let Presence::Absent { reason, left_ms } = &mut explanation.presence
         && [Reason::Unknown, seen.reason].contains(reason)
     {
+        let recorded_ms = seen.record.unix_us / 1000;
         // An expiry can be recorded well after its deadline, which the table has rounded down.
-        let from_table = left_ms.filter(|&ms| seen.recorded_ms > ms + 1000);
-        *left_ms = Some(from_table.map_or(seen.recorded_ms, |ms| ms.max(seen.renewed_ms)));
+        let from_table = left_ms.filter(|&ms| recorded_ms > ms + 1000);
+        *left_ms = Some(from_table.map_or(recorded_ms, |ms| ms.max(seen.renewed_ms)));
         *reason = seen.reason;
+        explanation.flush = (seen.reason == Reason::Flushed).then_some(seen.record);
     }
     explanation
 }
@@ -153,6 +160,7 @@ fn describe(shard: &mut Shard, key: Key, now: Now) -> Explanation {
         presence,
         remembered_since_ms: now.to_unix_ms(shard.departures.complete_since_ms.min(now.ms)),
         history_since_us: history.covers(key.bytes).then_some(history.complete_since_us),
+        flush: None,
         newest_first: Vec::new(),
     }
 }

@@ -12,6 +12,7 @@ mod departures;
 mod eviction;
 mod explain;
 mod families;
+mod flushes;
 mod key;
 mod labelling;
 mod memory;
@@ -36,7 +37,7 @@ mod upkeep;
 pub use client::{Call, Client};
 pub use config::{Config, ConfigError, Eviction};
 pub use explain::{Explanation, Presence};
-pub use families::{FamilyCounters, FamilyFinding, FamilyStats};
+pub use families::{FamilyCounters, FamilyFinding, FamilyStats, MainWriters};
 pub use key::Key;
 pub use memory::Pages;
 pub use ops::{

@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use memglass_journal::{Op, Origin, Outcome, Record};
 
 use crate::eviction::Market;
+use crate::flushes::Flushes;
 use crate::key::Key;
 use crate::memory::Pool;
 use crate::shard::Shard;
@@ -26,6 +27,7 @@ pub struct Shards {
     /// When the pending flush fires, and who asked for it.
     flush_due_ms: AtomicU64,
     flush_requester: parking_lot::Mutex<Origin>,
+    pub flushes: parking_lot::Mutex<Flushes>,
 }
 
 impl Shards {
@@ -36,6 +38,7 @@ impl Shards {
             pool,
             flush_due_ms: AtomicU64::new(u64::MAX),
             flush_requester: Origin::NOBODY.into(),
+            flushes: Default::default(),
         }
     }
 
@@ -132,7 +135,7 @@ impl Shards {
             *self.flush_requester.lock() = origin;
             announce(&mut shards, record);
         } else {
-            flush_now(&mut shards, origin, now);
+            self.flush_now(&mut shards, origin, now);
         }
     }
 
@@ -156,26 +159,29 @@ impl Shards {
     fn fire_if_due(&self, shards: &mut AllShards, now: Now) {
         if now.ms > self.flush_due_ms.load(Relaxed) {
             self.set_pending_flush(Deadline::NEVER);
-            flush_now(shards, *self.flush_requester.lock(), now);
+            self.flush_now(shards, *self.flush_requester.lock(), now);
+        }
+    }
+
+    /// All locks are held, so that it happens at one instant for all keys.
+    fn flush_now(&self, shards: &mut AllShards, origin: Origin, now: Now) {
+        let record =
+            announce(shards, Record::new(Op::FlushAll, Outcome::Flushed, origin, now.unix_us));
+        self.flushes.lock().note(record, now);
+        for shard in shards {
+            shard.flush(now);
+            shard.table.settle();
         }
     }
 }
 
-/// All locks are held, so that it happens at one instant for all keys.
-fn flush_now(shards: &mut AllShards, origin: Origin, now: Now) {
-    announce(shards, Record::new(Op::FlushAll, Outcome::Flushed, origin, now.unix_us));
-    for shard in shards {
-        shard.flush(now);
-        shard.table.settle();
-    }
-}
-
 /// One event for subscribers, and a copy in every history, numbered after all that went before.
-fn announce(shards: &mut AllShards, mut record: Record) {
+fn announce(shards: &mut AllShards, mut record: Record) -> Record {
     record.seq = shards.iter_mut().map(|shard| shard.journal.next_number()).max().unwrap_or(0);
     for shard in shards.iter_mut() {
         shard.journal.skip_numbers_through(record.seq);
         shard.journal.history.push(&record, &[], &[]);
     }
     shards[0].journal.broadcast(&record, &[], &[]);
+    record
 }

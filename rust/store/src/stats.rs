@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use memglass_families::FamilyId;
-use memglass_journal::{Finding, Reason};
+use memglass_journal::{Finding, Op, Reason, Record};
 
 use crate::families::FamilyCounters;
 use crate::memory::PAGE_BYTES;
@@ -68,6 +68,17 @@ impl Counters {
         &mut self.families[family.index()]
     }
 
+    /// Counts the item that a write has stored, as its event describes the write.
+    #[inline]
+    pub fn count_write(&mut self, item: Item, record: &Record) {
+        let builds_on_old = matches!(record.op, Op::Incr | Op::Decr | Op::Append | Op::Prepend);
+        let uses_unread = builds_on_old && record.previous().is_some_and(|old| !old.fetched);
+        let family = self.family(item.header.family());
+        family.writes += 1;
+        family.writes_read += u64::from(uses_unread) + u64::from(item.was_fetched());
+        family.writers.add(item.header.writer, 1);
+    }
+
     pub fn count_expiry(&mut self, item: Item) {
         let family = self.family(item.header.family());
         family.expiries += 1;
@@ -78,6 +89,7 @@ impl Counters {
     pub fn count_eviction(&mut self, item: Item, now: Now) {
         let family = self.family(item.header.family());
         family.evictions += 1;
+        family.evicted_age_ms += now.ms.saturating_sub(item.header.written_ms());
         family.left_unread += u64::from(!item.was_fetched());
         let class = self.of(item.class());
         class.evicted += 1;

@@ -157,6 +157,11 @@ impl Store {
         scan::scan(&self.shards, cursor, now, visit)
     }
 
+    /// Whether a key has a live item. It counts as no access.
+    pub fn contains(&self, key: Key, now: Now) -> bool {
+        self.shards.with(self.shards.number_of(&key), now, |it| it.find_live(key, now).is_some())
+    }
+
     /// What happened to a key. It counts as no access, and changes no live item.
     pub fn explain(&self, key: Key, now: Now) -> Explanation {
         explain::explain(&self.shards, key, now)

@@ -26,6 +26,7 @@ pub fn parse<'a>(blank: Frame<'a>, name: &[u8], line: Words<'a>) -> Frame<'a> {
         b"doctor" => (words.next().map(|word| unsigned(word).ok_or(BAD_FORMAT)).transpose())
             .map(|seconds| Admin::Doctor { seconds }),
         b"top" => Ok(Admin::Top),
+        b"keys" => Ok(Admin::Keys),
         b"clients" => Ok(Admin::Clients),
         b"me" => return keyed(blank, words, Admin::Inspect),
         b"explain" => return keyed(blank, words, Admin::Explain),
@@ -50,9 +51,10 @@ pub fn parse<'a>(blank: Frame<'a>, name: &[u8], line: Words<'a>) -> Frame<'a> {
         }
         _ => Err(UNKNOWN_COMMAND),
     };
-    let always_answers =
-        matches!(name, b"mn" | b"version" | b"stats" | b"watch" | b"doctor" | b"top" | b"clients")
-            || matches!(admin, Ok(Admin::Dump(..)));
+    let always_answers = matches!(
+        name,
+        b"mn" | b"version" | b"stats" | b"watch" | b"doctor" | b"top" | b"keys" | b"clients"
+    ) || matches!(admin, Ok(Admin::Dump(..)));
     Frame {
         command: admin.map_or_else(Command::from, Command::Admin),
         style: if always_answers { Style::TEXT } else { style_of(line) },
@@ -103,6 +105,7 @@ fn stats_group(mut words: Words) -> OrError<StatsGroup> {
         Some(b"sizes") => StatsGroup::Sizes,
         Some(b"conns") => StatsGroup::Connections,
         Some(b"audit") => StatsGroup::Audit,
+        Some(b"families") => StatsGroup::Families,
         Some(b"reset") => StatsGroup::Reset,
         Some(b"detail") => StatsGroup::Detail(match words.next() {
             Some(b"on") => Detail::On,

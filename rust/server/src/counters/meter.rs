@@ -79,8 +79,8 @@ impl Meter {
         Self {
             slots: [const { AtomicU64::new(0) }; SLOTS],
             keys: Sampler::new(1024),
-            bytes: Sampler::new(256),
-            misses: Sampler::new(256),
+            bytes: Sampler::new(512),
+            misses: Sampler::new(512),
             writers: Sampler::new(1024),
         }
     }

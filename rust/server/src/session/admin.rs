@@ -62,6 +62,7 @@ impl Turn<'_, '_> {
                 self.report(|out| reports::doctor(out, shared, seconds, now))?
             }
             Admin::Top => self.report(|out| reports::top(out, shared, now))?,
+            Admin::Keys => self.report(|out| reports::keys(out, shared, now))?,
             Admin::Clients => self.report(|out| reports::clients(out, shared, now))?,
             Admin::MemoryLimit { megabytes } => {
                 self.post_task(Task::SetMemoryLimit((megabytes as usize) << 20), style);
@@ -120,7 +121,8 @@ impl Turn<'_, '_> {
             | StatsGroup::Slabs
             | StatsGroup::Sizes
             | StatsGroup::Connections
-            | StatsGroup::Audit => {
+            | StatsGroup::Audit
+            | StatsGroup::Families => {
                 let fields = stats::report(shared, group, now).unwrap_or_default();
                 self.report(|out| reply::stats(out, style, &fields))?;
             }

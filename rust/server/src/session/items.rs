@@ -82,7 +82,7 @@ impl Turn<'_, '_> {
                 let as_touch = touches && !style.is_meta();
                 self.meter.count(if as_touch { Count::TouchMisses } else { Count::GetMisses });
                 match miss {
-                    Miss::Absent => {}
+                    Miss::Absent(_) => {}
                     Miss::Expired => self.meter.count(Count::GetExpired),
                     Miss::Flushed => self.meter.count(Count::GetFlushed),
                 }
@@ -111,9 +111,8 @@ impl Turn<'_, '_> {
             Record::new(Op::Get, outcome, self.session.client.origin, self.now.unix_us);
         match (found, fetched) {
             (Some(item), _) => record.set_item(item),
-            (None, Fetched::Miss(Miss::Expired)) => record.set_reason(Reason::Expired),
-            (None, Fetched::Miss(Miss::Flushed)) => record.set_reason(Reason::Flushed),
-            (None, _) => record.set_reason(Reason::Unknown),
+            (None, Fetched::Miss(miss)) => record.set_reason(miss.reason()),
+            (None, Fetched::Hit(_) | Fetched::NoRoom(_)) => record.set_reason(Reason::Unknown),
         }
         self.shared.read_followers.publish(record, key.bytes);
     }

@@ -15,6 +15,7 @@ pub fn check(admin: Admin, shared: &Shared) -> Result<(), &'static Error> {
         Admin::Explain => (settings.allow_dump, error::EXPLAIN_FORBIDDEN),
         Admin::Doctor { .. } => (settings.allow_dump, error::DOCTOR_FORBIDDEN),
         Admin::Top => (settings.allow_dump, error::TOP_FORBIDDEN),
+        Admin::Keys => (settings.allow_dump, error::KEYS_FORBIDDEN),
         Admin::Clients => (settings.allow_dump, error::CLIENTS_FORBIDDEN),
         Admin::Watch(_) => (settings.allow_watch, error::WATCH_FORBIDDEN),
         Admin::Tail { .. } => (settings.allow_watch, error::TAIL_FORBIDDEN),
@@ -40,6 +41,7 @@ pub fn check(admin: Admin, shared: &Shared) -> Result<(), &'static Error> {
             | StatsGroup::Sizes
             | StatsGroup::Connections
             | StatsGroup::Audit
+            | StatsGroup::Families
             | StatsGroup::Reset,
         ) => return Ok(()),
     };

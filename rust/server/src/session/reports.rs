@@ -23,6 +23,11 @@ pub fn top(out: &mut Vec<u8>, shared: &Shared, now: Now) {
     reply::end(out);
 }
 
+pub fn keys(out: &mut Vec<u8>, shared: &Shared, now: Now) {
+    push_lines(out, "FAMILY", memglass_insight::keys(&shared.store, now));
+    reply::end(out);
+}
+
 pub fn clients(out: &mut Vec<u8>, shared: &Shared, now: Now) {
     let usage = shared.peers.usage(now);
     push_lines(out, "CLIENT", memglass_insight::clients(usage, &shared.store.writers.names()));

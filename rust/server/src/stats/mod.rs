@@ -1,6 +1,7 @@
 //! The reports of the `stats` command.
 
 mod classes;
+mod families;
 mod fields;
 mod general;
 mod settings;
@@ -23,6 +24,7 @@ pub fn report(shared: &Shared, group: StatsGroup, now: Now) -> Option<Fields> {
         StatsGroup::Sizes => classes::sizes(shared, now),
         StatsGroup::Connections => connections(shared, now),
         StatsGroup::Audit => audit(shared),
+        StatsGroup::Families => families::report(shared, now),
         StatsGroup::Reset | StatsGroup::Detail(_) => return None,
     })
 }

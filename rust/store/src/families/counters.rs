@@ -5,6 +5,8 @@ use std::ops::AddAssign;
 use memglass_families::{Family, FamilyId};
 use memglass_journal::Reason;
 
+use super::writers::MainWriters;
+
 /// A family's traffic since it was learned, or since the last reset.
 #[derive(Clone, Copy, Default)]
 pub struct FamilyCounters {
@@ -12,6 +14,12 @@ pub struct FamilyCounters {
     pub hits: u64,
     /// The bytes of the values that they got.
     pub bytes_sent: u64,
+    /// Values stored, whether or not the key had one.
+    pub writes: u64,
+    /// Values that were then read, or that an increment or an append built on.
+    pub writes_read: u64,
+    /// Who stored most of them.
+    pub writers: MainWriters,
     /// Reads that found none, by the number of the `Reason`.
     pub misses: [u64; Reason::ALL.len()],
     /// Items stored under a key that had none.
@@ -20,6 +28,8 @@ pub struct FamilyCounters {
     pub fills: u64,
     /// Items evicted.
     pub evictions: u64,
+    /// The sum of their times since they were written.
+    pub evicted_age_ms: u64,
     /// Items that expired.
     pub expiries: u64,
     /// Items that were evicted or expired without having been read.
@@ -28,10 +38,26 @@ pub struct FamilyCounters {
 
 impl AddAssign<&Self> for FamilyCounters {
     fn add_assign(&mut self, other: &Self) {
-        let Self { hits, bytes_sent, misses, inserts, fills, evictions, expiries, left_unread } =
-            other;
+        let Self {
+            hits,
+            bytes_sent,
+            writes,
+            writes_read,
+            writers,
+            evicted_age_ms,
+            misses,
+            inserts,
+            fills,
+            evictions,
+            expiries,
+            left_unread,
+        } = other;
         self.hits += hits;
         self.bytes_sent += bytes_sent;
+        self.writes += writes;
+        self.writes_read += writes_read;
+        writers.iter().for_each(|(writer, writes)| self.writers.add(writer, writes));
+        self.evicted_age_ms += evicted_age_ms;
         self.misses.iter_mut().zip(misses).for_each(|(total, count)| *total += count);
         self.inserts += inserts;
         self.fills += fills;

@@ -5,7 +5,9 @@
 mod checkup;
 mod classifier;
 mod counters;
+mod writers;
 
 pub use checkup::{Checkup, FamilyFinding};
 pub use classifier::Classifier;
 pub use counters::{FamilyCounters, FamilyStats};
+pub use writers::MainWriters;

@@ -1,6 +1,6 @@
 //! Reads, and the changes that can come with one: a new TTL, a placeholder, the right to recompute.
 
-use memglass_journal::Op;
+use memglass_journal::{Op, Reason};
 
 use super::gate::{self, Change, Plan, Version, Vivify};
 use super::output::Output;
@@ -58,8 +58,8 @@ pub struct Hit<'a> {
 /// What a read that missed found in the key's place.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Miss {
-    /// Nothing.
-    Absent,
+    /// Nothing, for this reason.
+    Absent(Reason),
     /// An expired item.
     Expired,
     /// A flushed item.
@@ -75,6 +75,17 @@ pub enum Fetched {
     Miss(Miss),
     /// The value has this many bytes, more than the caller has room for. Nothing was changed.
     NoRoom(usize),
+}
+
+impl Miss {
+    /// Why the key has no live item.
+    pub fn reason(self) -> Reason {
+        match self {
+            Self::Absent(reason) => reason,
+            Self::Expired => Reason::Expired,
+            Self::Flushed => Reason::Flushed,
+        }
+    }
 }
 
 impl Fetch {
@@ -106,7 +117,7 @@ pub fn fetch(
             }
             (head, Some(deadline), wins)
         }
-        Err(miss) => match after_miss(shard, key, fetch, call) {
+        Err(miss) => match after_miss(shard, key, miss, fetch, call) {
             Some(created) => (created, None, true),
             None => return Fetched::Miss(miss),
         },
@@ -130,6 +141,9 @@ pub fn fetch(
             shard.readers.note(key.hash, reader, now);
         }
     }
+    if !(fetch.peek || item.was_fetched()) {
+        shard.counters.family(item.header.family()).writes_read += 1;
+    }
     if wins {
         shard.table.set_mark(head, Mark::Won, true);
     }
@@ -141,7 +155,8 @@ pub fn fetch(
 
 #[inline]
 fn find(shard: &mut Shard, key: Key, now: Now) -> Result<Handle, Miss> {
-    let head = shard.table.find(key).ok_or(Miss::Absent)?;
+    let head =
+        shard.table.find(key).ok_or_else(|| Miss::Absent(shard.departures.reason(key.hash)))?;
     if !shard.table.is_dead(head, now) {
         return Ok(head);
     }
@@ -156,11 +171,16 @@ fn touch(shard: &mut Shard, key: Key, old: Option<Handle>, exptime: i64, call: &
 }
 
 /// Returns the placeholder, if one was asked for and there was room.
-fn after_miss(shard: &mut Shard, key: Key, fetch: &Fetch, call: &mut Call) -> Option<Handle> {
+fn after_miss(
+    shard: &mut Shard,
+    key: Key,
+    miss: Miss,
+    fetch: &Fetch,
+    call: &mut Call,
+) -> Option<Handle> {
     if !fetch.without_value {
-        let (family, reason) =
-            (shard.classifier.classify(key.bytes), shard.departures.reason(key.hash));
-        shard.counters.family(family).misses[reason as usize] += 1;
+        let family = shard.classifier.classify(key.bytes);
+        shard.counters.family(family).misses[miss.reason() as usize] += 1;
         call.client.reads.note(key.hash, Found::Nothing, Stamp::latest(&shard.journal), call.now);
         shard.readers.note(key.hash, call.client.origin.writer, call.now);
     }

@@ -210,6 +210,9 @@ fn store(
         record.clear_findings();
         return (Outcome::NoMemory, None);
     };
+    if let Some(head) = head {
+        shard.counters.count_write(shard.table.item(head), record);
+    }
     if sent.is_some() {
         shard.readers.note_write(key.hash, header.writer);
     }

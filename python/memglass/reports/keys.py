@@ -1,0 +1,29 @@
+"""What each key family holds, and how well it serves its readers."""
+
+from msgspec import Struct
+
+from memglass.client import Client
+
+
+class FamilyReport(Struct, frozen=True):
+    """docs/keys.md defines the fields. The figures of several servers can be added up."""
+
+    pattern: str
+    name: str | None
+    items: int
+    bytes: int
+    hits: int
+    misses: int
+    miss_reasons: dict[str, int]
+    bytes_sent: int
+    writes: int
+    writes_read: int
+    writers: dict[str, int]
+    expiries: int
+    evictions: int
+    evicted_age_seconds: float
+
+
+def fetch(client: Client) -> list[FamilyReport]:
+    """The family that takes the most memory first."""
+    return client.records(b"keys", b"FAMILY", FamilyReport)

@@ -1,0 +1,103 @@
+"""How `keys` reads: a line of figures for each family, and under it what explains them."""
+
+from collections.abc import Iterator
+
+from rich.console import Group, RenderableType
+from rich.padding import Padding
+from rich.table import Column, Table
+from rich.text import Text
+
+from memglass.reports.keys import FamilyReport
+from memglass.views import tables, units
+
+# A family outside the largest few is shown only if it has this share of the misses or the traffic.
+LARGEST = 15
+NOTABLE_SHARE = 0.01
+
+# Each is wide enough for any figure, so that the rows line up.
+WIDTHS = {"Items": 6, "Memory": 10, "Reads": 6, "Hit": 6, "Sent": 10}
+
+
+def render(families: list[FamilyReport], everything: bool) -> str:
+    if not families:
+        return "The cache is empty, and nothing has been read."
+    shown = families if everything else worth_showing(families)
+    memory = sum(family.bytes for family in families)
+    parts: list[RenderableType] = [row("Family", *WIDTHS, style="bold underline")]
+    for family in shown:
+        parts.append(row(title(family), *figures(family), style="bold"))
+        for label, clauses in (("", fate(family, memory)), ("misses: ", why_missed(family))):
+            if words := ", ".join(clauses):
+                parts.append(Padding(Text(label + words), (0, 0, 0, 2), expand=False))
+    if hidden := len(families) - len(shown):
+        size = units.size(memory - sum(family.bytes for family in shown))
+        parts.append(Text(f"... {hidden} more, with {size} (see --all)", "dim"))
+    return tables.printed(Group(*parts))
+
+
+def worth_showing(families: list[FamilyReport]) -> list[FamilyReport]:
+    misses = sum(family.misses for family in families)
+    sent = sum(family.bytes_sent for family in families)
+    return families[:LARGEST] + [
+        family
+        for family in families[LARGEST:]
+        if family.misses > NOTABLE_SHARE * misses or family.bytes_sent > NOTABLE_SHARE * sent
+    ]
+
+
+def row(name: str, *cells: str, style: str) -> Table:
+    columns = (Column(width=width + 1, justify="right") for width in WIDTHS.values())
+    grid = Table.grid(Column(ratio=1), *columns, expand=True)
+    grid.add_row(tables.Shortened(name, style), *(Text(cell, style) for cell in cells))
+    return grid
+
+
+def title(family: FamilyReport) -> str:
+    return f"{family.name} ({family.pattern})" if family.name else family.pattern
+
+
+def figures(family: FamilyReport) -> list[str]:
+    reads = family.hits + family.misses
+    return [
+        units.brief(family.items),
+        units.size(family.bytes),
+        units.brief(reads),
+        units.share(family.hits, reads),
+        units.size(family.bytes_sent),
+    ]
+
+
+def fate(family: FamilyReport, memory: int) -> Iterator[str]:
+    if family.bytes >= NOTABLE_SHARE * memory > 0:
+        yield f"{percent(family.bytes, memory)} of memory"
+    if family.writes:
+        yield authors(family)
+        yield f"{percent(max(family.writes - family.writes_read, 0), family.writes)} never read"
+    if family.evictions:
+        age = units.duration(family.evicted_age_seconds / family.evictions)
+        yield f"{family.evictions:,} evicted at age {age}"
+
+
+def authors(family: FamilyReport) -> str:
+    writer, writes = max(family.writers.items(), key=lambda entry: entry[1], default=("", 0))
+    if writes == family.writes:
+        return f"written by {writer}"
+    # Among many writers the server's counts are only lower bounds.
+    if 2 * sum(family.writers.values()) < family.writes:
+        return "many writers"
+    return f"{percent(writes, family.writes)} written by {writer}"
+
+
+def why_missed(family: FamilyReport) -> Iterator[str]:
+    for reason, count in sorted(family.miss_reasons.items(), key=lambda entry: -entry[1]):
+        if count:
+            words = "never stored" if reason == "unknown" else reason
+            yield f"{percent(count, family.misses)} {words}"
+
+
+def percent(part: int, whole: int) -> str:
+    """Never 0% for a few, nor 100% for nearly all."""
+    rounded = round(100 * part / whole)
+    if rounded == 0 and part:
+        return "<1%"
+    return ">99%" if rounded == 100 and part < whole else f"{rounded}%"

@@ -1,0 +1,54 @@
+"""Finding the stretches of a history in which the same few events come round again and again."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from memglass.events import StoreEvent
+
+# Enough for two writers in turn, or for a fill, a touch and an expiry.
+LONGEST_CYCLE = 3
+FEWEST_ROUNDS = 3
+OVERWRITES = {"set", "replace", "cas", "delete", "invalidate"}
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """`rounds` times the same cycle of events, or else one event alone."""
+
+    events: Sequence[StoreEvent]
+    rounds: int
+
+    @property
+    def last_round(self) -> Sequence[StoreEvent]:
+        return self.events[-(len(self.events) // self.rounds) :]
+
+
+def collapse(history: Sequence[StoreEvent]) -> list[Stretch]:
+    """Oldest first. The search runs backwards, so that a last round ends with the latest event."""
+    likenesses = [likeness(event) for event in history]
+    stretches = []
+    end = len(history)
+    while end:
+        length, rounds = next(cycles(likenesses[:end]), (1, 1))
+        stretches.append(Stretch(history[end - length * rounds : end], rounds))
+        end -= length * rounds
+    return stretches[::-1]
+
+
+def cycles(likenesses: list[object]) -> Iterator[tuple[int, int]]:
+    """The length and the rounds of each cycle that the list ends with, shortest first."""
+    for length in range(1, LONGEST_CYCLE + 1):
+        rounds = 1
+        while likenesses[-(rounds + 1) * length : -rounds * length] == likenesses[-length:]:
+            rounds += 1
+        if rounds >= FEWEST_ROUNDS:
+            yield length, rounds
+
+
+def likeness(event: StoreEvent) -> object:
+    """Sizes may differ, and so may the TTL of an operation that merely passes on what is left."""
+    ttl = None if event.op in ("incr", "decr", "append", "prepend") else event.ttl
+    # Who overwrote or removed a value matters. Who counted, filled or failed does not.
+    overwrites = event.op in OVERWRITES and event.outcome in ("stored", "deleted")
+    what = event.op, event.outcome, event.reason, event.findings
+    return event.writer if overwrites else None, what, event.flags, ttl, event.value

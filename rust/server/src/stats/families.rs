@@ -1,0 +1,32 @@
+//! `stats families`, which the metrics read. Learned families are left out, since their patterns
+//! come from clients.
+
+use memglass_journal::Reason;
+use memglass_store::Now;
+
+use super::fields::{Fields, push_fields};
+use crate::shared::Shared;
+
+pub fn report(shared: &Shared, now: Now) -> Fields {
+    let mut fields = Fields::new();
+    for stats in shared.store.families(now) {
+        let Some(name) = stats.family.and_then(|family| family.name) else { continue };
+        let (number, counters) = (stats.id.index(), stats.counters);
+        push_fields!(fields, format_args!("{number}:");
+            "name" => name.escape_debug(),
+            "items" => stats.items,
+            "bytes" => stats.bytes,
+            "hits" => counters.hits,
+            "bytes_sent" => counters.bytes_sent,
+            "writes" => counters.writes,
+            "writes_read" => counters.writes_read,
+            "expiries" => counters.expiries,
+            "evictions" => counters.evictions,
+            "evicted_age_seconds" => counters.evicted_age_ms / 1000,
+        );
+        for (reason, count) in Reason::ALL.iter().zip(counters.misses) {
+            push_fields!(fields, format_args!("{number}:misses_"); reason.name() => count,);
+        }
+    }
+    fields
+}
