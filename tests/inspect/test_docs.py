@@ -56,7 +56,7 @@ def test_the_incident(launch, run_at, command):
 
 
 def test_every_finding_is_documented():
-    page = (DOCS / "auditing.md").read_text()
+    page = (DOCS / "findings.md").read_text()
     assert [finding for finding in _core.FINDINGS if f"| `{finding}` |" not in page] == []
 
 

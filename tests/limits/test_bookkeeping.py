@@ -1,6 +1,6 @@
 """What the server remembers about keys and clients must not grow with their number."""
 
-from limits.trial import trial
+from limits.trial import RESIDUE_MIB, trial
 from support.wire import Wire
 
 
@@ -29,3 +29,16 @@ def test_a_stream_of_short_lived_connections():
             with Wire(t.server.address) as wire:
                 wire.set("key", str(number))
         assert t.control.get("key") == b"2999"
+
+
+def test_thousands_of_connections_that_each_read_many_keys():
+    """Without a shared limit, their memory of reads would take 39 MiB."""
+    with trial("-c", 4000) as t:
+        t.control.set("k", "")
+        misses = " ".join(f"m{number}" for number in range(1100))
+        before = t.server.resident_mib()
+        for _ in range(3000):
+            wire = t.connect()
+            wire.send(f"get {misses}{' k' * 200}\r\n" + "mg k v\r\n" * 40 + "mn\r\n")
+            wire.lines(until="MN")
+        assert t.server.resident_mib() - before < 8 + RESIDUE_MIB
