@@ -1,7 +1,11 @@
 """`memglass clients`: who leaks connections, and who churns them."""
 
 import json
+import re
 import socket
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -82,3 +86,30 @@ def test_a_connection_counts_for_its_login(make_server, make_wire, run_at, tmp_p
 @pytest.mark.memglass(allow_dump=False)
 def test_it_can_be_turned_off(run):
     assert "clients is turned off on this server (by -X)" in run("clients", status=1)
+
+
+SITE = """
+import sys
+from django.conf import settings
+from django.core.cache import caches
+from django.core.signals import request_finished
+
+stock = "django.core.cache.backends.memcached.PyMemcacheCache"
+settings.configure(CACHES={
+    "default": {"BACKEND": stock, "LOCATION": sys.argv[1]},
+    "kept": {"BACKEND": "__main__.PersistentCache", "LOCATION": sys.argv[2]},
+})
+for _ in range(30):
+    caches["default"].get("k"), caches["kept"].get("k")
+    request_finished.send(None)
+"""
+
+
+def test_the_manuals_cure_for_djangos_churn(cache, usage):
+    manual = (Path(__file__).parents[2] / "docs/troubleshooting.md").read_text()
+    cure = re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1]
+    doors = ["{}:{}".format(*cache.door(writer)) for writer in ("web1", "web2")]
+
+    subprocess.run([sys.executable, "-c", cure + SITE, *doors], check=True)
+
+    assert (usage()["web1"]["opened"], usage()["web2"]["opened"]) == (30, 1)

@@ -6,6 +6,8 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from memglass.metric_families import exposition
+from memglass.views import units
+from support import binary
 
 NAMED = {"carts": ["cart:*", "basket:*"], "pages": ["page:*"]}
 named = pytest.mark.memglass(families=NAMED)
@@ -145,6 +147,29 @@ def test_only_named_families_have_metrics(cache, wire):
     assert (samples["items", "carts"], samples["items", "pages"]) == (2, 0)
     assert (samples["hits_total", "carts"], samples["sent_bytes_total", "carts"]) == (2, 20)
     assert samples["misses_total", "carts", "unknown"] == 1
+
+
+def test_a_long_pattern_is_shown_whole(wire, run):
+    start = ":1:views.decorators.cache.cache_page..GET"
+    fill(wire, (f"{start}.{n}.[red]" for n in range(50)))
+    assert f"{start}.*.[red]" in run("keys", env={"COLUMNS": "80"}).splitlines()
+
+
+@pytest.mark.parametrize(
+    ("count", "words"),
+    [(0, "0"), (99_999, "99,999"), (100_000, "100k"), (999_999, "1M"), (12_345_678_901, "12.3G")],
+)
+def test_counts_fit_their_column(count, words):
+    assert units.brief(count) == words
+
+
+def test_a_learned_pattern_is_inert(wire, families, run):
+    for number in range(50):
+        binary.ask(wire, binary.store(binary.Op.SET, b"\x1b[2J\xff\n:%d" % number, "x"))
+
+    pattern, family = next(iter(families().items()))
+    assert (pattern.isprintable(), "[2J" in pattern, family["items"]) == (True, True, 50)
+    assert re.sub(r"\x1b\[[\d;]+m|\n", "", run("keys", color=True)).isprintable()
 
 
 @pytest.mark.memglass(allow_dump=False)

@@ -165,9 +165,9 @@ def test_watch_fetchers(server, wire, watch, kinds):
     missed = r"type=item_get key={} status={} clsid=0 cfd=\d+ size=0"
     assert re.fullmatch(found, next_line())
     assert re.fullmatch(missed.format("none", "not_found"), next_line())
-    assert re.fullmatch(missed.format("old", "(expired|not_found)"), next_line())
+    assert re.fullmatch(missed.format("old", "expired"), next_line())
     assert re.fullmatch(found, next_line())
-    assert re.fullmatch(missed.format("a%2Cb", "(flushed|not_found)"), next_line())
+    assert re.fullmatch(missed.format("a%2Cb", "flushed"), next_line())
 
 
 def test_watch_keeps_a_connections_reads_and_writes_in_order(server, wire, watch):

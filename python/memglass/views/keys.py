@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from rich.console import Group, RenderableType
+from rich.cells import cell_len
+from rich.console import Console, Group, RenderableType
 from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
@@ -23,9 +24,15 @@ def render(families: list[FamilyReport], everything: bool) -> str:
         return "The cache is empty, and nothing has been read."
     shown = families if everything else worth_showing(families)
     memory = sum(family.bytes for family in families)
+    name_width = Console().width - sum(width + 1 for width in WIDTHS.values())
     parts: list[RenderableType] = [row("Family", *WIDTHS, style="bold underline")]
     for family in shown:
-        parts.append(row(title(family), *figures(family), style="bold"))
+        name = title(family)
+        # A pattern is worth having whole: it can be given to `tail`, or named in `[families]`.
+        if cell_len(name) > name_width:
+            parts.append(Text(name, "bold", overflow="fold"))
+            name = ""
+        parts.append(row(name, *figures(family), style="bold"))
         for label, clauses in (("", fate(family, memory)), ("misses: ", why_missed(family))):
             if words := ", ".join(clauses):
                 parts.append(Padding(Text(label + words), (0, 0, 0, 2), expand=False))
@@ -48,7 +55,7 @@ def worth_showing(families: list[FamilyReport]) -> list[FamilyReport]:
 def row(name: str, *cells: str, style: str) -> Table:
     columns = (Column(width=width + 1, justify="right") for width in WIDTHS.values())
     grid = Table.grid(Column(ratio=1), *columns, expand=True)
-    grid.add_row(tables.Shortened(name, style), *(Text(cell, style) for cell in cells))
+    grid.add_row(*(Text(cell, style) for cell in (name, *cells)))
     return grid
 
 

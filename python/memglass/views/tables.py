@@ -16,13 +16,12 @@ class Shortened:
     """A key or a name, which loses its middle if it does not fit. Keys often differ at the end."""
 
     text: str
-    style: str = ""
 
     def __rich_measure__(self, console: Console, options: ConsoleOptions) -> Measurement:
         return Measurement(1, cell_len(self.text))
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        yield Text(shorten(self.text, options.max_width), self.style, no_wrap=True)
+        yield Text(shorten(self.text, options.max_width), no_wrap=True)
 
 
 def shorten(text: str, width: int) -> str:
