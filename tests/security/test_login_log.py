@@ -13,21 +13,22 @@ def test_both_kinds_of_login_are_logged_without_the_password(launch, make_wire, 
     server = launch("-Y", auth_file)
     text, sasl = make_wire(server), make_wire(server)
     assert text.store("set", "login", "shop hunter2") != "STORED"
-    binary.ask(sasl, binary.login("eve\n\x1b[2J" + "e" * 1000, "hunter2"))
+    binary.ask(sasl, binary.login("cron", "hunter2"))
 
     first, second = failures(server)
     assert first.endswith(f'as "shop" from 127.0.0.1:{text.socket.getsockname()[1]}')
-    assert r'as "eve\n\u{1b}[2Jeee' in second
-    assert len(second) < 200
+    assert second.endswith(f'as "cron" from 127.0.0.1:{sasl.socket.getsockname()[1]}')
     assert "hunter2" not in server.log
 
 
-def test_a_name_that_may_be_a_password_is_left_out(launch, make_wire, auth_file):
+def test_an_unknown_name_is_left_out_since_it_may_be_a_password(launch, make_wire, auth_file):
     server = launch("-Y", auth_file)
-    for token in (PASSWORDS["cron"], "mistyped shop", "shop:mistyped "):
+    mistyped = PASSWORDS["shop"][:-1]
+    for token in (PASSWORDS["cron"], f"{mistyped} shop", f"shop:{mistyped} ", f"{mistyped} x"):
         assert make_wire(server).store("set", "login", token) != "STORED"
-    binary.ask(make_wire(server), binary.login(PASSWORDS["shop"], PASSWORDS["shop"]))
-    assert ["as an unknown user from" in line for line in failures(server)] == [True] * 4
+    binary.ask(make_wire(server), binary.login(mistyped, mistyped))
+    assert ["as an unknown user from" in line for line in failures(server)] == [True] * 5
+    assert mistyped not in server.log
 
 
 def test_guessing_cannot_fill_the_log(launch, make_wire, auth_file):

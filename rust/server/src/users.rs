@@ -19,8 +19,6 @@ struct Account {
     name: Vec<u8>,
     /// Digests are all of one length, so comparing them shows nothing of a password's.
     login: Digest,
-    /// What the text protocol would take for the name, if the password were sent first.
-    first_word_of_password: Digest,
 }
 
 impl Users {
@@ -54,16 +52,9 @@ impl Users {
             .into()
     }
 
-    /// Whether the name in a failed login may really be a password, and must stay out of the log:
-    /// it is like a known one, the two seem to be swapped, or it is a whole `user:password`.
-    pub fn name_may_be_password(&self, user: &[u8], password: &[u8]) -> bool {
-        let (accounts, word) = (self.accounts.read(), first_word_digest(user));
-        let is_user = |name: &[u8]| accounts.iter().any(|known| known.name == name);
-        let is_password = |known: &Account| {
-            bool::from(known.first_word_of_password.as_ref().ct_eq(word.as_ref()))
-        };
-        !is_user(user)
-            && (accounts.iter().any(is_password) || is_user(password) || user.contains(&b':'))
+    /// Whether the password file has this name.
+    pub fn knows(&self, user: &[u8]) -> bool {
+        self.accounts.read().iter().any(|known| known.name == user)
     }
 }
 
@@ -71,14 +62,8 @@ fn accounts(users: &[Credentials]) -> Vec<Account> {
     let account = |(name, password): &Credentials| Account {
         name: name.clone(),
         login: digest(name, password),
-        first_word_of_password: first_word_digest(password),
     };
     users.iter().map(account).collect()
-}
-
-fn first_word_digest(text: &[u8]) -> Digest {
-    let first_word = text.trim_ascii().split(|&byte| byte == b' ').next();
-    digest(&[], first_word.unwrap_or_default())
 }
 
 fn digest(user: &[u8], password: &[u8]) -> Digest {

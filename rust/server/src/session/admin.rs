@@ -15,8 +15,6 @@ use crate::tasks::{Task, TaskReply};
 
 /// In plain requests: most of these visit every shard.
 pub const ADMIN_COST: usize = 128;
-/// A client chooses the name, so only this much of it is logged.
-const MAX_LOGGED_USER_BYTES: usize = 64;
 
 impl Turn<'_, '_> {
     pub(super) fn run_admin(&mut self, frame: &Frame, admin: Admin) -> Step {
@@ -153,18 +151,19 @@ impl Turn<'_, '_> {
             reply::message(self.out, style, "STORED", "Authenticated");
         } else {
             self.meter.count(Count::FailedLogins);
-            self.log_failed_login(user, password);
+            self.log_failed_login(user);
             reply::error(self.out, style, error::LOGIN_FAILED);
         }
     }
 
-    fn log_failed_login(&self, user: &[u8], password: &[u8]) {
+    fn log_failed_login(&self, user: &[u8]) {
         let (log, address) = (&self.shared.log, self.session.client.origin.address());
         let Some(address) = address.filter(|_| log.failed_logins.allows()) else { return };
-        let name = if self.shared.users.name_may_be_password(user, password) {
-            "an unknown user".to_owned()
+        // Any other name may be a password in the wrong field, such as an old or mistyped one.
+        let name = if self.shared.users.knows(user) {
+            format!("{:?}", String::from_utf8_lossy(user))
         } else {
-            format!("{:?}", String::from_utf8_lossy(&user[..user.len().min(MAX_LOGGED_USER_BYTES)]))
+            "an unknown user".to_owned()
         };
         log.write(Level::Warning, format_args!("failed login as {name} from {address}"));
     }
