@@ -31,6 +31,18 @@ MAX_HISTORY_PERCENT: int
 MAX_FAMILIES: int
 MAX_VALUE_BYTES: int
 
+def as_text(bytes: bytes) -> str:
+    """Bytes as events spell them, with `%XX` for those that are not safe to show."""
+
+@final
+class Pattern:
+    """A key pattern: `*`, `?`, and a backslash to make the next byte literal."""
+
+    def __new__(cls, glob: bytes) -> Pattern: ...
+    def matches(self, key: bytes) -> bool: ...
+    def literals(self) -> list[bytes]:
+        """What stands before, between and after the wildcards. The first and last can be empty."""
+
 @final
 class Redaction:
     """Key patterns whose stars stand for secrets, as in `audit.redact`."""

@@ -6,6 +6,7 @@
 mod allocator;
 mod core;
 mod errors;
+mod keys;
 mod redaction;
 mod settings;
 mod snapshot;
@@ -38,7 +39,9 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("MAX_HISTORY_PERCENT", Config::MAX_HISTORY_PERCENT)?;
     module.add("MAX_FAMILIES", Config::MAX_FAMILIES)?;
     module.add("MAX_VALUE_BYTES", Config::MAX_VALUE_BYTES)?;
+    module.add_function(wrap_pyfunction!(keys::as_text, module)?)?;
     module.add_class::<core::Core>()?;
+    module.add_class::<keys::Pattern>()?;
     module.add_class::<redaction::Redaction>()?;
     module.add_class::<subscription::Subscription>()?;
     errors::add_to(module)
