@@ -1,6 +1,6 @@
 """Reports of several nodes become one, in the shape that a single server gives."""
 
-from memglass.reports import top
+from memglass.reports import doctor, top
 from memglass.reports.stats import Stats
 
 
@@ -38,3 +38,42 @@ def test_top_weighs_nodes_by_their_traffic():
         ("a", 5),
     ]
     assert merged.rankings.writers == [top.BusyWriter("web", 90)]
+
+
+def test_doctor_adds_up_cases_and_keeps_the_latest_example(nodes, ask, run):
+    for number, node in enumerate([*nodes, nodes[1]]):
+        node.wire.set(f"late:{number}", "v", exptime=2_592_001)
+    (group,) = ask(nodes, "doctor")
+    assert (group["pattern"], group["count"], group["example"]["key"]) == ("late:*", 4, "late:3")
+    assert group.keys() == ask(nodes[:1], "doctor")[0].keys()
+    assert "late:*  4 times" in run(nodes, "doctor", "--fail", status=1).stdout
+
+
+def test_doctor_ranks_the_whole_pool():
+    def group(finding, count, severity, **more):
+        return doctor.FindingGroup(finding, "k:*", count, None, severity, **more)
+
+    def node(crowd, figures):
+        waste = group("never_read", 5, "low", family=doctor.FamilyFigures(*figures))
+        return [group("stampede", 3, "low", connections=crowd), waste]
+
+    lost = group("lost_update", 1, "high")
+    assert doctor.merge([node(8, (1, 50, 0.5)), [lost], node(30, (2, 270, 0.9))]) == [
+        lost,
+        group("never_read", 10, "low", family=doctor.FamilyFigures(3, 320, 0.8)),
+        group("stampede", 6, "low", connections=30),
+    ]
+
+
+def test_keys_adds_up_each_family(make_node, ask, run):
+    nodes = [make_node(families={"carts": ["cart:*"], "pages": ["page:*"]}) for _ in range(3)]
+    for node in nodes:
+        node.wire.set("cart:1", bytes(1000))
+        node.wire.get("cart:1")
+        node.wire.get("cart:2")
+    nodes[0].wire.set("page:1", bytes(2000))
+    carts, pages = ask(nodes, "keys")
+    assert (carts["name"], carts["items"], carts["hits"], pages["items"]) == ("carts", 3, 3, 1)
+    assert (carts["miss_reasons"]["unknown"], carts["writers"]) == (3, {"127.0.0.1": 3})
+    assert carts.keys() == ask(nodes[:1], "keys")[0].keys()
+    assert "written by 127.0.0.1" in run(nodes, "keys").stdout

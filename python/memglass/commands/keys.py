@@ -4,19 +4,20 @@ from functools import partial
 
 import click
 
-from memglass.client import Target
-from memglass.commands.options import connects, show
+from memglass.commands.nodes import Nodes, asks_nodes
+from memglass.commands.options import show
 from memglass.reports import keys as report
 
 
 @click.command("keys")
-@connects
+@asks_nodes
 @click.option("--all", "-a", "everything", is_flag=True, help="Show the small families too.")
-def command(target: Target, as_json: bool, everything: bool) -> None:
+def command(nodes: Nodes, as_json: bool, everything: bool) -> None:
     """Show what fills the cache, and why reads miss.
 
     There is a row for each family of similar keys, with the largest first.
     """
     from memglass.views import keys as view
 
-    show(target.fetch(report.fetch), partial(view.render, everything=everything), as_json)
+    families = nodes.merged(report.fetch, report.merge)
+    show(families, partial(view.render, everything=everything), as_json)

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import click
 
 from memglass.client import Client, ClientError
-from memglass.commands.options import opens_pool
+from memglass.commands.options import json_option, opens_pool
 from memglass.pool import Pool, interleave
 
 T = TypeVar("T")
@@ -88,4 +88,4 @@ def asks_nodes(command: Callable[..., None]) -> Callable[..., None]:
         if nodes.failed:
             sys.exit(1)
 
-    return click.option("--json", "as_json", is_flag=True, help="Print JSON.")(run)
+    return json_option(run)

@@ -23,6 +23,7 @@ T = TypeVar("T")
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 escaped_option = click.option(
     "--escaped", "-e", is_flag=True, help="Read %XX as one byte, the way that memglass prints keys."
 )
@@ -104,9 +105,13 @@ def opens_pool(command: Callable[..., None]) -> Callable[..., None]:
                     password()
             command(pool, **own)
 
+    return connection_options(run)
+
+
+def connection_options(command: Callable[..., None]) -> Callable[..., None]:
     for option in reversed(CONNECTION_OPTIONS):
-        option(run)
-    return run
+        option(command)
+    return command
 
 
 def connects(command: Callable[..., None]) -> Callable[..., None]:
@@ -119,7 +124,7 @@ def connects(command: Callable[..., None]) -> Callable[..., None]:
             raise click.UsageError("this command takes one server")
         command(pool.targets[0], **own)
 
-    return click.option("--json", "as_json", is_flag=True, help="Print JSON.")(run)
+    return json_option(run)
 
 
 @contextmanager

@@ -1,11 +1,18 @@
 """A key's state and its history."""
 
+import heapq
+import re
+import time
 from base64 import b64encode
+from collections.abc import Mapping
 
 from msgspec import Struct, field, structs
 
+from memglass import _core
 from memglass.client import Client
 from memglass.events import StoreEvent
+
+SIMILAR_KEYS = 3  # As many as one server suggests.
 
 
 class Item(Struct, frozen=True):
@@ -40,8 +47,76 @@ class Explanation(Struct, frozen=True):
     history: list[StoreEvent] = field(default_factory=list)  # Oldest first.
 
 
+class NodeEvent(StoreEvent, frozen=True, kw_only=True):
+    """An event in a history that spans several nodes."""
+
+    server: str
+
+
+def node_of(event: StoreEvent) -> str | None:
+    return event.server if isinstance(event, NodeEvent) else None
+
+
 def fetch(client: Client, key: bytes) -> Explanation:
     lines = client.listing(b"explain %b b" % b64encode(key))
     state = client.decode(next(lines, b"END"), b"KEY", Explanation)
     history = [client.decode(line, b"EVENT", StoreEvent) for line in lines]
     return structs.replace(state, history=history)
+
+
+def fetch_presence(client: Client, key: bytes) -> Explanation:
+    """All that memcached can say. Unlike a read, `me` changes nothing."""
+    # memcached 1.6.45 heeds the `b` only if another word follows it.
+    spelled = key if re.fullmatch(rb"[!-~\x80-\xff]+", key) else b64encode(key) + b" b b"
+    if (reply := client.ask(b"me " + spelled)) != b"EN":
+        client.body(reply, b"ME")
+    now = time.time()
+    state = "unknown" if reply == b"EN" else "present"
+    return Explanation(_core.as_text(key), state, now, None, None, now, None)
+
+
+def holders(stories: Mapping[str, Explanation]) -> list[str]:
+    """The nodes that have the key, with the latest written first."""
+
+    def written_at(server: str) -> float:
+        return item.written_at if (item := stories[server].item) else 0
+
+    present = (server for server, story in stories.items() if story.state == "present")
+    return sorted(present, key=written_at, reverse=True)
+
+
+def last_seen(stories: Mapping[str, Explanation]) -> list[str]:
+    """The nodes that had the key, with the one that lost it last first."""
+    gone = (
+        server for server, story in stories.items() if story.state not in ("present", "unknown")
+    )
+    return sorted(gone, key=lambda server: stories[server].left_at or 0, reverse=True)
+
+
+def merge(stories: Mapping[str, Explanation]) -> Explanation:
+    """The state on the node that has or last had the key, with the events of all nodes.
+
+    Unless they are all from that node, the events are `NodeEvent`s.
+    """
+    places = holders(stories) or last_seen(stories)
+    told = {server: story.history for server, story in stories.items() if story.history}
+    if set(told) - set(places[:1]):
+        for server, events in told.items():
+            told[server] = [NodeEvent(server=server, **structs.asdict(it)) for it in events]
+    # memcached remembers nothing, which need not cut short what the others remember.
+    keepers = [it for it in stories.values() if it.remembered_since < it.time] or [
+        *stories.values()
+    ]
+    first = stories[places[0]] if places else keepers[0]
+    since = [it.history_since for it in (keepers if told else [first]) if it.history_since]
+    similar = dict.fromkeys(key for story in stories.values() for key in story.similar_keys)
+    return structs.replace(
+        first,
+        time=max(story.time for story in stories.values()),
+        remembered_since=max(story.remembered_since for story in keepers),
+        history_since=max(since, default=None),
+        size_limit=first.size_limit or next(filter(None, (it.size_limit for it in keepers)), None),
+        similar_keys=[] if places else list(similar)[:SIMILAR_KEYS],
+        # Not sorted, since a node's own order is the true one.
+        history=list(heapq.merge(*told.values(), key=lambda event: event.time)),
+    )

@@ -1,8 +1,11 @@
 """What each key family holds, and how well it serves its readers."""
 
+from collections.abc import Sequence
+
 from msgspec import Struct
 
 from memglass.client import Client
+from memglass.reports.merging import added, grouped
 
 
 class FamilyReport(Struct, frozen=True):
@@ -27,3 +30,8 @@ class FamilyReport(Struct, frozen=True):
 def fetch(client: Client) -> list[FamilyReport]:
     """The family that takes the most memory first."""
     return client.records(b"keys", b"FAMILY", FamilyReport)
+
+
+def merge(nodes: Sequence[list[FamilyReport]]) -> list[FamilyReport]:
+    families = map(added, grouped(nodes, lambda family: (family.pattern, family.name)))
+    return sorted(families, key=lambda family: (-family.bytes, -family.hits - family.misses))
