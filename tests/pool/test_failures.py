@@ -1,6 +1,7 @@
 """Each command, in a pool with a dead node, a stopped one, a memcached, or very many nodes."""
 
 import json
+import re
 import signal
 import time
 
@@ -14,10 +15,13 @@ COMMANDS = {
     "ping": len,
     "stats": len,
     "top -n 0.1": lambda top: top["items"],
+    "doctor": lambda groups: groups[0]["count"],
+    "explain k": lambda stories: sum(story["state"] == "present" for story in stories),
+    "keys": lambda families: sum(family["items"] for family in families),
     "clients": lambda writers: sum(writer["open"] for writer in writers) // 2,
 }
 # What memcached has nothing to say to.
-MEMGLASS_ONLY = {"clients"}
+MEMGLASS_ONLY = {"clients", "doctor", "keys"}
 
 each_command = pytest.mark.parametrize("command", COMMANDS)
 
@@ -33,7 +37,8 @@ def fill(nodes):
 def counted(run):
     def count(nodes, command, *args, status=0):
         result = run(nodes, *command.split(), "--json", *args, status=status)
-        return COMMANDS[command](json.loads(result.stdout)), result.stderr
+        said = re.sub(r"memglass: warning: \d+ nodes hold this key.*\n", "", result.stderr)
+        return COMMANDS[command](json.loads(result.stdout)), said
 
     return count
 

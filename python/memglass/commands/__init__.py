@@ -6,11 +6,12 @@ Every server start imports this package, so rich and ssl are loaded only when a 
 
 import click
 
-from memglass.commands import clients, doctor, explain, keys, ping, stats, tail, top
+from memglass.commands import clients, doctor, explain, keys, log, ping, stats, tail, top
 
 COMMANDS: list[click.Command] = [
     explain.command,
     tail.command,
+    log.command,
     doctor.command,
     keys.command,
     top.command,

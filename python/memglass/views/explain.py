@@ -1,11 +1,11 @@
 """How `explain` reads: a key's state, its timeline, and fixes for the findings in it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 import click
 
-from memglass.reports.explain import Explanation
+from memglass.reports.explain import Explanation, node_of
 from memglass.views import units, wording
 from memglass.views.repeats import Stretch, collapse
 
@@ -24,8 +24,12 @@ VERDICTS = {
 
 
 def render(story: Explanation, everything: bool) -> str:
+    return render_under(verdict(story), story, everything)
+
+
+def render_under(heading: Iterable[str], story: Explanation, everything: bool) -> str:
     sections = [
-        verdict(story),
+        heading,
         suggestions(story),
         timeline(story, everything),
         limit(story),
@@ -41,9 +45,9 @@ def when(story: Explanation, moment: float) -> str:
     return f"{stamp} ({units.duration(story.time - moment)} ago)"
 
 
-def verdict(story: Explanation) -> Iterator[str]:
+def verdict(story: Explanation, where: str = "") -> Iterator[str]:
     words, colour = VERDICTS.get(story.state, (story.state, None))
-    yield f"{click.style(story.key, bold=True)} {click.style(words, fg=colour)}"
+    yield f"{click.style(story.key, bold=True)} {click.style(words, fg=colour)}{where}"
     if item := story.item:
         expiry = f"expires in {units.duration(item.ttl)}" if item.ttl else "never expires"
         yield f"  last written by {item.writer or 'unknown'} at {when(story, item.written_at)}"
@@ -79,6 +83,7 @@ def timeline(story: Explanation, everything: bool) -> Iterator[str]:
         chosen = worth_showing(stretches)
     shown = [event for index in chosen for event in stretches[index].last_round]
     writers = max(len(event.writer or "-") for event in shown)
+    nodes = max(len(node_of(event) or "") for event in shown)
     ops = max(len(event.op) for event in shown)
     outcomes = max(len(event.outcome) for event in shown)
     day = units.local_time(story.time).date()
@@ -92,8 +97,9 @@ def timeline(story: Explanation, everything: bool) -> Iterator[str]:
                 if (date := units.local_time(event.time).date()) != day:
                     day = date
                     yield click.style(str(day), bold=True)
+                node = f"{node_of(event):{nodes}}  " if nodes else ""
                 yield (
-                    f"{units.clock(event.time)}  {event.writer or '-':{writers}}  "
+                    f"{units.clock(event.time)}  {node}{event.writer or '-':{writers}}  "
                     f"{event.op:{ops}}  {wording.outcome(event, outcomes)}  {wording.detail(event)}"
                 ).rstrip()
                 yield from wording.warnings(event)

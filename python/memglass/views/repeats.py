@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from memglass.events import StoreEvent
+from memglass.reports.explain import node_of
 
 # Enough for two writers in turn, or for a fill, a touch and an expiry.
 LONGEST_CYCLE = 3
@@ -50,5 +51,5 @@ def likeness(event: StoreEvent) -> object:
     ttl = None if event.op in ("incr", "decr", "append", "prepend") else event.ttl
     # Who overwrote or removed a value matters. Who counted, filled or failed does not.
     overwrites = event.op in OVERWRITES and event.outcome in ("stored", "deleted")
-    what = event.op, event.outcome, event.reason, event.findings
+    what = node_of(event), event.op, event.outcome, event.reason, event.findings
     return event.writer if overwrites else None, what, event.flags, ttl, event.value
