@@ -70,7 +70,7 @@ def test_in_less_memory_the_hottest_items_stay(make_server, make_wire, path):
     assert all(wire.get(key) for key in hot * 3)
     server.stop()
 
-    wire = make_wire(make_server(snapshot=path, memory="4m"))
+    wire = make_wire(make_server(snapshot=path, memory="4m", compression=False))
     assert 2000 < wire.stat("curr_items") < 4200
     assert all(wire.get(key) for key in hot)
 

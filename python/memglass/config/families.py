@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from typing import Any
 
 from memglass import _core
 from memglass.errors import ConfigError
@@ -31,7 +32,7 @@ def checked_name(name: object, origin: str) -> str:
 
 
 def checked_patterns(patterns: object, origin: str) -> list[str]:
-    listed = list(patterns) if isinstance(patterns, list | tuple) else [patterns]
+    listed: list[Any] = list(patterns) if isinstance(patterns, list | tuple) else [patterns]
     if not listed:
         raise ConfigError(f'{origin} needs at least one key pattern, such as "cart:*"')
     for pattern in listed:

@@ -98,6 +98,7 @@ class Config(Table, frozen=True, kw_only=True):
     max_item_size: Size = Size(MIB)
     evictions: bool = True
     eviction: Literal["learned", "lru"] = "learned"
+    compression: bool = True
     cas: bool = True
 
     threads: Annotated[int, Meta(ge=1, le=256)] = 4

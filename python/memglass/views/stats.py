@@ -34,6 +34,15 @@ def traffic(received: float, sent: float) -> str:
     return f"{units.size(received)} in, {units.size(sent)} out"
 
 
+def compression(count: Counter[str]) -> str:
+    saved = units.size(count["compression_saved_bytes"])
+    return (
+        f"{count['compressed_items']:,} items, {saved} saved;"
+        f" {count['compression_attempts']:,} values tried, {count['decompressions']:,} reads"
+        f" decompressed, {units.size(count['dictionary_bytes'])} of dictionaries"
+    )
+
+
 def summary(count: Counter[str]) -> Iterator[tuple[str, str]]:
     def listed(**labels: str) -> str:
         return ", ".join(
@@ -50,6 +59,8 @@ def summary(count: Counter[str]) -> Iterator[tuple[str, str]]:
         "Items",
         listed(curr_items="now", evictions="evicted", expired_unfetched="expired unread"),
     )
+    if count["compression_attempts"]:
+        yield "Compression", compression(count)
     yield "Reads", f"{listed(get_hits='hit', get_misses='missed')}, hit ratio {hit_ratio}"
     yield "Writes", listed(cmd_set="sent", total_items="stored", cas_badval="lost a cas race")
     yield (

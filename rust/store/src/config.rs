@@ -34,6 +34,8 @@ pub struct Config {
     pub evictions: bool,
     /// Which items go first.
     pub eviction: Eviction,
+    /// Whether cold values are compressed once memory is full.
+    pub compression: bool,
     /// The families that have names, in order, each with its patterns.
     #[serde(deserialize_with = "named_patterns")]
     pub families: Vec<(String, Vec<Pattern>)>,
@@ -101,6 +103,7 @@ impl Default for Config {
             threads: 4,
             evictions: true,
             eviction: Eviction::Learned,
+            compression: true,
             families: Vec::new(),
             cas: true,
             track_sizes: false,

@@ -23,11 +23,13 @@ pub struct Labelling {
     spent_until_ms: u64,
     /// While items are being relabelled: the next page, and the matcher that their labels are from.
     relabelling: Option<(usize, Arc<Matcher>)>,
+    /// Families that have gone, until the compressor has heard of it.
+    pub retired: Vec<FamilyId>,
 }
 
 impl Labelling {
     pub fn new(learner: Learner, model: Option<Arc<Model>>) -> Self {
-        Self { learner, model, spent_until_ms: 0, relabelling: None }
+        Self { learner, model, spent_until_ms: 0, relabelling: None, retired: Vec::new() }
     }
 
     pub fn matcher(&self) -> Arc<Matcher> {
@@ -82,6 +84,8 @@ impl Labelling {
                 .iter()
                 .for_each(|&id| *shard.counters.family(id) = FamilyCounters::default());
         }
+        self.retired
+            .extend(before.families().map(|(id, _)| id).filter(|&id| matcher.family(id).is_none()));
         self.relabelling =
             Some((0, self.relabelling.take().map_or(before, |(_, earlier)| earlier)));
     }
@@ -122,6 +126,8 @@ pub fn family_stats(shards: &Shards, matcher: &Matcher, now: Now) -> Vec<FamilyS
         family: matcher.family(id).cloned(),
         items: 0,
         bytes: 0,
+        compressed_items: 0,
+        saved_bytes: 0,
         counters: FamilyCounters::default(),
     };
     let mut rows: Vec<_> = ids().map(new_row).collect();
@@ -132,6 +138,8 @@ pub fn family_stats(shards: &Shards, matcher: &Matcher, now: Now) -> Vec<FamilyS
             let held = shard.table.inventory().by_family[id.index()];
             row.items += held.items;
             row.bytes += held.bytes;
+            row.compressed_items += held.compressed_items;
+            row.saved_bytes += held.saved_bytes;
             row.counters += shard.counters.family(id);
         }
     });

@@ -7,6 +7,8 @@
 #![warn(missing_docs)]
 
 mod client;
+mod codec;
+mod compression;
 mod config;
 mod departures;
 mod eviction;
@@ -47,7 +49,7 @@ pub use ops::{
 pub use prefetch::PREFETCH_BATCH;
 pub use scan::Cursor;
 pub use snapshot::{Loaded, SNAPSHOT_MAGIC, SnapshotError};
-pub use stats::{ClassStats, Stats};
+pub use stats::{ClassStats, CompressionStats, LibraryStats, Stats};
 pub use store::Store;
 pub use table::{CLASS_COUNT, Class, Item, fits};
 pub use time::{Deadline, Now};

@@ -82,6 +82,10 @@ impl Shard {
         Some(head)
     }
 
+    pub fn may_evict(&self) -> bool {
+        self.evictions_enabled
+    }
+
     /// The token that clients see.
     pub fn cas_of(&self, item: Item) -> u64 {
         self.visible_cas(item.header.cas)
@@ -161,7 +165,11 @@ impl Shard {
                 break;
             }
         }
-        Some(self.table.insert(key, header, value))
+        let head = self.table.insert(key, header, value);
+        if self.table.needs_compressing() {
+            self.classifier.signal.raise();
+        }
+        Some(head)
     }
 
     /// Gives the item of an absent key its family, and the uses that the key had before it left.

@@ -12,6 +12,7 @@ use crate::flushes::Flushes;
 use crate::key::Key;
 use crate::memory::Pool;
 use crate::shard::Shard;
+use crate::signal::Signal;
 use crate::time::{Deadline, Now};
 
 /// Keeps each lock on cache lines of its own.
@@ -24,6 +25,9 @@ pub struct Shards {
     locks: Box<[Lock]>,
     pub market: Arc<Market>,
     pub pool: Arc<Pool>,
+    /// Wakes the thread that does the background work.
+    pub signal: Arc<Signal>,
+    flush_count: AtomicU64,
     /// When the pending flush fires, and who asked for it.
     flush_due_ms: AtomicU64,
     flush_requester: parking_lot::Mutex<Origin>,
@@ -31,11 +35,18 @@ pub struct Shards {
 }
 
 impl Shards {
-    pub fn new(shards: Vec<Shard>, pool: Arc<Pool>, market: Arc<Market>) -> Self {
+    pub fn new(
+        shards: Vec<Shard>,
+        pool: Arc<Pool>,
+        market: Arc<Market>,
+        signal: Arc<Signal>,
+    ) -> Self {
         Self {
             market,
             locks: shards.into_iter().map(|shard| Lock(Mutex::new(shard))).collect(),
             pool,
+            signal,
+            flush_count: AtomicU64::new(0),
             flush_due_ms: AtomicU64::new(u64::MAX),
             flush_requester: Origin::NOBODY.into(),
             flushes: Default::default(),
@@ -85,7 +96,17 @@ impl Shards {
     /// Runs an operation on a key's shard, and then frees as many pages as it has overdrawn.
     #[inline]
     pub fn operate<R>(&self, key: Key, now: Now, operation: impl FnOnce(&mut Shard) -> R) -> R {
-        let (result, growth) = self.with_growth(self.number_of(&key), now, operation);
+        self.operate_on(self.number_of(&key), now, operation)
+    }
+
+    #[inline]
+    pub fn operate_on<R>(
+        &self,
+        number: usize,
+        now: Now,
+        operation: impl FnOnce(&mut Shard) -> R,
+    ) -> R {
+        let (result, growth) = self.with_growth(number, now, operation);
         let mut owed = growth;
         while owed > 0
             && self.pool.balance() < 0
@@ -139,6 +160,11 @@ impl Shards {
         }
     }
 
+    /// How many flushes have fired.
+    pub fn flush_count(&self) -> u64 {
+        self.flush_count.load(Relaxed)
+    }
+
     /// When the pending flush fires, in monotonic milliseconds.
     pub fn pending_flush_ms(&self) -> Option<u64> {
         Some(self.flush_due_ms.load(Relaxed)).filter(|&ms| ms != u64::MAX)
@@ -168,6 +194,8 @@ impl Shards {
         let record =
             announce(shards, Record::new(Op::FlushAll, Outcome::Flushed, origin, now.unix_us));
         self.flushes.lock().note(record, now);
+        self.flush_count.fetch_add(1, Relaxed);
+        self.signal.raise();
         for shard in shards {
             shard.flush(now);
             shard.table.settle();

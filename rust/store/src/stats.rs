@@ -41,6 +41,8 @@ pub struct ClassStats {
 pub struct Counters {
     classes: [ClassStats; CLASS_COUNT],
     families: [FamilyCounters; FamilyId::COUNT],
+    pub compressions: u64,
+    pub decompressions: u64,
     pub total_items: u64,
     pub failed_writes: [u64; Reason::ALL.len()],
     pub findings: [u64; Finding::ALL.len()],
@@ -51,6 +53,8 @@ impl Default for Counters {
         Self {
             classes: [ClassStats::default(); _],
             families: [FamilyCounters::default(); _],
+            compressions: 0,
+            decompressions: 0,
             total_items: 0,
             failed_writes: [0; _],
             findings: [0; _],
@@ -99,6 +103,32 @@ impl Counters {
     }
 }
 
+/// What the dictionaries cost.
+#[derive(Clone, Copy, Default)]
+pub struct LibraryStats {
+    /// How many there are.
+    pub dictionaries: usize,
+    /// The memory that they take.
+    pub bytes: usize,
+    /// How many have been trained.
+    pub trainings: u64,
+}
+
+/// What compression saves and costs.
+#[derive(Clone, Copy, Default)]
+pub struct CompressionStats {
+    /// Items that are stored compressed.
+    pub items: u64,
+    /// How much more memory they would take otherwise.
+    pub saved_bytes: u64,
+    /// Values that compressing was tried on.
+    pub attempts: u64,
+    /// Reads that had to decompress their value.
+    pub decompressions: u64,
+    /// The dictionaries.
+    pub library: LibraryStats,
+}
+
 /// The figures of the whole store.
 pub struct Stats {
     /// By the index of a class.
@@ -109,6 +139,8 @@ pub struct Stats {
     pub failed_writes: [u64; Reason::ALL.len()],
     /// Events, by the number of a `Finding` that they show.
     pub findings: [u64; Finding::ALL.len()],
+    /// What compression saves and costs.
+    pub compression: CompressionStats,
     /// The memory that the index takes.
     pub index_bytes: u64,
     /// The memory that the history takes.
@@ -127,6 +159,7 @@ impl Stats {
             total_items,
             failed_writes,
             findings,
+            compression: CompressionStats::default(),
             index_bytes: 0,
             history_bytes: 0,
             oldest_idle_seconds: 0,
@@ -150,6 +183,8 @@ impl Stats {
             total.out_of_memory += class.out_of_memory;
         }
         self.total_items += shard.total_items;
+        self.compression.attempts += shard.compressions;
+        self.compression.decompressions += shard.decompressions;
         self.failed_writes.iter_mut().zip(shard.failed_writes).for_each(|(total, n)| *total += n);
         self.add_findings(shard.findings);
     }
@@ -165,6 +200,8 @@ impl Stats {
                 (inventory.by_class[class.index()], table.occupancy(class));
             total.items += held.items;
             total.bytes += held.bytes;
+            self.compression.items += held.compressed_items;
+            self.compression.saved_bytes += held.saved_bytes;
             total.pages += pages as u64;
             total.free_chunks += free_chunks as u64;
         }

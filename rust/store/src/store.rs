@@ -12,6 +12,7 @@ use memglass_journal::{
 use parking_lot::{Mutex, MutexGuard};
 
 use crate::client::Call;
+use crate::compression::Compressor;
 use crate::config::{Config, ConfigError, Eviction};
 use crate::departures::Departures;
 use crate::eviction::{Market, Model, Policy};
@@ -29,7 +30,7 @@ use crate::shards::Shards;
 use crate::shares::{self, GROSS_PAGE_BYTES, Shares};
 use crate::signal::Signal;
 use crate::snapshot::{self, Loaded, SnapshotError};
-use crate::stats::{Counters, Stats};
+use crate::stats::{Counters, LibraryStats, Stats};
 use crate::table::Table;
 use crate::time::{Deadline, Now};
 use crate::{prefetch, upkeep};
@@ -47,7 +48,9 @@ pub struct Store {
     memory_bytes: Mutex<usize>,
     labelling: Mutex<Labelling>,
     checkup: Mutex<Checkup>,
-    signal: Arc<Signal>,
+    compressor: Mutex<Compressor>,
+    /// A copy, since the compressor can be busy for longer than a report should wait.
+    library_stats: Mutex<LibraryStats>,
 }
 
 impl Store {
@@ -66,7 +69,7 @@ impl Store {
         let new_shard = |number| {
             let policy = Policy::new(number, model.clone(), market.clone());
             let classifier = Classifier::new(learner.matcher(), count, signal.clone());
-            let table = Table::new(pool.clone(), hasher.clone(), policy, config.track_sizes)?;
+            let table = Table::new(pool.clone(), hasher.clone(), policy, &config)?;
             let keys = config.history_keys.clone();
             let history = History::new(shares.history_bytes_per_shard, keys, now.unix_us);
             let journal = Journal::new(number, history, config.value_bytes);
@@ -76,10 +79,11 @@ impl Store {
         let shards =
             (0..count).map(new_shard).collect::<Option<_>>().ok_or(ConfigError::NoMemory)?;
         Ok(Self {
-            shards: Shards::new(shards, pool, market),
+            shards: Shards::new(shards, pool, market, signal),
             labelling: Labelling::new(learner, model).into(),
             checkup: Mutex::default(),
-            signal,
+            compressor: Compressor::new().into(),
+            library_stats: Mutex::default(),
             hasher,
             writers: Arc::default(),
             memory_bytes: config.memory_bytes.into(),
@@ -117,7 +121,9 @@ impl Store {
         out: &mut Output,
         answer: impl FnOnce(&mut Output, &Hit),
     ) -> Fetched {
-        self.shards.operate(key, call.now, |shard| ops::fetch(shard, key, fetch, call, out, answer))
+        ops::read(&self.shards, key, call.now, out, |shard, out| {
+            ops::fetch(shard, key, fetch, call, out, answer)
+        })
     }
 
     /// Stores a value.
@@ -210,7 +216,7 @@ impl Store {
     /// Replaces the named families.
     pub fn set_families(&self, named: Vec<(String, Vec<Pattern>)>) {
         self.labelling.lock().set_named(&self.shards, named);
-        self.signal.raise();
+        self.shards.signal.raise();
     }
 
     /// The sum over all shards. Sizes cost more to add up, so they come only if asked for.
@@ -221,6 +227,7 @@ impl Store {
             total.add_contents(&shard.table, now);
             total.history_bytes += shard.journal.history.bytes() as u64;
         });
+        total.compression.library = *self.library_stats.lock();
         total.add_findings(self.checkup.lock().onsets);
         total
     }
@@ -296,6 +303,7 @@ impl Store {
     /// Does a little of the work that makes the cache hold more of the right items: learning
     /// families and relabelling. False if there was none. One thread should call it continually.
     pub fn optimize(&self, now: Now) -> bool {
+        self.shards.signal.lower();
         let mut labelling = self.labelling.lock();
         let worked = labelling.step(&self.shards, now);
         // A report may be waiting for it.
@@ -303,14 +311,25 @@ impl Store {
         worked
     }
 
-    /// Returns when there may be new work for `optimize`, on `wake`, or after `timeout`.
+    /// Compresses a few cold values, if memory is nearly full. False if there was nothing to do.
+    /// The thread that calls `optimize` should call this in turn with it.
+    pub fn compress(&self, now: Now) -> bool {
+        let retired = std::mem::take(&mut self.labelling.lock().retired);
+        let mut compressor = self.compressor.lock();
+        retired.into_iter().for_each(|family| compressor.forget(family, &self.shards));
+        let worked = self.config.compression && compressor.step(&self.shards, now);
+        *self.library_stats.lock() = compressor.stats();
+        worked
+    }
+
+    /// Returns when there may be new work for those two, on `wake`, or after `timeout`.
     pub fn wait_for_work(&self, timeout: Duration) {
-        self.signal.wait(timeout);
+        self.shards.signal.wait(timeout);
     }
 
     /// Ends a wait for work.
     pub fn wake(&self) {
-        self.signal.raise();
+        self.shards.signal.raise();
     }
 
     // Snapshots
@@ -329,13 +348,17 @@ impl Store {
     ) -> Result<Loaded, SnapshotError> {
         let Self { shards, hasher, writers, config, .. } = self;
         let max_item_bytes = config.max_item_bytes;
-        snapshot::Loader { shards, hasher, writers, max_item_bytes, now }.load(file, max_age_ms)
+        let compress = &|| self.compress(now);
+        let learn_families = &|| self.labelling.lock().catch_up(shards, usize::MAX);
+        snapshot::Loader { shards, hasher, writers, max_item_bytes, now, learn_families, compress }
+            .load(file, max_age_ms)
     }
 
     #[cfg(test)]
     pub(crate) fn check_invariants(&self) {
         let shards = self.shards.lock_all();
         let pages: usize = shards.iter().map(|shard| shard.table.check_invariants()).sum();
+        let pages = pages + self.compressor.lock().stats().bytes / PAGE_BYTES;
         assert_eq!(pages, self.shards.pool.pages_charged(), "a page is lost");
     }
 }

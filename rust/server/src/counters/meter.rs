@@ -39,6 +39,8 @@ pub enum Count {
     RejectedConnections,
     AcceptPauses,
     AcceptPauseMicros,
+    /// Time that the background thread has spent compressing.
+    CompressionNanos,
 }
 
 /// Counted for each size class.
@@ -54,7 +56,7 @@ pub enum ClassCount {
     CasBadValue,
 }
 
-const GENERAL: usize = Count::AcceptPauseMicros as usize + 1;
+const GENERAL: usize = Count::CompressionNanos as usize + 1;
 const PER_CLASS: usize = ClassCount::CasBadValue as usize + 1;
 const SLOTS: usize = GENERAL + CLASS_COUNT * PER_CLASS;
 
@@ -137,7 +139,7 @@ impl Meter {
 
 /// Every thread's meter.
 pub struct Meters {
-    /// The workers', then the acceptor's.
+    /// The workers', then the optimizer's and the acceptor's.
     all: Box<[Meter]>,
     /// A reset cannot write to the meters, so it notes what to subtract.
     at_reset: Mutex<[u64; SLOTS]>,
@@ -147,10 +149,10 @@ pub struct Meters {
 pub struct Totals([u64; SLOTS]);
 
 impl Meters {
-    /// A meter for each worker, and one for the acceptor.
+    /// A meter for each worker, and for the two other threads that count.
     pub fn new(workers: usize) -> Self {
         Self {
-            all: (0..=workers).map(|_| Meter::new()).collect(),
+            all: (0..workers + 2).map(|_| Meter::new()).collect(),
             at_reset: Mutex::new([0; SLOTS]),
         }
     }
@@ -158,6 +160,11 @@ impl Meters {
     /// The meter that this worker writes to.
     pub fn of_worker(&self, number: usize) -> &Meter {
         &self.all[number]
+    }
+
+    /// The meter that the optimizer writes to.
+    pub fn of_optimizer(&self) -> &Meter {
+        &self.all[self.all.len() - 2]
     }
 
     /// The meter that the acceptor writes to.

@@ -24,7 +24,6 @@ pub fn report(shared: &Shared, now: Now) -> Fields {
 }
 
 fn push_process(fields: &mut Fields, shared: &Shared, now: Now) {
-    let seconds = |time: Duration| format!("{}.{:06}", time.as_secs(), time.subsec_micros());
     let (user, system) = sys::processor_time();
     push_fields!(fields;
         "pid" => std::process::id(),
@@ -115,6 +114,14 @@ fn push_ours(fields: &mut Fields, shared: &Shared, totals: &Totals, store: &Stat
         "audit_missed" => in_all_queues(|queue| queue.missed),
         "audit_waits" => in_all_queues(|queue| queue.waits),
         "audit_spilled_bytes" => in_all_queues(|queue| queue.spilled_bytes),
+        "compressed_items" => store.compression.items,
+        "compression_saved_bytes" => store.compression.saved_bytes,
+        "compression_attempts" => store.compression.attempts,
+        "compression_seconds" => seconds(Duration::from_nanos(totals.of(Count::CompressionNanos))),
+        "decompressions" => store.compression.decompressions,
+        "dictionaries" => store.compression.library.dictionaries,
+        "dictionary_bytes" => store.compression.library.bytes,
+        "dictionary_trainings" => store.compression.library.trainings,
         "history_bytes" => store.history_bytes,
         "buffer_bytes" => shared.budget.used(),
         "buffer_limit_bytes" => shared.budget.limit(),
@@ -128,4 +135,8 @@ fn push_ours(fields: &mut Fields, shared: &Shared, totals: &Totals, store: &Stat
     for (finding, count) in Finding::ALL.iter().zip(store.findings) {
         push_fields!(fields, "findings_"; finding.name() => count);
     }
+}
+
+fn seconds(time: Duration) -> String {
+    format!("{}.{:06}", time.as_secs(), time.subsec_micros())
 }

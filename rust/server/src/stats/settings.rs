@@ -3,6 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use memglass_protocol::reply::listing::yes_or_no;
+use memglass_store::Eviction;
 
 use super::fields::{Fields, push_fields};
 use crate::peers::Endpoint;
@@ -54,6 +55,11 @@ pub fn report(shared: &Shared) -> Fields {
         "ssl_enabled" => yes_or_no(settings.tls.is_some()),
         "client_flags_size" => size_of::<u32>(),
         "stall_timeout" => settings.stall_timeout.as_secs_f64(),
+        "eviction" => match settings.store.eviction {
+            Eviction::Learned => "learned",
+            Eviction::Lru => "lru",
+        },
+        "compression" => yes_or_no(settings.store.compression),
         "history_percent" => settings.store.history_percent,
     );
     if let Some(tls) = &settings.tls {

@@ -33,6 +33,8 @@ pub struct Profile {
     pub recency: Recency,
     /// The memory that it takes.
     pub bytes: usize,
+    /// The length of its key and value, which compression does not change.
+    pub size: usize,
     pub was_read: bool,
     /// Any number that is fixed for the item and differs between items.
     pub serial: u64,
@@ -48,7 +50,7 @@ impl Cohort {
 
     #[inline]
     pub fn of(item: &Profile) -> Self {
-        let band = ((item.bytes >> 6 | 1).ilog2() as usize / 2).min(SIZE_BANDS - 1);
+        let band = ((item.size >> 6 | 1).ilog2() as usize / 2).min(SIZE_BANDS - 1);
         let kind = item.family.index() * SIZE_BANDS + band;
         Self((kind * Self::USE_COUNTS) as u16 + u16::from(item.recency.uses))
     }

@@ -22,7 +22,7 @@ const OFFER_EPOCHS: u64 = 8;
 const PRICE_MARGIN: Rank = OCTAVE;
 /// Hits are divided by this power of the size. The full size would give a few more hits, but the
 /// large values that it lets go are also the dearest to load again.
-const SIZE_EXPONENT: (Rank, Rank) = (3, 4);
+const SIZE_EXPONENT: (Rank, Rank) = (7, 8);
 /// Lifts an item above all that are ranked on their merits alone.
 const SPARED: Rank = 128 * OCTAVE;
 /// Under every live item, yet apart from an offer that has expired.
@@ -33,6 +33,10 @@ const EXPLORER_SHARE: f32 = 1.0 / 64.0;
 /// Evidence counts half after so many turnovers of memory, or so many uses of each item.
 const HALF_LIFE_TURNOVERS: f64 = 4.0;
 const HALF_LIFE_USES: f64 = 256.0;
+/// An item with this use count is stored plain from a use that comes within the shorter time,
+/// until it has been idle for the longer. The gap keeps it from going to and fro.
+const HOT_USES: u8 = 4;
+const HOT_TICKS: [u32; 2] = [16, 256];
 /// Spells go to the model this many at a time.
 const SPELLS_PER_BATCH: usize = 256;
 
@@ -134,6 +138,11 @@ impl Policy {
         self.stamp()
     }
 
+    /// An item has been compressed, or the reverse.
+    pub fn resize(&mut self, old_bytes: usize, new_bytes: usize) {
+        self.bytes = self.bytes + new_bytes - old_bytes;
+    }
+
     /// Whether a use of an item would tell nothing new. Uses within one tick count as one.
     #[inline]
     pub fn is_current(&self, recency: Recency) -> bool {
@@ -173,6 +182,22 @@ impl Policy {
 
     pub fn epoch(&self) -> u64 {
         self.epoch
+    }
+
+    // Which items stay plain
+
+    /// For an item that is being used now.
+    pub fn is_getting_hot(&self, before: Recency) -> bool {
+        before.uses >= HOT_USES && self.age(before.stamp) < HOT_TICKS[0]
+    }
+
+    pub fn is_still_hot(&self, recency: Recency) -> bool {
+        recency.uses >= HOT_USES && self.age(recency.stamp) < HOT_TICKS[1]
+    }
+
+    /// Whether it is worth looking again at items that were hot at that stamp.
+    pub fn may_have_cooled_since(&self, stamp: u32) -> bool {
+        self.age(stamp) >= HOT_TICKS[1] / 4
     }
 
     // Choosing victims

@@ -21,7 +21,7 @@ struct Sample {
 pub struct Classifier {
     pub matcher: Arc<Matcher>,
     samples: [Sample; 2],
-    signal: Arc<Signal>,
+    pub signal: Arc<Signal>,
 }
 
 impl Classifier {

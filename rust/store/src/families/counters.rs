@@ -77,6 +77,10 @@ pub struct FamilyStats {
     pub items: u64,
     /// The memory that their headers, keys and values take.
     pub bytes: u64,
+    /// Those of its items that are stored compressed.
+    pub compressed_items: u64,
+    /// How much more memory they would take otherwise.
+    pub saved_bytes: u64,
     /// Its traffic.
     pub counters: FamilyCounters,
 }

@@ -45,6 +45,11 @@ impl Pages {
         self.0.iter().flat_map(|extent| &extent.pages).map(|page| &page[..])
     }
 
+    /// Whether they are the very same pages, and not merely equal.
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        self.0.iter().map(Arc::as_ptr).eq(other.0.iter().map(Arc::as_ptr))
+    }
+
     /// Adds pages at the end, without copying them.
     pub(crate) fn append(&mut self, more: Self) {
         for mut extent in more.0 {

@@ -47,6 +47,13 @@ impl Pool {
         self.balance.load(Relaxed)
     }
 
+    /// Whether it is time to compress, so as to be ahead of eviction.
+    #[inline]
+    pub fn is_nearly_full(&self) -> bool {
+        // A small cache needs enough for a first dictionary, and a page for each new size.
+        self.balance() <= (self.limit() / 16).max(32).min(self.limit() / 4) as isize
+    }
+
     /// A negative number of pages is a refund.
     pub fn charge(&self, pages: isize) {
         self.balance.fetch_sub(pages, Relaxed);

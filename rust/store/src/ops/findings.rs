@@ -4,7 +4,7 @@ use memglass_journal::{Case, Finding, Op, Outcome, Reason, Record};
 
 use super::idioms;
 use super::races::{self, Race, Rival, Verdict};
-pub use super::sent::Sent;
+use super::sent::Sent;
 use crate::client::Call;
 use crate::key::Key;
 use crate::readers::Recall;

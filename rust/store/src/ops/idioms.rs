@@ -35,7 +35,8 @@ pub fn is_refresh(old: Item, value: &[u8], now: Now) -> bool {
     DOGPILE_MARKS.iter().any(|mark| contains(start, mark))
         || (value.len() <= MAX_COMPARED_BYTES
             && value.len().abs_diff(old.value_len()) < MAX_TIME_BYTES
-            && differ_in_one_time(&old.value_pieces().collect::<Vec<_>>().concat(), value, now))
+            // Nothing is decompressed under a lock, so a compressed value gets the benefit of the doubt.
+            && (old.is_compressed() || differ_in_one_time(&old.detach().plain(), value, now)))
 }
 
 fn differ_in_one_time(one: &[u8], other: &[u8], now: Now) -> bool {

@@ -2,30 +2,36 @@
 
 use std::ops::{Deref, DerefMut};
 
+use crate::codec::Detached;
+use crate::eviction::Recency;
 use crate::memory::Pages;
 use crate::table::Item;
 
 /// A reply being written. A value's tail is copied in under the shard's lock, but its whole pages
-/// are only shared, so they can be sent or copied after the lock is let go.
+/// are only shared, so they can be sent or copied after the lock is let go. A compressed value
+/// is decompressed into its place then.
 pub struct Output<'a> {
     bytes: &'a mut Vec<u8>,
     /// The longest value that may be added.
     pub(super) room: usize,
     /// Pages that belong at an offset in `bytes`.
     pages: Option<(usize, Pages)>,
+    /// A compressed value that belongs at an offset, and how its item had been used.
+    compressed: Option<(usize, Detached, Recency)>,
 }
 
 impl<'a> Output<'a> {
     /// A reply that goes on at the end of `bytes`, with `room` for a value.
     #[inline]
     pub fn new(bytes: &'a mut Vec<u8>, room: usize) -> Self {
-        Self { bytes, room, pages: None }
+        Self { bytes, room, pages: None, compressed: None }
     }
 
     /// Appends an item's value. A reply has at most one.
     #[inline]
     pub fn push_value(&mut self, item: Item) {
         match item.inline_value() {
+            _ if item.is_compressed() => self.push_compressed(item),
             Some(value) => self.bytes.extend_from_slice(value),
             None => self.push_chained(item),
         }
@@ -34,6 +40,26 @@ impl<'a> Output<'a> {
     fn push_chained(&mut self, item: Item) {
         self.pages = item.pages().map(|pages| (self.bytes.len(), pages.clone()));
         item.tail().for_each(|piece| self.bytes.extend_from_slice(piece));
+    }
+
+    fn push_compressed(&mut self, item: Item) {
+        self.compressed = Some((self.bytes.len(), item.detach(), item.header.recency()));
+    }
+
+    #[inline]
+    pub(super) fn compressed_item(&self) -> Option<Recency> {
+        self.compressed.as_ref().map(|(.., recency)| *recency)
+    }
+
+    /// If the value was compressed, puts it in its place. Returns it in both forms.
+    #[inline]
+    pub(super) fn decompress(&mut self) -> Option<(Detached, &[u8])> {
+        let (start, value, _) = self.compressed.take()?;
+        let (end, after) = (start + value.plain_len(), start..self.bytes.len());
+        self.bytes.resize(end + after.len(), 0);
+        self.bytes.copy_within(after, end);
+        value.decompress_into(&mut self.bytes[start..end]);
+        Some((value, &self.bytes[start..end]))
     }
 
     /// Copies the shared pages into their place in `bytes`.

@@ -1,17 +1,16 @@
 //! set, add, replace, append and prepend, each with an optional CAS condition.
 
-use std::sync::Arc;
-
 use memglass_journal::{Op, Outcome};
 
-use super::findings::Sent;
-use super::gate::{self, Change, Plan, Version};
+use super::gate::{self, Change, Done, Plan, Version};
+use super::join::Joined;
+use super::sent::Sent;
 use crate::client::Call;
 use crate::key::Key;
-use crate::memory::{Pool, Value};
+use crate::memory::Value;
 use crate::shard::Shard;
 use crate::shards::Shards;
-use crate::table::{Class, Item, Mark, Marks, fits};
+use crate::table::{Class, Handle, Item, Mark, Marks, fits};
 use crate::time::Deadline;
 
 /// What a write does about the key's old value.
@@ -91,40 +90,113 @@ pub fn write(
     max_item_bytes: usize,
     call: &mut Call,
 ) -> Written {
-    let Write { flags, exptime, value, .. } = *write;
-    // Before the lock is taken, since it can be large.
-    let copy = if write.extends() { None } else { Value::copy_of(value, flags, &shards.pool) };
-    let sent = Sent { flags, exptime, size: value.len(), value, has_cas: write.compare.is_some() };
-    let mut joined = Vec::new();
-    let done = shards.operate(key, call.now, |shard| {
-        let old = shard.find_live(key, call.now);
-        let item = old.map(|old| shard.table.item(old));
-        let plan = check_conditions(shard, write, item).and_then(|stale| {
-            let extended = item.filter(|_| write.extends());
-            let flags = extended.map_or(flags, Item::flags);
-            let size = value.len() + extended.map_or(0, Item::value_len);
-            if !fits(max_item_bytes, key.bytes.len(), size, flags) {
-                return Err(Outcome::TooLarge);
-            }
-            let value =
-                if write.extends() { join(write, item, &mut joined, &shards.pool) } else { copy };
-            let inherited = item.filter(|_| write.extends() || stale).map(Item::deadline);
-            Ok(Plan::Store(Version {
-                value: value.ok_or(Outcome::NoMemory)?,
-                keeps_pages: write.mode == Mode::Append,
-                deadline: inherited.unwrap_or_else(|| Deadline::from_exptime(exptime, call.now)),
-                cas: write.new_cas,
-                marks: (Marks::default().with(Mark::BinaryKey, write.binary_key))
-                    .with(Mark::Stale, stale)
-                    .with(Mark::Won, stale && item.is_some_and(Item::is_won)),
-            }))
-        });
-        let change =
-            Change { op: write.op(), sent: Some(sent), plan: plan.unwrap_or_else(Plan::Refuse) };
-        gate::attempt(shard, key, old, change, call)
-    });
-    let (cas, size) = done.facts.map_or((0, value.len()), |item| (item.cas, item.size as usize));
+    let done = if write.extends() {
+        extend(shards, key, write, max_item_bytes, call)
+    } else {
+        // Before the lock is taken, since it can be large.
+        let value = Value::copy_of(write.value, write.flags, &shards.pool);
+        shards.operate(key, call.now, |shard| {
+            let old = shard.find_live(key, call.now);
+            let stale = check(shard, key, write, old, max_item_bytes);
+            commit(shard, key, write, old, stale.map(|stale| (value, stale, false)), call)
+        })
+    };
+    let (cas, size) =
+        done.facts.map_or((0, write.value.len()), |item| (item.cas, item.size as usize));
     Written { outcome: done.outcome, cas, size, class: Class::of_item(key.bytes.len(), size) }
+}
+
+/// An append or prepend. Where joining the values is costly, it is done with the lock let go, and
+/// counts only if the old value is still the same afterwards.
+fn extend(
+    shards: &Shards,
+    key: Key,
+    write: &Write,
+    max_item_bytes: usize,
+    call: &mut Call,
+) -> Done {
+    let is_prepend = write.mode == Mode::Prepend;
+    let (mut joined, mut tries): (Option<Joined>, _) = (None, 0);
+    loop {
+        let prepared = joined.as_ref().map(|it| (it, Value::copy_of(&it.bytes, 0, &shards.pool)));
+        let attempt = shards.operate(key, call.now, |shard| {
+            let old = shard.find_live(key, call.now);
+            let item = old.map(|old| shard.table.item(old));
+            let flags = item.map_or(write.flags, Item::flags);
+            let on_the_spot;
+            let (joined, value) = match (check(shard, key, write, old, max_item_bytes), prepared) {
+                (Err(outcome), _) => return Ok(commit(shard, key, write, old, Err(outcome), call)),
+                (Ok(_), Some(prepared)) if prepared.0.is_based_on(item) => prepared,
+                (Ok(_), _) if Joined::should_let_go(item, write.value, is_prepend, tries) => {
+                    return Err(item.map(Item::detach));
+                }
+                (Ok(_), _) => {
+                    on_the_spot = Joined::new(item.map(Item::detach), write.value, is_prepend);
+                    (&on_the_spot, Value::copy_of(&on_the_spot.bytes, 0, &shards.pool))
+                }
+            };
+            let value = value.map(|value| Value { flags, ..value });
+            Ok(commit(shard, key, write, old, Ok((value, false, joined.keeps_pages)), call))
+        });
+        match attempt {
+            Ok(done) => return done,
+            Err(old) => {
+                (joined, tries) = (Some(Joined::new(old, write.value, is_prepend)), tries + 1)
+            }
+        }
+    }
+}
+
+/// `accepted` has the value unless there was no memory for it, whether the item is to be stale, and
+/// whether the value begins with the old one's pages.
+#[inline]
+fn commit(
+    shard: &mut Shard,
+    key: Key,
+    write: &Write,
+    old: Option<Handle>,
+    accepted: Result<(Option<Value>, bool, bool), Outcome>,
+    call: &mut Call,
+) -> Done {
+    let Write { flags, exptime, value, .. } = *write;
+    let item = old.map(|old| shard.table.item(old));
+    let plan = accepted.and_then(|(value, stale, keeps_pages)| {
+        let inherited = item.filter(|_| write.extends() || stale).map(Item::deadline);
+        Ok(Plan::Store(Version {
+            value: value.ok_or(Outcome::NoMemory)?,
+            keeps_pages,
+            deadline: inherited.unwrap_or_else(|| Deadline::from_exptime(exptime, call.now)),
+            cas: write.new_cas,
+            marks: (Marks::default().with(Mark::BinaryKey, write.binary_key))
+                .with(Mark::Stale, stale)
+                .with(Mark::Won, stale && item.is_some_and(Item::is_won)),
+        }))
+    });
+    let sent = Sent { flags, exptime, size: value.len(), value, has_cas: write.compare.is_some() };
+    let change =
+        Change { op: write.op(), sent: Some(sent), plan: plan.unwrap_or_else(Plan::Refuse) };
+    gate::attempt(shard, key, old, change, call)
+}
+
+/// Whether the write may go ahead, and if so, whether the new item is stale.
+#[inline]
+fn check(
+    shard: &Shard,
+    key: Key,
+    write: &Write,
+    old: Option<Handle>,
+    max_item_bytes: usize,
+) -> Result<bool, Outcome> {
+    let old = old.map(|old| shard.table.item(old));
+    let stale = check_conditions(shard, write, old)?;
+    let extended = old.filter(|_| write.extends());
+    let size = write.value.len() + extended.map_or(0, Item::value_len);
+    let flags = extended.map_or(write.flags, Item::flags);
+    if fits(max_item_bytes, key.bytes.len(), size, flags) {
+        Ok(stale)
+    } else {
+        Err(Outcome::TooLarge)
+    }
 }
 
 /// The conditions of every kind of write. If they hold, returns whether the new item is stale.
@@ -145,20 +217,4 @@ fn check_conditions(shard: &Shard, write: &Write, old: Option<Item>) -> Result<b
         Some(cas) if write.stale_if_older && !write.extends() && is_older(cas) => Ok(true),
         Some(_) => Err(Outcome::Exists),
     }
-}
-
-/// The value after an append or prepend. An append leaves out the old whole pages, which it keeps.
-fn join<'a>(
-    write: &Write,
-    old: Option<Item>,
-    joined: &'a mut Vec<u8>,
-    pool: &Arc<Pool>,
-) -> Option<Value<'a>> {
-    let pieces: Vec<&[u8]> = match old {
-        None => vec![write.value],
-        Some(old) if write.mode == Mode::Append => old.tail().chain([write.value]).collect(),
-        Some(old) => [write.value].into_iter().chain(old.value_pieces()).collect(),
-    };
-    *joined = pieces.concat();
-    Value::copy_of(joined, old.map_or(write.flags, Item::flags), pool)
 }

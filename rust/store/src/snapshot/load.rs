@@ -35,6 +35,9 @@ pub struct Loader<'a> {
     pub writers: &'a Writers,
     pub max_item_bytes: usize,
     pub now: Now,
+    /// The background work, which no other thread does yet. The second is false if it had none.
+    pub learn_families: &'a dyn Fn(),
+    pub compress: &'a dyn Fn() -> bool,
 }
 
 impl Loader<'_> {
@@ -47,6 +50,7 @@ impl Loader<'_> {
 
     /// Adds an item if there is room without evicting.
     fn restore(&self, key: Key, mut header: Header, flags: u32, value: &[u8]) -> bool {
+        while self.shards.pool.is_nearly_full() && (self.compress)() {}
         let layout = Layout::of(key.bytes.len(), flags, value.len());
         self.shards.with(self.shards.number_of(&key), self.now, |shard| {
             header.set_family(shard.classifier.classify(key.bytes));
@@ -105,6 +109,10 @@ impl Loader<'_> {
                 io::copy(&mut (&mut input).take((key_len + value_len) as u64), &mut io::sink())?;
                 false
             };
+            // Early, while there are few items to relabel, and again for keys that come later.
+            if restored && loaded.items >= 256 && loaded.items.is_power_of_two() {
+                (self.learn_families)();
+            }
             *if restored { &mut loaded.items } else { &mut loaded.left_out } += 1;
         }
         if !input.is_at_end()? {

@@ -76,5 +76,9 @@ fn write_item(out: &mut impl Write, item: Item, now: Now) -> io::Result<()> {
     };
     out.write_all(entry.as_bytes())?;
     out.write_all(item.key())?;
-    item.value_pieces().try_for_each(|piece| out.write_all(piece))
+    // A dictionary is never saved, so a file holds only plain values.
+    if item.is_compressed() {
+        return out.write_all(&item.detach().plain());
+    }
+    item.stored_pieces().try_for_each(|piece| out.write_all(piece))
 }

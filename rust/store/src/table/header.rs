@@ -40,6 +40,10 @@ pub enum Mark {
     Filled = 16,
     /// The client's flags are not 0, and so they follow the key.
     Flagged = 32,
+    /// The value is stored compressed.
+    Compressed = 64,
+    /// Compressing it has been tried, in vain.
+    Incompressible = 128,
 }
 
 /// A set of `Mark`s.

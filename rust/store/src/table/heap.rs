@@ -1,32 +1,31 @@
 //! Writing items into chunks and pages, freeing them, moving them, and sampling them.
 
 use fastrand::Rng;
-use slab::Slab;
 use zerocopy::FromBytes;
 
+use super::attachments::{Attachments, Large};
 use super::class::Class;
 use super::handle::Handle;
 use super::header::{Header, Mark};
-use super::item::{Item, Large};
+use super::item::Item;
 use super::layout::{BODY_CAPACITY, Chain, Layout};
 use super::slabs::{Links, Slabs};
 use crate::memory::{PAGE_BYTES, Pages, Value};
 
 pub struct Heap {
     pub slabs: Slabs,
-    /// The whole pages of each item that has any.
-    large: Slab<Large>,
+    pub attachments: Attachments,
     large_pages: usize,
 }
 
 impl Heap {
     pub fn new() -> Self {
-        Self { slabs: Slabs::new(), large: Slab::new(), large_pages: 0 }
+        Self { slabs: Slabs::new(), attachments: Attachments::default(), large_pages: 0 }
     }
 
     #[inline]
     pub fn item(&self, head: Handle) -> Item<'_> {
-        Item::at(head, &self.slabs, &self.large)
+        Item::at(head, &self.slabs, &self.attachments)
     }
 
     /// The pages that large values fill.
@@ -37,7 +36,7 @@ impl Heap {
     /// All the memory held, in pages.
     #[inline]
     pub fn page_count(&self) -> usize {
-        let overhead = self.large.len() * Pages::OVERHEAD_BYTES / PAGE_BYTES;
+        let overhead = self.attachments.large.len() * Pages::OVERHEAD_BYTES / PAGE_BYTES;
         self.slabs.page_count() + self.large_pages + overhead
     }
 
@@ -78,7 +77,7 @@ impl Heap {
         let slot = if value.pages.is_empty() {
             0
         } else {
-            self.large.insert(Large { head, pages: value.pages })
+            self.attachments.large.insert(Large { head, pages: value.pages })
         };
         self.large_pages += layout.whole_pages;
         *self.chain_mut(head) = Chain {
@@ -105,7 +104,7 @@ impl Heap {
             next = self.slabs.links(body).after.some();
             self.slabs.free(body);
         }
-        let pages = slot.map(|slot| self.large.remove(slot).pages).unwrap_or_default();
+        let pages = slot.map(|slot| self.attachments.large.remove(slot).pages).unwrap_or_default();
         self.large_pages -= pages.len() / PAGE_BYTES;
         pages
     }
@@ -114,7 +113,7 @@ impl Heap {
     pub fn move_chunk(&mut self, from: Handle) -> Handle {
         let to = self.slabs.copy_out(from);
         let next_body = if self.slabs.class_of(to).holds_heads() {
-            self.item(to).pages_slot().inspect(|&slot| self.large[slot].head = to);
+            self.item(to).pages_slot().inspect(|&slot| self.attachments.large[slot].head = to);
             self.item(to).first_body()
         } else {
             let Links { before, after } = self.slabs.links(to);
@@ -139,10 +138,12 @@ impl Heap {
         }
         // Whole pages have no way back to their item, so those items are drawn from their own list.
         let large_draws = (size * self.large_pages).div_ceil(self.page_count());
-        let (slots, draws) = (self.large.capacity(), (size - large_draws).max(size / 4));
-        let stride = (self.large.len() / large_draws.max(1)).max(1);
-        let large =
-            (random.usize(..stride)..slots).step_by(stride).filter_map(|slot| self.large.get(slot));
+        let (slots, draws) =
+            (self.attachments.large.capacity(), (size - large_draws).max(size / 4));
+        let stride = (self.attachments.large.len() / large_draws.max(1)).max(1);
+        let large = (random.usize(..stride)..slots)
+            .step_by(stride)
+            .filter_map(|slot| self.attachments.large.get(slot));
         let mut sample: Vec<_> = large.map(|large| (large.head, stride as f32)).collect();
 
         let chunks: Vec<_> = (0..draws).filter_map(|_| slabs.random_chunk(random)).collect();

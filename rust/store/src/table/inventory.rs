@@ -13,13 +13,24 @@ const SIZE_STEP: usize = 32;
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Holding {
     pub items: u64,
+    /// The memory that their headers, keys and values take.
     pub bytes: u64,
+    pub compressed_items: u64,
+    /// How much more they would take if none were compressed.
+    pub saved_bytes: u64,
 }
 
 impl Holding {
-    fn change(&mut self, items: i64, bytes_each: usize) {
-        self.items = self.items.wrapping_add_signed(items);
-        self.bytes = self.bytes.wrapping_add_signed(items * bytes_each as i64);
+    #[inline]
+    fn count(&mut self, item: Item, change: i64) {
+        let add =
+            |total: &mut u64, each: usize| *total = total.wrapping_add_signed(change * each as i64);
+        add(&mut self.items, 1);
+        add(&mut self.bytes, item.stored_bytes());
+        if item.is_compressed() {
+            add(&mut self.compressed_items, 1);
+            add(&mut self.saved_bytes, item.total_bytes().saturating_sub(item.stored_bytes()));
+        }
     }
 }
 
@@ -43,8 +54,8 @@ impl Inventory {
     /// Counts an item in (`change` 1) or out (-1).
     #[inline]
     pub(super) fn count(&mut self, item: Item, change: i64) {
-        self.by_class[item.class().index()].change(change, item.total_bytes());
-        self.by_family[item.header.family().index()].change(change, item.total_bytes());
+        self.by_class[item.class().index()].count(item, change);
+        self.by_family[item.header.family().index()].count(item, change);
         if let Some(sizes) = &mut self.by_size {
             let size = item.total_bytes().next_multiple_of(SIZE_STEP);
             let count = sizes.entry(size).or_default();

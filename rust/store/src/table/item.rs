@@ -1,28 +1,31 @@
 //! Reading a stored item.
 
-use slab::Slab;
+use std::ops::RangeInclusive;
+
 use zerocopy::FromBytes;
 
+use super::attachments::Attachments;
 use super::class::Class;
 use super::handle::Handle;
 use super::header::{Header, Mark};
 use super::layout::{BODY_CAPACITY, Chain, Layout};
 use super::slabs::{Links, Slabs};
+use crate::codec::{Detached, Prefix};
 use crate::eviction::Profile;
 use crate::memory::{PAGE_BYTES, Pages};
 use crate::time::{Deadline, Now};
 
-/// The whole pages of an item.
-pub struct Large {
-    pub head: Handle,
-    pub pages: Pages,
-}
+/// A shorter value would not shrink by a size class, and a longer one would hold a worker up.
+const COMPRESSIBLE_LENGTHS: RangeInclusive<usize> = 64..=1 << 20;
 
-/// A stored item, borrowed from its locked shard.
+const _: () = assert!(*COMPRESSIBLE_LENGTHS.end() <= Prefix::MAX_PLAIN_LEN);
+
+/// A stored item, borrowed from its locked shard. Its public sizes are those of the value that the
+/// client sent, even if it is compressed.
 #[derive(Clone, Copy)]
 pub struct Item<'a> {
     slabs: &'a Slabs,
-    large: &'a Slab<Large>,
+    attachments: &'a Attachments,
     pub(crate) header: &'a Header,
     /// From the key to the end of the page.
     rest: &'a [u8],
@@ -30,9 +33,9 @@ pub struct Item<'a> {
 
 impl<'a> Item<'a> {
     #[inline]
-    pub(super) fn at(head: Handle, slabs: &'a Slabs, large: &'a Slab<Large>) -> Self {
+    pub(super) fn at(head: Handle, slabs: &'a Slabs, attachments: &'a Attachments) -> Self {
         let (header, rest) = Header::ref_from_prefix(slabs.bytes(head)).expect("a whole chunk");
-        Self { slabs, large, header, rest }
+        Self { slabs, attachments, header, rest }
     }
 
     /// The key.
@@ -44,7 +47,7 @@ impl<'a> Item<'a> {
     /// The length of the value.
     #[inline]
     pub fn value_len(self) -> usize {
-        self.header.inline_len().unwrap_or_else(|| self.chain().value_len as usize)
+        if self.is_compressed() { self.compressed_prefix().plain_len() } else { self.stored_len() }
     }
 
     /// The client's flags.
@@ -95,7 +98,47 @@ impl<'a> Item<'a> {
         Class::of_item(self.header.key_len.into(), self.value_len())
     }
 
-    /// The value, if it is in one piece.
+    /// The memory that its header, key and value take.
+    #[inline]
+    pub(crate) fn stored_bytes(self) -> usize {
+        Header::BYTES + usize::from(self.header.key_len) + self.stored_len()
+    }
+
+    #[inline]
+    pub(crate) fn is_compressed(self) -> bool {
+        self.header.is(Mark::Compressed)
+    }
+
+    pub(crate) fn is_of_compressible_size(self) -> bool {
+        COMPRESSIBLE_LENGTHS.contains(&self.value_len())
+    }
+
+    /// The id of its dictionary, or 0.
+    #[inline]
+    pub(super) fn dictionary_id(self) -> u8 {
+        if self.is_compressed() { self.compressed_prefix().dictionary() } else { 0 }
+    }
+
+    /// A copy of the stored value that outlives the lock. Whole pages are only shared.
+    pub(crate) fn detach(self) -> Detached {
+        let mut tail = Vec::with_capacity(self.stored_len() % PAGE_BYTES);
+        self.tail().for_each(|piece| tail.extend_from_slice(piece));
+        Detached {
+            pages: self.pages().cloned().unwrap_or_default(),
+            tail,
+            prefix: self.is_compressed().then(|| self.compressed_prefix()),
+            dictionary: self.attachments.dictionary(self.dictionary_id()).cloned(),
+        }
+    }
+
+    /// Whether the stored value is still the one that was detached.
+    pub(crate) fn is_stored_as(self, copy: &Detached) -> bool {
+        self.is_compressed() == copy.prefix.is_some()
+            && self.pages().map_or(copy.pages.is_empty(), |pages| pages.is(&copy.pages))
+            && are_equal(self.tail(), &copy.tail)
+    }
+
+    /// The stored value, if it is in one piece.
     #[inline]
     pub(crate) fn inline_value(self) -> Option<&'a [u8]> {
         Some(&self.rest[self.header.prefix_len()..][..self.header.inline_len()?])
@@ -103,23 +146,25 @@ impl<'a> Item<'a> {
 
     /// The value as memcached reads a counter: its first word, which may have a plus sign.
     pub(crate) fn counter(self) -> Option<u64> {
+        self.header.inline_len().filter(|_| !self.is_compressed())?;
         let mut words = (self.inline_value()?.trim_ascii_start())
             .split(|&byte| byte.is_ascii_whitespace() || byte == 0);
         str::from_utf8(words.next()?).ok()?.parse().ok()
     }
 
-    /// The value's whole pages, if it has any.
+    /// The stored value's whole pages, if it has any.
     pub(crate) fn pages(self) -> Option<&'a Pages> {
-        self.pages_slot().map(|slot| &self.large[slot].pages)
+        self.pages_slot().map(|slot| &self.attachments.large[slot].pages)
     }
 
-    /// The value after its whole pages.
+    /// The stored value after its whole pages.
     pub(crate) fn tail(self) -> impl Iterator<Item = &'a [u8]> {
         let first = self.inline_value().unwrap_or_else(|| {
             let start = self.header.prefix_len() + size_of::<Chain>();
             &self.rest[start..][..self.layout().bytes_in_head]
         });
-        let (mut body, mut left) = (self.first_body(), self.value_len() % PAGE_BYTES - first.len());
+        let (mut body, mut left) =
+            (self.first_body(), self.stored_len() % PAGE_BYTES - first.len());
         std::iter::once(first).chain(std::iter::from_fn(move || {
             let (chunk, len) = (body?, left.min(BODY_CAPACITY));
             (body, left) = (self.slabs.links(chunk).after.some(), left - len);
@@ -128,18 +173,20 @@ impl<'a> Item<'a> {
         }))
     }
 
-    pub(crate) fn value_pieces(self) -> impl Iterator<Item = &'a [u8]> {
+    pub(crate) fn stored_pieces(self) -> impl Iterator<Item = &'a [u8]> {
         self.pages().into_iter().flat_map(Pages::slices).chain(self.tail())
     }
 
-    pub(crate) fn value_is(self, mut value: &[u8]) -> bool {
-        self.value_len() == value.len()
-            && self.value_pieces().all(|piece| value.split_off(..piece.len()) == Some(piece))
+    pub(crate) fn value_is(self, value: &[u8]) -> bool {
+        if self.is_compressed() {
+            return self.compressed_prefix().describes(value);
+        }
+        self.stored_len() == value.len() && are_equal(self.stored_pieces(), value)
     }
 
     #[inline(always)]
     pub(crate) fn layout(self) -> Layout {
-        Layout::after(self.header.prefix_len(), self.value_len())
+        Layout::after(self.header.prefix_len(), self.stored_len())
     }
 
     /// What eviction judges it by.
@@ -149,6 +196,7 @@ impl<'a> Item<'a> {
             family: self.header.family(),
             recency: self.header.recency(),
             bytes: self.layout().footprint(),
+            size: usize::from(self.header.key_len) + self.value_len(),
             was_read: self.was_fetched(),
             serial: self.header.cas,
         }
@@ -159,10 +207,34 @@ impl<'a> Item<'a> {
     }
 
     pub(super) fn pages_slot(self) -> Option<usize> {
-        (self.value_len() >= PAGE_BYTES).then(|| self.chain().pages_slot as usize)
+        (self.stored_len() >= PAGE_BYTES).then(|| self.chain().pages_slot as usize)
+    }
+
+    #[inline]
+    fn stored_len(self) -> usize {
+        self.header.inline_len().unwrap_or_else(|| self.chain().value_len as usize)
+    }
+
+    #[inline]
+    fn compressed_prefix(self) -> Prefix {
+        if let Some(value) = self.inline_value() {
+            return Prefix::read_from_prefix(value).expect("a whole prefix").0;
+        }
+        self.chained_prefix()
+    }
+
+    /// It may begin among the head's odd bytes, and end in a body.
+    fn chained_prefix(self) -> Prefix {
+        let mut bytes = [0; size_of::<Prefix>()];
+        bytes.iter_mut().zip(self.stored_pieces().flatten()).for_each(|(to, from)| *to = *from);
+        zerocopy::transmute!(bytes)
     }
 
     fn chain(self) -> Chain {
         Chain::read_from_prefix(&self.rest[self.header.prefix_len()..]).expect("a whole chunk").0
     }
+}
+
+fn are_equal<'a>(mut pieces: impl Iterator<Item = &'a [u8]>, mut whole: &[u8]) -> bool {
+    pieces.all(|piece| whole.split_off(..piece.len()) == Some(piece)) && whole.is_empty()
 }

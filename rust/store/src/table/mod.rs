@@ -1,5 +1,8 @@
 //! One shard's items: where they lie, how they are found, and which goes first.
 
+mod attachments;
+mod backlog;
+mod candidate;
 mod class;
 mod hand;
 mod handle;
@@ -13,6 +16,7 @@ mod slabs;
 #[expect(clippy::module_inception, reason = "the other modules are its private parts")]
 mod table;
 
+pub use candidate::{Candidate, Form};
 pub use class::{CLASS_COUNT, Class};
 pub use handle::Handle;
 pub use header::{Header, Mark, Marks};

@@ -1,12 +1,14 @@
 //! The heap, the index and the eviction order, kept in agreement behind one type.
 //!
-//! Every item enters through `insert` or `overwrite` and leaves through `remove`, so whatever
-//! counts items stands there. A handle is good until the next `remove` of it, or `compact`.
+//! Every item passes `enter` and `leave`, so whatever counts items stands there. A handle is good
+//! until its item is removed or converted, or the next `compact`.
 
 use std::sync::Arc;
 
 use memglass_families::FamilyId;
 
+use super::backlog::Backlog;
+use super::candidate::{Candidate, Form};
 use super::class::Class;
 use super::hand::Hand;
 use super::handle::Handle;
@@ -16,10 +18,15 @@ use super::index::Index;
 use super::inventory::Inventory;
 use super::item::Item;
 use super::layout::Layout;
+use crate::codec::Detached;
+use crate::config::Config;
 use crate::eviction::{Policy, Recency};
 use crate::key::{Key, KeyHasher};
 use crate::memory::{Lines, Pages, Pool, Value};
 use crate::time::{Deadline, Now};
+
+/// The compressor gets about this much in one hold of the lock.
+const BATCH_BYTES: usize = 256 << 10;
 
 /// In this order, so that what a hit reads shares cache lines with the lock.
 #[repr(C)]
@@ -34,6 +41,7 @@ pub struct Table {
     hand: Hand,
     hasher: KeyHasher,
     pool: Arc<Pool>,
+    backlog: Backlog,
     inventory: Inventory,
 }
 
@@ -43,7 +51,7 @@ impl Table {
         pool: Arc<Pool>,
         hasher: KeyHasher,
         policy: Policy,
-        track_sizes: bool,
+        config: &Config,
     ) -> Option<Self> {
         let mut first_page = Vec::new();
         pool.take(1, &mut first_page);
@@ -56,7 +64,8 @@ impl Table {
             hand: Hand::new(hasher.key(&[]).hash),
             hasher,
             pool,
-            inventory: Inventory::new(track_sizes),
+            inventory: Inventory::new(config.track_sizes),
+            backlog: Backlog::new(config.compression),
         };
         table.settle();
         Some(table)
@@ -138,7 +147,7 @@ impl Table {
         header.set_recency(Recency { stamp: self.policy.stamp_at_age(age), uses });
         let head = self.heap.add(header, key.bytes, value);
         self.index.insert(key.hash, head);
-        self.inventory.count(self.heap.item(head), 1);
+        self.enter(head);
         head
     }
 
@@ -147,16 +156,14 @@ impl Table {
         let old = self.heap.item(head);
         header
             .set_recency(Recency { stamp: self.policy.renew(&old.profile()), ..header.recency() });
-        self.inventory.count(old, -1);
+        self.leave(head);
         self.heap.write(head, header, key.bytes, value);
-        self.inventory.count(self.heap.item(head), 1);
+        self.enter(head);
     }
 
     /// Returns the item's whole pages.
     pub fn remove(&mut self, head: Handle, hash: u64) -> Pages {
-        if !self.is_flushed(head) {
-            self.inventory.count(self.heap.item(head), -1);
-        }
+        self.leave(head);
         self.index.remove(hash, head);
         self.policy.release(&self.heap.item(head).profile());
         let pages = self.heap.free(head);
@@ -169,7 +176,24 @@ impl Table {
     pub fn flush_through(&mut self, ms: u64) {
         self.flushed_through_ms = ms;
         self.inventory.clear();
+        self.heap.attachments.release_all_dictionaries();
         self.heap.slabs.sweep_every_page();
+    }
+
+    #[inline]
+    fn enter(&mut self, head: Handle) {
+        self.inventory.count(self.heap.item(head), 1);
+        self.offer_for_compression(head);
+    }
+
+    /// A flushed item has left with its flush.
+    #[inline]
+    fn leave(&mut self, head: Handle) {
+        if !self.is_flushed(head) {
+            let item = self.heap.item(head);
+            self.inventory.count(item, -1);
+            self.heap.attachments.release_dictionary(item.dictionary_id());
+        }
     }
 
     // Changing an item in place
@@ -222,7 +246,7 @@ impl Table {
             if item.header.family() != family && !self.is_flushed(head) {
                 self.inventory.count(item, -1);
                 self.heap.slabs.header_mut(head).set_family(family);
-                self.inventory.count(self.heap.item(head), 1);
+                self.enter(head);
             }
         }
         page < self.page_numbers()
@@ -278,6 +302,7 @@ impl Table {
             if self.heap.slabs.class_of(to).holds_heads() {
                 self.index.replace(self.hash_of(to), from, to);
                 self.schedule_sweep(to);
+                self.offer_for_compression(to);
             }
         }
         self.heap.slabs.remove_page(page);
@@ -337,6 +362,88 @@ impl Table {
         Some(hash)
     }
 
+    // Compression
+
+    /// Whether the compressor has work here that memory is short enough for.
+    #[inline]
+    pub fn needs_compressing(&self) -> bool {
+        !self.backlog.is_empty() && self.pool.is_nearly_full()
+    }
+
+    /// Copies of the cold, plain items on one page, and of those that use the dictionary `to_free`.
+    /// `None` if no page is due.
+    pub fn take_candidates(&mut self, to_free: Option<u8>, now: Now) -> Option<Vec<Candidate>> {
+        let page = self.backlog.take(&self.policy)?;
+        let (mut batch, mut bytes, mut has_hot_items) = (Vec::new(), 0, false);
+        for head in self.heap.slabs.heads_on(page) {
+            let item = self.heap.item(head);
+            // A counter stays plain, so that incr never has to decompress.
+            let is_wanted = self.backlog.wants(item) && item.counter().is_none();
+            if self.is_dead(head, now) || !(is_wanted || to_free == Some(item.dictionary_id())) {
+                continue;
+            }
+            if is_wanted && self.policy.is_still_hot(item.header.recency()) {
+                has_hot_items = true;
+            } else if bytes >= BATCH_BYTES {
+                self.backlog.add(page);
+                break;
+            } else {
+                bytes += item.value_len();
+                batch.push(Candidate::of(item, self.hash_of(head)));
+            }
+        }
+        if has_hot_items {
+            self.backlog.postpone(page);
+        }
+        Some(batch)
+    }
+
+    /// The key's item, if it is still stored as `copy` and has not been flushed.
+    pub fn find_unchanged(&self, key: Key, copy: &Detached) -> Option<Handle> {
+        self.find(key).filter(|&head| !self.is_flushed(head) && self.item(head).is_stored_as(copy))
+    }
+
+    /// Stores the same value in another form, and keeps all else. It overdraws the pool if need be.
+    /// It does nothing if the system has no memory.
+    pub fn convert(&mut self, head: Handle, key: Key, mut value: Value, form: &Form) {
+        let old = self.heap.item(head);
+        let (mut header, old_layout) = (*old.header, old.layout());
+        value.flags = old.flags();
+        let layout = Layout::of(key.bytes.len(), value.flags, value.len());
+        if !self.reserve(key.hash, layout) {
+            return;
+        }
+        header.set(Mark::Compressed, matches!(form, Form::Compressed(_)));
+        if let Form::Compressed(Some(dictionary)) = form {
+            self.heap.attachments.retain_dictionary(dictionary);
+        }
+        let new = self.heap.add(header, key.bytes, value);
+        self.index.replace(key.hash, head, new);
+        self.policy.resize(old_layout.footprint(), layout.footprint());
+        self.leave(head);
+        self.heap.free(head);
+        self.enter(new);
+    }
+
+    pub fn give_up_on(&mut self, head: Handle) {
+        self.set_mark(head, Mark::Incompressible, true);
+    }
+
+    pub fn set_worth_compressing(&mut self, family: FamilyId, worth: bool) {
+        self.backlog.wanted[family.index()] = worth;
+    }
+
+    pub fn review_every_page(&mut self) {
+        (0..self.page_numbers()).for_each(|page| self.backlog.add(page));
+    }
+
+    #[inline]
+    fn offer_for_compression(&mut self, head: Handle) {
+        if self.backlog.wants(self.heap.item(head)) {
+            self.backlog.add(head.page());
+        }
+    }
+
     // Statistics
 
     pub fn inventory(&self) -> &Inventory {
@@ -387,7 +494,7 @@ impl Table {
                 Some(head),
                 "an item is not indexed"
             );
-            assert_eq!(item.value_pieces().map(<[u8]>::len).sum::<usize>(), item.value_len());
+            assert!(self.is_flushed(head) || item.value_is(&item.detach().plain()));
             inventory.count(item, (!self.is_flushed(head)).into());
             footprint += item.layout().footprint();
         }

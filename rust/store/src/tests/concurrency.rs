@@ -1,4 +1,4 @@
-//! Threads that share one store while it evicts, sweeps and changes size.
+//! Threads that share one store while it evicts, compresses, relabels and changes size.
 //!
 //! Each key has one writer, who knows what it must hold unless it was evicted. Everyone else can
 //! still tell a whole value from a torn one, and a newer one from an older.
@@ -22,12 +22,10 @@ fn key_name(owner: u32, number: u32) -> String {
 fn value_of(key: &str, version: u32) -> Vec<u8> {
     let mut random = Rng::with_seed(version.into());
     let len = if random.u8(..50) == 0 { random.usize(..200_000) } else { random.usize(..3000) };
-    let mut value = Vec::with_capacity(len + 100);
-    while value.len() < len {
-        value.extend(
-            format!(r#"{{"key":"{key}","status":"in stock","count":{}}},"#, random.u8(..)).bytes(),
-        );
-    }
+    // Its kind changes as the versions go up, so dictionaries are trained again.
+    let mut value = [key.as_bytes(), &compression::record(version / 8000, version)].concat();
+    value = value.repeat(len / value.len() + 1);
+    value.truncate(len);
     value
 }
 
@@ -82,6 +80,18 @@ fn no_thread_sees_a_torn_or_outdated_value() {
                     std::thread::sleep(std::time::Duration::from_millis(20));
                 }
             });
+            scope.spawn(|| {
+                for round in (1..).take_while(|_| !done.load(Relaxed)) {
+                    if round % 300 == 0 {
+                        let named =
+                            vec![Pattern::new(format!("*:{}:*", round / 300 % 4).as_bytes())];
+                        store.set_families(vec![(format!("named{}", round / 300 % 7), named)]);
+                    }
+                    if !(store.optimize(START) | store.compress(START)) {
+                        store.wait_for_work(std::time::Duration::from_millis(1));
+                    }
+                }
+            });
             let workers: Vec<_> =
                 (0..THREADS).map(|own| scope.spawn(move || work(store, own, seed))).collect();
             let results: Vec<_> = workers.into_iter().map(|worker| worker.join()).collect();
@@ -89,6 +99,7 @@ fn no_thread_sees_a_torn_or_outdated_value() {
             assert!(results.iter().all(Result::is_ok), "seed {seed}");
         });
         store.check_invariants();
-        assert!(store.stats(START, false).sum(|class| class.evicted) > 1000);
+        let stats = store.stats(START, false);
+        assert!(stats.sum(|class| class.evicted) > 100 && stats.compression.decompressions > 0);
     }
 }

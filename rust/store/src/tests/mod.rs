@@ -1,5 +1,6 @@
 //! Tests of the store as a whole, on virtual time.
 
+mod compression;
 mod concurrency;
 mod eviction;
 mod explain;
@@ -92,7 +93,7 @@ impl Cache {
 
     /// Does what the server's background thread would.
     fn optimize(&mut self) {
-        while self.store.optimize(self.now) {}
+        while self.store.optimize(self.now) | self.store.compress(self.now) {}
     }
 
     fn item_count(&self) -> u64 {

@@ -30,6 +30,8 @@ struct Trial {
     keys: u32,
     /// The sizes in use drift, which is what makes pages move between classes.
     typical_bytes: usize,
+    /// So do the contents, and the keys' shape, which makes for new dictionaries and families.
+    kind: u32,
 }
 
 impl Trial {
@@ -57,6 +59,7 @@ impl Trial {
             noise,
             keys,
             typical_bytes: 8,
+            kind: 0,
         }
     }
 
@@ -65,7 +68,12 @@ impl Trial {
         for step in 0..steps {
             let number = self.random.u32(1..=self.keys);
             let number = self.random.u32(..number);
-            let key = format!("{number:0width$}", width = number as usize % 40).into_bytes();
+            let key = format!(
+                "{}:{number:0width$}",
+                ["a", "b:c", "d", "e.f", "g"][(number % 2 + self.kind / 6) as usize % 5],
+                width = number as usize % 40
+            )
+            .into_bytes();
             match self.random.u32(..100) {
                 0..55 => self.write(&key),
                 55..80 => self.fetch(&key),
@@ -73,14 +81,22 @@ impl Trial {
                 87..94 => self.adjust(&key),
                 _ => self.now_and_then(),
             }
+            // A few steps at a time, so that requests meet the background work half done.
+            if self.random.u8(..8) == 0 {
+                self.cache.store.optimize(self.cache.now);
+                self.cache.store.compress(self.cache.now);
+            }
             self.follow_evictions();
             if step % (steps / 25) == 0 {
+                self.kind += 1;
                 self.typical_bytes = 1 << self.random.u32(2..14);
                 self.audit();
             }
         }
         self.audit();
-        self.cache.store.stats(self.cache.now, false).sum(|class| class.evicted)
+        let stats = self.cache.store.stats(self.cache.now, false);
+        assert!(stats.compression.decompressions > 100 && stats.compression.library.trainings > 1);
+        stats.sum(|class| class.evicted)
     }
 
     fn live(&self, key: &[u8]) -> Option<Entry> {
@@ -104,6 +120,10 @@ impl Trial {
             _ => self.random.usize(..2 * self.typical_bytes),
         };
         let mut value = self.noise[self.random.usize(..MAX_ITEM_BYTES)..][..len].to_vec();
+        if self.random.bool() {
+            let text = compression::record(self.kind, self.random.u32(..));
+            value.iter_mut().zip(text.iter().cycle()).for_each(|(byte, text)| *byte = *text);
+        }
         // So that it is no counter.
         value.iter_mut().take(1).for_each(|first| *first = b'x');
         value
@@ -232,7 +252,7 @@ impl Trial {
         let (mut cursor, mut seen) = (Some(Cursor::default()), 0);
         while let Some(from) = cursor {
             cursor = store.scan(from, now, |hit| {
-                assert!(hit.item.value_is(&self.model[hit.item.key()].value));
+                assert!(hit.item.detach().plain() == self.model[hit.item.key()].value);
                 seen += 1;
             });
         }
