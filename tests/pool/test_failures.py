@@ -21,7 +21,7 @@ COMMANDS = {
     "clients": lambda writers: sum(writer["open"] for writer in writers) // 2,
 }
 # What memcached has nothing to say to.
-MEMGLASS_ONLY = {"clients", "doctor", "keys"}
+MEMGLASS_ONLY = {"doctor", "keys"}
 
 each_command = pytest.mark.parametrize("command", COMMANDS)
 

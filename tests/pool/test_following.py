@@ -9,6 +9,8 @@ import subprocess
 
 import pytest
 
+from memglass.reports import watch
+from memglass.reports.tail import Gap
 from serve.helpers import COMMAND
 from support.process import Process, wait_until
 
@@ -67,8 +69,37 @@ def test_tail_starts_without_a_stopped_node_and_memcached(
     tail.wait_for_log(f"{mortal}: no answer within 0.7 s")
     node.wire.set("k", "v")
     tail.wait_for_log("stored")
-    assert f"{real_memcached} is left out" in tail.log
+    assert tail.log.startswith("Following * on 2 nodes.")
     assert tail.stop(signal.SIGINT) == 1
+
+
+def test_tail_follows_memcached_too(make_node, real_memcached, follow):
+    tail = follow([make_node(), real_memcached], "k:*", "--reads", "--json")
+    wire = real_memcached.wire
+    wire.set("other", "v")
+    wire.set("k:é%", "abc", exptime=60)
+    wire.ask("add k:é% 0 0 1\r\nx")
+    wire.get("k:é%")
+    wire.get("k:2")
+    tail.wait_for_log('"k:2".*\n')
+    events = list(map(json.loads, tail.log.splitlines()[1:]))
+    # memcached reports the lookup before a store as a read.
+    events = [it for it in events[:-2] if it["op"] != "get"] + events[-2:]
+    assert [(it["op"], it["key"], it["outcome"], it["size"]) for it in events] == [
+        ("set", "k:é%25", "stored", 3),
+        ("add", "k:é%25", "not_stored", 1),
+        ("get", "k:é%25", "hit", 3),
+        ("get", "k:2", "miss", None),
+    ]
+    assert events[0]["ttl"] in (59, 60)
+    assert tail.stop(signal.SIGINT) == 0
+
+
+def test_the_lines_of_memcached():
+    deleted = watch.entry("ts=1700000000.42 gid=7 type=deleted key=a%3Ab cmd=md clsid=1 size=5")
+    assert (deleted.time, deleted.op, deleted.key) == (1700000000.000042, "delete", "a:b")
+    assert watch.entry("skipped=12") == Gap(12)
+    assert watch.entry("ts=1700000000.42 gid=8 type=conn_new rip=127.0.0.1") is None
 
 
 def test_top_shows_which_node_is_down(make_node, mortal, cleanup):

@@ -13,4 +13,4 @@ def command(nodes: Nodes, as_json: bool) -> None:
     """Show who holds connections, and who keeps opening new ones."""
     from memglass.views import clients as view
 
-    show(nodes.merged(report.fetch, report.merge), view.render, as_json)
+    show(nodes.merged(report.fetch, report.merge, report.fetch_open), view.render, as_json)

@@ -82,5 +82,5 @@ def command(
         if lines.late_lines:
             late = units.counted(lines.late_lines, "line")
             click.echo(f"memglass: note: {late} came too late to be put in time order", err=True)
-        if not found and any(file.start for file in files):
-            click.echo(f"No event matches. {view.span(files)}", err=True)
+        if not found and not all(file.failure for file in files):
+            click.echo(view.nothing_found(files), err=True)

@@ -9,6 +9,7 @@ from memglass.client import printable
 from memglass.commands.nodes import Nodes, asks_nodes
 from memglass.commands.options import escaped_option, key_bytes, show
 from memglass.reports import tail as report
+from memglass.reports import watch
 from memglass.views import tail as view
 from memglass.views import units
 
@@ -25,7 +26,10 @@ def command(nodes: Nodes, as_json: bool, pattern: str, reads: bool, escaped: boo
     """
     wanted = key_bytes(pattern, escaped) or b"*"
     with suppress(KeyboardInterrupt):
-        streams = nodes.each(partial(report.follow, pattern=wanted, reads=reads))
+        streams = nodes.each(
+            partial(report.follow, pattern=wanted, reads=reads),
+            partial(watch.follow, pattern=wanted, reads=reads),
+        )
         where = units.counted(len(streams), "node") if nodes.several else next(iter(streams))
         click.echo(f"Following {printable(wanted)} on {where}. Ctrl-C stops.", err=True)
         width = max(map(len, streams))

@@ -28,11 +28,12 @@ def name(usage: WriterUsage) -> str:
 
 
 def per_connection(usage: WriterUsage) -> float:
-    return usage.requests / usage.opened
+    return usage.requests / max(usage.opened, 1)
 
 
 def troubles(usage: WriterUsage) -> Iterator[str]:
-    little_used = per_connection(usage) <= FEW_REQUESTS
+    # Of its connections to memcached, only the open ones are known.
+    little_used = usage.opened >= usage.open and per_connection(usage) <= FEW_REQUESTS
     average = f"with an average of {round(per_connection(usage), 1):g} requests for each"
     if usage.open >= MANY_CONNECTIONS:
         leak = f"{name(usage)} may be leaking connections: it holds {usage.open:,} open"

@@ -40,10 +40,12 @@ def as_json(_file: LogFile, line: bytes) -> str:
     return text if text.isprintable() else json.dumps(json.loads(text))
 
 
-def span(files: Sequence[LogFile]) -> str:
-    start = min(file.start for file in files if file.start)
+def nothing_found(files: Sequence[LogFile]) -> str:
+    start = min((file.start for file in files if file.start), default=None)
+    if start is None:
+        return "The logs hold no events."
     end = max(file.position for file in files)
-    return f"The logs run from {stamp(start)} to {stamp(end)}."
+    return f"No event matches. The logs run from {stamp(start)} to {stamp(end)}."
 
 
 def stamp(unix_time: float) -> str:
