@@ -8,6 +8,8 @@ from prometheus_client.parser import text_string_to_metric_families
 from memglass.metric_families import exposition
 from memglass.views import units
 from support import binary
+from support.process import wait_until
+from support.records import product
 
 NAMED = {"carts": ["cart:*", "basket:*"], "pages": ["page:*"]}
 named = pytest.mark.memglass(families=NAMED)
@@ -54,7 +56,7 @@ def test_it_finds_the_unread_exports_that_fill_the_memory(wire, wire_of, familie
     ]
 
 
-@pytest.mark.memglass(families=NAMED, memory="4m")
+@pytest.mark.memglass(families=NAMED, memory="4m", eviction="lru", compression=False)
 def test_each_miss_has_its_reason(cache, wire, evict, families, run):
     wire.set("cart:flushed", "x")
     wire.ask("flush_all")
@@ -95,6 +97,18 @@ def test_a_value_counts_as_read_once_however_it_is_used(wire, families):
     counts = {name: (row["writes"], row["writes_read"]) for name, row in families().items()}
 
     assert counts == {"pages": (11, 10), "carts": (10, 10)}
+
+
+@pytest.mark.memglass(families={"products": ["product:*"]}, memory="4m")
+def test_compression_is_shown_for_a_family(wire, families, run):
+    for number in range(5000):
+        wire.set(f"product:{number}", product(number))
+    wait_until(lambda: families()["products"]["compressed_items"] > 1000)
+
+    products = families()["products"]
+
+    assert products["saved_bytes"] > products["compressed_items"] * 300
+    assert float(re.search(r"compressed ([\d.]+)x", run("keys"))[1]) > 1
 
 
 @named

@@ -15,6 +15,8 @@ class FamilyReport(Struct, frozen=True):
     name: str | None
     items: int
     bytes: int
+    compressed_items: int
+    saved_bytes: int
     hits: int
     misses: int
     miss_reasons: dict[str, int]

@@ -77,6 +77,8 @@ def figures(family: FamilyReport) -> list[str]:
 def fate(family: FamilyReport, memory: int) -> Iterator[str]:
     if family.bytes >= NOTABLE_SHARE * memory > 0:
         yield f"{percent(family.bytes, memory)} of memory"
+    if family.compressed_items:
+        yield f"compressed {1 + family.saved_bytes / family.bytes:.1f}x"
     if family.writes:
         yield authors(family)
         yield f"{percent(max(family.writes - family.writes_read, 0), family.writes)} never read"
