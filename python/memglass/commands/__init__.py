@@ -6,7 +6,7 @@ Every server start imports this package, so rich and ssl are loaded only when a 
 
 import click
 
-from memglass.commands import clients, doctor, explain, keys, log, ping, stats, tail, top
+from memglass.commands import clients, doctor, explain, keys, log, ping, size, stats, tail, top
 
 COMMANDS: list[click.Command] = [
     explain.command,
@@ -14,6 +14,7 @@ COMMANDS: list[click.Command] = [
     log.command,
     doctor.command,
     keys.command,
+    size.command,
     top.command,
     clients.command,
     stats.command,

@@ -12,6 +12,7 @@ mod explain;
 mod keys;
 mod redact;
 mod similar;
+mod size;
 mod text;
 mod top;
 
@@ -21,5 +22,6 @@ pub use event::EventEncoder;
 pub use explain::{KeyReport, explain};
 pub use keys::{FamilyReport, keys};
 pub use redact::Redaction;
+pub use size::{SizeReport, size};
 pub use text::Text;
 pub use top::{Busiest, Top, top};

@@ -50,6 +50,8 @@ pub enum Admin<'a> {
     Top,
     /// `keys`.
     Keys,
+    /// `size`.
+    Size,
     /// `clients`.
     Clients,
     /// `tail`. The frame's key is the pattern.

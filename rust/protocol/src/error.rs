@@ -116,6 +116,7 @@ errors! {
     DOCTOR_FORBIDDEN: Denied = "CLIENT_ERROR doctor not allowed";
     TOP_FORBIDDEN: Denied = "CLIENT_ERROR top not allowed";
     KEYS_FORBIDDEN: Denied = "CLIENT_ERROR keys not allowed";
+    SIZE_FORBIDDEN: Denied = "CLIENT_ERROR size not allowed";
     CLIENTS_FORBIDDEN: Denied = "CLIENT_ERROR clients not allowed";
     CACHEDUMP_FORBIDDEN: Denied = "CLIENT_ERROR stats cachedump not allowed";
     DETAIL_FORBIDDEN: Denied = "CLIENT_ERROR stats detail not allowed";

@@ -27,6 +27,8 @@ mod shard;
 mod shards;
 mod shares;
 mod signal;
+mod simulation;
+mod sizing;
 mod snapshot;
 mod stats;
 mod store;
@@ -48,6 +50,7 @@ pub use ops::{
 };
 pub use prefetch::PREFETCH_BATCH;
 pub use scan::Cursor;
+pub use simulation::{CurvePoint, SizeCurve};
 pub use snapshot::{Loaded, SNAPSHOT_MAGIC, SnapshotError};
 pub use stats::{ClassStats, CompressionStats, LibraryStats, Stats};
 pub use store::Store;

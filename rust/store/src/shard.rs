@@ -12,6 +12,7 @@ use crate::key::Key;
 use crate::memory::{Pages, Value, prefetch};
 use crate::readers::Readers;
 use crate::recent::{Crowds, Stamp, Traces};
+use crate::simulation::Tap;
 use crate::stats::Counters;
 use crate::table::{Class, Handle, Header, Item, Layout, Mark, Table};
 use crate::time::{Deadline, Now};
@@ -28,6 +29,7 @@ pub struct Shard {
     pub table: Table,
     cas_enabled: bool,
     evictions_enabled: bool,
+    pub tap: Tap,
     pub classifier: Classifier,
     pub departures: Departures,
     pub readers: Box<Readers>,
@@ -51,12 +53,14 @@ impl Shard {
         journal: Journal,
         departures: Departures,
         classifier: Classifier,
+        tap: Tap,
         config: &Config,
     ) -> Self {
         Self {
             table,
             cas_enabled: config.cas,
             evictions_enabled: config.evictions,
+            tap,
             classifier,
             departures,
             readers: Readers::new(),
@@ -267,6 +271,7 @@ impl Shard {
     pub fn remove(&mut self, head: Handle, hash: u64, departure: Departure, at_ms: u64) {
         let uses = self.table.item(head).header.recency().uses;
         self.table.remove(head, hash);
+        self.tap.loss(hash);
         self.departures.insert(hash, departure, uses, self.table.policy().epoch(), at_ms);
     }
 
@@ -296,6 +301,7 @@ impl Shard {
     }
 
     pub fn flush(&mut self, now: Now) {
+        self.tap.flush(now);
         self.deletes.note_all(Stamp::of(self.journal.next_number()));
         self.latest_write_ms = self.latest_write_ms.max(now.ms);
         let postdated = std::mem::take(&mut self.postdated);

@@ -29,6 +29,8 @@ use crate::shard::Shard;
 use crate::shards::Shards;
 use crate::shares::{self, GROSS_PAGE_BYTES, Shares};
 use crate::signal::Signal;
+use crate::simulation::{Inbox, SizeCurve, Tap};
+use crate::sizing::Sizing;
 use crate::snapshot::{self, Loaded, SnapshotError};
 use crate::stats::{Counters, LibraryStats, Stats};
 use crate::table::Table;
@@ -48,6 +50,7 @@ pub struct Store {
     memory_bytes: Mutex<usize>,
     labelling: Mutex<Labelling>,
     checkup: Mutex<Checkup>,
+    sizing: Mutex<Sizing>,
     compressor: Mutex<Compressor>,
     /// A copy, since the compressor can be busy for longer than a report should wait.
     library_stats: Mutex<LibraryStats>,
@@ -66,6 +69,7 @@ impl Store {
             Eviction::Lru => None,
         };
         let (learner, signal) = (Learner::new(config.families.clone()), Arc::<Signal>::default());
+        let inbox = Arc::new(Inbox::new(signal.clone()));
         let new_shard = |number| {
             let policy = Policy::new(number, model.clone(), market.clone());
             let classifier = Classifier::new(learner.matcher(), count, signal.clone());
@@ -74,7 +78,14 @@ impl Store {
             let history = History::new(shares.history_bytes_per_shard, keys, now.unix_us);
             let journal = Journal::new(number, history, config.value_bytes);
             let departures = Departures::new(shares.departure_bytes_per_shard, now);
-            Some(Shard::new(table, journal, departures, classifier, &config))
+            Some(Shard::new(
+                table,
+                journal,
+                departures,
+                classifier,
+                Tap::new(inbox.clone()),
+                &config,
+            ))
         };
         let shards =
             (0..count).map(new_shard).collect::<Option<_>>().ok_or(ConfigError::NoMemory)?;
@@ -82,6 +93,7 @@ impl Store {
             shards: Shards::new(shards, pool, market, signal),
             labelling: Labelling::new(learner, model).into(),
             checkup: Mutex::default(),
+            sizing: Sizing::new(inbox, &config, now).into(),
             compressor: Compressor::new().into(),
             library_stats: Mutex::default(),
             hasher,
@@ -213,6 +225,12 @@ impl Store {
         labelling.matcher()
     }
 
+    /// The miss ratio that recent reads would have had under other memory limits.
+    pub fn size_curve(&self, now: Now) -> SizeCurve {
+        let memory_bytes = self.memory_bytes();
+        self.sizing.lock().curve(&self.shards, memory_bytes, now)
+    }
+
     /// Replaces the named families.
     pub fn set_families(&self, named: Vec<(String, Vec<Pattern>)>) {
         self.labelling.lock().set_named(&self.shards, named);
@@ -234,6 +252,7 @@ impl Store {
 
     /// Sets the counts of events back to 0, and forgets the findings.
     pub fn reset_stats(&self, now: Now) {
+        self.sizing.lock().reset(&self.shards, now);
         let mut checkup = self.checkup.lock();
         *checkup = Checkup::default();
         self.shards.for_each(now, |shard| {
@@ -300,10 +319,11 @@ impl Store {
         upkeep::shrink(&self.shards, now, proceed);
     }
 
-    /// Does a little of the work that makes the cache hold more of the right items: learning
-    /// families and relabelling. False if there was none. One thread should call it continually.
+    /// Does a little of the background work: simulating other sizes, learning families and
+    /// relabelling. False if no more is due. One thread should call it continually.
     pub fn optimize(&self, now: Now) -> bool {
         self.shards.signal.lower();
+        self.sizing.lock().step(&self.shards, now);
         let mut labelling = self.labelling.lock();
         let worked = labelling.step(&self.shards, now);
         // A report may be waiting for it.

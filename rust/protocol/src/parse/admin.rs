@@ -27,6 +27,7 @@ pub fn parse<'a>(blank: Frame<'a>, name: &[u8], line: Words<'a>) -> Frame<'a> {
             .map(|seconds| Admin::Doctor { seconds }),
         b"top" => Ok(Admin::Top),
         b"keys" => Ok(Admin::Keys),
+        b"size" => Ok(Admin::Size),
         b"clients" => Ok(Admin::Clients),
         b"me" => return keyed(blank, words, Admin::Inspect),
         b"explain" => return keyed(blank, words, Admin::Explain),
@@ -53,7 +54,15 @@ pub fn parse<'a>(blank: Frame<'a>, name: &[u8], line: Words<'a>) -> Frame<'a> {
     };
     let always_answers = matches!(
         name,
-        b"mn" | b"version" | b"stats" | b"watch" | b"doctor" | b"top" | b"keys" | b"clients"
+        b"mn"
+            | b"version"
+            | b"stats"
+            | b"watch"
+            | b"doctor"
+            | b"top"
+            | b"keys"
+            | b"size"
+            | b"clients"
     ) || matches!(admin, Ok(Admin::Dump(..)));
     Frame {
         command: admin.map_or_else(Command::from, Command::Admin),

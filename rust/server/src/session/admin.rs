@@ -61,6 +61,7 @@ impl Turn<'_, '_> {
             }
             Admin::Top => self.report(|out| reports::top(out, shared, now))?,
             Admin::Keys => self.report(|out| reports::keys(out, shared, now))?,
+            Admin::Size => self.report(|out| reports::size(out, shared, now))?,
             Admin::Clients => self.report(|out| reports::clients(out, shared, now))?,
             Admin::MemoryLimit { megabytes } => {
                 self.post_task(Task::SetMemoryLimit((megabytes as usize) << 20), style);

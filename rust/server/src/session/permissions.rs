@@ -16,6 +16,7 @@ pub fn check(admin: Admin, shared: &Shared) -> Result<(), &'static Error> {
         Admin::Doctor { .. } => (settings.allow_dump, error::DOCTOR_FORBIDDEN),
         Admin::Top => (settings.allow_dump, error::TOP_FORBIDDEN),
         Admin::Keys => (settings.allow_dump, error::KEYS_FORBIDDEN),
+        Admin::Size => (settings.allow_dump, error::SIZE_FORBIDDEN),
         Admin::Clients => (settings.allow_dump, error::CLIENTS_FORBIDDEN),
         Admin::Watch(_) => (settings.allow_watch, error::WATCH_FORBIDDEN),
         Admin::Tail { .. } => (settings.allow_watch, error::TAIL_FORBIDDEN),

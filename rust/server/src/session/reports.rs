@@ -28,6 +28,11 @@ pub fn keys(out: &mut Vec<u8>, shared: &Shared, now: Now) {
     reply::end(out);
 }
 
+pub fn size(out: &mut Vec<u8>, shared: &Shared, now: Now) {
+    push_lines(out, "SIZE", [memglass_insight::size(&shared.store, now)]);
+    reply::end(out);
+}
+
 pub fn clients(out: &mut Vec<u8>, shared: &Shared, now: Now) {
     let usage = shared.peers.usage(now);
     push_lines(out, "CLIENT", memglass_insight::clients(usage, &shared.store.writers.names()));

@@ -61,9 +61,16 @@ struct Followed {
 
 impl Model {
     pub fn new() -> Self {
+        Self::following(MAX_ROWS - Cohort::USE_COUNTS)
+    }
+
+    /// One that follows so many cohorts at most.
+    pub fn following(cohorts: usize) -> Self {
         let model = Self {
             rows: (0..Cohort::COUNT).map(|n| ((n % Cohort::USE_COUNTS) as u16).into()).collect(),
-            worth: (0..MAX_ROWS).map(|_| std::array::from_fn(|_| 0.into())).collect(),
+            worth: (0..Cohort::USE_COUNTS + cohorts)
+                .map(|_| std::array::from_fn(|_| 0.into()))
+                .collect(),
             evidence: Mutex::default(),
         };
         (0..Cohort::USE_COUNTS)
@@ -141,7 +148,7 @@ impl Model {
     fn follow(&self, evidence: &mut Evidence, cohort: Cohort) -> Option<usize> {
         self.slot_of(cohort).or_else(|| {
             let row = Some(evidence.cohorts.vacant_key() + Cohort::USE_COUNTS)
-                .filter(|&row| row < MAX_ROWS)?;
+                .filter(|&row| row < self.worth.len())?;
             let lifetimes = Lifetimes::new(evidence.half_lives, evidence.censuses);
             self.publish(row, lifetimes.worth(cohort.uses(), 1.0));
             self.rows[cohort.index()].store(row as u16, Relaxed);

@@ -180,6 +180,10 @@ impl Policy {
         self.items
     }
 
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
     pub fn epoch(&self) -> u64 {
         self.epoch
     }

@@ -129,6 +129,9 @@ pub fn fetch(
         let counters = shard.counters.family(item.header.family());
         counters.hits += 1;
         counters.bytes_sent += item.value_len() as u64;
+        if old_deadline.is_some() {
+            shard.tap.hit(key.hash, item, now);
+        }
         // The one who is to recompute the value builds nothing on it.
         let found = match (wins, fetch.one_of_many) {
             (true, _) => Found::Nothing,
@@ -181,6 +184,7 @@ fn after_miss(
     if !fetch.without_value {
         let family = shard.classifier.classify(key.bytes);
         shard.counters.family(family).misses[miss.reason() as usize] += 1;
+        shard.tap.miss(key.hash, call.now);
         call.client.reads.note(key.hash, Found::Nothing, Stamp::latest(&shard.journal), call.now);
         shard.readers.note(key.hash, call.client.origin.writer, call.now);
     }

@@ -145,6 +145,9 @@ pub fn attempt(
         record.set_dropped_previous();
     }
     record.outcome = outcome;
+    if shard.tap.samples(key.hash) {
+        shard.tap.change(key, &record, head.map(|head| shard.table.item(head)), now);
+    }
     let crowd = sent.map_or(0, |sent| findings::crowd(shard, key, &record, &sent, &verdict));
     report(shard, key, &mut record, shown_value, crowd, call);
     races::remember(shard, key, &record, &verdict, call);

@@ -21,6 +21,7 @@ pub use class::{CLASS_COUNT, Class};
 pub use handle::Handle;
 pub use header::{Header, Mark, Marks};
 pub use index::BUCKETS_PER_SEGMENT;
+pub use inventory::Inventory;
 pub use item::Item;
 pub use layout::{Layout, fits};
 pub use slabs::Slabs;

@@ -1,0 +1,72 @@
+"""How `size` reads: a bar for each memory limit, and a sentence of advice."""
+
+from fractions import Fraction
+
+import click
+
+from memglass.reports.size import Point, Sizing
+from memglass.views import units, wording
+
+BAR_WIDTH = 44
+# Sizes miss alike if they differ by less than this share of all reads, or of the misses.
+NEGLIGIBLE_READS = 0.005
+NEGLIGIBLE_MISSES = 0.05
+# The advice is the least memory that brings this much of what the most would.
+MOST_OF_THE_GAIN = 0.75
+
+
+def render(sizing: Sizing) -> str:
+    reads = units.counted(sizing.reads, "recent read")
+    if not sizing.curve:
+        return wording.paragraph(
+            f"There is too little traffic to tell: {reads}. Ask again after a few thousand more."
+        )
+    pool = f" on {sizing.nodes} nodes" if sizing.nodes > 1 else ""
+    rows = (row(sizing, point) for point in sizing.curve)
+    chart = "\n".join([f"Miss ratio by memory, estimated from {reads}{pool}", "", *rows])
+    return f"{chart}\n\n{wording.paragraph(advice(sizing))}"
+
+
+def row(sizing: Sizing, point: Point) -> str:
+    # On a scale of its own, a ratio of next to nothing would look alarming.
+    longest = max(sizing.curve[0].miss_ratio, 10 * NEGLIGIBLE_READS)
+    bar = "█" * round(BAR_WIDTH * point.miss_ratio / longest)
+    is_now = point.memory == sizing.memory
+    label = "now" if is_now else f"{factor(sizing, point)}x"
+    text = f"{label:>4}  {units.size(point.memory):>10}  {point.miss_ratio:>6.1%}  {bar}".rstrip()
+    return click.style(text, bold=True) if is_now else text
+
+
+def advice(sizing: Sizing) -> str:
+    (now,) = (point for point in sizing.curve if point.memory == sizing.memory)
+    margin = max(NEGLIGIBLE_READS, NEGLIGIBLE_MISSES * now.miss_ratio)
+    gain = now.miss_ratio - sizing.curve[-1].miss_ratio
+    if gain > margin:
+        goal = now.miss_ratio - MOST_OF_THE_GAIN * gain
+        best = next(point for point in sizing.curve if point.miss_ratio <= goal)
+        return (
+            f"More memory would help: {setting(sizing, best)} would cut misses from "
+            f"{now.miss_ratio:.1%} to about {best.miss_ratio:.1%} of reads."
+        )
+    least = next(point for point in sizing.curve if point.miss_ratio <= now.miss_ratio + margin)
+    if least.memory < now.memory:
+        return (
+            f"There is memory to spare: {setting(sizing, least)} would miss about "
+            f"{least.miss_ratio:.1%} of reads, against {now.miss_ratio:.1%} now."
+        )
+    half = sizing.curve[sizing.curve.index(now) - 1]
+    return (
+        "The size is about right: more memory would hardly help, and half as much would "
+        f"raise misses from {now.miss_ratio:.1%} to about {half.miss_ratio:.1%} of reads."
+    )
+
+
+def factor(sizing: Sizing, point: Point) -> Fraction:
+    return Fraction(point.memory, sizing.memory).limit_denominator(4)
+
+
+def setting(sizing: Sizing, point: Point) -> str:
+    if sizing.nodes > 1:
+        return f"{units.size(point.memory)} in all ({factor(sizing, point)}x on each node)"
+    # The least that -m can be is 2.
+    return f"-m {max(-(-point.memory // 2**20), 2)}"

@@ -1,0 +1,40 @@
+//! `size`: the miss ratio that recent traffic would have with less memory, and with more.
+
+use memglass_store::{CurvePoint, Now, Store};
+use serde::Serialize;
+
+/// The estimate. With `reads`, those of several servers can be merged.
+#[derive(Serialize)]
+pub struct SizeReport {
+    memory: usize,
+    miss_ratio: Option<f64>,
+    reads: u64,
+    sample_rate: f64,
+    curve: Vec<Point>,
+}
+
+#[derive(Serialize)]
+struct Point {
+    memory: usize,
+    miss_ratio: f64,
+}
+
+/// The report on recent reads. Its curve is empty if there were too few.
+pub fn size(store: &Store, now: Now) -> SizeReport {
+    let curve = store.size_curve(now);
+    let point = |point: &CurvePoint| Point {
+        memory: point.memory_bytes,
+        miss_ratio: rounded(point.miss_ratio),
+    };
+    SizeReport {
+        memory: curve.memory_bytes,
+        miss_ratio: curve.miss_ratio.map(rounded),
+        reads: curve.reads,
+        sample_rate: curve.sample_rate,
+        curve: curve.points.iter().map(point).collect(),
+    }
+}
+
+fn rounded(ratio: f64) -> f64 {
+    (ratio * 1e4).round() / 1e4
+}
