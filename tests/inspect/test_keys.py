@@ -30,17 +30,17 @@ def test_an_empty_cache(run):
     assert run("keys", "--json") == "[]\n"
 
 
-@pytest.mark.memglass(families={"exports": [":1:export:*"], "html": [":1:product:*:html"]})
 def test_it_finds_the_unread_exports_that_fill_the_memory(wire, wire_of, families, run):
     web = wire_of("web1")
     fill(web, (f":1:product:{n}:html" for n in range(500)), 200)
     fill(wire_of("cron"), (f":1:export:{n}" for n in range(100)), 100_000)
+    assert families()[":1:export:*"]["writers"] == {"cron": 100}
     for number in range(600):
         web.get(f":1:product:{number}:html")
 
     rows = families()
 
-    assert list(rows) == ["exports", "html"]
+    assert list(rows) == [":1:export:*", ":1:product:*:html"]
     exports, products = rows.values()
     assert (exports["items"], products["items"]) == (100, 500)
     assert exports["bytes"] + products["bytes"] == wire.stat("bytes")
@@ -48,9 +48,9 @@ def test_it_finds_the_unread_exports_that_fill_the_memory(wire, wire_of, familie
     output = run("keys", env={"COLUMNS": "80"})
     assert max(map(len, output.splitlines())) <= 80
     assert [" ".join(line.split()) for line in output.splitlines()[1:]] == [
-        "exports (:1:export:*) 100 9.5 MiB 0 - 0 B",
+        ":1:export:* 100 9.5 MiB 0 - 0 B",
         "99% of memory, written by cron, 100% never read",
-        f"html (:1:product:*:html) 500 {products['bytes'] / 1024:.4g} KiB 600 83.3% 97.7 KiB",
+        f":1:product:*:html 500 {products['bytes'] / 1024:.4g} KiB 600 83.3% 97.7 KiB",
         "1% of memory, written by web1, 0% never read",
         "misses: 100% never stored",
     ]

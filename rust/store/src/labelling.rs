@@ -94,8 +94,12 @@ impl Labelling {
     fn relabel(&mut self, shards: &Shards) -> bool {
         let Some((page, before)) = &mut self.relabelling else { return false };
         let relabelled = |mut shard: std::sync::MutexGuard<Shard>| {
-            let Shard { table, classifier, .. } = &mut *shard;
-            table.relabel(*page, |key| classifier.classify(key))
+            let Shard { table, classifier, counters, .. } = &mut *shard;
+            table.relabel(*page, |item| {
+                let family = classifier.classify(item.key());
+                counters.move_write(item, family);
+                family
+            })
         };
         if shards.each().map(relabelled).filter(|&had_the_page| had_the_page).count() > 0 {
             *page += 1;

@@ -83,6 +83,23 @@ impl Counters {
         family.writers.add(item.header.writer, 1);
     }
 
+    /// Moves an item's write to the family that it is about to join. Otherwise a family that was
+    /// written in one burst, before it was learned, would show no writer and no unread share.
+    pub fn move_write(&mut self, item: Item, to: FamilyId) {
+        let from = self.family(item.header.family());
+        if item.header.family() == to || from.writes == 0 {
+            return;
+        }
+        let read = u64::from(item.was_fetched()).min(from.writes_read);
+        from.writes -= 1;
+        from.writes_read -= read;
+        from.writers.remove_one(item.header.writer);
+        let to = self.family(to);
+        to.writes += 1;
+        to.writes_read += read;
+        to.writers.add(item.header.writer, 1);
+    }
+
     pub fn count_expiry(&mut self, item: Item) {
         let family = self.family(item.header.family());
         family.expiries += 1;

@@ -16,7 +16,7 @@ impl MainWriters {
     /// Counts `writes` by one writer.
     #[inline]
     pub fn add(&mut self, writer: WriterId, mut writes: u64) {
-        if let Some(place) = self.writers.iter().position(|&known| known == writer) {
+        if let Some(place) = self.place_of(writer) {
             self.counts[place] += writes;
             return;
         }
@@ -27,6 +27,18 @@ impl MainWriters {
         if writes > 0 {
             (self.writers[weakest], self.counts[weakest]) = (writer, writes);
         }
+    }
+
+    /// Takes back one write.
+    pub fn remove_one(&mut self, writer: WriterId) {
+        if let Some(place) = self.place_of(writer) {
+            self.counts[place] = self.counts[place].saturating_sub(1);
+        }
+    }
+
+    #[inline]
+    fn place_of(&self, writer: WriterId) -> Option<usize> {
+        self.writers.iter().position(|&known| known == writer)
     }
 
     /// Each writer that has a count.

@@ -240,10 +240,14 @@ impl Table {
     }
 
     /// Gives the items of a page the families that `classify` names. False if it is past the last.
-    pub fn relabel(&mut self, page: usize, mut classify: impl FnMut(&[u8]) -> FamilyId) -> bool {
+    pub fn relabel(&mut self, page: usize, mut classify: impl FnMut(Item) -> FamilyId) -> bool {
         for head in self.heads_on(page).collect::<Vec<_>>() {
-            let (item, family) = (self.heap.item(head), classify(self.item(head).key()));
-            if item.header.family() != family && !self.is_flushed(head) {
+            if self.is_flushed(head) {
+                continue;
+            }
+            let item = self.heap.item(head);
+            let family = classify(item);
+            if item.header.family() != family {
                 self.inventory.count(item, -1);
                 self.heap.slabs.header_mut(head).set_family(family);
                 self.enter(head);
