@@ -11,6 +11,7 @@ mod client;
 mod commands;
 mod floor;
 mod held;
+mod log;
 mod machine;
 mod misses;
 mod records;
@@ -51,6 +52,8 @@ enum Command {
     Commands(commands::Options),
     /// Events a second into the audit log, and what a slow plugin costs writers
     Audit(audit::Options),
+    /// How fast `memglass log` searches an audit log
+    Log(log::Options),
     /// How fast memglass saves and loads a snapshot
     Restart(restart::Options),
     /// How the store alone scales from one thread to several
@@ -71,6 +74,7 @@ fn main() -> Result<()> {
         Command::Soak(options) => soak::run(&options),
         Command::Commands(options) => commands::run(&options),
         Command::Audit(options) => audit::run(&options),
+        Command::Log(options) => log::run(&options),
         Command::Restart(options) => restart::run(&options),
         Command::Threads(options) => threads::run(&options),
         Command::Floor(options) => floor::run(&options),

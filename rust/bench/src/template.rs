@@ -116,10 +116,17 @@ impl Memglass {
 
     /// One of its commands, such as `explain KEY`, for the server at `address`.
     pub fn client(&self, words: &str, address: &str) -> Result<Command> {
+        let mut command = self.subcommand(words)?;
+        command.args(["--server", address]);
+        Ok(command)
+    }
+
+    /// One of its commands, with these words alone.
+    pub fn subcommand(&self, words: &str) -> Result<Command> {
         let words = shlex::split(&format!("{} {words}", self.command)).unwrap_or_default();
         let (program, arguments) = words.split_first().context("the command is badly quoted")?;
         let mut command = Command::new(program);
-        command.args(arguments).args(["--server", address]);
+        command.args(arguments);
         Ok(command)
     }
 }
