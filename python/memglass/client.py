@@ -115,11 +115,6 @@ class Target:
     tls: Tls | None = None
     name: str | None = None  # The DNS name that stood for this address and others.
 
-    def fetch(self, report: Callable[["Client"], T]) -> T:
-        """Get one report, on a connection of its own."""
-        with self.connect() as client:
-            return report(client)
-
     def connect(self) -> "Client":
         with self.explaining_failures():
             client = Client(self, self._open_socket())
@@ -189,12 +184,6 @@ class Client:
             socket.socket.shutdown(self._connection, socket.SHUT_RD)
         self._replies.close()
         self._connection.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def log_in_if_asked(self) -> None:
         # A login is spelled as a `set`: a server that needs none would cache the password.

@@ -114,19 +114,6 @@ def connection_options(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
-def connects(command: Callable[..., None]) -> Callable[..., None]:
-    """As `opens_pool`, for a command that asks one server. It gets a `Target` and `as_json`."""
-
-    @opens_pool
-    @functools.wraps(command)
-    def run(pool: Pool, **own: Any) -> None:  # noqa: ANN401
-        if len(pool.targets) > 1:
-            raise click.UsageError("this command takes one server")
-        command(pool.targets[0], **own)
-
-    return json_option(run)
-
-
 @contextmanager
 def ending_cleanly() -> Iterator[None]:
     if os.environ.get("NO_COLOR"):

@@ -7,7 +7,6 @@ import click
 from memglass.commands.nodes import Nodes, asks_nodes
 from memglass.reports import stats as report
 from memglass.views import json
-from memglass.views import nodes as pool_view
 from memglass.views import stats as view
 
 
@@ -17,6 +16,8 @@ from memglass.views import stats as view
 @click.option("--all", "-a", "everything", is_flag=True, help="List every field.")
 def command(nodes: Nodes, as_json: bool, group: str | None, everything: bool) -> None:
     """Sum up the server's counters, or list one group of them."""
+    from memglass.views import nodes as pool_view
+
     results = list(nodes.each(partial(report.fetch, group=group or "")).values())
     stats = results[0]
     if nodes.several and as_json:

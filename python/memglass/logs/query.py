@@ -9,6 +9,9 @@ from memglass.logs.files import LogFile
 from memglass.logs.keys import KeySearch, spellings
 from memglass.logs.lines import Entry, LogGap
 
+# The longest word that only such a line has, since a longer one is found faster.
+FLUSH, GAP = b'"flush_all"', b'"missed"'
+
 
 @dataclass(frozen=True)
 class Query:
@@ -46,13 +49,13 @@ class Query:
         """For the filter that is likely to pass the fewest lines."""
         if self.keys and not self.findings:
             keys = (needle for key in self.keys for needle in key.needles(block))
-            return [*keys, b'"flush_all"', b'"gap"']
+            return [*keys, FLUSH, GAP]
         return self._names
 
     @cached_property
     def _names(self) -> list[bytes] | None:
         names = self.findings or self.writers or self.ops
-        return [it for name in {*names, "gap"} for it in spellings(name)] if names else None
+        return [GAP, *(it for name in names for it in spellings(name))] if names else None
 
 
 def lines_with(needles: Iterable[bytes], block: bytes) -> list[bytes]:
