@@ -97,12 +97,12 @@ def test_nodes_count_by_their_reads():
     assert merge([unused, unused]).miss_ratio is None
 
 
-def test_it_needs_a_login(make_server, make_wire, run_at, tmp_path):
+def test_it_needs_a_login(make_server, run_at, tmp_path):
     (tmp_path / "users").write_text("shop:secret\n")
     server = make_server(auth_file=tmp_path / "users")
     login = {"MEMGLASS_USERNAME": "shop", "MEMGLASS_PASSWORD": "secret"}
 
-    assert make_wire(server).ask("size") == "CLIENT_ERROR unauthenticated"
+    assert "login" in run_at(server.address, "size", status=1)
     assert json.loads(run_at(server.address, "size", "--json", env=login))["reads"] == 0
 
 

@@ -18,10 +18,11 @@ COMMANDS = {
     "doctor": lambda groups: groups[0]["count"],
     "explain k": lambda stories: sum(story["state"] == "present" for story in stories),
     "keys": lambda families: sum(family["items"] for family in families),
+    "size": lambda size: size["nodes"],
     "clients": lambda writers: sum(writer["open"] for writer in writers) // 2,
 }
 # What memcached has nothing to say to.
-MEMGLASS_ONLY = {"doctor", "keys"}
+MEMGLASS_ONLY = {"size", "doctor", "keys"}
 
 each_command = pytest.mark.parametrize("command", COMMANDS)
 
