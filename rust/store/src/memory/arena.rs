@@ -3,7 +3,7 @@
 use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
 
-use memmap2::{MmapMut, MmapRaw};
+use memmap2::{Advice, MmapMut, MmapRaw};
 
 /// Small, so that the part-filled pages of every class of every shard come to little.
 pub const PAGE_BYTES: usize = 16 << 10;
@@ -39,21 +39,33 @@ impl DerefMut for Page {
 pub struct Arenas {
     mappings: Vec<MmapRaw>,
     untouched: Vec<Page>,
+    /// Off while clients are served: in a virtual machine, touching a new huge page can hold a
+    /// request up for milliseconds.
+    uses_huge_pages: bool,
 }
 
 impl Arenas {
     /// A page, unless the system has none.
     pub fn take(&mut self) -> Option<Page> {
         if self.untouched.is_empty() {
-            // Huge pages are not asked for: in a virtual machine, touching a new one can hold a
-            // request up for milliseconds.
             let mapping = MmapRaw::from(MmapMut::map_anon(ARENA_PAGES * PAGE_BYTES).ok()?);
             let first = NonNull::new(mapping.as_mut_ptr())?.cast::<[u8; PAGE_BYTES]>();
             // SAFETY: each offset is inside the new mapping, and is handed out once.
             self.untouched.extend((0..ARENA_PAGES).rev().map(|n| Page(unsafe { first.add(n) })));
             self.mappings.push(mapping);
+            if self.uses_huge_pages {
+                self.use_huge_pages(true);
+            }
         }
         self.untouched.pop()
+    }
+
+    /// It is a hint, for the pages that are taken from now on.
+    pub fn use_huge_pages(&mut self, on: bool) {
+        self.uses_huge_pages = on;
+        if let Some(mapping) = self.mappings.last() {
+            let _ = mapping.advise(if on { Advice::HugePage } else { Advice::NoHugePage });
+        }
     }
 
     /// Returns a page's memory to the system, and keeps its address for later.
@@ -63,7 +75,7 @@ impl Arenas {
         };
         // Or the kernel would fill the holes again, to make huge pages of what is left.
         if let Some(mapping) = self.mappings.iter().find(holds) {
-            let _ = mapping.advise(memmap2::Advice::NoHugePage);
+            let _ = mapping.advise(Advice::NoHugePage);
         }
         // SAFETY: `sysconf` only reads. The page is ours alone, and the check keeps `madvise` from
         // rounding up into its neighbours where the system's pages are larger than ours.

@@ -87,6 +87,10 @@ impl Pool {
         self.free.fetch_add(count, Relaxed);
     }
 
+    pub fn use_huge_pages(&self, on: bool) {
+        self.arenas.lock().use_huge_pages(on);
+    }
+
     /// Returns one free page to the system, if more are resident than the limit allows.
     pub fn trim(&self) -> bool {
         let surplus = self.free.load(Relaxed) > self.balance().max(0);

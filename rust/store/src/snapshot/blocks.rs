@@ -79,6 +79,7 @@ impl<R: Read> BlockReader<R> {
 }
 
 impl<R: Read> BufRead for BlockReader<R> {
+    #[inline]
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
         if self.position == self.block.len() {
             self.read_block()?;
@@ -92,6 +93,7 @@ impl<R: Read> BufRead for BlockReader<R> {
 }
 
 impl<R: Read> Read for BlockReader<R> {
+    #[inline]
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.fill_buf()?.read(buffer)?;
         self.consume(count);

@@ -1,6 +1,8 @@
 //! Reading a snapshot into an empty store.
 
-use std::io::{self, Read};
+use std::io::{self, BufRead, Read};
+use std::sync::mpsc;
+use std::thread;
 
 use zerocopy::FromBytes;
 
@@ -8,16 +10,18 @@ use super::blocks::BlockReader;
 use super::format::{
     Entry, MARKS, NEVER, OFTEN_USED, Preamble, SNAPSHOT_MAGIC, SnapshotError, VERSION,
 };
+use super::restore::{BATCH_BYTES, Batch, Saved, restore};
 use crate::eviction::Recency;
-use crate::key::{Key, KeyHasher};
-use crate::memory::Value;
+use crate::key::KeyHasher;
 use crate::shards::Shards;
-use crate::table::{Header, Layout, Table, fits};
+use crate::table::{Header, Table, fits};
 use crate::time::{Deadline, Now};
 use memglass_journal::{MAX_KEY_LEN, WriterId, Writers};
 
 /// A clock may be set back this far during a restart. More, and the time spent down is unknown.
 const CLOCK_TOLERANCE_MS: u64 = 2000;
+/// More threads than this would wait for the one that reads the file.
+const MAX_THREADS: usize = 4;
 
 /// What became of a snapshot's items.
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -37,35 +41,22 @@ pub struct Loader<'a> {
     pub now: Now,
     /// The background work, which no other thread does yet. The second is false if it had none.
     pub learn_families: &'a dyn Fn(),
-    pub compress: &'a dyn Fn() -> bool,
+    pub compress: &'a (dyn Fn() -> bool + Sync),
 }
 
 impl Loader<'_> {
     pub fn load(&self, file: impl Read, max_age_ms: u64) -> Result<Loaded, SnapshotError> {
-        self.read_items(file, max_age_ms).inspect_err(|_| {
+        // No client is waiting yet, and they make the first touch of memory several times cheaper.
+        self.shards.pool.use_huge_pages(true);
+        let loaded = self.read(file, max_age_ms);
+        self.shards.pool.use_huge_pages(false);
+        loaded.inspect_err(|_| {
             self.shards.set_pending_flush(Deadline::NEVER);
             self.shards.for_each(self.now, |shard| remove_all(&mut shard.table));
         })
     }
 
-    /// Adds an item if there is room without evicting.
-    fn restore(&self, key: Key, mut header: Header, flags: u32, value: &[u8]) -> bool {
-        while self.shards.pool.is_nearly_full() && (self.compress)() {}
-        let layout = Layout::of(key.bytes.len(), flags, value.len());
-        self.shards.with(self.shards.number_of(&key), self.now, |shard| {
-            header.set_family(shard.classifier.classify(key.bytes));
-            let table = &mut shard.table;
-            let has_room =
-                table.shortfall(key.hash, layout) == 0 && table.reserve(key.hash, layout);
-            (has_room && table.find(key).is_none())
-                .then(|| Value::copy_of(value, flags, &self.shards.pool))
-                .flatten()
-                .map(|value| table.insert(key, header, value))
-                .is_some()
-        })
-    }
-
-    fn read_items(&self, mut file: impl Read, max_age_ms: u64) -> Result<Loaded, SnapshotError> {
+    fn read(&self, mut file: impl Read, max_age_ms: u64) -> Result<Loaded, SnapshotError> {
         let now = self.now;
         check_version(&mut file)?;
         let mut input = BlockReader::new(file);
@@ -83,38 +74,22 @@ impl Loader<'_> {
         self.shards.set_pending_flush(if flushed { Deadline::NEVER } else { flush_due });
         let mut writers = read_writers(&mut input, preamble.writer_count.get())?;
 
-        let mut loaded = Loaded::default();
-        let mut bytes = Vec::new();
-        loop {
-            let entry = Entry::read_from_io(&mut input)?;
-            let (key_len, value_len) = (entry.key_len.into(), entry.value_len.get() as usize);
-            if key_len == 0 {
-                break;
+        let (shards, compress) = (self.shards, self.compress);
+        let threads = thread::available_parallelism()?.get().min(shards.len()).min(MAX_THREADS);
+        let loaded = thread::scope(|scope| {
+            let (mut queues, mut restorers) = (Vec::new(), Vec::new());
+            for _ in 0..threads {
+                let (queue, batches) = mpsc::sync_channel(2);
+                let work = move || restore(batches.into_iter(), shards, now, compress);
+                restorers
+                    .push(thread::Builder::new().name("loader".into()).spawn_scoped(scope, work)?);
+                queues.push(queue);
             }
-            let mut header = header(&entry, down_ms, now);
-            let wanted = !flushed
-                && !header.deadline().has_passed(now)
-                && key_len <= MAX_KEY_LEN
-                && fits(self.max_item_bytes, key_len, value_len, entry.flags.get());
-            let restored = if wanted {
-                bytes.resize(key_len + value_len, 0);
-                input.read_exact(&mut bytes)?;
-                let (name, id) = writers
-                    .get_mut(usize::from(entry.writer.get()))
-                    .ok_or(SnapshotError::Damaged("an item names an unknown writer"))?;
-                header.writer = *id.get_or_insert_with(|| self.writers.id(name));
-                let (key, value) = (self.hasher.key(&bytes[..key_len]), &bytes[key_len..]);
-                self.restore(key, header, entry.flags.get(), value)
-            } else {
-                io::copy(&mut (&mut input).take((key_len + value_len) as u64), &mut io::sink())?;
-                false
-            };
-            // Early, while there are few items to relabel, and again for keys that come later.
-            if restored && loaded.items >= 256 && loaded.items.is_power_of_two() {
-                (self.learn_families)();
-            }
-            *if restored { &mut loaded.items } else { &mut loaded.left_out } += 1;
-        }
+            let saved =
+                self.read_items(&mut input, &mut writers, (!flushed).then_some(down_ms), queues)?;
+            let items = restorers.into_iter().map(|it| it.join().expect("a loader panicked")).sum();
+            Ok::<_, SnapshotError>(Loaded { items, left_out: saved - items })
+        })?;
         if !input.is_at_end()? {
             return Err(SnapshotError::Damaged("it goes on past its end"));
         }
@@ -122,6 +97,71 @@ impl Loader<'_> {
         self.shards.for_each(now, |s| s.journal.skip_numbers_through(preamble.last_cas.get()));
         Ok(loaded)
     }
+
+    /// Sends each live item to the queue for its shard, and returns how many the file has.
+    /// `down_ms` is `None` if a flush has fired meanwhile.
+    fn read_items(
+        &self,
+        input: &mut impl BufRead,
+        writers: &mut [SavedWriter],
+        down_ms: Option<u64>,
+        queues: Vec<mpsc::SyncSender<Batch>>,
+    ) -> Result<u64, SnapshotError> {
+        let mut batches: Vec<_> = queues.iter().map(|_| Batch::default()).collect();
+        let send = |number: usize, batch| queues[number].send(batch).expect("a loader panicked");
+        let mut key = [0; u8::MAX as usize];
+        let mut count: u64 = 0;
+        loop {
+            let entry = Entry::read_from_io(&mut *input)?;
+            let (key_len, value_len, flags) =
+                (entry.key_len.into(), entry.value_len.get() as usize, entry.flags.get());
+            if key_len == 0 {
+                batches.into_iter().enumerate().for_each(|(number, batch)| send(number, batch));
+                return Ok(count);
+            }
+            count += 1;
+            input.read_exact(&mut key[..key_len])?;
+            let fits =
+                key_len <= MAX_KEY_LEN && fits(self.max_item_bytes, key_len, value_len, flags);
+            let header = down_ms.map(|down_ms| header(&entry, down_ms, self.now));
+            let Some(mut header) = header.filter(|it| fits && !it.deadline().has_passed(self.now))
+            else {
+                io::copy(&mut input.take(value_len as u64), &mut io::sink())?;
+                continue;
+            };
+            let (name, id) = (writers.get_mut(usize::from(entry.writer.get())))
+                .ok_or(SnapshotError::Damaged("an item names an unknown writer"))?;
+            header.writer = *id.get_or_insert_with(|| self.writers.id(name));
+            let key = self.hasher.key(&key[..key_len]);
+            let number = self.shards.number_of(&key) % queues.len();
+            let batch = &mut batches[number];
+            batch.items.push(Saved { header, flags, hash: key.hash, key_len, value_len });
+            batch.bytes.extend_from_slice(key.bytes);
+            copy_exactly(input, value_len, &mut batch.bytes)?;
+            if batch.is_full() {
+                let empty = Batch {
+                    items: Vec::with_capacity(batch.items.len()),
+                    bytes: Vec::with_capacity(BATCH_BYTES),
+                };
+                send(number, std::mem::replace(batch, empty));
+            }
+            // Early, while there are few items to relabel, and again for keys that come later.
+            if count >= 1024 && count.is_power_of_two() {
+                (self.learn_families)();
+            }
+        }
+    }
+}
+
+fn copy_exactly(input: &mut impl BufRead, mut len: usize, to: &mut Vec<u8>) -> io::Result<()> {
+    while len > 0 {
+        let block = input.fill_buf()?;
+        let taken = len.min(block.len());
+        to.extend_from_slice(&block[..taken]);
+        input.consume(taken);
+        len -= taken;
+    }
+    Ok(())
 }
 
 fn remove_all(table: &mut Table) {

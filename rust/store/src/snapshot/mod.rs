@@ -3,6 +3,7 @@
 mod blocks;
 mod format;
 mod load;
+mod restore;
 mod save;
 
 pub use format::{SNAPSHOT_MAGIC, SnapshotError};
