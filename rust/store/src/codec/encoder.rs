@@ -46,6 +46,8 @@ impl Encoder {
         // The prefix has all that these would say.
         let parameters = [
             CParameter::CompressionLevel(LEVEL),
+            // More would gain little, and take megabytes for a large value.
+            CParameter::WindowLog(17),
             CParameter::Format(FrameFormat::Magicless),
             CParameter::ContentSizeFlag(false),
             CParameter::DictIdFlag(false),

@@ -5,7 +5,7 @@ use zstd::zstd_safe::zstd_sys;
 /// A dictionary helps only with the start of a long value.
 const MAX_SAMPLE_BYTES: usize = 8 << 10;
 const MAX_SAMPLES: usize = 2000;
-const MAX_TOTAL_BYTES: usize = 768 << 10;
+const MAX_TOTAL_BYTES: usize = 512 << 10;
 
 #[derive(Default)]
 pub struct Samples {
@@ -33,9 +33,22 @@ impl Samples {
         &self.bytes
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = &[u8]> {
-        let mut rest = self.joined();
-        self.lengths.iter().filter_map(move |&len| rest.split_off(..len))
+    /// Takes every eighth sample out.
+    pub fn set_aside(&mut self) -> Vec<Vec<u8>> {
+        let (mut aside, mut read, mut written, mut number) = (Vec::new(), 0, 0, 0_usize);
+        self.lengths.retain(|&len| {
+            let keep = !number.is_multiple_of(8);
+            if keep {
+                self.bytes.copy_within(read..read + len, written);
+                written += len;
+            } else {
+                aside.push(self.bytes[read..read + len].to_vec());
+            }
+            (read, number) = (read + len, number + 1);
+            keep
+        });
+        self.bytes.truncate(written);
+        aside
     }
 
     /// A dictionary of up to `bytes`, unless the samples are too few.
@@ -46,7 +59,7 @@ impl Samples {
         let parameters = zstd_sys::ZDICT_fastCover_params_t {
             k: 512,
             d: 8,
-            f: 17,
+            f: 16,
             steps: 0,
             nbThreads: 0,
             splitPoint: 1.0,

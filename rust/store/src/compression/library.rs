@@ -96,7 +96,7 @@ impl Library {
         };
         let samples =
             sampling::sample(shards, now, |item| item.is_of_compressible_size() && is_served(item));
-        let Some(new) = self.improve_on(self.dictionary_for(family), &samples, id, encoder, shards)
+        let Some(new) = self.improve_on(self.dictionary_for(family), samples, id, encoder, shards)
         else {
             return false;
         };
@@ -111,7 +111,7 @@ impl Library {
     fn improve_on(
         &self,
         old: Option<&Prepared>,
-        samples: &Samples,
+        mut samples: Samples,
         id: u8,
         encoder: &mut Encoder,
         shards: &Shards,
@@ -124,11 +124,8 @@ impl Library {
             return None;
         }
         // A dictionary would flatter itself on its own samples, so some are kept apart to judge it.
-        let (mut lessons, mut tests) = (Samples::default(), Vec::new());
-        for (number, sample) in samples.iter().enumerate() {
-            if number % 8 == 0 { tests.push(sample) } else { lessons.push(sample) }
-        }
-        let content = lessons.train(DICTIONARY_BYTES.min(lessons.joined().len() / 4))?;
+        let tests = samples.set_aside();
+        let content = samples.train(DICTIONARY_BYTES.min(samples.joined().len() / 4))?;
         let new = Prepared::new(id, &content, &shards.pool)?;
         let mut packed_bytes = |dictionary| -> Option<usize> {
             tests.iter().map(|test| encoder.pack(test, dictionary).map(<[u8]>::len)).sum()
