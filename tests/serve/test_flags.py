@@ -97,7 +97,7 @@ def test_long_flags_mean_the_same_as_short_ones():
     config = printed_config(*pairs.split()[::2])
     assert config == printed_config(*pairs.split()[1::2])
     on = {name for name, value in config.items() if value is True}
-    assert on == {"allow_shutdown", "sasl", "daemon", "lock_memory", "core_dumps"}
+    assert on == {"allow_shutdown", "sasl", "daemon", "lock_memory", "core_dumps", "compression"}
 
 
 def test_options_without_effect_share_one_log_line(launch):

@@ -88,6 +88,19 @@ with memglass.Server(port=0) as server:
 """)
 
 
+def test_no_child_hangs_on_what_the_parents_threads_were_waiting_for(run_program):
+    run_program("""
+with memglass.Server(port=0) as server:
+    for _ in range(40):
+        assert stores(connect(server.address))
+        if not (child := os.fork()):
+            with memglass.Server(port=0) as own:
+                stored = stores(connect(own.address))
+            os._exit(not stored)
+        assert succeeds(child)
+""")
+
+
 def test_a_workers_own_server_delivers_its_events_when_the_worker_ends(run_program, tmp_path):
     run_program("""
 def work():

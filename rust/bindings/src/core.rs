@@ -7,7 +7,7 @@ use std::sync::Arc;
 use memglass_journal::{Filter, Op, Outcome, Overflow};
 use memglass_protocol::StatsGroup;
 use memglass_server::{Level, Server};
-use parking_lot::Mutex;
+use memglass_sync::Mutex;
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyDict};

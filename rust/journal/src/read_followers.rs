@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use parking_lot::RwLock;
+use memglass_sync::RwLock;
 
 use crate::event::Record;
 use crate::subscriber::Subscriber;

@@ -4,8 +4,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use memglass_sync::{Condvar, Mutex};
 use mio::Waker;
-use parking_lot::{Condvar, Mutex};
 
 /// The signal to stop, which any thread may give.
 #[derive(Default)]
@@ -40,7 +40,7 @@ impl Lifetime {
 
     /// Whether it ends in time.
     pub fn wait(&self, timeout: Duration) -> bool {
-        self.ended.wait_while_for(&mut self.pollers.lock(), |_| !self.is_over(), timeout);
+        drop(self.ended.wait_while(self.pollers.lock(), timeout, |_| !self.is_over()));
         self.is_over()
     }
 

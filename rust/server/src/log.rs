@@ -4,7 +4,7 @@ use std::fmt::Arguments;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
+use memglass_sync::Mutex;
 
 const MAX_LINES: usize = 1000;
 const THROTTLE_PERIOD: Duration = Duration::from_secs(10);

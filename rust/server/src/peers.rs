@@ -11,7 +11,7 @@ use std::time::Duration;
 use memglass_insight::Usage;
 use memglass_journal::{WriterId, Writers};
 use memglass_store::Now;
-use parking_lot::Mutex;
+use memglass_sync::Mutex;
 
 use crate::source::Source;
 

@@ -14,7 +14,7 @@ use std::time::Duration;
 use memglass_journal::{Filter, Overflow, Spill, Subscriber};
 use memglass_protocol::StatsGroup;
 use memglass_store::{Now, Store};
-use parking_lot::Mutex;
+use memglass_sync::Mutex;
 
 use crate::housekeeper;
 use crate::log::Level;

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use memglass_journal::{ReadFollowers, Subscriber};
 use memglass_store::Store;
-use parking_lot::{Mutex, RwLock};
+use memglass_sync::{Mutex, RwLock};
 
 use crate::budget::Budget;
 use crate::certificates::Certificates;
@@ -54,7 +54,7 @@ impl Shared {
             lifetime: Lifetime::default(),
             log: Log::new(settings.verbosity),
             users: Users::new(users),
-            writer_table: settings.writers.clone().into(),
+            writer_table: RwLock::new(settings.writers.clone()),
             certificates: settings.tls.clone().map(Certificates::load).transpose()?,
             budget: Budget::new(&settings.store),
             peers: Peers::default(),

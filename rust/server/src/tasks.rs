@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
-use parking_lot::{Condvar, Mutex};
+use memglass_sync::{Condvar, Mutex};
 
 /// What a client has asked for.
 #[derive(Clone, Copy)]
@@ -43,7 +43,8 @@ impl TaskQueue {
     /// Sleeps until there is a task, the deadline has come, or `stopped` holds after `interrupt`.
     pub fn wait(&self, deadline: Instant, stopped: impl Fn() -> bool) {
         let idle = |queue: &mut VecDeque<_>| queue.is_empty() && !stopped();
-        self.posted.wait_while_until(&mut self.queue.lock(), idle, deadline);
+        let timeout = deadline.saturating_duration_since(Instant::now());
+        drop(self.posted.wait_while(self.queue.lock(), timeout, idle));
     }
 
     /// Has a thread in `wait` look at its condition again.

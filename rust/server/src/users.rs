@@ -1,6 +1,6 @@
 //! Who may log in.
 
-use parking_lot::RwLock;
+use memglass_sync::RwLock;
 use ring::digest::{Context, Digest, SHA256};
 use subtle::{Choice, ConstantTimeEq};
 

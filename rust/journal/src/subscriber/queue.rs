@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use parking_lot::{Condvar, Mutex};
+use memglass_sync::{Condvar, Mutex};
 
 use super::backlog::{Backlog, Spilled};
 use super::batch::{BATCH_BYTES, Batch};
@@ -86,7 +86,7 @@ impl Subscriber {
             max_batches: (queue_bytes / BATCH_BYTES).max(MIN_BATCHES),
             transit_batches: AtomicUsize::new(0),
             queue: Mutex::default(),
-            batch_filled: Condvar::new(),
+            batch_filled: Condvar::default(),
             backlog: Mutex::default(),
             file: OnceLock::new(),
         }
@@ -124,7 +124,7 @@ impl Subscriber {
             self.batch_filled.notify_one();
         }
         if let Some(file) = self.file.get().filter(|_| queue.batches.len() > self.max_batches) {
-            file.wakeup.notify();
+            file.wakeup.raise();
         }
     }
 
@@ -156,7 +156,7 @@ impl Subscriber {
                 queue.batches.len() == too_few && queue.gap == 0 && !queue.closed
             };
             if !timeout.is_zero() {
-                self.batch_filled.wait_while_for(&mut queue, keep_waiting, timeout);
+                queue = self.batch_filled.wait_while(queue, timeout, keep_waiting);
             }
         }
     }

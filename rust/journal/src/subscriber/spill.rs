@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use parking_lot::Mutex;
+use memglass_sync::Mutex;
 
 use super::batch::BATCH_BYTES;
 use super::queue::{Overflow, Subscriber};
@@ -78,7 +78,7 @@ impl Spill {
     /// Ends `run`. What is in the file can still be pulled.
     pub fn stop(&self) {
         self.stopped.store(true, Relaxed);
-        self.file.wakeup.notify();
+        self.file.wakeup.raise();
     }
 
     /// Does a little work, and says whether there was any.

@@ -7,9 +7,8 @@ use std::collections::BTreeSet;
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
-use std::time::Duration;
 
-use parking_lot::{Condvar, Mutex};
+use memglass_sync::{Mutex, Signal};
 
 use super::batch::BATCH_BYTES;
 
@@ -38,7 +37,7 @@ pub(super) struct SpillFile {
     /// The latest failure to read, for the spill thread to log.
     pub read_error: Mutex<Option<io::Error>>,
     /// Notified when a queue outgrows its size, and when a slot comes free.
-    pub wakeup: Wakeup,
+    pub wakeup: Signal,
 }
 
 impl SpillFile {
@@ -48,7 +47,7 @@ impl SpillFile {
             max_slots: max_bytes / SLOT_BYTES,
             slots: Mutex::default(),
             read_error: Mutex::default(),
-            wakeup: Wakeup::default(),
+            wakeup: Signal::default(),
         }
     }
 
@@ -92,7 +91,7 @@ impl SpillFile {
 
     pub fn release(&self, extent: Extent) {
         self.slots.lock().free.insert(extent.slot);
-        self.wakeup.notify();
+        self.wakeup.raise();
     }
 
     /// Gives some of the file's free end back to the disk, and says whether there was any.
@@ -121,26 +120,6 @@ fn spare_slots(total_blocks: u64, available_blocks: u64, block_bytes: u64) -> u6
     }
     available_blocks.saturating_sub(total_blocks.div_ceil(10)).saturating_mul(block_bytes)
         / SLOT_BYTES
-}
-
-/// Wakes the spill thread. A notification while it is busy is kept for its next wait.
-#[derive(Default)]
-pub(super) struct Wakeup {
-    pending: Mutex<bool>,
-    changed: Condvar,
-}
-
-impl Wakeup {
-    pub fn notify(&self) {
-        *self.pending.lock() = true;
-        self.changed.notify_one();
-    }
-
-    pub fn wait(&self, timeout: Duration) {
-        let mut pending = self.pending.lock();
-        self.changed.wait_while_for(&mut pending, |pending| !*pending, timeout);
-        *pending = false;
-    }
 }
 
 #[cfg(test)]

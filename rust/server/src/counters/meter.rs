@@ -6,7 +6,7 @@ use arrayvec::ArrayVec;
 use memglass_insight::Busiest;
 use memglass_journal::{MAX_KEY_LEN, WriterId};
 use memglass_store::{CLASS_COUNT, Class};
-use parking_lot::Mutex;
+use memglass_sync::Mutex;
 
 use super::sampler::{self, Sampler};
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use parking_lot::Mutex;
+use memglass_sync::Mutex;
 
 /// Later prefixes go uncounted until a reset.
 const MAX_PREFIXES: usize = 4096;

@@ -9,7 +9,7 @@ use std::hash::Hash;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
+use memglass_sync::Mutex;
 
 const WINDOW: Duration = Duration::from_secs(5);
 const REPORTED: usize = 20;

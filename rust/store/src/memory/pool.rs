@@ -6,7 +6,7 @@
 
 use std::sync::atomic::{AtomicIsize, AtomicUsize, Ordering::Relaxed};
 
-use parking_lot::Mutex;
+use memglass_sync::Mutex;
 
 use super::arena::{Arenas, Page};
 

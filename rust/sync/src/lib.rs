@@ -1,0 +1,14 @@
+//! The standard library's locks without poisoning, and a signal built on them.
+//!
+//! A panic in any thread stops the whole server, so nothing is gained by poisoning. `parking_lot`
+//! would do, but it keeps waiting threads in one table for the whole process. After a fork that
+//! table names threads that are gone, and a server started in the child can hang on it.
+
+#![forbid(unsafe_code)]
+#![warn(missing_docs)]
+
+mod locks;
+mod signal;
+
+pub use locks::{Condvar, Mutex, RwLock};
+pub use signal::Signal;
