@@ -16,6 +16,14 @@ class PreviousItem(Struct, frozen=True, gc=False):
     age: float
 
 
+class RuleAction(Struct, frozen=True, gc=False):
+    """What a rule did about an event or, if its mode is `report`, would have done."""
+
+    name: str
+    action: str
+    mode: str
+
+
 class StoreEvent(Struct, frozen=True, gc=False, kw_only=True):
     """One attempt to change the store, or one eviction or expiry."""
 
@@ -33,6 +41,7 @@ class StoreEvent(Struct, frozen=True, gc=False, kw_only=True):
     cas: int | None = None
     previous: PreviousItem | None = None
     findings: tuple[str, ...] = ()
+    rule: RuleAction | None = None
     value: str | None = None
 
     @property

@@ -106,6 +106,15 @@ BY_SUFFIX = {
     "findings_": ("memglass_findings_total", "Mistakes seen in writes.", "finding"),
 }
 
+PER_RULE: Table = {
+    "bytes": ("memglass_rule_bytes", "Memory that the rule's items hold."),
+    "max_memory": ("memglass_rule_max_memory_bytes", "The rule's max_memory."),
+    "reserve_memory": ("memglass_rule_reserve_memory_bytes", "The rule's reserve_memory."),
+}
+RULE_ACTIONS = {
+    "actions_": ("memglass_rule_actions_total", "What the rule did, or would have.", "action"),
+}
+
 COMMAND_LABELS = {
     f"{command}_{suffix}": {"command": command, "status": status}
     for command in ("get", "delete", "incr", "decr", "cas", "touch")
@@ -167,8 +176,8 @@ class Scrape(Collector):
 def exposition(stats: Stats) -> bytes:
     scrape = Scrape()
     try:
-        general, items, slabs, audit, families = map(
-            stats, ("", "items", "slabs", "audit", "families")
+        general, items, slabs, audit, families, rules = map(
+            stats, ("", "items", "slabs", "audit", "families", "rules")
         )
     except RuntimeError:
         up = 0
@@ -184,6 +193,10 @@ def exposition(stats: Stats) -> bytes:
         for _, fields in _numbered(families):
             scrape.add_table(PER_FAMILY, fields, {"family": fields["name"]})
             scrape.add_by_suffix(FAMILY_MISSES, fields, {"family": fields["name"]})
+        for _, fields in _numbered(rules):
+            labels = {"rule": fields["name"], "mode": fields["mode"]}
+            scrape.add_table(PER_RULE, fields, labels)
+            scrape.add_by_suffix(RULE_ACTIONS, fields, labels)
     scrape.add("memcached_up", "1 while the cache is serving.", up, {})
     text = generate_latest(scrape)
     # prometheus-client would rename a counter to end in `_total`, so these pass through as gauges.

@@ -6,17 +6,32 @@ Every server start imports this package, so rich and ssl are loaded only when a 
 
 import click
 
-from memglass.commands import clients, doctor, explain, keys, log, ping, size, stats, tail, top
+from memglass.commands import (
+    clients,
+    delete,
+    doctor,
+    explain,
+    keys,
+    log,
+    ping,
+    rules,
+    size,
+    stats,
+    tail,
+    top,
+)
 
 COMMANDS: list[click.Command] = [
     explain.command,
     tail.command,
     log.command,
     doctor.command,
+    rules.command,
     keys.command,
     size.command,
     top.command,
     clients.command,
     stats.command,
+    delete.command,
     ping.command,
 ]

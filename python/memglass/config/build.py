@@ -11,8 +11,9 @@ import msgspec
 from msgspec import inspect
 
 from memglass.config.families import read_families
-from memglass.config.model import Audit, Config, Doctor, History, Plugin, Table, Tls, check
-from memglass.config.values import Listener, Mode, Size, split_listeners
+from memglass.config.model import Audit, Config, Doctor, History, Plugin, Rule, Table, Tls, check
+from memglass.config.rules import check_rule, check_rules
+from memglass.config.values import Amount, Listener, Mode, Size, split_listeners
 from memglass.config.writers import read_writers
 from memglass.errors import ConfigError, unknown
 
@@ -55,7 +56,7 @@ def assignments(values: Mapping[str, object], source: str = "") -> Iterator[Assi
 
 def unknown_key(key: str, value: object) -> str:
     if isinstance(value, Mapping):
-        return unknown("table", key, [*TABLES, *NAMING_TABLES, "plugins"])
+        return unknown("table", key, [*TABLES, *NAMING_TABLES, "rules", "plugins"])
     # A right name in the wrong table is nearer than any likeness of spelling.
     name = key.rpartition(".")[2]
     elsewhere = [known for known in types_of(Config) if known.rpartition(".")[2] == name]
@@ -79,6 +80,9 @@ def build(given: Iterable[Assignment], directory: Path) -> Config:
                 if not (isinstance(entry, str) and entry in named):
                     plugins.append(plugin(entry, origin, directory))
             continue
+        if key == "rules":
+            tables[""][key] = rules(value, origin, directory)
+            continue
         if read := NAMING_TABLES.get(key):
             tables[""][key] = read(value, origin)
             continue
@@ -93,6 +97,7 @@ def build(given: Iterable[Assignment], directory: Path) -> Config:
     tables[""] |= {name: table(**tables[name]) for name, table in TABLES.items()}
     config = Config(**tables[""], plugins=plugins)
     check(config)
+    check_rules(config)
     return config
 
 
@@ -109,6 +114,32 @@ def plugin(entry: object, origin: str, directory: Path) -> Plugin:
             raise ConfigError(f"{origin}.options: expected a table")
         fields[key] = convert(value, types[key], f"{origin}.{key}", directory)
     return Plugin(**fields)
+
+
+def rules(entries: object, origin: str, directory: Path) -> list[Rule]:
+    if not (isinstance(entries, list | tuple) and all(isinstance(it, Mapping) for it in entries)):
+        raise ConfigError(f"{origin} is a list of tables, each of which begins with [[rules]]")
+    return [
+        rule(
+            entry,
+            f"{origin.removesuffix('rules')}rule {entry.get('name') or f'number {number}'}",
+            directory,
+        )
+        for number, entry in enumerate(entries, 1)
+    ]
+
+
+def rule(entry: Mapping[str, object], origin: str, directory: Path) -> Rule:
+    types = types_of(Rule)
+    fields: dict[str, Any] = {}
+    for key, value in entry.items():
+        if key not in types:
+            raise ConfigError(f"{origin}: {unknown('key', key, types)}{placement_hint(key)}")
+        given = [value] if key == "writers" and isinstance(value, str) else value
+        fields[key] = convert(given, types[key], f"{origin}: {key}", directory)
+    read = Rule(**fields)
+    check_rule(read, origin)
+    return read
 
 
 def as_list(value: object) -> list[object]:
@@ -137,6 +168,8 @@ def blaming(origin: str, value: object) -> Iterator[None]:
 def parse(directory: Path, kind: type, value: object) -> object:
     if kind is Size:
         return Size.parse(str(value))
+    if kind is Amount:
+        return Amount.parse(str(value))
     if kind is Mode:
         return Mode.parse(value)
     if not isinstance(value, str | os.PathLike) or value == "" or "\0" in str(value):

@@ -8,7 +8,7 @@ import msgspec
 
 from memglass.config.build import types_of
 from memglass.config.model import Config, Table
-from memglass.config.values import Mode, Size
+from memglass.config.values import Amount, Mode, Size
 
 
 def encode(config: Config) -> bytes:
@@ -33,6 +33,10 @@ def jsonable(value: object) -> object:
             return {key: jsonable(item) for key, item in value.items()}
         case list():
             return [jsonable(item) for item in value]
+        case Amount(percent=None):
+            return {"bytes": int(Size.parse(value))}
+        case Amount():
+            return {"percent": float(value.removesuffix("%"))}
         case Size() | Mode():
             return int(value)
         case str() | Path():

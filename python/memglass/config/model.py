@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct, field
 
 from memglass import _core
-from memglass.config.values import GIB, KIB, MIB, TIB, Listener, Mode, Size, split_listeners
+from memglass.config.values import GIB, KIB, MIB, TIB, Amount, Listener, Mode, Size, split_listeners
 from memglass.errors import ConfigError, unknown
 
 Port = Annotated[int, Meta(ge=0, le=65535)]
@@ -86,6 +86,18 @@ class Plugin(Feed, frozen=True, kw_only=True):
     options: dict[str, Any] = field(default_factory=dict)
 
 
+class Rule(Table, frozen=True, kw_only=True):
+    name: str = ""
+    keys: list[str] = field(default_factory=list)
+    mode: Literal["enforce", "report"] = "enforce"
+    drop_races: bool = False
+    require_cas: bool = False
+    writers: list[str] | None = None
+    max_age: Annotated[int, Meta(ge=1, le=1_000_000_000)] | None = None
+    max_memory: Amount | None = None
+    reserve_memory: Amount | None = None
+
+
 class Config(Table, frozen=True, kw_only=True):
     port: Port = DEFAULT_PORT
     listen: list[str] = field(default_factory=list)
@@ -138,6 +150,7 @@ class Config(Table, frozen=True, kw_only=True):
     audit: Audit = field(default_factory=Audit)
     families: dict[str, list[str]] = field(default_factory=dict)
     writers: dict[str, list[str]] = field(default_factory=dict)
+    rules: list[Rule] = field(default_factory=list)
     plugins: list[Plugin] = field(default_factory=list)
 
     @property
@@ -156,6 +169,7 @@ RELOADABLE = (
     "writers",
     "doctor.expected",
     "families",
+    "rules",
 )
 
 

@@ -7,6 +7,7 @@ import msgspec
 
 from memglass.config.build import types_of
 from memglass.config.model import RELOADABLE, Config, Table, check
+from memglass.config.rules import check_rules
 
 T = TypeVar("T", bound=Table)
 
@@ -15,6 +16,7 @@ def apply_reloadable(running: Config, wanted: Config) -> Config:
     for key in RELOADABLE:
         running = replaced(running, key, attrgetter(key)(wanted))
     check(running)
+    check_rules(running)
     return running
 
 

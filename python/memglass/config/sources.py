@@ -11,7 +11,7 @@ import msgspec
 
 from memglass.config.build import Assignment, assignments, build, types_of
 from memglass.config.model import Config, Table
-from memglass.config.values import Mode, Size
+from memglass.config.values import Amount, Mode, Size
 from memglass.errors import ConfigError, trying_to, unknown
 
 PREFIX = "MEMGLASS_"
@@ -128,7 +128,8 @@ def document_of(table: Table) -> dict[str, object]:
     return {
         key: without_secrets(value) if key == "options" else plain(value)
         for key, value in msgspec.structs.asdict(table).items()
-        if value is not None
+        # After `rules = []`, TOML would refuse a [[rules]] that is pasted in.
+        if value is not None and (key, value) != ("rules", [])
     }
 
 
@@ -138,7 +139,7 @@ def plain(value: object) -> object:
             return document_of(value)
         case list():
             return [plain(item) for item in value]
-        case Size() | Mode() | Path():
+        case Size() | Amount() | Mode() | Path():
             return str(value)
         case _:
             return value

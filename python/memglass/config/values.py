@@ -1,4 +1,4 @@
-"""Kinds of value that are written as text: sizes, file modes and listeners."""
+"""Kinds of value that are written as text: sizes, shares, file modes and listeners."""
 
 import re
 from dataclasses import dataclass
@@ -24,6 +24,29 @@ class Size(int):
     def __str__(self) -> str:
         unit = next(unit for unit, length in BYTES_IN.items() if self % length == 0)
         return f"{self // BYTES_IN[unit]}{unit.upper()}iB" if unit and self else f"{self:d}B"
+
+
+class Amount(str):
+    """So much memory: a size, or a share of the limit such as `10%`."""
+
+    __slots__ = ()
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        share = re.fullmatch(r"([0-9]+(?:\.[0-9]+)?) *%", text.strip())
+        if share and 0 < float(share[1]) <= 100:
+            return cls(f"{share[1]}%")
+        try:
+            return cls(Size.parse(text))
+        except ValueError:
+            raise ValueError('expected a share up to 100%, such as "10%", or a size') from None
+
+    @property
+    def percent(self) -> Fraction | None:
+        return Fraction(self[:-1]) if self.endswith("%") else None
+
+    def bytes_of(self, memory: int) -> int:
+        return Size.parse(self) if self.percent is None else int(memory * self.percent / 100)
 
 
 class Mode(int):

@@ -2,45 +2,31 @@
 
 from collections.abc import Sequence
 
-from msgspec import Struct
-
-from memglass.client import Client
-from memglass.events import StoreEvent
+from memglass.client import Client, UnknownCommand
+from memglass.reports import rules
+from memglass.reports.findings import FamilyFigures, FindingGroup
 from memglass.reports.merging import added, grouped
+from memglass.reports.remedies import with_remedies
 
 # Worst first. An older release gives none.
 SEVERITIES = {"high": 0, "medium": 1, "low": 2}
 
 
-class FamilyFigures(Struct, frozen=True):
-    """The family that a `never_read` or `never_hit` is about."""
-
-    hits: int
-    bytes: int
-    memory_share: float
-
-
-class FindingGroup(Struct, frozen=True):
-    """The cases of one finding among keys of one pattern, with the latest as the example."""
-
-    finding: str
-    pattern: str
-    count: int
-    example: StoreEvent | None
-    severity: str | None = None
-    connections: int | None = None
-    family: FamilyFigures | None = None
-
-
 def fetch(client: Client, seconds: int | None = None) -> list[FindingGroup]:
     """The worst first, and only those of the last `seconds` if they are given."""
     request = b"doctor" if seconds is None else b"doctor %d" % seconds
-    return client.records(request, b"FINDING", FindingGroup)
+    groups = client.records(request, b"FINDING", FindingGroup)
+    try:
+        names = tuple(rule.name for rule in rules.fetch(client)) if groups else ()
+    except UnknownCommand:  # An older release, which could not load a rule.
+        return groups
+    return with_remedies(groups, names)
 
 
 def merge(nodes: Sequence[list[FindingGroup]]) -> list[FindingGroup]:
     groups = map(joined, grouped(nodes, lambda group: (group.finding, group.pattern)))
-    return sorted(groups, key=lambda it: (SEVERITIES.get(it.severity or "", 0), -it.count))
+    worst_first = sorted(groups, key=lambda it: (SEVERITIES.get(it.severity or "", 0), -it.count))
+    return with_remedies(worst_first, [it.under_rule for it in worst_first if it.under_rule])
 
 
 def joined(groups: Sequence[FindingGroup]) -> FindingGroup:

@@ -5,9 +5,11 @@ from collections.abc import Iterator
 
 import click
 
-from memglass.reports.doctor import FamilyFigures, FindingGroup
+from memglass.reports import remedies
+from memglass.reports.findings import FamilyFigures, FindingGroup
 from memglass.views import advice, units, wording
 
+RULES_HEADING = "# To stop this in the server, add to its configuration file and send SIGHUP:"
 COLOURS = {"high": "red", "medium": "yellow", "low": "cyan"}
 
 
@@ -16,6 +18,8 @@ def render(groups: list[FindingGroup]) -> str:
     for group in groups:
         by_finding[group.finding].append(group)
     sections = ["\n".join(section(finding, cases)) for finding, cases in by_finding.items()]
+    if rules := remedies.in_order(groups):
+        sections += [click.style(RULES_HEADING, bold=True), *rules]
     return "\n\n".join(sections) or "No mistakes seen."
 
 

@@ -51,5 +51,5 @@ def likeness(event: StoreEvent) -> object:
     ttl = None if event.op in ("incr", "decr", "append", "prepend") else event.ttl
     # Who overwrote or removed a value matters. Who counted, filled or failed does not.
     overwrites = event.op in OVERWRITES and event.outcome in ("stored", "deleted")
-    what = node_of(event), event.op, event.outcome, event.reason, event.findings
+    what = node_of(event), event.op, event.outcome, event.reason, event.findings, event.rule
     return event.writer if overwrites else None, what, event.flags, ttl, event.value

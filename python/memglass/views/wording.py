@@ -5,7 +5,7 @@ from urllib.parse import unquote_to_bytes
 
 import click
 
-from memglass.events import StoreEvent
+from memglass.events import RuleAction, StoreEvent
 from memglass.views import units
 from memglass.views.advice import FIXES
 
@@ -19,9 +19,24 @@ ERRORS = {
     "non_numeric": "the value is not a number",
     "malformed": "the request was malformed",
     "forbidden": "the command is turned off",
+    "refused": "a rule refused it",
 }
 REFUSALS = {"not_stored", "exists", "not_found"}
 LETDOWNS = {*REFUSALS, "miss"}
+
+# What a rule did, and what it would have done in report mode.
+RULE_DEEDS = {
+    "drop_stale_fill": "dropped this stale fill, and the key",
+    "drop_doubtful_fill": "dropped this fill, which may be stale, and the key",
+    "drop_lost_update": "dropped this lost update, and the key",
+    "drop_blind_overwrite": "dropped this blind overwrite, and the key",
+    "refuse_without_cas": "refused this write, which had no CAS token that fits",
+    "refuse_writer": "refused this writer",
+    "cut_ttl": "cut the TTL to its max_age",
+    "evict_over_cap": "made room within its max_memory",
+    "drop_oversized": "dropped this value, which is larger than its max_memory, and the key",
+    "keep_reserved": "kept this item, within its reserve_memory",
+}
 
 WHY_GONE = {
     "expired": "it had expired",
@@ -64,7 +79,9 @@ def detail(event: StoreEvent) -> str:
     previous = event.previous
     if event.reason:
         return WHY_GONE.get(event.reason, event.reason)
-    if previous and event.outcome in REFUSALS:
+    if previous and event.rule and event.rule.mode == "enforce" and event.outcome == "not_stored":
+        return f"removed the value from {previous.writer}"
+    if previous and event.outcome in (*REFUSALS, "refused"):
         return f"kept the value from {previous.writer}"
     if previous and event.outcome in ("evicted", "expired", "deleted"):
         return f"{units.size(previous.size)}, {units.duration(previous.age)} old"
@@ -138,8 +155,17 @@ def _rival(event: StoreEvent) -> str:
     return f"{'another connection' if is_namesake else event.previous.writer} changed it"
 
 
+def rule_deed(rule: RuleAction) -> str:
+    would = "would have " if rule.mode == "report" else ""
+    return f"rule {rule.name} {would}{RULE_DEEDS.get(rule.action, rule.action)}"
+
+
 def warnings(event: StoreEvent) -> list[str]:
-    return [
+    """The lines under an event: its findings, and what a rule did."""
+    lines = [
         click.style(paragraph(f"{finding}: {mistake(finding, event)}", "  ! "), fg="red")
         for finding in event.findings
     ]
+    if event.rule:
+        lines.append(click.style(paragraph(rule_deed(event.rule), "  > "), fg="cyan"))
+    return lines

@@ -21,12 +21,22 @@ const PAID_BY_KEY: usize = 1;
 const PAID_BY_UNEXPLAINED: usize = 8;
 const PAID_BY_CALL: usize = 256;
 
+/// An entry of a list that comes before all families. Only a key's first match in the list counts.
+#[derive(Clone, PartialEq)]
+pub struct Claim {
+    /// The name of a family for exactly these keys. Without one, they get their usual families.
+    pub family: Option<String>,
+    /// The keys.
+    pub patterns: Vec<Pattern>,
+}
+
 /// Learns families from a sample of keys, in bounded memory.
 pub struct Learner {
     matcher: Arc<Matcher>,
     named: Vec<(String, Vec<Pattern>)>,
+    claims: Vec<Claim>,
     named_ids: BTreeMap<String, FamilyId>,
-    /// Whether `matcher` has other named families than `named`.
+    /// Whether `matcher` has other named families than `named` and `claims`.
     is_stale: bool,
     roster: Roster,
     ids: Ids,
@@ -45,8 +55,9 @@ impl Learner {
     /// than [`MAX_NAMED`] entries: any past that are left out.
     pub fn new(named: Vec<(String, Vec<Pattern>)>) -> Self {
         let mut learner = Self {
-            matcher: Arc::new(Matcher::new(&[], None)),
+            matcher: Arc::new(Matcher::new(&[], &[], None)),
             named: Vec::new(),
+            claims: Vec::new(),
             named_ids: BTreeMap::new(),
             is_stale: false,
             roster: Roster::default(),
@@ -58,7 +69,7 @@ impl Learner {
         };
         learner.set_named(named);
         learner.assign_named_ids();
-        learner.matcher = Arc::new(Matcher::new(&learner.definitions(), None));
+        learner.matcher = Arc::new(Matcher::new(&learner.definitions(), &[], None));
         learner.is_stale = false;
         learner
     }
@@ -74,6 +85,13 @@ impl Learner {
         named.truncate(MAX_NAMED);
         self.is_stale |= named != self.named;
         self.named = named;
+    }
+
+    /// Replaces the claims, as [`Self::set_named`] does the names. The caller sees to it that their
+    /// families have names of their own, and that with the named ones they are within [`MAX_NAMED`].
+    pub fn set_claims(&mut self, claims: Vec<Claim>) {
+        self.is_stale |= claims != self.claims;
+        self.claims = claims;
     }
 
     /// Notes a key that was used. Repeats do no harm.
@@ -95,7 +113,9 @@ impl Learner {
         if !has_new_names && !self.revise(items) {
             return None;
         }
-        self.matcher = Arc::new(Matcher::new(&self.definitions(), Some(&self.matcher)));
+        let id_of = |claim: &Claim| self.named_ids.get(claim.family.as_ref()?).copied();
+        let claims: Vec<_> = self.claims.iter().map(|it| (id_of(it), &it.patterns[..])).collect();
+        self.matcher = Arc::new(Matcher::new(&self.definitions(), &claims, Some(&self.matcher)));
         self.sample.regroup(self.roster.members().len(), |key| unless_named(&self.matcher, key));
         Some(self.matcher())
     }
@@ -124,15 +144,17 @@ impl Learner {
 
     /// Retires the ids of names that have gone, and returns whether any new name got one.
     fn assign_named_ids(&mut self) -> bool {
+        let claimed = self.claims.iter().filter_map(|claim| claim.family.as_ref());
+        let names = claimed.chain(self.named.iter().map(|(name, _)| name));
         self.named_ids.retain(|name, id| {
-            let stays = self.named.iter().any(|(wanted, _)| wanted == name);
+            let stays = names.clone().any(|wanted| wanted == name);
             if !stays {
                 self.ids.retire(*id);
             }
             stays
         });
         let before = self.named_ids.len();
-        for (name, _) in &self.named {
+        for name in names {
             if !self.named_ids.contains_key(name)
                 && let Some(id) = self.ids.take()
             {
@@ -143,13 +165,22 @@ impl Learner {
     }
 
     fn definitions(&self) -> Vec<Definition<'_>> {
-        let named = self.named.iter().filter_map(|(name, patterns)| {
-            Some(Definition { id: *self.named_ids.get(name)?, name: Some(name), patterns })
+        let claimed =
+            self.claims.iter().filter_map(|it| Some((it.family.as_ref()?, &it.patterns, true)));
+        let unclaimed = self.named.iter().map(|(name, patterns)| (name, patterns, false));
+        let named = claimed.chain(unclaimed).filter_map(|(name, patterns, is_claimed)| {
+            Some(Definition {
+                id: *self.named_ids.get(name)?,
+                name: Some(name),
+                patterns,
+                is_claimed,
+            })
         });
         let learned = self.roster.members().iter().map(|member| Definition {
             id: member.id,
             name: None,
             patterns: std::slice::from_ref(&member.pattern),
+            is_claimed: false,
         });
         named.chain(learned).collect()
     }

@@ -24,6 +24,6 @@ mod sample;
 mod shape;
 
 pub use ids::{FamilyId, MAX_LEARNED, MAX_NAMED};
-pub use learner::Learner;
+pub use learner::{Claim, Learner};
 pub use matcher::{Family, Matcher};
 pub use pattern_set::PatternSet;

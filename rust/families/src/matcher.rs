@@ -22,11 +22,17 @@ pub(crate) struct Definition<'a> {
     pub id: FamilyId,
     pub name: Option<&'a str>,
     pub patterns: &'a [Pattern],
+    /// Keys come to it by its claim alone.
+    pub is_claimed: bool,
 }
 
-/// Gives each key its family: the first named one that matches, or else the narrowest learned one.
+/// Gives each key its family: that of the first claim that matches, if it has one, or else the first
+/// named one that matches, or else the narrowest learned one.
 #[derive(Debug)]
 pub struct Matcher {
+    claims: PatternSet,
+    /// The id for each entry of `claims`.
+    claimed_ids: Vec<Option<FamilyId>>,
     patterns: PatternSet,
     /// The id for each entry of `patterns`.
     ids: Vec<FamilyId>,
@@ -36,10 +42,14 @@ pub struct Matcher {
 }
 
 impl Matcher {
-    pub(crate) fn new(definitions: &[Definition], previous: Option<&Self>) -> Self {
+    pub(crate) fn new(
+        definitions: &[Definition],
+        claims: &[(Option<FamilyId>, &[Pattern])],
+        previous: Option<&Self>,
+    ) -> Self {
         let mut families = vec![None; FamilyId::COUNT];
         let mut new_ids = Vec::new();
-        for Definition { id, name, patterns } in definitions {
+        for Definition { id, name, patterns, .. } in definitions {
             let family = families[id.index()].get_or_insert_with(|| {
                 new_ids.extend(previous.is_none_or(|it| it.family(*id).is_none()).then_some(*id));
                 Family { pattern: String::new(), patterns: Vec::new(), name: name.map(Into::into) }
@@ -47,9 +57,12 @@ impl Matcher {
             family.patterns.extend(patterns.iter().map(Pattern::to_string));
             family.pattern = family.patterns.first().cloned().unwrap_or_default();
         }
+        let unclaimed = || definitions.iter().filter(|it| !it.is_claimed);
         Self {
-            patterns: PatternSet::new(definitions.iter().map(|it| it.patterns)),
-            ids: definitions.iter().map(|it| it.id).collect(),
+            claims: PatternSet::new(claims.iter().map(|(_, patterns)| patterns)),
+            claimed_ids: claims.iter().map(|(id, _)| *id).collect(),
+            patterns: PatternSet::new(unclaimed().map(|it| it.patterns)),
+            ids: unclaimed().map(|it| it.id).collect(),
             families,
             new_ids,
             generation: previous.map_or(0, |it| it.generation + 1),
@@ -59,7 +72,9 @@ impl Matcher {
     /// The family of `key`. It does not allocate.
     #[inline]
     pub fn classify(&self, key: &[u8]) -> FamilyId {
-        self.patterns.first_match(key).map_or(FamilyId::OTHER, |entry| self.ids[entry])
+        let claimed = self.claims.first_match(key).and_then(|entry| self.claimed_ids[entry]);
+        let unclaimed = || self.patterns.first_match(key).map(|entry| self.ids[entry]);
+        claimed.or_else(unclaimed).unwrap_or(FamilyId::OTHER)
     }
 
     /// `None` for [`FamilyId::OTHER`], and for an id that is unused or retired.

@@ -26,6 +26,8 @@ pub struct Diagnosis {
     /// The most in one stampede.
     connections: Option<u32>,
     family: Option<FamilyFigures>,
+    /// The rule that the example's key, or else the pattern, comes under already.
+    under_rule: Option<Text>,
 }
 
 /// Worst first.
@@ -51,18 +53,26 @@ struct FamilyFigures {
 pub fn doctor(store: &Store, seconds: Option<u32>, now: Now) -> Vec<Diagnosis> {
     let since_us = seconds.map_or(0, |s| now.unix_us.saturating_sub(u64::from(s) * 1_000_000));
     let groups = groups(store, since_us, now);
+    let families = store.examine_families(now);
+    let rules = store.rules();
+    let rule_of = |key: &[u8]| rules.of(key).map(|terms| Text::of(terms.rule.name.as_bytes()));
     let names = store.writers.names();
     let mut encoder = EventEncoder::new(&names);
     let of_events = groups.iter().map(|group| Diagnosis {
         example: Some(encoder.embed(&group.example())),
         connections: (group.finding == Finding::Stampede).then(|| group.largest_crowd()),
+        under_rule: group.key().and_then(rule_of),
         ..Diagnosis::new(group.finding, &group.pattern, group.count())
     });
-    let families = store.examine_families(now).into_iter().filter(|it| it.latest_us >= since_us);
+    let families = families.into_iter().filter(|it| it.latest_us >= since_us);
     let of_families = families.map(|it| {
         let FamilyFinding { finding, pattern, count, hits, bytes, memory_share, .. } = it;
         let family = Some(FamilyFigures { hits, bytes, memory_share });
-        Diagnosis { family, ..Diagnosis::new(finding, &pattern, count) }
+        Diagnosis {
+            family,
+            under_rule: rule_of(pattern.as_bytes()),
+            ..Diagnosis::new(finding, &pattern, count)
+        }
     });
     let mut diagnoses: Vec<_> = of_events.chain(of_families).collect();
     diagnoses.sort_by_key(|diagnosis| (diagnosis.severity, Reverse(diagnosis.count)));
@@ -79,6 +89,7 @@ impl Diagnosis {
             severity: severity(finding),
             connections: None,
             family: None,
+            under_rule: None,
         }
     }
 }

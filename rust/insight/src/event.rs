@@ -23,6 +23,8 @@ struct EventJson<'a> {
     previous: Option<PreviousJson>,
     findings: Vec<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    rule: Option<RuleJson>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     value: Option<Text>,
 }
 
@@ -34,6 +36,13 @@ struct PreviousJson {
     size: u32,
     cas: u64,
     age: f64,
+}
+
+#[derive(Serialize)]
+struct RuleJson {
+    name: Text,
+    action: &'static str,
+    mode: &'static str,
 }
 
 /// Turns events into JSON objects.
@@ -86,6 +95,11 @@ impl<'a> EventEncoder<'a> {
                 age: previous.age_ms as f64 / 1e3,
             }),
             findings: record.findings().map(Finding::name).collect(),
+            rule: record.rule().map(|it| RuleJson {
+                name: Text::of(self.names.of_rule(it.rule).as_bytes()),
+                action: it.action.name(),
+                mode: it.mode.name(),
+            }),
             value: value.map(Text::of),
         }
     }

@@ -2,8 +2,9 @@
 
 use zerocopy::{FromZeros, Immutable, IntoBytes, TryFromBytes};
 
-use crate::names::{Finding, Op, Outcome, Reason};
+use crate::names::{Action, Finding, Op, Outcome, Reason, RuleMode};
 use crate::origin::Origin;
+use crate::rule_action::RuleAction;
 use crate::writers::WriterId;
 
 /// The longest key that memcached's protocols allow.
@@ -53,6 +54,7 @@ enum Has {
     Reason = 8,
     Value = 16,
     DroppedPrevious = 32,
+    Rule = 64,
 }
 
 /// The part of an event that has a fixed size.
@@ -73,6 +75,7 @@ pub struct Record {
     pub outcome: Outcome,
     reason: Reason,
     findings: FindingBits,
+    rule: RuleAction,
     has: u8,
     key_len: u8,
     value_len: u16,
@@ -93,6 +96,7 @@ impl Record {
             outcome,
             reason: Reason::Unknown,
             findings: 0,
+            rule: RuleAction::BLANK,
             has: 0,
             key_len: 0,
             value_len: 0,
@@ -127,6 +131,22 @@ impl Record {
     /// Why an operation that needs a live key found none.
     pub fn reason(&self) -> Option<Reason> {
         self.has(Has::Reason).then_some(self.reason)
+    }
+
+    /// What a rule did about it, or would have done.
+    pub fn rule(&self) -> Option<RuleAction> {
+        self.has(Has::Rule).then_some(self.rule)
+    }
+
+    /// What a rule really did about it.
+    pub fn enforced(&self) -> Option<Action> {
+        self.rule().filter(|rule| rule.mode == RuleMode::Enforce).map(|rule| rule.action)
+    }
+
+    /// Sets [`Self::rule`].
+    pub fn set_rule(&mut self, rule: RuleAction) {
+        self.rule = rule;
+        self.has |= Has::Rule as u8;
     }
 
     /// The mistakes that the event shows.

@@ -69,6 +69,7 @@ named! {
         Forbidden = "forbidden",
         Hit = "hit",
         Miss = "miss",
+        Refused = "refused",
     }
 }
 
@@ -102,6 +103,30 @@ named! {
         BadKey = "bad_key",
         NotANumber = "not_a_number",
         FarFuture = "far_future",
+    }
+}
+
+named! {
+    /// What a rule does. docs/rules.md says when.
+    Action {
+        DropStaleFill = "drop_stale_fill",
+        DropDoubtfulFill = "drop_doubtful_fill",
+        DropLostUpdate = "drop_lost_update",
+        DropBlindOverwrite = "drop_blind_overwrite",
+        RefuseWithoutCas = "refuse_without_cas",
+        RefuseWriter = "refuse_writer",
+        CutTtl = "cut_ttl",
+        EvictOverCap = "evict_over_cap",
+        DropOversized = "drop_oversized",
+        KeepReserved = "keep_reserved",
+    }
+}
+
+named! {
+    /// Whether a rule acts, or only says what it would have done.
+    RuleMode {
+        Enforce = "enforce",
+        Report = "report",
     }
 }
 
@@ -161,7 +186,8 @@ impl Outcome {
             | Self::BadLength
             | Self::NonNumeric
             | Self::Malformed
-            | Self::Forbidden => true,
+            | Self::Forbidden
+            | Self::Refused => true,
         }
     }
 }

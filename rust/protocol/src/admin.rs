@@ -54,6 +54,13 @@ pub enum Admin<'a> {
     Size,
     /// `clients`.
     Clients,
+    /// `rules`: all of them or, if the frame has a key, the one that it comes under.
+    Rules,
+    /// `delete_matching`. The frame's key is the pattern.
+    DeleteMatching {
+        /// Only count the keys.
+        dry_run: bool,
+    },
     /// `tail`. The frame's key is the pattern.
     Tail {
         /// Whether reads are wanted as well as changes.
@@ -89,6 +96,8 @@ pub enum StatsGroup {
     Audit,
     /// `families`: the key families that have names.
     Families,
+    /// `rules`: what each rule has done.
+    Rules,
     /// `reset`, which sets the counters to zero.
     Reset,
     /// `detail`: counts by key prefix.

@@ -118,6 +118,9 @@ errors! {
     KEYS_FORBIDDEN: Denied = "CLIENT_ERROR keys not allowed";
     SIZE_FORBIDDEN: Denied = "CLIENT_ERROR size not allowed";
     CLIENTS_FORBIDDEN: Denied = "CLIENT_ERROR clients not allowed";
+    RULES_FORBIDDEN: Denied = "CLIENT_ERROR rules not allowed";
+    DELETE_MATCHING_FORBIDDEN: Denied = "CLIENT_ERROR delete_matching not allowed";
+    DRY_RUN_FORBIDDEN: Denied = "CLIENT_ERROR dry_run not allowed";
     CACHEDUMP_FORBIDDEN: Denied = "CLIENT_ERROR stats cachedump not allowed";
     DETAIL_FORBIDDEN: Denied = "CLIENT_ERROR stats detail not allowed";
     METADUMP_FORBIDDEN: Denied = "ERROR metadump not allowed";

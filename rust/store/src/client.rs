@@ -10,6 +10,8 @@ pub struct Client {
     /// Where its requests come from.
     pub origin: Origin,
     pub(crate) reads: Reads,
+    /// The key's hash and the time, if its latest change was a `set` that it was told was dropped.
+    pub(crate) dropped_set: Option<(u64, u64)>,
 }
 
 /// The circumstances of one operation.
@@ -31,6 +33,6 @@ impl Call<'_> {
 impl Client {
     /// A connection that has read nothing yet.
     pub fn new(origin: Origin) -> Self {
-        Self { origin, reads: Reads::default() }
+        Self { origin, reads: Reads::default(), dropped_set: None }
     }
 }

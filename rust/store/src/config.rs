@@ -9,6 +9,8 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use serde_bytes::ByteBuf;
 
+use crate::rules::Rule;
+
 /// The order in which items are evicted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -39,6 +41,8 @@ pub struct Config {
     /// The families that have names, in order, each with its patterns.
     #[serde(deserialize_with = "named_patterns")]
     pub families: Vec<(String, Vec<Pattern>)>,
+    /// The rules, in order.
+    pub rules: Vec<Rule>,
     /// Without it, every token shows as 0 and matches nothing.
     pub cas: bool,
     /// Whether to keep `stats sizes`.
@@ -105,6 +109,7 @@ impl Default for Config {
             eviction: Eviction::Learned,
             compression: true,
             families: Vec::new(),
+            rules: Vec::new(),
             cas: true,
             track_sizes: false,
             history_percent: 3.0,

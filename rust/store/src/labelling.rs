@@ -7,6 +7,7 @@ use memglass_journal::Pattern;
 
 use crate::eviction::Model;
 use crate::families::{FamilyCounters, FamilyStats};
+use crate::rules::{RuleSet, Terms};
 use crate::shard::Shard;
 use crate::shards::Shards;
 use crate::time::Now;
@@ -19,6 +20,8 @@ const BURST_ROUNDS: u64 = 50;
 pub struct Labelling {
     learner: Learner,
     model: Option<Arc<Model>>,
+    /// Those about memory have families, whose quotas go by id.
+    rules: Arc<RuleSet>,
     /// The time that the rounds so far have used up.
     spent_until_ms: u64,
     /// While items are being relabelled: the next page, and the matcher that their labels are from.
@@ -29,7 +32,14 @@ pub struct Labelling {
 
 impl Labelling {
     pub fn new(learner: Learner, model: Option<Arc<Model>>) -> Self {
-        Self { learner, model, spent_until_ms: 0, relabelling: None, retired: Vec::new() }
+        Self {
+            learner,
+            model,
+            rules: Arc::default(),
+            spent_until_ms: 0,
+            relabelling: None,
+            retired: Vec::new(),
+        }
     }
 
     pub fn matcher(&self) -> Arc<Matcher> {
@@ -40,6 +50,33 @@ impl Labelling {
     pub fn set_named(&mut self, shards: &Shards, named: Vec<(String, Vec<Pattern>)>) {
         self.learner.set_named(named);
         self.learn(shards);
+    }
+
+    /// Gives the rules about memory their families and quotas, for new items at once.
+    pub fn set_rules(&mut self, shards: &Shards, rules: Arc<RuleSet>) {
+        self.learner.set_claims(rules.claims());
+        self.rules = rules;
+        self.learn(shards);
+        self.set_quotas(shards);
+    }
+
+    fn set_quotas(&self, shards: &Shards) {
+        let by_family = self.rules_by_family();
+        for (index, terms) in by_family.into_iter().enumerate() {
+            let terms = terms.filter(|terms| terms.is_enforced());
+            let (cap, reserve) = terms.map_or((None, None), |it| (it.cap_bytes, it.reserve_bytes));
+            shards.market.quotas.set_limits(FamilyId::from_index(index), cap, reserve);
+        }
+    }
+
+    fn rules_by_family(&self) -> [Option<&Terms>; FamilyId::COUNT] {
+        let (matcher, mut by_family) = (self.matcher(), [None; _]);
+        for terms in self.rules.all() {
+            if let Some(id) = terms.rule.family_name().and_then(|name| matcher.id_of(&name)) {
+                by_family[id.index()] = Some(terms);
+            }
+        }
+        by_family
     }
 
     /// Does a little of the work that is due. False if there was none.
@@ -77,12 +114,14 @@ impl Labelling {
         for &family in matcher.new_ids() {
             self.model.iter().for_each(|model| model.forget(family));
         }
+        self.set_quotas(shards);
+        let rules = self.rules_by_family();
         for mut shard in shards.each() {
             shard.classifier.matcher = matcher.clone();
-            matcher
-                .new_ids()
-                .iter()
-                .for_each(|&id| *shard.counters.family(id) = FamilyCounters::default());
+            for &id in matcher.new_ids() {
+                shard.table.keep_quota(id, rules[id.index()].is_some());
+                *shard.counters.family(id) = FamilyCounters::default();
+            }
         }
         self.retired
             .extend(before.families().map(|(id, _)| id).filter(|&id| matcher.family(id).is_none()));

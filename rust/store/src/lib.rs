@@ -11,6 +11,7 @@ mod codec;
 mod compression;
 mod config;
 mod departures;
+mod enforcement;
 mod eviction;
 mod explain;
 mod families;
@@ -20,8 +21,10 @@ mod labelling;
 mod memory;
 mod ops;
 mod prefetch;
+mod quotas;
 mod readers;
 mod recent;
+mod rules;
 mod scan;
 mod shard;
 mod shards;
@@ -49,6 +52,7 @@ pub use ops::{
     Rejection, Vivify, Write, Written,
 };
 pub use prefetch::PREFETCH_BATCH;
+pub use rules::{ActionCounts, Amount, Rule, RuleSet, Terms};
 pub use scan::Cursor;
 pub use simulation::{CurvePoint, SizeCurve};
 pub use snapshot::{Loaded, SNAPSHOT_MAGIC, SnapshotError};

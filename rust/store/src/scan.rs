@@ -3,8 +3,8 @@
 use crate::ops::Hit;
 use crate::shard::Shard;
 use crate::shards::Shards;
-use crate::table::{BUCKETS_PER_SEGMENT, CLASS_COUNT, Class};
-use crate::time::Now;
+use crate::table::{BUCKETS_PER_SEGMENT, CLASS_COUNT, Class, Handle};
+use crate::time::{Deadline, Now};
 
 const _: () = assert!(CLASS_COUNT <= u64::BITS as usize);
 
@@ -41,12 +41,18 @@ pub fn scan(
     now: Now,
     mut visit: impl FnMut(Hit),
 ) -> Option<Cursor> {
+    let mut show = |shard: &Shard, head| {
+        let (item, age_limit) = (shard.table.item(head), Deadline::NEVER);
+        let (cas, old_deadline) = (shard.cas_of(item), Some(item.deadline()));
+        visit(Hit { item, cas, old_deadline, age_limit, wins: false });
+    };
     // The index is not ordered by class, so a shard is either read whole or, if it has nothing
     // wanted, passed over. Ending once enough items have been seen would be wrong: one that was
     // written meanwhile could be counted in place of one that was there throughout.
     while cursor.shard < shards.len() {
         let next = shards.with(cursor.shard, now, |shard| {
-            has_wanted_items(shard, cursor).then(|| scan_bucket(shard, cursor, now, &mut visit))
+            has_wanted_items(shard, cursor)
+                .then(|| scan_bucket(shard, cursor, now, |head| show(shard, head)))
         });
         match next {
             Some(next) => return Some(next).filter(|next| next.shard < shards.len()),
@@ -56,18 +62,34 @@ pub fn scan(
     None
 }
 
+/// Visits every live item, and lets the visitor change it in place.
+pub fn each_item(shards: &Shards, now: Now, mut visit: impl FnMut(&mut Shard, Handle)) {
+    // A bucket from each shard in turn, as `upkeep::sweep` goes, and for the same reason.
+    let mut cursors: Vec<_> = (0..shards.len()).map(|n| Cursor::default().at_shard(n)).collect();
+    let mut heads = Vec::new();
+    while !cursors.is_empty() {
+        cursors.retain_mut(|cursor| {
+            let number = cursor.shard;
+            shards.with(number, now, |shard| {
+                *cursor = scan_bucket(shard, *cursor, now, |head| heads.push(head));
+                heads.drain(..).for_each(|head| visit(shard, head));
+            });
+            cursor.shard == number
+        });
+    }
+}
+
 fn has_wanted_items(shard: &Shard, cursor: Cursor) -> bool {
     let by_class = &shard.table.inventory().by_class;
     Class::all().any(|class| cursor.wants(class) && by_class[class.index()].items > 0)
 }
 
 /// Visits one bucket of one segment, and returns the place after it.
-fn scan_bucket(shard: &Shard, cursor: Cursor, now: Now, mut visit: impl FnMut(Hit)) -> Cursor {
+fn scan_bucket(shard: &Shard, cursor: Cursor, now: Now, mut visit: impl FnMut(Handle)) -> Cursor {
     let next_hash = shard.table.scan(cursor.bucket, cursor.hash, |head| {
         let item = shard.table.item(head);
         if cursor.wants(item.class()) && !shard.table.is_dead(head, now) {
-            let (cas, old_deadline) = (shard.cas_of(item), Some(item.deadline()));
-            visit(Hit { item, cas, old_deadline, wins: false });
+            visit(head);
         }
     });
     match next_hash {

@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use memglass_journal::{Expected, Facts, Journal, Op, Origin, Outcome, Previous, Record};
+use memglass_families::FamilyId;
+use memglass_journal::{
+    Action, Expected, Facts, Journal, Op, Origin, Outcome, Previous, Record, RuleAction,
+};
 
 use crate::config::Config;
 use crate::departures::{Departure, Departures};
@@ -12,6 +15,7 @@ use crate::key::Key;
 use crate::memory::{Pages, Value, prefetch};
 use crate::readers::Readers;
 use crate::recent::{Crowds, Stamp, Traces};
+use crate::rules::RuleSet;
 use crate::simulation::Tap;
 use crate::stats::Counters;
 use crate::table::{Class, Handle, Header, Item, Layout, Mark, Table};
@@ -23,12 +27,17 @@ const MAX_STEPS: usize = 256;
 const LARGE_ITEM_PAGES: usize = 8;
 /// Dead items that the periodic sweep should have removed by now go before any live one does.
 const SWEEP_LAG_MS: u64 = 600;
+/// Of a family that is over its cap, a shard gives up one item in so many in one hold of its lock.
+const TRIMMED_AT_ONCE: u64 = 16;
+/// The workers' clocks, by which a deadline and a time of writing were set, agree to within this.
+const CLOCK_SKEW_MS: u64 = 100;
 
 #[repr(C)]
 pub struct Shard {
     pub table: Table,
     cas_enabled: bool,
     evictions_enabled: bool,
+    pub rules: Arc<RuleSet>,
     pub tap: Tap,
     pub classifier: Classifier,
     pub departures: Departures,
@@ -60,6 +69,7 @@ impl Shard {
             table,
             cas_enabled: config.cas,
             evictions_enabled: config.evictions,
+            rules: Arc::default(),
             tap,
             classifier,
             departures,
@@ -252,9 +262,30 @@ impl Shard {
         let Some(victim) = self.table.next_victim(now) else {
             return self.table.policy().items() > 0;
         };
+        let rule = self.reserve_that_would_keep(victim);
+        self.evict_item(victim, rule, now);
+        true
+    }
+
+    /// Evicts up to `wanted` bytes of a family that is over its cap, and returns those freed.
+    pub fn trim(&mut self, family: FamilyId, wanted: u64, now: Now) -> u64 {
+        let holding = |shard: &Self| shard.table.inventory().by_family[family.index()];
+        let before = holding(self);
+        for _ in 0..before.items.div_ceil(TRIMMED_AT_ONCE).min(MAX_STEPS as u64) {
+            let Some(victim) = self.table.next_victim_in(family, now) else { break };
+            let terms = self.rules.of(self.table.item(victim).key());
+            self.evict_item(victim, terms.map(|terms| terms.acts(Action::EvictOverCap)), now);
+            if before.bytes - holding(self).bytes >= wanted {
+                break;
+            }
+        }
+        before.bytes - holding(self).bytes
+    }
+
+    #[inline]
+    fn evict_item(&mut self, victim: Handle, rule: Option<RuleAction>, now: Now) {
         if self.table.is_dead(victim, now) {
-            self.reclaim(victim, now);
-            return true;
+            return self.reclaim(victim, now);
         }
         let hash = self.table.hash_of(victim);
         self.table.index_line(hash).prefetch();
@@ -262,9 +293,25 @@ impl Shard {
             self.departures.line(hash).prefetch();
         }
         self.counters.count_eviction(self.table.item(victim), now);
-        self.publish_departure(victim, Op::Evict, Outcome::Evicted, now);
+        rule.inspect(|&rule| self.counters.actions.count(rule));
+        self.publish_departure(victim, Op::Evict, Outcome::Evicted, rule, now);
         self.remove(victim, hash, Departure::Evicted, now.ms);
-        true
+    }
+
+    /// A rule in report mode whose `reserve_memory` would have kept this item.
+    #[inline]
+    fn reserve_that_would_keep(&self, head: Handle) -> Option<RuleAction> {
+        let item = self.rules.explains_departures.then(|| self.table.item(head))?;
+        let terms = self.rules.of(item.key()).filter(|terms| !terms.is_enforced())?;
+        let held = self.table.policy().quotas().held(item.header.family());
+        (held < terms.reserve_bytes?).then(|| terms.acts(Action::KeepReserved))
+    }
+
+    /// The rule whose `max_age` an expired item has lived to.
+    fn age_limit_reached(&self, item: Item) -> Option<RuleAction> {
+        let terms = self.rules.explains_departures.then(|| self.rules.of(item.key()))??;
+        let limit = terms.age_limit(item.header.written_ms().saturating_sub(CLOCK_SKEW_MS));
+        (terms.is_enforced() && item.deadline() >= limit).then(|| terms.acts(Action::CutTtl))
     }
 
     /// Removes an item, and remembers why it left.
@@ -293,16 +340,22 @@ impl Shard {
             // A deadline that was set in the past says nothing of when that was.
             let used_ms = u64::from(item.header.accessed_seconds()) * 1000;
             let ended = if deadline_ms < used_ms { now } else { now.at(deadline_ms) };
-            self.publish_departure(head, Op::Expire, Outcome::Expired, ended);
+            let rule = self.age_limit_reached(item);
+            self.publish_departure(head, Op::Expire, Outcome::Expired, rule, ended);
             (Departure::Expired, deadline_ms.max(used_ms))
         };
         self.remove(head, self.table.hash_of(head), departure, at_ms);
         departure
     }
 
+    /// From now on, a fill of any key that was missed before counts as a race.
+    pub fn outdate_fills(&mut self) {
+        self.deletes.note_all(Stamp::of(self.journal.next_number()));
+    }
+
     pub fn flush(&mut self, now: Now) {
         self.tap.flush(now);
-        self.deletes.note_all(Stamp::of(self.journal.next_number()));
+        self.outdate_fills();
         self.latest_write_ms = self.latest_write_ms.max(now.ms);
         let postdated = std::mem::take(&mut self.postdated);
         if self.latest_write_ms > self.table.flushed_through_ms() {
@@ -344,11 +397,19 @@ impl Shard {
         self.prefetch_history();
     }
 
-    fn publish_departure(&mut self, head: Handle, op: Op, outcome: Outcome, at: Now) {
+    fn publish_departure(
+        &mut self,
+        head: Handle,
+        op: Op,
+        outcome: Outcome,
+        rule: Option<RuleAction>,
+        at: Now,
+    ) {
         if self.journal.has_audience() {
             let item = self.table.item(head);
             let mut record = Record::new(op, outcome, Origin::NOBODY, at.unix_us);
             record.set_previous(self.previous(item, at));
+            rule.inspect(|&rule| record.set_rule(rule));
             self.journal.publish(&mut record, item.key(), &[]);
             self.prefetch_history();
         }

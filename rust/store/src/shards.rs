@@ -1,19 +1,24 @@
-//! The shards' locks, and the two things that span shards: a flush, and paying the pool's debt.
+//! The shards' locks, and what spans shards: a flush, and paying a debt to the pool or to a cap.
 //!
 //! Whatever holds more than one lock takes them all, in order, so nothing can deadlock.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard};
 
+use memglass_families::FamilyId;
 use memglass_journal::{Op, Origin, Outcome, Record};
 
 use crate::eviction::Market;
 use crate::flushes::Flushes;
 use crate::key::Key;
 use crate::memory::Pool;
+use crate::quotas::Debt;
 use crate::shard::Shard;
 use crate::signal::Signal;
 use crate::time::{Deadline, Now};
+
+/// With so many items of a family, a shard's worst is as bad as any other shard's.
+const ENOUGH_TO_CHOOSE_FROM: u64 = 32;
 
 /// Keeps each lock on cache lines of its own.
 #[repr(align(128))]
@@ -93,7 +98,7 @@ impl Shards {
         (0..self.len()).for_each(|number| self.with(number, now, &mut work));
     }
 
-    /// Runs an operation on a key's shard, and then frees as many pages as it has overdrawn.
+    /// Runs an operation on a key's shard, and then pays for what it has overdrawn.
     #[inline]
     pub fn operate<R>(&self, key: Key, now: Now, operation: impl FnOnce(&mut Shard) -> R) -> R {
         self.operate_on(self.number_of(&key), now, operation)
@@ -106,7 +111,11 @@ impl Shards {
         now: Now,
         operation: impl FnOnce(&mut Shard) -> R,
     ) -> R {
-        let (result, growth) = self.with_growth(number, now, operation);
+        let ((result, debt), growth) =
+            self.with_growth(number, now, |shard| (operation(shard), shard.table.take_debt()));
+        if let Some(debt) = debt {
+            self.trim(debt, number, now);
+        }
         let mut owed = growth;
         while owed > 0
             && self.pool.balance() < 0
@@ -142,6 +151,36 @@ impl Shards {
                 self.with_growth(number, now, |shard| shard.free_pages(wanted, now));
             gave.then_some(-growth)
         })
+    }
+
+    /// Evicts a family's items until the debt is paid, or the family is within its cap.
+    #[cold]
+    pub fn trim(&self, Debt { family, mut bytes }: Debt, debtor: usize, now: Now) {
+        let quotas = &self.market.quotas;
+        let has_its_share = |shard: &Shard| {
+            let own = shard.table.inventory().by_family[family.index()];
+            own.items >= ENOUGH_TO_CHOOSE_FROM
+                && own.bytes * self.len() as u64 >= quotas.held(family) / 4 * 3
+        };
+        while let wanted @ 1.. = bytes.min(quotas.excess(family)) {
+            let trim = |shard: &mut Shard| shard.trim(family, wanted, now);
+            let freed = (self.with(debtor, now, |shard| has_its_share(shard).then(|| trim(shard))))
+                .or_else(|| Some(self.with(self.with_idlest_victim(family, now)?, now, trim)));
+            let Some(freed) = freed else { return };
+            bytes = bytes.saturating_sub(freed);
+        }
+    }
+
+    /// The shard whose next victim in a family was used longest ago, or that has yet to find one.
+    fn with_idlest_victim(&self, family: FamilyId, now: Now) -> Option<usize> {
+        let offers = self.each().enumerate().filter_map(|(number, mut shard)| {
+            let table = &mut shard.table;
+            (table.inventory().by_family[family.index()].items > 0).then(|| {
+                let victim = table.next_victim_in(family, now).map(|head| table.item(head).header);
+                (victim.map(|header| (header.accessed_seconds(), header.written_ms())), number)
+            })
+        });
+        offers.min().map(|(_, number)| number)
     }
 
     /// Flushes at `deadline`, or now if that is never or past. It replaces a pending flush.

@@ -7,6 +7,7 @@ use memglass_journal::{Finding, Op, Reason, Record};
 
 use crate::families::FamilyCounters;
 use crate::memory::PAGE_BYTES;
+use crate::rules::ActionCounts;
 use crate::table::{CLASS_COUNT, Class, Item, Table};
 use crate::time::{Deadline, Now};
 
@@ -46,6 +47,7 @@ pub struct Counters {
     pub total_items: u64,
     pub failed_writes: [u64; Reason::ALL.len()],
     pub findings: [u64; Finding::ALL.len()],
+    pub actions: ActionCounts,
 }
 
 impl Default for Counters {
@@ -58,6 +60,7 @@ impl Default for Counters {
             total_items: 0,
             failed_writes: [0; _],
             findings: [0; _],
+            actions: ActionCounts::default(),
         }
     }
 }
@@ -158,6 +161,8 @@ pub struct Stats {
     pub findings: [u64; Finding::ALL.len()],
     /// What compression saves and costs.
     pub compression: CompressionStats,
+    /// What rules have done, or would have.
+    pub actions: ActionCounts,
     /// The memory that the index takes.
     pub index_bytes: u64,
     /// The memory that the history takes.
@@ -177,6 +182,7 @@ impl Stats {
             failed_writes,
             findings,
             compression: CompressionStats::default(),
+            actions: ActionCounts::default(),
             index_bytes: 0,
             history_bytes: 0,
             oldest_idle_seconds: 0,
@@ -204,6 +210,7 @@ impl Stats {
         self.compression.decompressions += shard.decompressions;
         self.failed_writes.iter_mut().zip(shard.failed_writes).for_each(|(total, n)| *total += n);
         self.add_findings(shard.findings);
+        self.actions.add(&shard.actions);
     }
 
     pub(crate) fn add_findings(&mut self, counts: [u64; Finding::ALL.len()]) {

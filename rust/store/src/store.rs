@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use memglass_families::{Learner, Matcher};
 use memglass_journal::{
-    Expected, FindingGroup, History, Journal, MAX_KEY_LEN, Outcome, Pattern, Subscriber, Tally,
-    Writers,
+    Expected, FindingGroup, History, Journal, MAX_KEY_LEN, Outcome, Pattern, RuleId, Subscriber,
+    Tally, Writers,
 };
 use parking_lot::{Mutex, MutexGuard};
 
@@ -24,6 +24,7 @@ use crate::memory::{PAGE_BYTES, Pool};
 use crate::ops::{
     self, Adjust, Adjusted, Delete, Deleted, Fetch, Fetched, Hit, Output, Rejection, Write, Written,
 };
+use crate::rules::{Rule, RuleSet};
 use crate::scan::{self, Cursor};
 use crate::shard::Shard;
 use crate::shards::Shards;
@@ -35,7 +36,7 @@ use crate::snapshot::{self, Loaded, SnapshotError};
 use crate::stats::{Counters, LibraryStats, Stats};
 use crate::table::Table;
 use crate::time::{Deadline, Now};
-use crate::{prefetch, upkeep};
+use crate::{enforcement, prefetch, upkeep};
 
 /// A report first relabels up to so many pages, so that in a small cache it is never behind.
 const PAGES_BEFORE_A_REPORT: usize = 256;
@@ -89,7 +90,7 @@ impl Store {
         };
         let shards =
             (0..count).map(new_shard).collect::<Option<_>>().ok_or(ConfigError::NoMemory)?;
-        Ok(Self {
+        let store = Self {
             shards: Shards::new(shards, pool, market, signal),
             labelling: Labelling::new(learner, model).into(),
             checkup: Mutex::default(),
@@ -100,7 +101,9 @@ impl Store {
             writers: Arc::default(),
             memory_bytes: config.memory_bytes.into(),
             config,
-        })
+        };
+        store.set_rules(store.config.rules.clone(), now);
+        Ok(store)
     }
 
     /// The settings that it started with.
@@ -153,9 +156,9 @@ impl Store {
         self.shards.operate(key, call.now, |shard| ops::delete(shard, key, delete, call))
     }
 
-    /// Reports a change that the protocol has refused.
-    pub fn reject(&self, key: Key, rejection: Rejection, call: &mut Call) {
-        self.shards.operate(key, call.now, |shard| ops::reject(shard, key, rejection, call));
+    /// Reports a change that the protocol has refused, and returns the rule that refuses it too.
+    pub fn reject(&self, key: Key, rejection: Rejection, call: &mut Call) -> Option<RuleId> {
+        self.shards.operate(key, call.now, |shard| ops::reject(shard, key, rejection, call))
     }
 
     /// Flushes at `exptime`, or now if that is 0 or past. It replaces a pending flush.
@@ -166,6 +169,43 @@ impl Store {
     /// Reports a flush that was refused.
     pub fn reject_flush(&self, outcome: Outcome, call: &Call) {
         self.shards.with(0, call.now, |shard| ops::reject_flush(shard, outcome, call));
+    }
+
+    /// Has every fill that is under way count as a race, as a flush does.
+    pub fn outdate_fills(&self, now: Now) {
+        self.shards.for_each(now, Shard::outdate_fills);
+    }
+
+    // Rules
+
+    /// The rules in force.
+    pub fn rules(&self) -> Arc<RuleSet> {
+        self.shards.lock(0).rules.clone()
+    }
+
+    /// Replaces the rules. It returns once every item is within its `max_age`, which can take a
+    /// walk over all of them. `optimize` and `shrink` bring old items under a new cap.
+    pub fn set_rules(&self, rules: Vec<Rule>, now: Now) {
+        let memory_bytes = self.memory_bytes.lock();
+        if rules != self.rules().rules() {
+            self.install_rules(rules, *memory_bytes);
+            drop(memory_bytes);
+            enforcement::cut_ttls(&self.shards, &self.rules(), now);
+        }
+    }
+
+    /// The caller has locked the memory limit, since shares follow it.
+    fn install_rules(&self, rules: Vec<Rule>, memory_bytes: usize) {
+        let rules = Arc::new(RuleSet::new(rules, &self.writers, memory_bytes));
+        self.labelling.lock().set_rules(&self.shards, rules.clone());
+        self.shards.each().for_each(|mut shard| shard.rules = rules.clone());
+        self.wake();
+    }
+
+    /// What a rule's items hold, if it has a cap or a reserve.
+    pub fn bytes_under(&self, rule: &Rule) -> Option<u64> {
+        let name = rule.family_name()?;
+        Some(self.shards.market.quotas.held(self.labelling.lock().matcher().id_of(&name)?))
     }
 
     // Looking inside
@@ -303,6 +343,7 @@ impl Store {
         });
         self.shards.pool.set_limit(shares.pool_pages + unclaimed / GROSS_PAGE_BYTES);
         self.shards.market.set_memory_bytes(memory_bytes);
+        self.install_rules(self.rules().rules(), memory_bytes);
         *current = memory_bytes;
         Ok(())
     }
@@ -370,13 +411,29 @@ impl Store {
         let max_item_bytes = config.max_item_bytes;
         let compress = &|| self.compress(now);
         let learn_families = &|| self.labelling.lock().catch_up(shards, usize::MAX);
-        snapshot::Loader { shards, hasher, writers, max_item_bytes, now, learn_families, compress }
-            .load(file, max_age_ms)
+        let loaded = snapshot::Loader {
+            shards,
+            hasher,
+            writers,
+            max_item_bytes,
+            now,
+            learn_families,
+            compress,
+        }
+        .load(file, max_age_ms)?;
+        enforcement::cut_ttls(shards, &self.rules(), now);
+        Ok(loaded)
     }
 
     #[cfg(test)]
     pub(crate) fn check_invariants(&self) {
+        let (rules, matcher) = (self.rules(), self.labelling.lock().matcher());
         let shards = self.shards.lock_all();
+        for name in rules.all().iter().filter_map(|terms| terms.rule.family_name()) {
+            let id = matcher.id_of(&name).unwrap();
+            let held = shards.iter().map(|it| it.table.inventory().by_family[id.index()].bytes);
+            assert_eq!(self.shards.market.quotas.held(id), held.sum(), "a quota is miscounted");
+        }
         let pages: usize = shards.iter().map(|shard| shard.table.check_invariants()).sum();
         let pages = pages + self.compressor.lock().stats().bytes / PAGE_BYTES;
         assert_eq!(pages, self.shards.pool.pages_charged(), "a page is lost");

@@ -68,6 +68,11 @@ impl Deadline {
         }
     }
 
+    /// The deadline at a monotonic time.
+    pub(crate) fn at(ms: u64) -> Self {
+        Self(ms)
+    }
+
     pub(crate) fn from_unix_ms(unix_ms: u64, now: Now) -> Self {
         if unix_ms <= now.unix_ms() {
             return Self::PAST;

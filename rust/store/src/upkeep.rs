@@ -1,9 +1,15 @@
-//! Work that no request asks for: removing dead items, and shrinking to a lowered limit.
+//! Work that no request asks for: removing dead items, and shrinking to a lowered limit or cap.
 //!
 //! Each function asks `proceed` between its steps, with no lock held, and ends if that says no.
 
+use memglass_families::FamilyId;
+
+use crate::quotas::Debt;
 use crate::shards::Shards;
 use crate::time::Now;
+
+/// So much of a family that is over its cap goes in one step.
+const TRIMMED_BYTES: u64 = 64 << 10;
 
 pub fn sweep(shards: &Shards, now: Now, mut proceed: impl FnMut() -> bool) {
     // A page from each shard in turn. The locks are not fair, so staying with one shard would keep
@@ -16,6 +22,15 @@ pub fn sweep(shards: &Shards, now: Now, mut proceed: impl FnMut() -> bool) {
 }
 
 pub fn shrink(shards: &Shards, now: Now, mut proceed: impl FnMut() -> bool) {
+    for family in (0..FamilyId::COUNT).map(FamilyId::from_index) {
+        let mut turns = (0..shards.len()).cycle();
+        while shards.market.quotas.excess(family) > 0
+            && proceed()
+            && let Some(debtor) = turns.next()
+        {
+            shards.trim(Debt { family, bytes: TRIMMED_BYTES }, debtor, now);
+        }
+    }
     while shards.pool.balance() < 0 && proceed() && shards.reclaim(isize::MAX, now).is_some() {}
     while shards.pool.trim() && proceed() {}
 }

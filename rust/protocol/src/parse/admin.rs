@@ -31,6 +31,16 @@ pub fn parse<'a>(blank: Frame<'a>, name: &[u8], line: Words<'a>) -> Frame<'a> {
         b"clients" => Ok(Admin::Clients),
         b"me" => return keyed(blank, words, Admin::Inspect),
         b"explain" => return keyed(blank, words, Admin::Explain),
+        b"rules" => return keyed(blank, words, Admin::Rules),
+        b"delete_matching" => {
+            // A word that was meant to hold it back must not be passed over.
+            let flags = || line.skip(1);
+            if flags().enumerate().any(|flag| !matches!(flag, (0, b"b") | (_, b"dry_run"))) {
+                return blank.refused(BAD_FORMAT.into());
+            }
+            let dry_run = flags().any(|word| word == b"dry_run");
+            return keyed(blank, words, Admin::DeleteMatching { dry_run });
+        }
         b"tail" => {
             let reads = line.skip(1).any(|word| word == b"r");
             return keyed(blank, words, Admin::Tail { reads });
@@ -76,8 +86,9 @@ fn keyed<'a>(blank: Frame<'a>, mut words: Words<'a>, admin: Admin<'a>) -> Frame<
     let key = words.next().unwrap_or_default();
     let base64 = words.next() == Some(b"b");
     let len = if base64 { decoded_len(key) } else { Some(key.len()) };
-    let is_pattern = matches!(admin, Admin::Tail { .. });
-    if !len.is_some_and(|len| is_pattern || (1..=MAX_KEY_LEN).contains(&len)) {
+    let is_pattern = matches!(admin, Admin::Tail { .. } | Admin::DeleteMatching { .. });
+    let is_optional = matches!(admin, Admin::Tail { .. } | Admin::Rules);
+    if !len.is_some_and(|len| (is_optional || len > 0) && (is_pattern || len <= MAX_KEY_LEN)) {
         return blank;
     }
     let style = Style::Meta(Meta { base64, ..Meta::default() });
@@ -115,6 +126,7 @@ fn stats_group(mut words: Words) -> OrError<StatsGroup> {
         Some(b"conns") => StatsGroup::Connections,
         Some(b"audit") => StatsGroup::Audit,
         Some(b"families") => StatsGroup::Families,
+        Some(b"rules") => StatsGroup::Rules,
         Some(b"reset") => StatsGroup::Reset,
         Some(b"detail") => StatsGroup::Detail(match words.next() {
             Some(b"on") => Detail::On,

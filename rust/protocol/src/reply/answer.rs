@@ -27,7 +27,7 @@ impl Answer {
             Outcome::NotFound => Ok(Self::NotFound),
             Outcome::NoMemory => Err(no_memory),
             Outcome::NonNumeric => Err(error::NON_NUMERIC),
-            // These belong to touches, flushes, removals and requests that the parser refuses.
+            // These belong to touches, flushes, removals and requests that the parser or a rule refuses.
             Outcome::Touched
             | Outcome::Flushed
             | Outcome::Scheduled
@@ -36,6 +36,7 @@ impl Answer {
             | Outcome::BadLength
             | Outcome::Malformed
             | Outcome::Forbidden
+            | Outcome::Refused
             | Outcome::Hit
             | Outcome::Miss => Err(error::UNEXPECTED_OUTCOME),
         }

@@ -40,6 +40,12 @@ pub fn status(out: &mut Vec<u8>, request: Binary, status: Status, cas: u64) {
     }
 }
 
+/// A failure with a body of its own.
+pub fn failure(out: &mut Vec<u8>, request: Binary, status: Status, text: &str) {
+    begin(out, request, status, [&[], &[]], text.len(), 0);
+    out.extend_from_slice(text.as_bytes());
+}
+
 pub fn status_of(answer: Answer) -> Status {
     match answer {
         Answer::Stored | Answer::Deleted => Status::Success,

@@ -81,20 +81,22 @@ pub fn answer(
 struct Ttl {
     deadline: Deadline,
     created: bool,
+    age_limit: Deadline,
     now: Now,
 }
 
 impl Ttl {
     /// From the item's deadline before the request, which it lacks if it was created.
-    fn new(before: Option<Deadline>, now: Now) -> Self {
-        Self { deadline: before.unwrap_or(Deadline::NEVER), created: before.is_none(), now }
+    fn new(before: Option<Deadline>, age_limit: Deadline, now: Now) -> Self {
+        Self { deadline: before.unwrap_or(age_limit), created: before.is_none(), age_limit, now }
     }
 
     fn follow(&mut self, out: &mut Vec<u8>, flag: &[u8]) {
         if flag[0] == b't' {
             push_flag(out, b't', self.deadline.ttl(self.now).map_or(-1, |ttl| ttl as i64));
         } else if flag[0] == b'T' || (flag[0] == b'N' && self.created) {
-            self.deadline = Deadline::from_exptime(signed(&flag[1..]).unwrap_or(0), self.now);
+            let asked = Deadline::from_exptime(signed(&flag[1..]).unwrap_or(0), self.now);
+            self.deadline = asked.min(self.age_limit);
         }
     }
 }
@@ -109,7 +111,7 @@ pub fn hit(out: &mut Output, request: Meta, hit: &Hit, now: Now) {
     } else {
         out.extend_from_slice(b"HD");
     }
-    let mut ttl = Ttl::new(hit.old_deadline, now);
+    let mut ttl = Ttl::new(hit.old_deadline, hit.age_limit, now);
     for flag in Words::of(request.flags) {
         match flag[0] {
             b'c' => push_flag(out, b'c', hit.cas),
@@ -157,7 +159,7 @@ pub fn adjusted(out: &mut Vec<u8>, request: Meta, key: &[u8], adjusted: &Adjuste
         out.extend_from_slice(b"VA ");
         push_number(out, digits.len());
     }
-    let mut ttl = Ttl::new(adjusted.old_deadline, now);
+    let mut ttl = Ttl::new(adjusted.old_deadline, adjusted.age_limit, now);
     code(out, if request.value { "" } else { "HD" }, request, key, |out, flag| match flag[0] {
         b'c' => push_flag(out, b'c', adjusted.cas),
         _ => ttl.follow(out, flag),

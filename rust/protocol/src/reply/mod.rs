@@ -39,6 +39,19 @@ pub fn error(out: &mut Vec<u8>, style: Style, error: &Error) {
     }
 }
 
+/// The reply to a change that a rule has refused, unless the request said `noreply`.
+#[cold]
+pub fn refused(out: &mut Vec<u8>, style: Style, rule: &str) {
+    let text = format!("refused by rule {rule}");
+    match style {
+        // libmemcached takes the statuses for a denial or a bad request as the server's failure.
+        Style::Binary(request) => binary::failure(out, request, Status::NotStored, &text),
+        Style::Text { .. } | Style::Values { .. } | Style::Meta(_) => {
+            line(out, style, &format!("CLIENT_ERROR {text}"))
+        }
+    }
+}
+
 /// The reply to a read or a touch that found its item.
 #[inline]
 pub fn hit(out: &mut Output, frame: &Frame, fetch: &Fetch, hit: &Hit, now: Now) {

@@ -55,7 +55,8 @@ fn is_reported(outcome: Outcome) -> bool {
         | Outcome::BadLength
         | Outcome::NonNumeric
         | Outcome::Malformed
-        | Outcome::Forbidden => false,
+        | Outcome::Forbidden
+        | Outcome::Refused => false,
     }
 }
 

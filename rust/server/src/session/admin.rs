@@ -63,6 +63,8 @@ impl Turn<'_, '_> {
             Admin::Keys => self.report(|out| reports::keys(out, shared, now))?,
             Admin::Size => self.report(|out| reports::size(out, shared, now))?,
             Admin::Clients => self.report(|out| reports::clients(out, shared, now))?,
+            Admin::Rules => self.report(|out| reports::rules(out, shared, key, now))?,
+            Admin::DeleteMatching { dry_run } => self.begin_purge(key, dry_run),
             Admin::MemoryLimit { megabytes } => {
                 self.post_task(Task::SetMemoryLimit((megabytes as usize) << 20), style);
             }
@@ -121,6 +123,7 @@ impl Turn<'_, '_> {
             | StatsGroup::Sizes
             | StatsGroup::Connections
             | StatsGroup::Audit
+            | StatsGroup::Rules
             | StatsGroup::Families => {
                 let fields = stats::report(shared, group, now).unwrap_or_default();
                 self.report(|out| reply::stats(out, style, &fields))?;

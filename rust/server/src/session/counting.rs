@@ -32,6 +32,7 @@ impl Counted {
             | Outcome::NonNumeric
             | Outcome::Malformed
             | Outcome::Forbidden
+            | Outcome::Refused
             | Outcome::Flushed
             | Outcome::Scheduled
             | Outcome::Evicted

@@ -8,7 +8,7 @@ use super::state::{Dumping, State};
 use super::turn::{Step, Turn};
 
 /// A step reads a dozen or so items that lie anywhere in memory.
-const STEP_COST: usize = 8;
+pub const STEP_COST: usize = 8;
 
 impl Turn<'_, '_> {
     pub(super) fn begin_dump(&mut self, dump: Dump, classes: Classes) {

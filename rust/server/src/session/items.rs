@@ -1,5 +1,7 @@
 //! The commands that read and change items: run on the store, answered and counted.
 
+use std::fmt;
+
 use arrayvec::ArrayVec;
 use memglass_insight::Text;
 use memglass_journal::{Facts, Op, Outcome, Reason, Record};
@@ -25,8 +27,10 @@ impl Turn<'_, '_> {
             Command::Fetch(fetch) => {
                 let now = self.now;
                 let answer = |out: &mut Output, hit: &Hit| reply::hit(out, frame, fetch, hit, now);
-                if !self.fetch(key, fetch, frame.style, answer)? {
-                    reply::miss(self.out, frame);
+                match self.fetch(key, fetch, frame.style, answer)? {
+                    Fetched::Miss(_) => reply::miss(self.out, frame),
+                    Fetched::Refused(rule) => self.refuse_by_rule(frame.style, rule),
+                    Fetched::Hit(_) | Fetched::NoRoom(_) => {}
                 }
                 self.meter.sample_key(key.bytes);
                 return Ok(());
@@ -44,7 +48,7 @@ impl Turn<'_, '_> {
         Ok(())
     }
 
-    /// Whether it was a hit.
+    /// Only a hit is answered here.
     #[inline(always)]
     fn fetch(
         &mut self,
@@ -52,7 +56,7 @@ impl Turn<'_, '_> {
         fetch: &Fetch,
         style: Style,
         answer: impl FnOnce(&mut Output, &Hit),
-    ) -> Result<bool, Pause> {
+    ) -> Result<Fetched, Pause> {
         let room = self.room - self.out.len() - reply::MAX_OVERHEAD;
         self.session.client.origin.meta = style.is_meta();
         let call = &mut Call {
@@ -74,6 +78,7 @@ impl Turn<'_, '_> {
         out.copy_pages();
         match fetched {
             Fetched::NoRoom(len) => return Err(self.out_of_room(len + reply::MAX_OVERHEAD)),
+            Fetched::Refused(_) => return Ok(fetched),
             Fetched::Hit(class) if touches => {
                 self.meter.count_in(class, ClassCount::TouchHits);
             }
@@ -101,7 +106,7 @@ impl Turn<'_, '_> {
             let count = if hit { PrefixCount::Hits } else { PrefixCount::Misses };
             self.shared.prefixes.count(key.bytes, count);
         }
-        Ok(hit)
+        Ok(fetched)
     }
 
     #[cold]
@@ -112,7 +117,9 @@ impl Turn<'_, '_> {
         match (found, fetched) {
             (Some(item), _) => record.set_item(item),
             (None, Fetched::Miss(miss)) => record.set_reason(miss.reason()),
-            (None, Fetched::Hit(_) | Fetched::NoRoom(_)) => record.set_reason(Reason::Unknown),
+            (None, Fetched::Hit(_) | Fetched::NoRoom(_) | Fetched::Refused(_)) => {
+                record.set_reason(Reason::Unknown)
+            }
         }
         self.shared.read_followers.publish(record, key.bytes);
     }
@@ -140,8 +147,14 @@ impl Turn<'_, '_> {
                 self.input = &input[key.bytes.as_ptr().addr() - input.as_ptr().addr()..];
                 self.spend(1)?;
                 let answer = |out: &mut Output, hit: &Hit| reply::value(out, hit, with_cas);
-                self.fetch(key, &fetch, Style::Values { with_cas }, answer)?;
+                let fetched = self.fetch(key, &fetch, Style::Values { with_cas }, answer)?;
                 self.meter.sample_key(key.bytes);
+                // To a client the error ends the reply, as `END` would.
+                if let Fetched::Refused(rule) = fetched {
+                    self.input = &input[line_left..];
+                    self.refuse_by_rule(Style::TEXT, rule);
+                    return Ok(());
+                }
             }
             if !keys.is_full() {
                 self.input = &input[line_left..];
@@ -154,7 +167,10 @@ impl Turn<'_, '_> {
     #[inline]
     fn write(&mut self, frame: &Frame, key: Key, write: &Write) {
         let written = self.shared.store.write(key, write, &mut self.call(frame.style));
-        reply::written(self.out, frame, write.mode, &written);
+        match written.refused_by {
+            Some(rule) => self.refuse_by_rule(frame.style, rule),
+            None => reply::written(self.out, frame, write.mode, &written),
+        }
         if matches!(write.mode, Mode::Append | Mode::Prepend) {
             self.credit = self.credit.saturating_sub(written.size / BYTES_PER_CREDIT);
         }
@@ -164,13 +180,19 @@ impl Turn<'_, '_> {
 
     fn adjust(&mut self, frame: &Frame, key: Key, adjust: &Adjust) {
         let adjusted = self.shared.store.adjust(key, adjust, &mut self.call(frame.style));
-        reply::adjusted(self.out, frame, &adjusted, self.now);
+        match adjusted.refused_by {
+            Some(rule) => self.refuse_by_rule(frame.style, rule),
+            None => reply::adjusted(self.out, frame, &adjusted, self.now),
+        }
         self.count_adjust(adjust.direction, &adjusted);
     }
 
     fn delete(&mut self, frame: &Frame, key: Key, delete: &Delete) {
         let deleted = self.shared.store.delete(key, delete, &mut self.call(frame.style));
-        reply::outcome(self.out, frame, deleted.outcome);
+        match deleted.refused_by {
+            Some(rule) => self.refuse_by_rule(frame.style, rule),
+            None => reply::outcome(self.out, frame, deleted.outcome),
+        }
         self.count_delete(key.bytes, delete, frame.style, &deleted);
     }
 
@@ -189,14 +211,20 @@ impl Turn<'_, '_> {
     }
 
     fn log_flush(&self, exptime: i64) {
+        match Deadline::from_exptime(exptime, self.now).ttl(self.now) {
+            Some(seconds @ 1..) => {
+                self.log_deed(format_args!("asked for a flush of the cache in {seconds} s"));
+            }
+            Some(0) | None => self.log_deed(format_args!("flushed the cache")),
+        }
+    }
+
+    /// Logs who has removed many keys at once.
+    pub(super) fn log_deed(&self, deed: fmt::Arguments) {
         let (log, origin) = (&self.shared.log, self.session.client.origin);
         let Some(address) = origin.address().filter(|_| log.flushes.allows()) else { return };
         let names = self.shared.store.writers.names();
         let writer = Text::of(names.get(origin.writer).unwrap_or_default());
-        let deed = match Deadline::from_exptime(exptime, self.now).ttl(self.now) {
-            Some(seconds @ 1..) => format!("asked for a flush of the cache in {seconds} s"),
-            Some(0) | None => "flushed the cache".to_owned(),
-        };
         log.write(Level::Info, format_args!("{writer} ({address}) {deed}"));
     }
 }

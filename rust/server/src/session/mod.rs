@@ -10,6 +10,7 @@ mod follow;
 mod follower;
 mod items;
 mod permissions;
+mod purge;
 mod refusals;
 mod reports;
 mod requests;
@@ -71,6 +72,7 @@ impl Turn<'_, '_> {
             State::AwaitingRetry(start) => self.await_retry(start),
             State::Fetching(get) => self.fetch_many(get),
             State::Dumping(dumping) => self.dump(dumping),
+            State::Purging(purge) => self.purge(purge),
             State::Following(follower) => self.follow(follower),
             State::AwaitingTask(task_reply, style) => self.await_task(task_reply, style),
         }

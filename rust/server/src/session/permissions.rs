@@ -18,6 +18,12 @@ pub fn check(admin: Admin, shared: &Shared) -> Result<(), &'static Error> {
         Admin::Keys => (settings.allow_dump, error::KEYS_FORBIDDEN),
         Admin::Size => (settings.allow_dump, error::SIZE_FORBIDDEN),
         Admin::Clients => (settings.allow_dump, error::CLIENTS_FORBIDDEN),
+        Admin::Rules => (settings.allow_dump, error::RULES_FORBIDDEN),
+        // Even a count gives keys away, a byte at a time.
+        Admin::DeleteMatching { dry_run: true } if settings.allow_flush => {
+            (settings.allow_dump, error::DRY_RUN_FORBIDDEN)
+        }
+        Admin::DeleteMatching { .. } => (settings.allow_flush, error::DELETE_MATCHING_FORBIDDEN),
         Admin::Watch(_) => (settings.allow_watch, error::WATCH_FORBIDDEN),
         Admin::Tail { .. } => (settings.allow_watch, error::TAIL_FORBIDDEN),
         Admin::Shutdown => (settings.allow_shutdown, error::SHUTDOWN_FORBIDDEN),
@@ -43,6 +49,7 @@ pub fn check(admin: Admin, shared: &Shared) -> Result<(), &'static Error> {
             | StatsGroup::Connections
             | StatsGroup::Audit
             | StatsGroup::Families
+            | StatsGroup::Rules
             | StatsGroup::Reset,
         ) => return Ok(()),
     };

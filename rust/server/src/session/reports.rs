@@ -33,13 +33,19 @@ pub fn size(out: &mut Vec<u8>, shared: &Shared, now: Now) {
     reply::end(out);
 }
 
+pub fn rules(out: &mut Vec<u8>, shared: &Shared, key: &[u8], now: Now) {
+    let key = Some(key).filter(|key| !key.is_empty());
+    push_lines(out, "RULE", memglass_insight::rules(&shared.store, key, now));
+    reply::end(out);
+}
+
 pub fn clients(out: &mut Vec<u8>, shared: &Shared, now: Now) {
     let usage = shared.peers.usage(now);
     push_lines(out, "CLIENT", memglass_insight::clients(usage, &shared.store.writers.names()));
     reply::end(out);
 }
 
-fn push_lines(out: &mut Vec<u8>, word: &str, documents: impl IntoIterator<Item: Serialize>) {
+pub fn push_lines(out: &mut Vec<u8>, word: &str, documents: impl IntoIterator<Item: Serialize>) {
     for document in documents {
         out.extend_from_slice(word.as_bytes());
         out.push(b' ');

@@ -1,8 +1,10 @@
 //! What a session keeps between its turns.
 
-use memglass_journal::{Origin, WriterId};
+use memglass_insight::Text;
+use memglass_journal::{Origin, Pattern, RuleId, WriterId};
 use memglass_protocol::{Dump, Error, Parser, Style};
 use memglass_store::{Client, Cursor};
+use serde::Serialize;
 
 use super::follower::Follower;
 use crate::shared::Shared;
@@ -32,6 +34,8 @@ pub enum State<'a> {
     Fetching(MultiGet),
     /// Items are being listed.
     Dumping(Dumping),
+    /// The keys of a pattern are being deleted or counted.
+    Purging(Box<Purge>),
     /// The connection follows the journal until it closes.
     Following(Box<Follower<'a>>),
     /// The housekeeper has been asked for something, and has not answered yet.
@@ -46,6 +50,8 @@ pub struct Skip {
     pub ending: &'static [u8],
     /// The reply that is due afterwards.
     pub error: Option<&'static Error>,
+    /// The rule whose refusal is due in place of that.
+    pub refused_by: Option<RuleId>,
     pub style: Style<'static>,
 }
 
@@ -63,6 +69,27 @@ pub struct Dumping {
     /// `None` once only the last line remains.
     pub cursor: Option<Cursor>,
     pub items_left: u64,
+}
+
+/// How far a `delete_matching` has got.
+pub struct Purge {
+    pub pattern: Pattern,
+    pub dry_run: bool,
+    /// `None` once only the last lines remain.
+    pub cursor: Option<Cursor>,
+    pub progress_due_ms: u64,
+    pub counts: PurgeCounts,
+}
+
+/// What its client is told. docs/rules.md defines the fields.
+#[derive(Default, Serialize)]
+pub struct PurgeCounts {
+    pub items: u64,
+    pub scanned: u64,
+    pub matched: u64,
+    pub deleted: u64,
+    pub refused: u64,
+    pub examples: Vec<Text>,
 }
 
 impl Session<'_> {

@@ -1,5 +1,6 @@
 //! One run of a session: what it has to work with, and why it ends.
 
+use memglass_journal::RuleId;
 use memglass_protocol::{Need, Style, reply};
 use memglass_store::{Call, Now};
 
@@ -85,6 +86,12 @@ impl Turn<'_, '_> {
     /// For a reply of `bytes` that does not fit.
     pub fn out_of_room(&self, bytes: usize) -> Pause {
         if bytes <= self.room { Pause::Yield } else { Pause::Room(bytes) }
+    }
+
+    /// Answers a change that a rule has refused.
+    #[cold]
+    pub fn refuse_by_rule(&mut self, style: Style, rule: RuleId) {
+        reply::refused(self.out, style, self.shared.store.writers.names().of_rule(rule));
     }
 
     /// The circumstances of a change, for the store and its journal.

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use memglass_journal::{Finding, QueueStats, Reason};
+use memglass_journal::{Finding, QueueStats, Reason, RuleMode};
 use memglass_store::{Now, Stats};
 
 use super::fields::{Fields, push_fields};
@@ -132,6 +132,10 @@ fn push_ours(fields: &mut Fields, shared: &Shared, totals: &Totals, store: &Stat
     for (reason, count) in Reason::ALL.iter().zip(store.failed_writes) {
         push_fields!(fields, "failed_writes_"; reason.name() => count);
     }
+    push_fields!(fields;
+        "rule_actions" => store.actions.total(RuleMode::Enforce),
+        "rule_reports" => store.actions.total(RuleMode::Report),
+    );
     for (finding, count) in Finding::ALL.iter().zip(store.findings) {
         push_fields!(fields, "findings_"; finding.name() => count);
     }

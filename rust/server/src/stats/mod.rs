@@ -4,6 +4,7 @@ mod classes;
 mod families;
 mod fields;
 mod general;
+mod rules;
 mod settings;
 
 use memglass_protocol::StatsGroup;
@@ -25,6 +26,7 @@ pub fn report(shared: &Shared, group: StatsGroup, now: Now) -> Option<Fields> {
         StatsGroup::Connections => connections(shared, now),
         StatsGroup::Audit => audit(shared),
         StatsGroup::Families => families::report(shared, now),
+        StatsGroup::Rules => rules::report(shared, now),
         StatsGroup::Reset | StatsGroup::Detail(_) => return None,
     })
 }

@@ -2,9 +2,11 @@
 //!
 //! Time here is counted in epochs. One passes each time that a 64th of memory has been written.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicI32, AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use super::cohort::Rank;
+use crate::quotas::Quotas;
 
 pub const EPOCHS_PER_TURNOVER: u64 = 64;
 const FRACTION_BITS: u32 = 16;
@@ -24,12 +26,14 @@ pub struct Market {
     epochs: AtomicU64,
     epoch_bytes: AtomicUsize,
     offers: Box<[Offer]>,
+    pub quotas: Arc<Quotas>,
 }
 
 impl Market {
     pub fn new(shards: usize, memory_bytes: usize) -> Self {
         let offers = (0..shards).map(|_| Offer::default()).collect();
-        let market = Self { epochs: 0.into(), epoch_bytes: 0.into(), offers };
+        let market =
+            Self { epochs: 0.into(), epoch_bytes: 0.into(), offers, quotas: Arc::default() };
         market.set_memory_bytes(memory_bytes);
         market
     }

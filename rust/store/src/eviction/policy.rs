@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::cohort::{Age, Cohort, OCTAVE, Profile, Rank, Recency, log2};
 use super::market::{EPOCHS_PER_TURNOVER, Market};
 use super::model::{Model, Resident, Spell};
+use crate::quotas::Quotas;
 
 /// The clock ticks this often while each item of a full shard is used once.
 const TICKS_PER_ROUND: usize = 1024;
@@ -25,6 +26,10 @@ const PRICE_MARGIN: Rank = OCTAVE;
 const SIZE_EXPONENT: (Rank, Rank) = (7, 8);
 /// Lifts an item above all that are ranked on their merits alone.
 const SPARED: Rank = 128 * OCTAVE;
+/// Lifts the items of a family that holds less than its reserve above all others.
+const RESERVED: Rank = 8 * SPARED;
+/// A shard whose other items hold less than this share has nothing else worth searching for.
+const UNRESERVED_SHARE: f32 = 1.0 / 64.0;
 /// Under every live item, yet apart from an offer that has expired.
 const DEAD: Rank = Rank::MIN + 1;
 /// One item in so many is kept past its time, to find out whether hits come late.
@@ -50,6 +55,10 @@ pub struct Sampled<T> {
 }
 
 impl<T> Sampled<T> {
+    pub fn is_reserved(&self) -> bool {
+        self.rank > RESERVED / 2
+    }
+
     fn bytes(&self) -> f32 {
         self.count * self.profile.bytes as f32
     }
@@ -184,6 +193,10 @@ impl Policy {
         self.bytes
     }
 
+    pub fn quotas(&self) -> &Arc<Quotas> {
+        &self.market.quotas
+    }
+
     pub fn epoch(&self) -> u64 {
         self.epoch
     }
@@ -208,13 +221,28 @@ impl Policy {
 
     #[inline]
     pub fn rank(&self, item: &Profile) -> Rank {
-        let ticks = self.age(item.recency.stamp);
-        let Some(model) = &self.model else { return -Age::of(ticks).as_rank() };
-        // A value that was just stored must still be there when its writer comes to read it.
-        let is_new = !item.was_read && ticks <= self.age(self.epoch_stamps[1]);
-        let spared = if is_new { 2 } else { Rank::from(self.is_exploring(item)) };
+        let reserved = Rank::from(self.market.quotas.protects(item.family));
+        self.merit(item) + self.spared(item) * SPARED + reserved * RESERVED
+    }
+
+    /// An item's rank by its expected hits alone.
+    #[inline]
+    pub fn merit(&self, item: &Profile) -> Rank {
+        let age = Age::of(self.age(item.recency.stamp));
+        let Some(model) = &self.model else { return -age.as_rank() };
         let cost = log2(item.bytes as f32) * SIZE_EXPONENT.0 / SIZE_EXPONENT.1;
-        model.worth(Cohort::of(item), Age::of(ticks)) - cost + spared * SPARED
+        model.worth(Cohort::of(item), age) - cost
+    }
+
+    #[inline]
+    fn spared(&self, item: &Profile) -> Rank {
+        if self.model.is_none() {
+            return 0;
+        }
+        // A value that was just stored must still be there when its writer comes to read it.
+        let is_new =
+            !item.was_read && self.age(item.recency.stamp) <= self.age(self.epoch_stamps[1]);
+        if is_new { 2 } else { Rank::from(self.is_exploring(item)) }
     }
 
     /// Items of this rank or under may go.
@@ -263,13 +291,22 @@ impl Policy {
             sampled.rank = if sampled.is_dead { DEAD } else { self.rank(&sampled.profile) }
         });
         sample.sort_unstable_by_key(|sampled| std::cmp::Reverse(sampled.rank));
+        let unreserved = &sample[sample.partition_point(Sampled::is_reserved)..];
+        let unreserved_bytes: f32 = unreserved.iter().map(Sampled::bytes).sum();
+        let (eligible, eligible_bytes) = if unreserved_bytes < total * UNRESERVED_SHARE {
+            (&*sample, total)
+        } else {
+            (unreserved, unreserved_bytes)
+        };
+        // A quarter at most, where reserves leave little, so that the best of the rest still stay.
+        let wanted = (total * VICTIM_SHARE).min(eligible_bytes / 4.0);
         let mut below = 0.0;
-        let last_victim = sample.iter().rev().find(|sampled| {
+        let last_victim = eligible.iter().rev().find(|sampled| {
             below += sampled.bytes();
-            below >= total * VICTIM_SHARE
+            below >= wanted
         });
         self.threshold = last_victim.map_or(Rank::MAX, |sampled| sampled.rank);
-        self.allowance = (total * VICTIM_SHARE / 2.0) as usize + 1;
+        self.allowance = (wanted / 2.0) as usize + 1;
         self.threshold_expires = self.epoch + THRESHOLD_EPOCHS;
         let new: f32 =
             sample.iter().filter(|sampled| sampled.rank > SPARED).map(Sampled::bytes).sum();

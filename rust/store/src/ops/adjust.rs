@@ -1,8 +1,9 @@
 //! incr and decr.
 
-use memglass_journal::{Op, Outcome};
+use memglass_journal::{Op, Outcome, RuleId};
 
-use super::gate::{self, Change, Plan, Version, Vivify};
+use super::change::{Change, Plan, Version, Vivify};
+use super::gate;
 use crate::client::Call;
 use crate::key::Key;
 use crate::shard::Shard;
@@ -42,6 +43,8 @@ pub struct Adjust {
 pub struct Adjusted {
     /// Whether it was stored, or why not.
     pub outcome: Outcome,
+    /// The rule that refused it.
+    pub refused_by: Option<RuleId>,
     /// The counter's new value.
     pub value: u64,
     /// Its new token.
@@ -50,6 +53,8 @@ pub struct Adjusted {
     pub class: Class,
     /// Its deadline before the change, or `None` if it was created.
     pub old_deadline: Option<Deadline>,
+    /// It expires by then, whatever TTL was asked for.
+    pub age_limit: Deadline,
 }
 
 impl Direction {
@@ -87,6 +92,8 @@ pub fn adjust(shard: &mut Shard, key: Key, adjust: &Adjust, call: &mut Call) -> 
     let done = gate::attempt(shard, key, old, Change::new(adjust.direction.op(), plan), call);
     Adjusted {
         outcome: done.outcome,
+        refused_by: done.refused_by,
+        age_limit: done.age_limit,
         value: number.unwrap_or(0),
         cas: done.facts.map_or(0, |item| item.cas),
         class: Class::of_item(key.bytes.len(), digits.len()),

@@ -1,8 +1,9 @@
 //! Deleting an item, or leaving it in place emptied or marked stale.
 
-use memglass_journal::{Op, Outcome};
+use memglass_journal::{Op, Outcome, RuleId};
 
-use super::gate::{self, Change, Plan, Version};
+use super::change::{Change, Plan, Version};
+use super::gate;
 use crate::client::Call;
 use crate::key::Key;
 use crate::shard::Shard;
@@ -30,6 +31,8 @@ pub struct Delete {
 pub struct Deleted {
     /// `Deleted`, `Stored` for an item that is kept, or why nothing was done.
     pub outcome: Outcome,
+    /// The rule that refused it.
+    pub refused_by: Option<RuleId>,
     /// The class of the item found.
     pub class: Class,
 }
@@ -47,7 +50,7 @@ pub fn delete(shard: &mut Shard, key: Key, delete: &Delete, call: &mut Call) -> 
     let class = item.map(Item::class).unwrap_or_default();
     let plan = item.map_or(Plan::Remove, |item| plan(shard, delete, item, call.now));
     let done = gate::attempt(shard, key, old, Change::new(delete.op(), plan), call);
-    Deleted { outcome: done.outcome, class }
+    Deleted { outcome: done.outcome, refused_by: done.refused_by, class }
 }
 
 fn plan(shard: &Shard, delete: &Delete, old: Item, now: Now) -> Plan<'static> {

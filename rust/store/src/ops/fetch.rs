@@ -1,8 +1,9 @@
 //! Reads, and the changes that can come with one: a new TTL, a placeholder, the right to recompute.
 
-use memglass_journal::{Op, Reason};
+use memglass_journal::{Op, Reason, RuleId};
 
-use super::gate::{self, Change, Plan, Version, Vivify};
+use super::change::{Change, Done, Plan, Version, Vivify};
+use super::gate;
 use super::output::Output;
 use super::races;
 use crate::client::Call;
@@ -51,6 +52,8 @@ pub struct Hit<'a> {
     pub cas: u64,
     /// Its deadline before the request, or `None` if the request created it.
     pub old_deadline: Option<Deadline>,
+    /// It expires by then, whatever TTL was asked for.
+    pub age_limit: Deadline,
     /// Whether this client is the one to recompute it.
     pub wins: bool,
 }
@@ -75,6 +78,8 @@ pub enum Fetched {
     Miss(Miss),
     /// The value has this many bytes, more than the caller has room for. Nothing was changed.
     NoRoom(usize),
+    /// It asked for a change that this rule refuses, and so it read nothing either.
+    Refused(RuleId),
 }
 
 impl Miss {
@@ -105,26 +110,30 @@ pub fn fetch(
     answer: impl FnOnce(&mut Output, &Hit),
 ) -> Fetched {
     let now = call.now;
-    let (head, old_deadline, wins) = match find(shard, key, now) {
+    let (head, old_deadline, wins, age_limit) = match find(shard, key, now) {
         Ok(head) => {
             let item = shard.table.item(head);
             if !fetch.without_value && item.value_len() > out.room {
                 return Fetched::NoRoom(item.value_len());
             }
             let (deadline, wins) = (item.deadline(), fetch.can_win && should_win(item, fetch, now));
-            if let Some(exptime) = fetch.touch {
-                touch(shard, key, Some(head), exptime, call);
+            // A client that may not store the new value would keep the others from computing it.
+            let wins = wins && !shard.rules.bars(call.client.origin.writer, key.bytes);
+            match fetch.touch.map(|exptime| touch(shard, key, Some(head), exptime, call)) {
+                Some(Done { refused_by: Some(rule), .. }) => return Fetched::Refused(rule),
+                Some(touched) => (head, Some(deadline), wins, touched.age_limit),
+                None => (head, Some(deadline), wins, Deadline::NEVER),
             }
-            (head, Some(deadline), wins)
         }
         Err(miss) => match after_miss(shard, key, miss, fetch, call) {
-            Some(created) => (created, None, true),
-            None => return Fetched::Miss(miss),
+            Some(Done { refused_by: Some(rule), .. }) => return Fetched::Refused(rule),
+            Some(Done { head: Some(created), age_limit, .. }) => (created, None, true, age_limit),
+            Some(_) | None => return Fetched::Miss(miss),
         },
     };
     let item = shard.table.item(head);
     let class = item.class();
-    answer(out, &Hit { item, cas: shard.cas_of(item), old_deadline, wins });
+    answer(out, &Hit { item, cas: shard.cas_of(item), old_deadline, age_limit, wins });
     if !fetch.without_value {
         let counters = shard.counters.family(item.header.family());
         counters.hits += 1;
@@ -168,19 +177,19 @@ fn find(shard: &mut Shard, key: Key, now: Now) -> Result<Handle, Miss> {
 }
 
 #[inline(never)]
-fn touch(shard: &mut Shard, key: Key, old: Option<Handle>, exptime: i64, call: &mut Call) {
+fn touch(shard: &mut Shard, key: Key, old: Option<Handle>, exptime: i64, call: &mut Call) -> Done {
     let plan = Plan::Touch(Deadline::from_exptime(exptime, call.now));
-    gate::attempt(shard, key, old, Change::new(Op::Touch, plan), call);
+    gate::attempt(shard, key, old, Change::new(Op::Touch, plan), call)
 }
 
-/// Returns the placeholder, if one was asked for and there was room.
+/// Returns what came of the placeholder or the touch, if either was asked for.
 fn after_miss(
     shard: &mut Shard,
     key: Key,
     miss: Miss,
     fetch: &Fetch,
     call: &mut Call,
-) -> Option<Handle> {
+) -> Option<Done> {
     if !fetch.without_value {
         let family = shard.classifier.classify(key.bytes);
         shard.counters.family(family).misses[miss.reason() as usize] += 1;
@@ -189,14 +198,13 @@ fn after_miss(
         shard.readers.note(key.hash, call.client.origin.writer, call.now);
     }
     let Some(vivify) = fetch.vivify else {
-        touch(shard, key, None, fetch.touch?, call);
-        return None;
+        return Some(touch(shard, key, None, fetch.touch?, call));
     };
     let placeholder = Version {
         marks: Marks::default().with(Mark::BinaryKey, vivify.binary_key),
         ..Version::of(&[], 0, Deadline::from_exptime(vivify.exptime, call.now), fetch.new_cas)
     };
-    gate::attempt(shard, key, None, Change::new(Op::Add, Plan::Store(placeholder)), call).head
+    Some(gate::attempt(shard, key, None, Change::new(Op::Add, Plan::Store(placeholder)), call))
 }
 
 fn should_win(item: Item, fetch: &Fetch, now: Now) -> bool {

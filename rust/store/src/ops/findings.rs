@@ -75,7 +75,7 @@ impl Storing<'_> {
                 && !old.is_some_and(|old| races::is_fresh_from_another(old.header, new.writer, now))
         };
         let is_harmless = match race.rival {
-            Rival::Presumed => true,
+            Rival::Presumed | Rival::Echo => true,
             Rival::Delete => false,
             Rival::Store => {
                 idioms::is_cached_page(key.bytes)

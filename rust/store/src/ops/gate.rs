@@ -1,84 +1,16 @@
 //! The one way in for every change to a key: `attempt` decides and acts, and `report` tells of it.
 
-use memglass_journal::{Facts, Finding, Op, Outcome, Record};
+use memglass_journal::{Action, Facts, Finding, Op, Outcome, Record};
 
+use super::change::{Change, Done, Plan, Version};
 use super::findings::{self, Storing};
 use super::races::{self, Verdict};
-use super::sent::Sent;
+use super::ruling::{self, Ruling};
 use crate::client::Call;
 use crate::departures::Departure;
 use crate::key::Key;
-use crate::memory::Value;
 use crate::shard::Shard;
-use crate::table::{Handle, Mark, Marks};
-use crate::time::Deadline;
-
-/// What to create if the key is absent.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Vivify {
-    /// The new item's exptime.
-    pub exptime: i64,
-    /// Whether the key was sent in base64.
-    pub binary_key: bool,
-}
-
-/// A change that a request asks for.
-pub struct Change<'a> {
-    pub op: Op,
-    /// The item in the request, if it carried one.
-    pub sent: Option<Sent<'a>>,
-    pub plan: Plan<'a>,
-}
-
-/// What a request would do, given the item that it found.
-pub enum Plan<'a> {
-    /// Nothing: a condition does not hold, or the request is faulty.
-    Refuse(Outcome),
-    /// Nothing: the key is too long, or has a space in it.
-    RefuseKey,
-    Store(Version<'a>),
-    Touch(Deadline),
-    MarkStale {
-        deadline: Option<Deadline>,
-        cas: Option<u64>,
-    },
-    Remove,
-}
-
-/// An item to store.
-pub struct Version<'a> {
-    pub value: Value<'a>,
-    /// The value begins with the old item's whole pages.
-    pub keeps_pages: bool,
-    pub deadline: Deadline,
-    /// A token in place of a fresh one.
-    pub cas: Option<u64>,
-    pub marks: Marks,
-}
-
-impl<'a> Change<'a> {
-    /// A change whose request carried no item.
-    pub fn new(op: Op, plan: Plan<'a>) -> Self {
-        Self { op, sent: None, plan }
-    }
-}
-
-impl<'a> Version<'a> {
-    /// A value of less than a page, without marks.
-    pub fn of(tail: &'a [u8], flags: u32, deadline: Deadline, cas: Option<u64>) -> Self {
-        let value = Value { flags, tail, ..Value::default() };
-        Self { value, keeps_pages: false, deadline, cas, marks: Marks::default() }
-    }
-}
-
-/// What came of a change.
-pub struct Done {
-    pub outcome: Outcome,
-    /// The item that was stored or altered, if it is still there.
-    pub head: Option<Handle>,
-    /// That item as the event describes it.
-    pub facts: Option<Facts>,
-}
+use crate::table::{Handle, Mark};
 
 /// Makes a change to `key`, whose live item is `old`.
 #[inline]
@@ -86,10 +18,16 @@ pub fn attempt(
     shard: &mut Shard,
     key: Key,
     old: Option<Handle>,
-    change: Change,
+    mut change: Change,
     call: &mut Call,
 ) -> Done {
+    let verdict = judge(shard, key, old, &change, call);
+    let ruling = shard.rules.of(key.bytes).map_or(Ruling::NONE, |terms| {
+        let old = old.map(|old| shard.table.item(old));
+        ruling::apply(terms, key, old, &mut change, &verdict, call)
+    });
     let (Change { op, sent, plan }, now) = (change, call.now);
+    let is_refused = matches!(plan, Plan::Refuse(Outcome::Refused));
     let mut record = call.record(op);
     if let Some(old) = old {
         record.set_previous(shard.previous(shard.table.item(old), now));
@@ -99,10 +37,11 @@ pub fn attempt(
     }
     let mut shown_value = sent.as_ref().map_or(&[][..], |sent| sent.value);
     // A request that depends on the item being there has had a use of it, whatever comes of it.
-    if let Some(old) = old.filter(|_| !matches!(op, Op::Set | Op::Delete | Op::Invalidate)) {
+    if let Some(old) =
+        old.filter(|_| !(is_refused || matches!(op, Op::Set | Op::Delete | Op::Invalidate)))
+    {
         shard.table.note_use(old);
     }
-    let verdict = judge(shard, key, old, op, sent.as_ref(), &plan, call);
     let (outcome, head) = match (plan, old) {
         (Plan::Refuse(outcome), _) => (outcome, None),
         (Plan::RefuseKey, _) => {
@@ -114,7 +53,13 @@ pub fn attempt(
                 shown_value = version.value.tail;
             }
             let sent = sent.as_ref().map(|sent| Storing { key, old, sent, verdict: &verdict, now });
-            store(shard, key, old, version, sent, &mut record, call)
+            store(shard, key, old, (version, ruling.unchanged_since_ms), sent, &mut record, call)
+        }
+        (Plan::Drop, None) => (Outcome::NotStored, None),
+        (Plan::Drop, Some(old)) => {
+            shard.remove(old, key.hash, Departure::Deleted, now.ms);
+            record.set_dropped_previous();
+            (Outcome::NotStored, None)
         }
         (Plan::Touch(_) | Plan::MarkStale { .. } | Plan::Remove, None) => (Outcome::NotFound, None),
         (Plan::Touch(deadline), Some(old)) => {
@@ -145,27 +90,34 @@ pub fn attempt(
         record.set_dropped_previous();
     }
     record.outcome = outcome;
+    if let Some(action) = ruling
+        .action
+        .or_else(|| ruling::overflow(shard, key, head.filter(|_| outcome == Outcome::Stored)?))
+    {
+        record.set_rule(action);
+        shard.counters.actions.count(action);
+    }
     if shard.tap.samples(key.hash) {
         shard.tap.change(key, &record, head.map(|head| shard.table.item(head)), now);
     }
     let crowd = sent.map_or(0, |sent| findings::crowd(shard, key, &record, &sent, &verdict));
     report(shard, key, &mut record, shown_value, crowd, call);
     races::remember(shard, key, &record, &verdict, call);
-    Done { outcome, head, facts: record.item().filter(|_| outcome == Outcome::Stored) }
+    // See `races::Rival::Echo`.
+    let is_hushed = record.enforced() == Some(Action::DropDoubtfulFill);
+    Done {
+        outcome: if is_hushed { Outcome::Stored } else { outcome },
+        head,
+        facts: record.item().filter(|_| outcome == Outcome::Stored),
+        refused_by: ruling.action.filter(|_| is_refused).map(|action| action.rule),
+        age_limit: ruling.age_limit,
+    }
 }
 
 /// Only a whole value that is to be kept can race.
 #[inline]
-fn judge(
-    shard: &Shard,
-    key: Key,
-    old: Option<Handle>,
-    op: Op,
-    sent: Option<&Sent>,
-    plan: &Plan,
-    call: &Call,
-) -> Verdict {
-    match (op, sent, plan) {
+fn judge(shard: &Shard, key: Key, old: Option<Handle>, change: &Change, call: &Call) -> Verdict {
+    match (change.op, &change.sent, &change.plan) {
         (Op::Set | Op::Add | Op::Replace | Op::Cas, Some(sent), Plan::Store(version))
             if !version.deadline.has_passed(call.now) =>
         {
@@ -183,7 +135,7 @@ fn store(
     shard: &mut Shard,
     key: Key,
     old: Option<Handle>,
-    version: Version,
+    (version, unchanged_since_ms): (Version, Option<u64>),
     storing: Option<Storing>,
     record: &mut Record,
     call: &Call,
@@ -195,6 +147,7 @@ fn store(
     if let Some(storing) = &storing {
         storing.examine(shard, &mut header, record);
     }
+    unchanged_since_ms.inspect(|&ms| header.set_written_ms(ms));
     let sent = storing.map(|storing| storing.sent);
     let head = if let Some(sent) = sent.filter(|_| version.deadline.has_passed(now)) {
         record.set_item(Facts { cas: shard.visible_cas(header.cas), ..sent.facts(now) });
@@ -229,7 +182,10 @@ fn store(
 #[inline]
 fn report(shard: &mut Shard, key: Key, record: &mut Record, value: &[u8], crowd: u32, call: &Call) {
     let outcome = record.outcome;
-    if record.previous().is_none() && matches!(outcome, Outcome::NotFound | Outcome::NotStored) {
+    if record.previous().is_none()
+        && matches!(outcome, Outcome::NotFound | Outcome::NotStored)
+        && record.enforced().is_none()
+    {
         let reason = shard.departures.reason(key.hash);
         record.set_reason(reason);
         if record.op.needs_the_value() {

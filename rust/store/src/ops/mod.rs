@@ -4,6 +4,7 @@
 //! through the one `gate`, which carries it out or refuses it, and reports it.
 
 mod adjust;
+mod change;
 mod delete;
 mod fetch;
 mod findings;
@@ -14,13 +15,14 @@ mod output;
 mod plain;
 mod races;
 mod reject;
+mod ruling;
 mod sent;
 mod write;
 
 pub use adjust::{Adjust, Adjusted, Direction, adjust};
+pub use change::Vivify;
 pub use delete::{Delete, Deleted, delete};
 pub use fetch::{Fetch, Fetched, Hit, Miss, Recache, fetch};
-pub use gate::Vivify;
 pub use output::Output;
 pub use plain::read;
 pub use reject::{Rejection, reject, reject_flush};

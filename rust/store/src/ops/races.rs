@@ -21,6 +21,10 @@ const ALWAYS_COMPARED_BYTES: usize = 4096;
 /// Flipped in the hash of a key that was stored with the bytes that it had. That shows earlier fills
 /// to be out of date, but takes nothing from those who have read the value.
 const CONFIRMED: u64 = 1 << 31;
+/// Flipped in the hash of a key whose delete may have been an echo.
+const ECHOED: u64 = 1 << 30;
+/// An echo comes within this time of the drop.
+const ECHO_MS: u64 = 2000;
 
 /// A write that races.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,6 +41,11 @@ pub enum Rival {
     Store,
     /// A flush, or a change whose trace may have been lost.
     Presumed,
+    /// A delete that its connection sent right after a rule dropped its `set` of the key. Django
+    /// answers every NOT_STORED so, but it may also be a real invalidation, so the fill must go.
+    /// If it got NOT_STORED too, its own echo would condemn the next fills, and a busy key would
+    /// never be filled. So it is told STORED, as if it had been evicted at once.
+    Echo,
 }
 
 /// How a request stands to what its connection has read, and to the item that it found.
@@ -117,6 +126,7 @@ fn rival_of_fill(shard: &Shard, key: Key, old: Option<Item>, span: Span) -> Opti
         (_, Trace::Yes, _) => Some(Rival::Store),
         (_, Trace::Unsure, Some(newer)) if !newer.header.is(Mark::Filled) => Some(Rival::Store),
         (Trace::Unsure, ..) | (_, Trace::Unsure, Some(_)) => Some(Rival::Presumed),
+        _ if shard.deletes.within(key.hash ^ ECHOED, span) != Trace::No => Some(Rival::Echo),
         (Trace::No, Trace::No | Trace::Unsure, _) => None,
     }
 }
@@ -126,6 +136,7 @@ fn rival_of_update(shard: &Shard, key: Key, old: Option<Item>, span: Span) -> Op
     match (traces, old) {
         ((Trace::Yes, _), _) => Some(Rival::Delete),
         ((_, Trace::Yes), _) => Some(Rival::Store),
+        _ if shard.deletes.within(key.hash ^ ECHOED, span) == Trace::Yes => Some(Rival::Delete),
         // The key was there when it was read, so it has left since.
         (_, None) if shard.departures.reason(key.hash) == Reason::Deleted => Some(Rival::Delete),
         ((Trace::No, Trace::No), _) | ((Trace::No, Trace::Unsure), None) => None,
@@ -153,6 +164,15 @@ fn unseen_rival(shard: &Shard, key: Key, old: Item, call: &Call) -> Option<Rival
 /// Remembers a published event, for the writes that may race with it.
 #[inline]
 pub fn remember(shard: &mut Shard, key: Key, record: &Record, verdict: &Verdict, call: &mut Call) {
+    let is_told_of_a_drop = record.op == Op::Set
+        && record.outcome == Outcome::NotStored
+        && !call.silent
+        && verdict.race.is_none_or(|race| race.rival != Rival::Echo);
+    let dropped_set = is_told_of_a_drop.then_some((key.hash, call.now.ms));
+    let may_be_an_echo =
+        std::mem::replace(&mut call.client.dropped_set, dropped_set).is_some_and(|(hash, ms)| {
+            record.op == Op::Delete && hash == key.hash && call.now.ms < ms + ECHO_MS
+        });
     let (stamp, reads) = (Stamp::of(record.seq), &mut call.client.reads);
     match effect(record, verdict) {
         Effect::Nothing => {
@@ -163,6 +183,7 @@ pub fn remember(shard: &mut Shard, key: Key, record: &Record, verdict: &Verdict,
             }
             return;
         }
+        Effect::Removed if may_be_an_echo => shard.deletes.note(key.hash ^ ECHOED, stamp),
         Effect::Removed => shard.deletes.note(key.hash, stamp),
         Effect::Changed => shard.stores.note(key.hash, stamp),
         Effect::Confirmed => shard.stores.note(key.hash ^ CONFIRMED, stamp),
@@ -206,6 +227,12 @@ fn effect(record: &Record, verdict: &Verdict) -> Effect {
         (_, Outcome::Stored) if verdict.since_miss().is_some() => Effect::Filled,
         (_, Outcome::Stored) if verdict.same_bytes => Effect::Confirmed,
         (_, Outcome::Stored) => Effect::Changed,
+        // A dropped write tells what it would have told. If a fill left a trace, it would condemn
+        // the fresh fills that are under way.
+        (_, Outcome::NotStored) if record.enforced().is_some() => match verdict.since_miss() {
+            Some(_) => Effect::Filled,
+            None => Effect::Changed,
+        },
         _ if record.dropped_previous() => Effect::Removed,
         _ => Effect::Nothing,
     }

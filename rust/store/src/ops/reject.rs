@@ -1,9 +1,10 @@
 //! Changes that were refused before they reached the store. They are events all the same.
 
-use memglass_journal::{Finding, Op, Outcome};
+use memglass_journal::{Finding, Op, Outcome, RuleId};
 
+use super::change::{Change, Plan};
 use super::findings;
-use super::gate::{self, Change, Plan};
+use super::gate;
 use super::sent::Sent;
 use crate::client::Call;
 use crate::key::Key;
@@ -22,7 +23,12 @@ pub struct Rejection {
     pub has_bad_key: bool,
 }
 
-pub fn reject(shard: &mut Shard, key: Key, rejection: Rejection, call: &mut Call) {
+pub fn reject(
+    shard: &mut Shard,
+    key: Key,
+    rejection: Rejection,
+    call: &mut Call,
+) -> Option<RuleId> {
     let old = shard.find_live(key, call.now);
     let sent = rejection.sent.map(|(flags, exptime, size)| Sent {
         flags,
@@ -33,7 +39,7 @@ pub fn reject(shard: &mut Shard, key: Key, rejection: Rejection, call: &mut Call
     let plan =
         if rejection.has_bad_key { Plan::RefuseKey } else { Plan::Refuse(rejection.outcome) };
     let change = Change { op: rejection.op, sent, plan };
-    gate::attempt(shard, key, old, change, call);
+    gate::attempt(shard, key, old, change, call).refused_by
 }
 
 /// A refused flush touches no key, so no key's history gets it.

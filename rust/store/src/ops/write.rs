@@ -1,8 +1,9 @@
 //! set, add, replace, append and prepend, each with an optional CAS condition.
 
-use memglass_journal::{Op, Outcome};
+use memglass_journal::{Op, Outcome, RuleId};
 
-use super::gate::{self, Change, Done, Plan, Version};
+use super::change::{Change, Done, Plan, Version};
+use super::gate;
 use super::join::Joined;
 use super::sent::Sent;
 use crate::client::Call;
@@ -56,6 +57,8 @@ pub struct Write<'a> {
 pub struct Written {
     /// Whether it was stored, or why not.
     pub outcome: Outcome,
+    /// The rule that refused it.
+    pub refused_by: Option<RuleId>,
     /// The new token, or 0 unless it was stored.
     pub cas: u64,
     /// The length of the value stored, or else of the value sent.
@@ -103,7 +106,13 @@ pub fn write(
     };
     let (cas, size) =
         done.facts.map_or((0, write.value.len()), |item| (item.cas, item.size as usize));
-    Written { outcome: done.outcome, cas, size, class: Class::of_item(key.bytes.len(), size) }
+    Written {
+        outcome: done.outcome,
+        refused_by: done.refused_by,
+        cas,
+        size,
+        class: Class::of_item(key.bytes.len(), size),
+    }
 }
 
 /// An append or prepend. Where joining the values is costly, it is done with the lock let go, and

@@ -64,7 +64,9 @@ impl Hand {
             sample.split_at(sample.partition_point(|it| it.rank > policy.threshold()));
         let class_of = |sampled: &Sampled<Handle>| heap.slabs.class_of(sampled.item).index();
         let mut counts = [0_u8; CLASS_COUNT];
-        kept.iter().map(class_of).for_each(|class| counts[class] = counts[class].saturating_add(1));
+        // Reserved items say nothing about the others of their class.
+        let kept = kept.iter().filter(|sampled| !sampled.is_reserved());
+        kept.map(class_of).for_each(|class| counts[class] = counts[class].saturating_add(1));
         victims.iter().map(class_of).for_each(|class| counts[class] = 0);
         let passed =
             |class: &Class| !class.holds_heads() || counts[class.index()] >= ENOUGH_TO_PASS;

@@ -56,6 +56,10 @@ impl Marks {
         Self(self.0 & !(mark as u8) | if on { mark as u8 } else { 0 })
     }
 
+    pub fn has(self, mark: Mark) -> bool {
+        self.0 & mark as u8 != 0
+    }
+
     pub fn only(self, kept: &[Mark]) -> Self {
         Self(self.0 & kept.iter().fold(0, |bits, &mark| bits | mark as u8))
     }
@@ -117,7 +121,7 @@ impl Header {
     }
 
     pub fn is(&self, mark: Mark) -> bool {
-        self.marks.0 & mark as u8 != 0
+        self.marks.has(mark)
     }
 
     pub fn set(&mut self, mark: Mark, on: bool) {

@@ -4,6 +4,7 @@ mod attachments;
 mod backlog;
 mod candidate;
 mod class;
+mod family_hand;
 mod hand;
 mod handle;
 mod header;
@@ -12,6 +13,7 @@ mod index;
 mod inventory;
 mod item;
 mod layout;
+mod ledger;
 mod slabs;
 #[expect(clippy::module_inception, reason = "the other modules are its private parts")]
 mod table;

@@ -18,11 +18,13 @@ use super::index::Index;
 use super::inventory::Inventory;
 use super::item::Item;
 use super::layout::Layout;
+use super::ledger::Ledger;
 use crate::codec::Detached;
 use crate::config::Config;
 use crate::eviction::{Policy, Recency};
 use crate::key::{Key, KeyHasher};
 use crate::memory::{Lines, Pages, Pool, Value};
+use crate::quotas::Debt;
 use crate::time::{Deadline, Now};
 
 /// The compressor gets about this much in one hold of the lock.
@@ -36,6 +38,7 @@ pub struct Table {
     index: Index,
     /// The pages that the pool has been charged for.
     charged: usize,
+    ledger: Ledger,
     heap: Heap,
     policy: Policy,
     hand: Hand,
@@ -59,6 +62,7 @@ impl Table {
             flushed_through_ms: 0,
             index: Index::new(first_page.pop()?),
             charged: 0,
+            ledger: Ledger::new(policy.quotas().clone()),
             heap: Heap::new(),
             policy,
             hand: Hand::new(hasher.key(&[]).hash),
@@ -175,6 +179,7 @@ impl Table {
     /// Kills every item written up to `ms`, and leaves their removal to the sweep.
     pub fn flush_through(&mut self, ms: u64) {
         self.flushed_through_ms = ms;
+        self.ledger.flush(&self.inventory);
         self.inventory.clear();
         self.heap.attachments.release_all_dictionaries();
         self.heap.slabs.sweep_every_page();
@@ -183,6 +188,7 @@ impl Table {
     #[inline]
     fn enter(&mut self, head: Handle) {
         self.inventory.count(self.heap.item(head), 1);
+        self.ledger.enter(self.heap.item(head), head);
         self.offer_for_compression(head);
     }
 
@@ -192,6 +198,7 @@ impl Table {
         if !self.is_flushed(head) {
             let item = self.heap.item(head);
             self.inventory.count(item, -1);
+            self.ledger.leave(item);
             self.heap.attachments.release_dictionary(item.dictionary_id());
         }
     }
@@ -249,6 +256,7 @@ impl Table {
             let family = classify(item);
             if item.header.family() != family {
                 self.inventory.count(item, -1);
+                self.ledger.leave(item);
                 self.heap.slabs.header_mut(head).set_family(family);
                 self.enter(head);
             }
@@ -306,6 +314,7 @@ impl Table {
             if self.heap.slabs.class_of(to).holds_heads() {
                 self.index.replace(self.hash_of(to), from, to);
                 self.schedule_sweep(to);
+                self.ledger.note_move(self.heap.item(to), to);
                 self.offer_for_compression(to);
             }
         }
@@ -364,6 +373,31 @@ impl Table {
         // Most likely a new item will be written over it.
         self.heap.slabs.lines(next).prefetch();
         Some(hash)
+    }
+
+    // Quotas
+
+    /// Starts or stops keeping a family's quota, while it has no items.
+    pub fn keep_quota(&mut self, family: FamilyId, on: bool) {
+        self.ledger.follow(family, on);
+    }
+
+    /// What the latest operation owes, if it has taken a family over its cap.
+    #[inline]
+    pub fn take_debt(&mut self) -> Option<Debt> {
+        // A plain `take` would write to the cache line on every read.
+        self.ledger.debt?;
+        self.ledger.debt.take()
+    }
+
+    /// The next to go of a family that has a quota, if a short search finds it.
+    pub fn next_victim_in(&mut self, family: FamilyId, now: Now) -> Option<Handle> {
+        self.ledger.hand(family)?.next_victim(
+            &self.heap,
+            &self.policy,
+            self.flushed_through_ms,
+            now,
+        )
     }
 
     // Compression

@@ -8,6 +8,7 @@ mod families;
 mod findings;
 mod model;
 mod races;
+mod rules;
 mod sizing;
 mod snapshot;
 mod time;

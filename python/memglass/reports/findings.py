@@ -1,0 +1,27 @@
+"""What `doctor` reports. docs/events.md defines the fields, under `FINDING`."""
+
+from msgspec import Struct
+
+from memglass.events import StoreEvent
+
+
+class FamilyFigures(Struct, frozen=True):
+    """The family that a `never_read` or `never_hit` is about."""
+
+    hits: int
+    bytes: int
+    memory_share: float
+
+
+class FindingGroup(Struct, frozen=True):
+    """The cases of one finding among keys of one pattern, with the latest as the example."""
+
+    finding: str
+    pattern: str
+    count: int
+    example: StoreEvent | None
+    severity: str | None = None
+    connections: int | None = None
+    family: FamilyFigures | None = None
+    under_rule: str | None = None
+    remedy: str | None = None

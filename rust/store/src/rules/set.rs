@@ -1,0 +1,115 @@
+//! The rules in force, in the form that a request consults.
+
+use memglass_families::{Claim, PatternSet};
+use memglass_journal::{Action, RuleAction, RuleId, RuleMode, WriterId, Writers};
+
+use super::rule::Rule;
+use crate::time::Deadline;
+
+/// A rule's settings, with its names as numbers and its shares as bytes.
+pub struct Terms {
+    /// The number of its name.
+    pub id: RuleId,
+    /// `max_memory`.
+    pub cap_bytes: Option<u64>,
+    /// `reserve_memory`.
+    pub reserve_bytes: Option<u64>,
+    /// The rule as it was given.
+    pub rule: Rule,
+    writers: Option<Vec<WriterId>>,
+}
+
+impl Terms {
+    /// Whether it acts, as against reporting.
+    #[inline]
+    pub fn is_enforced(&self) -> bool {
+        self.rule.mode == RuleMode::Enforce
+    }
+
+    /// Whether `writers` has this one, or is not set.
+    #[inline]
+    pub fn admits(&self, writer: WriterId) -> bool {
+        self.writers.as_ref().is_none_or(|writers| writers.contains(&writer))
+    }
+
+    /// The latest deadline that `max_age` allows a value that last changed then.
+    #[inline]
+    pub(crate) fn age_limit(&self, changed_ms: u64) -> Deadline {
+        let limit = |seconds| Deadline::at(changed_ms + u64::from(seconds) * 1000);
+        self.rule.max_age.map_or(Deadline::NEVER, limit)
+    }
+
+    pub(crate) fn acts(&self, action: Action) -> RuleAction {
+        RuleAction { rule: self.id, action, mode: self.rule.mode }
+    }
+}
+
+/// Rules in order. A key comes under the first that has a pattern for it.
+#[derive(Default)]
+pub struct RuleSet {
+    patterns: PatternSet,
+    terms: Vec<Terms>,
+    /// Whether any rule has a say in an item's leaving, which is otherwise not worth a search.
+    pub(crate) explains_departures: bool,
+    /// Whether any rule in report mode has a cap.
+    pub(crate) reports_caps: bool,
+}
+
+impl RuleSet {
+    pub(crate) fn new(rules: Vec<Rule>, names: &Writers, memory_bytes: usize) -> Self {
+        // Once the table of names is full, every newcomer has the same number.
+        let ids_of = |writers: &Vec<String>| {
+            let ids = writers.iter().map(|writer| names.id(writer.as_bytes()));
+            ids.filter(|&id| id != WriterId::OTHER).collect()
+        };
+        let terms_of = |rule: Rule| Terms {
+            id: names.rule_id(&rule.name),
+            cap_bytes: rule.max_memory.map(|amount| amount.bytes(memory_bytes)),
+            reserve_bytes: rule.reserve_memory.map(|amount| amount.bytes(memory_bytes)),
+            writers: rule.writers.as_ref().map(ids_of),
+            rule,
+        };
+        Self {
+            patterns: PatternSet::new(rules.iter().map(Rule::patterns)),
+            explains_departures: rules.iter().any(|rule| match rule.mode {
+                RuleMode::Enforce => rule.max_age.is_some(),
+                RuleMode::Report => rule.reserve_memory.is_some(),
+            }),
+            reports_caps: rules
+                .iter()
+                .any(|it| it.mode == RuleMode::Report && it.max_memory.is_some()),
+            terms: rules.into_iter().map(terms_of).collect(),
+        }
+    }
+
+    /// The rule that a key comes under.
+    #[inline]
+    pub fn of(&self, key: &[u8]) -> Option<&Terms> {
+        self.patterns.first_match(key).map(|position| &self.terms[position])
+    }
+
+    /// Whether `writers` keeps this one from changing the key.
+    pub fn bars(&self, writer: WriterId, key: &[u8]) -> bool {
+        self.of(key).is_some_and(|terms| terms.is_enforced() && !terms.admits(writer))
+    }
+
+    /// Every rule, in order.
+    pub fn all(&self) -> &[Terms] {
+        &self.terms
+    }
+
+    pub(crate) fn rules(&self) -> Vec<Rule> {
+        self.terms.iter().map(|terms| terms.rule.clone()).collect()
+    }
+
+    /// What gives each rule about memory exactly its own keys. An earlier rule keeps keys from it.
+    pub(crate) fn claims(&self) -> Vec<Claim> {
+        let claim_of = |Terms { rule, .. }: &Terms| Claim {
+            family: rule.family_name(),
+            patterns: rule.patterns(),
+        };
+        let mut claims: Vec<_> = self.terms.iter().map(claim_of).collect();
+        while claims.pop_if(|claim| claim.family.is_none()).is_some() {}
+        claims
+    }
+}
