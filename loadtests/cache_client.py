@@ -51,8 +51,10 @@ class CacheClient:
         self._report("gets", f"{name} {'miss' if value is None else 'hit'}", elapsed, value)
         return value, token
 
-    def set(self, key: str, value: bytes, *, name: str, ttl: int = 0) -> None:
-        self._write("set", name, STORE_OUTCOMES, True, key, value, ttl)
+    def set(
+        self, key: str, value: bytes, *, name: str, ttl: int = 0, expect: bool | None = True
+    ) -> None:
+        self._write("set", name, STORE_OUTCOMES, expect, key, value, ttl)
 
     def add(
         self, key: str, value: bytes, *, name: str, ttl: int = 0, expect: bool | None = None

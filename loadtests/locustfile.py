@@ -9,5 +9,14 @@ from logins import Logins
 from look_aside import LookAside
 from memory_pressure import MemoryPressure
 from page_flood import PageFlood
+from stale_reads import StaleReads
 
-__all__ = ["FlashSale", "JsonValues", "Logins", "LookAside", "MemoryPressure", "PageFlood"]
+__all__ = [
+    "FlashSale",
+    "JsonValues",
+    "Logins",
+    "LookAside",
+    "MemoryPressure",
+    "PageFlood",
+    "StaleReads",
+]
