@@ -156,6 +156,7 @@ impl Server {
         for peer in self.shared.peers.clients() {
             naming::name(&peer, &self.shared);
         }
+        self.shared.store.set_rules(settings.store.rules.clone(), self.now());
         Ok(())
     }
 

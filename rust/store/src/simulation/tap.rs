@@ -168,12 +168,14 @@ impl Tap {
 
 /// Whether a change that left no item would have removed the key from a cache of any size.
 fn would_remove(record: &Record) -> bool {
-    matches!(
-        (record.op, record.outcome),
-        (Op::Delete, Outcome::Deleted | Outcome::NotFound)
-            | (Op::Set, Outcome::TooLarge)
-            | (Op::Set | Op::Replace | Op::Cas, Outcome::Stored)
-    )
+    let is_dropped_by_a_rule = record.outcome == Outcome::NotStored && record.enforced().is_some();
+    is_dropped_by_a_rule
+        || matches!(
+            (record.op, record.outcome),
+            (Op::Delete, Outcome::Deleted | Outcome::NotFound)
+                | (Op::Set, Outcome::TooLarge)
+                | (Op::Set | Op::Replace | Op::Cas, Outcome::Stored)
+        )
 }
 
 fn outline_of_item(item: Item) -> Outline {
