@@ -13,11 +13,7 @@ use super::tap::{Inbox, Reads};
 use crate::config::Eviction;
 use crate::time::Now;
 
-/// Work is counted in items looked at. This is what one event costs, apart from evictions.
-const EVENT_WORK: u64 = 24;
-/// A loss concerns no miniature.
-const LOSS_WORK: u64 = 4;
-/// About a hundredth of a core.
+/// Work is counted in items looked at in search of victims. This is 1% to 2% of a core.
 const WORK_PER_MS: u64 = 800;
 /// So much of the allowance can be saved up for a burst.
 const BURST_WORK: u64 = 4000 * WORK_PER_MS;
@@ -26,7 +22,7 @@ const TRIAL_WORK: u64 = 200 * WORK_PER_MS;
 
 /// Counts halve in this time, and also once each key has been read so many times on average.
 const HALF_LIFE_MS: f64 = 15.0 * 60_000.0;
-const HALF_LIFE_READS_PER_KEY: f64 = 8.0;
+const HALF_LIFE_READS_PER_KEY: f64 = 16.0;
 const MIN_HALF_LIFE_READS: f64 = 50_000.0;
 /// Keys that join the sample take a while to settle in, so the rate rises this often at most.
 const MS_PER_RISE: u64 = 60_000;
@@ -94,7 +90,7 @@ impl Simulator {
             }
             if self.rate.includes(event.hash) {
                 self.play(&event);
-                work += if event.kind == Kind::Loss { LOSS_WORK } else { EVENT_WORK };
+                work += work_of(event.kind);
             }
         }
         self.events = events;
@@ -258,5 +254,15 @@ impl Simulator {
             }
             keep
         });
+    }
+}
+
+/// What an event costs, apart from evictions.
+fn work_of(kind: Kind) -> u64 {
+    match kind {
+        // These reach a cold entry, and the model, of every miniature.
+        Kind::Hit | Kind::Update | Kind::Touch => 56,
+        Kind::Miss | Kind::Fill | Kind::Set | Kind::Delete | Kind::Flush => 24,
+        Kind::Loss => 4,
     }
 }

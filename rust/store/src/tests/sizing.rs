@@ -147,7 +147,7 @@ fn it_follows_a_change_of_traffic() {
     site.browse(4000, 20_000, 2000, 0);
     assert!(site.ratios()[2] > 0.5);
     site.browse(100, 200_000, 2000, 0);
-    assert!(site.ratios()[0] < 0.02, "{:?}", site.ratios());
+    assert!(site.ratios()[0] < 0.04, "{:?}", site.ratios());
 
     site.cache.pass(3 * 3_600_000);
     assert!(site.curve().points.is_empty());
