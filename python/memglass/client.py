@@ -2,7 +2,8 @@
 
 import re
 import socket
-from collections.abc import Callable, Iterator
+from base64 import b64encode
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -43,6 +44,11 @@ class UnknownCommand(ClientError):
 def printable(raw: bytes) -> str:
     """Make text that a terminal will not act on. What the server has escaped stays as it is."""
     return quote(raw, safe=punctuation + " ")
+
+
+def meta_key(key: bytes) -> bytes:
+    """For a meta command. Not always in base64, in which memcached takes no long key."""
+    return key if re.fullmatch(rb"[!-~\x80-\xff]+", key) else b64encode(key) + b" b"
 
 
 @dataclass(frozen=True)
@@ -191,7 +197,7 @@ class Client:
         if reply.startswith(b"VERSION "):
             return
         if reply != b"CLIENT_ERROR unauthenticated":
-            raise self._unexpected(reply)
+            raise self.unexpected(reply)
         login = self._target.login
         if login is None:
             raise self._target.failure("the server needs a login; give --user")
@@ -211,7 +217,7 @@ class Client:
     def stream(self, request: bytes) -> Iterator[bytes]:
         """Send a request that is answered by `OK`, and then by lines without end."""
         if (reply := self.ask(request)) != b"OK":
-            raise self._unexpected(reply)
+            raise self.unexpected(reply)
         self._connection.settimeout(None)
         return iter(self._read_line, None)
 
@@ -223,10 +229,16 @@ class Client:
         command = request.split()[0].decode()
         if reply == b"ERROR":
             raise UnknownCommand(self.server, command)
+        if reply == b"CLIENT_ERROR dry_run not allowed":
+            raise self._target.failure("this server does not count keys (-X); delete with --yes")
         if reply == f"CLIENT_ERROR {command} not allowed".encode():
-            flag = "-W" if command == "tail" else "-X"
+            flag = {"tail": "-W", "delete_matching": "-F"}.get(command, "-X")
             raise self._target.failure(f"{command} is turned off on this server (by {flag})")
         return reply
+
+    def pipeline(self, requests: Sequence[bytes]) -> list[bytes]:
+        """The replies to one or more requests that are each answered by one line."""
+        return [self.ask(b"\r\n".join(requests)), *(self._read_line() for _ in requests[1:])]
 
     def listing(self, request: bytes) -> Iterator[bytes]:
         """The lines of a reply, up to its `END`."""
@@ -249,7 +261,7 @@ class Client:
             self._answered = True
             return line.rstrip(b"\r\n")
         if len(line) == MAX_LINE_BYTES:
-            raise self._unexpected(line)
+            raise self.unexpected(line)
         if self._answered:
             raise self._target.failure("the server closed the connection")
         need = "--tls-cert" if self._target.tls else "--tls"
@@ -259,12 +271,12 @@ class Client:
         """What follows the word that a line must begin with."""
         found, _, body = line.partition(b" ")
         if found != label:
-            raise self._unexpected(line)
+            raise self.unexpected(line)
         return body
 
     def decode(self, line: bytes, label: bytes, kind: type[T]) -> T:
         with self._target.explaining_failures():
             return msgspec.json.decode(self.body(line, label), type=kind)
 
-    def _unexpected(self, line: bytes) -> ClientError:
+    def unexpected(self, line: bytes) -> ClientError:
         return self._target.failure(f"the server answered: {printable(line[:80])}")
