@@ -42,6 +42,8 @@ enum Command {
     Sweep(sweep::Options),
     /// Miss ratios of a look-aside cache, on generated workloads and trace files
     Misses(misses::Options),
+    /// The estimates of `memglass size`, beside servers really run at those sizes
+    Size(misses::size::Options),
     /// Items held in a given memory limit, and peak resident memory
     Held(held::Options),
     /// A bystander's worst wait while the index grows and a flush lands
@@ -69,6 +71,7 @@ fn main() -> Result<()> {
         Command::Speed(options) => speed::run(&options),
         Command::Sweep(options) => sweep::run(&options),
         Command::Misses(options) => misses::run(&options),
+        Command::Size(options) => misses::size::run(&options),
         Command::Held(options) => held::run(&options),
         Command::Stall(options) => stall::run(&options),
         Command::Soak(options) => soak::run(&options),
