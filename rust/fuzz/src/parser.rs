@@ -1,8 +1,8 @@
 //! A parser gives the same frames however its input is cut, and asks for no more than it may.
 
 use memglass_journal::MAX_KEY_LEN;
-use memglass_protocol::{BINARY_MAGIC, Command, MAX_GET_LINE_BYTES, Need, Parser, Recovery};
-use memglass_store::fits;
+use memglass_protocol::{BINARY_MAGIC, Command, Frame, MAX_GET_LINE_BYTES, Need, Parser, Recovery};
+use memglass_store::{Write, fits};
 
 const MAX_ITEM_BYTES: usize = 1024;
 
@@ -23,7 +23,8 @@ pub fn binary(input: &[u8]) {
 
 fn check(input: &[u8], binary: bool) {
     for awaiting_login in [false, true] {
-        let parser = Parser { max_item_bytes: MAX_ITEM_BYTES, binary, awaiting_login };
+        let parser =
+            Parser { max_item_bytes: MAX_ITEM_BYTES, paged_bytes: 0, binary, awaiting_login };
         let mut rest = input;
         while let Some(len) = check_first_frame(&parser, rest) {
             rest = &rest[len.min(rest.len())..];
@@ -39,7 +40,8 @@ fn check_first_frame(parser: &Parser, input: &[u8]) -> Option<usize> {
         match parser.parse(&input[..cut]) {
             Ok(frame) => assert!(Ok(frame) == whole && frame.len <= cut, "cut at {cut}"),
             Err(Need::Line { limit }) => assert!(cut < limit && limit <= MAX_GET_LINE_BYTES + 1),
-            Err(Need::Bytes(len)) => {
+            Err(need @ (Need::Bytes(_) | Need::Value { .. })) => {
+                let len = need.bytes();
                 assert!(cut < len && len < 20 << 10, "it asks for {len} bytes");
                 assert!(whole.is_err() || len <= arrived, "it asks for more than the frame");
             }
@@ -54,7 +56,8 @@ fn check_first_frame(parser: &Parser, input: &[u8]) -> Option<usize> {
     assert!(!parser.awaiting_login || !(frame.command.changes() || frame.command.is_on_one_item()));
     match frame.command {
         Command::Write(write) => {
-            assert!(fits(MAX_ITEM_BYTES, key_len, write.value.len(), write.flags))
+            assert!(fits(MAX_ITEM_BYTES, key_len, write.value.len(), write.flags));
+            check_with_pages(parser, &input[..frame.len], frame);
         }
         Command::Refuse(refusal) => match refusal.recovery {
             Recovery::Continue => {}
@@ -66,6 +69,21 @@ fn check_first_frame(parser: &Parser, input: &[u8]) -> Option<usize> {
         _ => {}
     }
     Some(frame.len)
+}
+
+/// A write is the same with the first half of its value taken out of the input.
+fn check_with_pages(parser: &Parser, request: &[u8], whole: Frame) {
+    let (Err(Need::Value { start, size, len }), Command::Write(write)) =
+        (parser.parse(&request[..request.len() - 1]), whole.command)
+    else {
+        return;
+    };
+    let (start, paged_bytes) = (start as usize, size as usize / 2);
+    assert_eq!((len as usize, &request[start..][..size as usize]), (whole.len, write.value));
+    let rest = [&request[..start], &request[start + paged_bytes..]].concat();
+    let command = Command::Write(Write { value: &write.value[paged_bytes..], ..write });
+    let expected = Frame { command, len: rest.len(), ..whole };
+    assert_eq!(Parser { paged_bytes, ..*parser }.parse(&rest), Ok(expected));
 }
 
 #[cfg(test)]

@@ -34,6 +34,31 @@ pub enum Need {
     },
     /// This many bytes in all.
     Bytes(usize),
+    /// The rest of a write whose line or header has been accepted.
+    Value {
+        /// Where the value begins.
+        start: u32,
+        /// The length of the value.
+        size: u32,
+        /// The length of the whole request.
+        len: u32,
+    },
+}
+
+impl Need {
+    /// How many bytes in all are sure to be enough.
+    #[inline]
+    pub fn bytes(self) -> usize {
+        match self {
+            Self::Line { limit: len } | Self::Bytes(len) => len,
+            Self::Value { len, .. } => len as usize,
+        }
+    }
+
+    /// For a value that fits in an item, and so in these fields.
+    pub(crate) fn value(start: usize, size: usize, ending: usize) -> Self {
+        Self::Value { start: start as u32, size: size as u32, len: (start + size + ending) as u32 }
+    }
 }
 
 /// What a request asks, in the same terms for all three protocols.

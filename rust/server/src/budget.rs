@@ -7,11 +7,11 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use memglass_protocol::MAX_GET_LINE_BYTES;
 use memglass_store::Config;
-use parking_lot::Mutex;
+use memglass_sync::Mutex;
 
 /// A connection's allowance in each direction.
 pub const ALLOWANCE_BYTES: usize = 4 << 10;
-/// The most that one read takes, and the most that one turn writes without reserving it first.
+/// The most that one read copies, and the most that one turn writes without reserving it first.
 pub const SCRATCH_BYTES: usize = 256 << 10;
 
 /// The limits, and how much of each is in use.

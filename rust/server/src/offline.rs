@@ -4,7 +4,7 @@ use memglass_journal::Origin;
 use memglass_store::Now;
 
 use crate::housekeeper;
-use crate::session::{Context, Pause, Session};
+use crate::session::{Context, Pause, Replies, Session};
 use crate::settings::{Settings, SettingsError};
 use crate::shared::Shared;
 use crate::users::Credentials;
@@ -17,7 +17,7 @@ pub struct OfflineClient<'a> {
     context: Context<'a>,
     session: Session<'a>,
     unread: Vec<u8>,
-    out: Vec<u8>,
+    out: Replies,
     /// How many bytes of reply fit in one turn, unless a single reply needs more.
     pub room: usize,
     /// Whether the server has closed the connection.
@@ -38,7 +38,7 @@ impl OfflineServer {
             context: Context::new(shared, 0),
             session: Session::new(origin, shared),
             unread: Vec::new(),
-            out: Vec::new(),
+            out: Replies::default(),
             room: 256 << 10,
             closed: false,
         }
@@ -54,7 +54,9 @@ impl OfflineClient<'_> {
             let input = &self.unread[start..];
             let (taken, pause) = self.session.run(input, &mut self.out, room, now, self.context);
             assert!(self.out.len() <= room, "a turn overran its room");
-            replies.append(&mut self.out);
+            self.out.pieces(0..room).for_each(|piece| replies.extend_from_slice(piece));
+            self.out.bytes.clear();
+            self.out.splices.clear();
             (start, room) = (start + taken, self.room);
             match pause {
                 Pause::Input(_) | Pause::Events => break,

@@ -46,7 +46,7 @@ pub use config::{Config, ConfigError, Eviction};
 pub use explain::{Explanation, Presence};
 pub use families::{FamilyCounters, FamilyFinding, FamilyStats, MainWriters};
 pub use key::Key;
-pub use memory::Pages;
+pub use memory::{PAGE_BYTES, Pages, Upload};
 pub use ops::{
     Adjust, Adjusted, Delete, Deleted, Direction, Fetch, Fetched, Hit, Miss, Mode, Output, Recache,
     Rejection, Vivify, Write, Written,
@@ -54,6 +54,7 @@ pub use ops::{
 pub use prefetch::PREFETCH_BATCH;
 pub use rules::{ActionCounts, Amount, Rule, RuleSet, Terms};
 pub use scan::Cursor;
+pub use shards::Overdraft;
 pub use simulation::{CurvePoint, SizeCurve};
 pub use snapshot::{Loaded, SNAPSHOT_MAGIC, SnapshotError};
 pub use stats::{ClassStats, CompressionStats, LibraryStats, Stats};

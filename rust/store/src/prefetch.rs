@@ -17,11 +17,26 @@ pub fn prefetch_keys(shards: &Shards, keys: &[Key]) {
             let (readers, stores) = (shard.readers.line(key.hash), shard.stores.line(key.hash));
             [shard.table.index_line(key.hash), if_changed(readers), if_changed(stores)]
         });
+        let mut may_be_chained = false;
         load_lines(shards, keys, |shard, key| match shard.table.item_lines(key.hash) {
-            Some(lines) => [lines, Lines::NONE],
+            Some(lines) => {
+                may_be_chained |= shard.table.has_many_chains();
+                [lines, Lines::NONE]
+            }
             None => [shard.departures.line(key.hash), shard.readers.line(key.hash)],
         });
+        if may_be_chained {
+            load_chains(shards, keys);
+        }
     }
+}
+
+#[inline(never)]
+fn load_chains(shards: &Shards, keys: &[Key]) {
+    load_lines(shards, keys, |shard, key| match shard.table.likely_item(key.hash) {
+        Some(item) if !key.will_change => item.chain_lines(),
+        _ => [Lines::NONE; 3],
+    });
 }
 
 /// Finds every address before it loads any, since taking a lock waits for the loads before it.
@@ -29,7 +44,7 @@ pub fn prefetch_keys(shards: &Shards, keys: &[Key]) {
 fn load_lines<const N: usize>(
     shards: &Shards,
     keys: &[Key],
-    find: impl Fn(&Shard, &Key) -> [Lines; N],
+    mut find: impl FnMut(&Shard, &Key) -> [Lines; N],
 ) {
     let mut found = [[Lines::NONE; N]; PREFETCH_BATCH];
     for (lines, key) in found.iter_mut().zip(keys) {

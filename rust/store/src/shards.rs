@@ -26,6 +26,10 @@ struct Lock(Mutex<Shard>);
 
 pub type AllShards<'a> = Vec<MutexGuard<'a, Shard>>;
 
+/// The pages that a write has taken, and must free elsewhere if the pool had none to spare.
+#[must_use]
+pub struct Overdraft(isize);
+
 pub struct Shards {
     locks: Box<[Lock]>,
     pub market: Arc<Market>,
@@ -111,19 +115,48 @@ impl Shards {
         now: Now,
         operation: impl FnOnce(&mut Shard) -> R,
     ) -> R {
+        let (result, mut overdraft) = self.overdraw_on(number, now, operation);
+        self.pay(&mut overdraft, usize::MAX, now);
+        result
+    }
+
+    /// Runs an operation as `operate` does, but leaves paying the pool to the caller.
+    #[inline]
+    pub fn overdraw<R>(
+        &self,
+        key: Key,
+        now: Now,
+        operation: impl FnOnce(&mut Shard) -> R,
+    ) -> (R, Overdraft) {
+        self.overdraw_on(self.number_of(&key), now, operation)
+    }
+
+    /// Frees pages, in at most `holds` holds of a lock. False if more is owed after that.
+    #[inline]
+    pub fn pay(&self, Overdraft(owed): &mut Overdraft, mut holds: usize, now: Now) -> bool {
+        while *owed > 0 && self.pool.balance() < 0 {
+            if holds == 0 {
+                return false;
+            }
+            let Some(freed) = self.reclaim(*owed, now) else { break };
+            (*owed, holds) = (*owed - freed, holds - 1);
+        }
+        true
+    }
+
+    #[inline]
+    fn overdraw_on<R>(
+        &self,
+        number: usize,
+        now: Now,
+        operation: impl FnOnce(&mut Shard) -> R,
+    ) -> (R, Overdraft) {
         let ((result, debt), growth) =
             self.with_growth(number, now, |shard| (operation(shard), shard.table.take_debt()));
         if let Some(debt) = debt {
             self.trim(debt, number, now);
         }
-        let mut owed = growth;
-        while owed > 0
-            && self.pool.balance() < 0
-            && let Some(freed) = self.reclaim(owed, now)
-        {
-            owed -= freed;
-        }
-        result
+        (result, Overdraft(growth))
     }
 
     #[inline]

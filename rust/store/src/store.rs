@@ -20,14 +20,14 @@ use crate::explain::{self, Explanation};
 use crate::families::{Checkup, Classifier, FamilyFinding, FamilyStats};
 use crate::key::{Key, KeyHasher};
 use crate::labelling::{self, Labelling};
-use crate::memory::{PAGE_BYTES, Pool};
+use crate::memory::{PAGE_BYTES, Pages, Pool, Upload};
 use crate::ops::{
     self, Adjust, Adjusted, Delete, Deleted, Fetch, Fetched, Hit, Output, Rejection, Write, Written,
 };
 use crate::rules::{Rule, RuleSet};
 use crate::scan::{self, Cursor};
 use crate::shard::Shard;
-use crate::shards::Shards;
+use crate::shards::{Overdraft, Shards};
 use crate::shares::{self, GROSS_PAGE_BYTES, Shares};
 use crate::signal::Signal;
 use crate::simulation::{Inbox, SizeCurve, Tap};
@@ -40,6 +40,9 @@ use crate::{enforcement, prefetch, upkeep};
 
 /// A report first relabels up to so many pages, so that in a small cache it is never behind.
 const PAGES_BEFORE_A_REPORT: usize = 256;
+
+/// Each evicts up to 256 items, so together they take about a millisecond at most.
+const HOLDS_PER_PAYMENT: usize = 8;
 
 /// A cache that any number of threads may use at once.
 pub struct Store {
@@ -143,7 +146,32 @@ impl Store {
 
     /// Stores a value.
     pub fn write(&self, key: Key, write: &Write, call: &mut Call) -> Written {
-        ops::write(&self.shards, key, write, self.config.max_item_bytes, call)
+        let (written, mut overdraft) =
+            ops::write(&self.shards, key, write, None, self.config.max_item_bytes, call);
+        self.shards.pay(&mut overdraft, usize::MAX, call.now);
+        written
+    }
+
+    /// A place for the whole pages of a value of this size, while it arrives.
+    pub fn upload(&self, size: usize) -> Upload {
+        Upload::new(size, &self.shards.pool)
+    }
+
+    /// Stores a value that begins with an upload's pages. Making room for it can take long, so that
+    /// is left to `pay_some`.
+    pub fn write_after(
+        &self,
+        pages: &Pages,
+        key: Key,
+        write: &Write,
+        call: &mut Call,
+    ) -> (Written, Overdraft) {
+        ops::write(&self.shards, key, write, Some(pages), self.config.max_item_bytes, call)
+    }
+
+    /// Evicts for a short while. True once nothing is owed.
+    pub fn pay_some(&self, overdraft: &mut Overdraft, now: Now) -> bool {
+        self.shards.pay(overdraft, HOLDS_PER_PAYMENT, now)
     }
 
     /// Changes a counter.

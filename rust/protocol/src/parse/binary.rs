@@ -9,6 +9,7 @@ use memglass_journal::{MAX_KEY_LEN, Op};
 use memglass_store::{Adjust, Delete, Direction, Fetch, Mode, Vivify, Write, fits};
 
 use super::admin;
+use super::sizes::Sizes;
 use crate::constants::{BINARY_MAGIC, MAX_LOGIN_BYTES};
 use crate::error::{BAD_FORMAT, LOGIN_FAILED, UNAUTHENTICATED, UNKNOWN_COMMAND};
 use crate::request::Parsed;
@@ -90,7 +91,7 @@ fn big_endian(bytes: &[u8]) -> u64 {
     bytes.iter().fold(0, |number, &byte| number << 8 | u64::from(byte))
 }
 
-pub fn parse(input: &[u8], max_item_bytes: usize, awaiting_login: bool) -> Parsed<'_> {
+pub fn parse(input: &[u8], sizes: Sizes, awaiting_login: bool) -> Parsed<'_> {
     let header: &[u8; HEADER_BYTES] = input.first_chunk().ok_or(Need::Bytes(HEADER_BYTES))?;
     let decoded = decode(header[1]);
     let (quiet, echo_key) = decoded.map_or((false, false), |(_, quiet, echo)| (quiet, echo));
@@ -131,8 +132,8 @@ pub fn parse(input: &[u8], max_item_bytes: usize, awaiting_login: bool) -> Parse
     let value_start = HEADER_BYTES + extras_len + key_len;
     let front = input.get(HEADER_BYTES..value_start).ok_or(Need::Bytes(value_start))?;
     let (extras, key) = front.split_at(extras_len);
-    let len = value_start + size;
-    let value = || input.get(value_start..len).ok_or(Need::Bytes(len));
+    let len = value_start + size - sizes.paged_bytes;
+    let value = |need| input.get(value_start..len).ok_or(need);
     let exptime = big_endian(&extras[extras_len.saturating_sub(4)..]) as i64;
     let command = match kind {
         Kind::Get | Kind::GetAndTouch | Kind::Touch => Command::Fetch(Fetch {
@@ -150,11 +151,11 @@ pub fn parse(input: &[u8], max_item_bytes: usize, awaiting_login: bool) -> Parse
                 compare: cas,
                 ..Write::default()
             };
-            if !fits(max_item_bytes, key_len, size, write.flags) {
+            if !fits(sizes.max_item_bytes, key_len, size, write.flags) {
                 let refusal = Refusal::too_large(&write, size, Recovery::SkipBody(size as u32));
                 return Ok(Frame { key, len: value_start, ..blank }.refused(refusal));
             }
-            Command::Write(Write { value: value()?, ..write })
+            Command::Write(Write { value: value(Need::value(value_start, size, 0))?, ..write })
         }
         Kind::Delete => Command::Delete(Delete { compare: cas, ..Delete::default() }),
         Kind::Adjust(direction) => Command::Adjust(Adjust {
@@ -170,7 +171,9 @@ pub fn parse(input: &[u8], max_item_bytes: usize, awaiting_login: bool) -> Parse
             admin::stats_in_any_protocol(Words::of(key)).map_or_else(Command::from, Command::Admin)
         }
         Kind::Plain(admin) => Command::Admin(admin),
-        Kind::Sasl => sasl_plain(key, value()?).map_or(LOGIN_FAILED.into(), Command::Admin),
+        Kind::Sasl => {
+            sasl_plain(key, value(Need::Bytes(len))?).map_or(LOGIN_FAILED.into(), Command::Admin)
+        }
     };
     Ok(Frame::new(key, command, style, len))
 }

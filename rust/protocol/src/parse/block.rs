@@ -3,6 +3,7 @@
 
 use memglass_store::{Write, fits};
 
+use super::sizes::Sizes;
 use crate::request::Parsed;
 use crate::words::unsigned;
 use crate::{Command, Frame, Need, Recovery, Refusal, Words};
@@ -34,14 +35,14 @@ pub fn complete<'a>(
     key_len: usize,
     size: u32,
     input: &'a [u8],
-    max_item_bytes: usize,
+    sizes: Sizes,
 ) -> Parsed<'a> {
     let (skip, size) = (Recovery::SkipBlock(size), size as usize);
-    if !fits(max_item_bytes, key_len, size, write.flags) {
+    if !fits(sizes.max_item_bytes, key_len, size, write.flags) {
         return Ok(frame.refused(Refusal::too_large(&write, size, skip)));
     }
-    let len = frame.len + size + 2;
-    Ok(match input.get(frame.len..len).ok_or(Need::Bytes(len))?.strip_suffix(b"\r\n") {
+    let (len, need) = (frame.len + size - sizes.paged_bytes + 2, Need::value(frame.len, size, 2));
+    Ok(match input.get(frame.len..len).ok_or(need)?.strip_suffix(b"\r\n") {
         Some(value) => Frame { command: Command::Write(Write { value, ..write }), len, ..frame },
         None => Frame { len, ..frame }.refused(Refusal::bad_length(&write, size)),
     })

@@ -4,6 +4,7 @@ use memglass_journal::{MAX_KEY_LEN, Op};
 use memglass_store::{Adjust, Delete, Direction, Fetch, Mode, Recache, Vivify, Write};
 
 use super::block;
+use super::sizes::Sizes;
 use crate::error::{self, BAD_FORMAT, Error};
 use crate::request::{Parsed, decoded_len};
 use crate::words::{signed, unsigned};
@@ -219,7 +220,7 @@ pub fn set<'a>(
     blank: Frame<'a>,
     mut words: Words<'a>,
     input: &'a [u8],
-    max_item_bytes: usize,
+    sizes: Sizes,
 ) -> Parsed<'a> {
     let frame = Frame { key: words.next().unwrap_or_default(), ..blank };
     let size = words.next().and_then(block::size);
@@ -230,7 +231,7 @@ pub fn set<'a>(
     match parsed {
         Ok((size, write, flags)) => {
             let frame = Frame { style: Style::Meta(flags.reply), ..frame };
-            block::complete(frame, write, flags.key_len, size, input, max_item_bytes)
+            block::complete(frame, write, flags.key_len, size, input, sizes)
         }
         Err(error) => {
             let mode = write_mode(find_mode(words)).unwrap_or(Mode::Set);

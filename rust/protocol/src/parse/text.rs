@@ -4,6 +4,7 @@ use memglass_journal::{MAX_KEY_LEN, Op};
 use memglass_store::{Adjust, Delete, Direction, Fetch, Mode, Write};
 
 use super::line::{first_line, style_of};
+use super::sizes::Sizes;
 use super::{admin, block, meta};
 use crate::constants::{MAX_GET_LINE_BYTES, MAX_LINE_BYTES};
 use crate::error::{BAD_DELTA, BAD_EXPTIME, BAD_FORMAT, UNKNOWN_COMMAND};
@@ -12,7 +13,7 @@ use crate::words::{signed, unsigned};
 use crate::{Command, Frame, Recovery, Refusal, Style, Words};
 
 #[inline]
-pub fn parse(input: &[u8], max_item_bytes: usize) -> Parsed<'_> {
+pub fn parse(input: &[u8], sizes: Sizes) -> Parsed<'_> {
     let fetch = match input {
         [b'g', b'e' | b'a', b't', b' ', ..] => Some(false),
         [b'g', b'e' | b'a', b't', b's', b' ', ..] => Some(true),
@@ -25,7 +26,7 @@ pub fn parse(input: &[u8], max_item_bytes: usize) -> Parsed<'_> {
     };
     match fetch {
         Some(with_cas) => Ok(values(line, with_cas)),
-        None => other(line, input, max_item_bytes),
+        None => other(line, input, sizes),
     }
 }
 
@@ -55,18 +56,18 @@ fn values(line: &[u8], with_cas: bool) -> Frame<'_> {
     }
 }
 
-fn other<'a>(line: &'a [u8], input: &'a [u8], max_item_bytes: usize) -> Parsed<'a> {
+fn other<'a>(line: &'a [u8], input: &'a [u8], sizes: Sizes) -> Parsed<'a> {
     let mut words = Words::of(line);
     let blank = Frame::new(&[], BAD_FORMAT.into(), Style::TEXT, line.len());
     if line.len() < 4 {
         return Ok(blank.refused(Refusal::from(BAD_FORMAT).then(block::recovery_after(line))));
     }
     let name = if line[0] == b' ' { None } else { words.next() };
-    let storage = |mode, with_cas| storage(blank, words, mode, with_cas, input, max_item_bytes);
+    let storage = |mode, with_cas| storage(blank, words, mode, with_cas, input, sizes);
     Ok(match name.unwrap_or_default() {
         b"set" => storage(Mode::Set, false)?,
         b"mg" => meta::get(blank, words),
-        b"ms" => meta::set(blank, words, input, max_item_bytes)?,
+        b"ms" => meta::set(blank, words, input, sizes)?,
         b"md" => meta::delete(blank, words),
         b"ma" => meta::arithmetic(blank, words),
         b"add" => storage(Mode::Add, false)?,
@@ -94,7 +95,7 @@ fn storage<'a>(
     mode: Mode,
     with_cas: bool,
     input: &'a [u8],
-    max_item_bytes: usize,
+    sizes: Sizes,
 ) -> Parsed<'a> {
     let write = Write { mode, compare: with_cas.then_some(0), ..Write::default() };
     let mut words = line;
@@ -112,7 +113,7 @@ fn storage<'a>(
         {
             let write = Write { flags, exptime, compare: compare.flatten(), ..write };
             let frame = Frame { key, style, ..blank };
-            block::complete(frame, write, key.len(), size, input, max_item_bytes)
+            block::complete(frame, write, key.len(), size, input, sizes)
         }
         _ => Ok(malformed_storage(blank, line, write.op(), input)),
     }

@@ -12,14 +12,14 @@ use socket2::Socket;
 
 use super::inbox::{Inbox, InputClass};
 use super::outbox::Outbox;
-use super::scratch::{self, Fresh, Scratch};
+use super::scratch::{Fresh, Scratch};
 use super::tls::Tls;
 use super::transport::Transport;
 use super::watchdog::{Awaited, Watchdog};
-use crate::budget::ALLOWANCE_BYTES;
+use crate::budget::{ALLOWANCE_BYTES, SCRATCH_BYTES};
 use crate::counters::Count;
 use crate::peers::{Activity, Peer};
-use crate::session::{Context, Pause, Session};
+use crate::session::{Context, Pause, Replies, Session};
 
 /// A client on its way from the acceptor to a worker.
 pub struct Arrival {
@@ -76,7 +76,8 @@ impl<'a> Connection<'a> {
         let Context { shared, .. } = self.context;
         // A client that does not read gets nothing more run, which is what bounds its replies.
         if !self.outbox.is_empty() {
-            self.outbox.flush(&mut self.transport)?;
+            let are_last = self.pause == Pause::Close;
+            self.outbox.flush(are_last, &mut self.transport, &mut scratch.records)?;
             self.peer.set_active(shared.clock.now());
             return Ok(Break(self.next()));
         }
@@ -96,6 +97,13 @@ impl<'a> Connection<'a> {
             _ => return Ok(Continue(Fresh::NOTHING)),
         };
         if let Some(limit) = limit {
+            if let Pause::Input(need) = self.pause
+                && let Some(upload) = self.inbox.upload_for(need, &shared.store)?
+            {
+                let rest = self.transport.read_into(upload, limit, scratch)?;
+                self.inbox.push(rest);
+                return Ok(Continue(Fresh::NOTHING));
+            }
             return self.transport.read(limit, scratch).map(Continue);
         }
         if !logged_in && self.inbox.len() >= ALLOWANCE_BYTES {
@@ -126,9 +134,9 @@ impl<'a> Connection<'a> {
         self.session.lone_key(fresh, &self.context.shared.store).filter(|_| self.inbox.len() == 0)
     }
 
-    /// Appends to `replies`, which is empty. After `Continue`, `send` must follow.
+    /// Appends to `replies`, which is empty. After `Continue`, they must be sent.
     #[inline]
-    pub fn run(&mut self, fresh: &[u8], replies: &mut Vec<u8>, now: Now) -> ControlFlow<Next> {
+    pub fn run(&mut self, fresh: &[u8], replies: &mut Replies, now: Now) -> ControlFlow<Next> {
         let wanted = if let Pause::Room(bytes) = self.pause { bytes } else { 0 };
         let Some(room) = self.outbox.room(wanted, &self.context.shared.budget, &self.transport)
         else {
@@ -139,7 +147,11 @@ impl<'a> Connection<'a> {
         if let Some(writer) = self.peer.take_new_writer() {
             self.session.set_writer(writer);
         }
-        replies.reserve_exact(room);
+        // What a longer reply has beyond this is mostly pages.
+        replies.bytes.reserve_exact(room.min(SCRATCH_BYTES));
+        if let Some(pages) = self.inbox.take_pages() {
+            self.session.supply(pages);
+        }
         let input = self.inbox.joined_with(fresh);
         let writer = self.session.writer();
         let (taken, pause) = self.session.run(input, replies, room, now, self.context);
@@ -158,21 +170,26 @@ impl<'a> Connection<'a> {
 
     /// `records` has what TLS answered in `receive`.
     #[inline]
-    pub fn send(&mut self, replies: &[u8], records: &mut Vec<u8>) -> io::Result<Next> {
-        let Some(tls) = &mut self.transport.tls else {
-            self.outbox.send(replies, &mut self.transport)?;
-            return Ok(self.next());
-        };
-        let encrypted = tls.encrypt(replies, self.pause == Pause::Close, records);
-        let sent = self.outbox.send(records, &mut self.transport);
-        scratch::recycle(records);
-        sent.and(encrypted.map_err(io::Error::other)).map(|()| self.next())
+    pub fn send(&mut self, replies: &Replies, records: &mut Vec<u8>) -> io::Result<Next> {
+        if let Some(bytes) = replies.as_slice().filter(|_| self.transport.tls.is_none()) {
+            return self.send_bytes(bytes);
+        }
+        self.outbox.send(replies, self.pause == Pause::Close, &mut self.transport, records)?;
+        Ok(self.next())
+    }
+
+    /// For replies in one piece, and without TLS.
+    #[inline]
+    pub fn send_bytes(&mut self, replies: &[u8]) -> io::Result<Next> {
+        self.outbox.send_bytes(replies, &mut self.transport)?;
+        Ok(self.next())
     }
 
     #[inline]
     fn next(&self) -> Next {
         let (activity, next) = match self.pause {
-            _ if !self.outbox.is_empty() => (Activity::Sending, Next::WhenWritable),
+            _ if self.outbox.is_blocked() => (Activity::Sending, Next::WhenWritable),
+            _ if !self.outbox.is_empty() => (Activity::Sending, Next::Soon),
             Pause::Close => (Activity::Waiting, Next::Never),
             Pause::Input(_) => (
                 if self.inbox.len() > 0 { Activity::Receiving } else { Activity::Waiting },
@@ -229,6 +246,7 @@ impl<'a> Connection<'a> {
                 return transport.delivery_under_way().map(|bytes| (Awaited::Reading, bytes));
             }
             Pause::Input(Need::Bytes(len)) => len > ALLOWANCE_BYTES,
+            Pause::Input(Need::Value { len, .. }) => len as usize > ALLOWANCE_BYTES,
             Pause::Input(Need::Line { .. }) => self.inbox.len() >= ALLOWANCE_BYTES,
             _ => return None,
         };

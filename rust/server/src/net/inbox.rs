@@ -1,6 +1,9 @@
 //! Input that has been read and not yet run, and how much more may be read.
 
+use std::io;
+
 use memglass_protocol::Need;
+use memglass_store::{PAGE_BYTES, Pages, Store, Upload};
 use socket2::Socket;
 
 use crate::budget::{ALLOWANCE_BYTES, Budget, Charge, SCRATCH_BYTES, Ticket};
@@ -8,6 +11,8 @@ use crate::sys;
 
 /// Requests up to this size have a part of the budget that larger ones cannot use up.
 const MEDIUM_BYTES: usize = 64 << 10;
+/// The most that one read puts into pages.
+const UPLOAD_READ_BYTES: usize = 1 << 20;
 
 /// The kinds of input. Each may fill the input's budget up to so many eighths.
 #[derive(Clone, Copy)]
@@ -26,11 +31,22 @@ impl InputClass {
     }
 }
 
+/// The whole pages of a large value, which are left out of the request's bytes.
+enum Paged {
+    Arriving(Upload),
+    /// The session has them, but they count here until it has taken the request.
+    Supplied(usize),
+}
+
 /// One connection's input, between turns.
 pub struct Inbox<'a> {
     bytes: Vec<u8>,
     /// How many of them have been run.
     start: usize,
+    paged: Option<Box<Paged>>,
+    /// The client has sent much at once. If that was a large value, its next one should not pass
+    /// through the worker's buffer, so little is read until the request is known.
+    is_wary: bool,
     /// What the unfinished request will come to, as far as is known.
     expected: usize,
     charge: Charge<'a>,
@@ -41,12 +57,20 @@ impl<'a> Inbox<'a> {
     /// It holds no memory while it is empty.
     pub fn new(budget: &'a Budget) -> Self {
         let charge = Charge::new(&budget.input);
-        Self { bytes: Vec::new(), start: 0, expected: 0, charge, ticket: None }
+        Self {
+            bytes: Vec::new(),
+            start: 0,
+            paged: None,
+            is_wary: false,
+            expected: 0,
+            charge,
+            ticket: None,
+        }
     }
 
     /// How many bytes have not been run.
     pub fn len(&self) -> usize {
-        self.bytes.len() - self.start
+        self.bytes.len() - self.start + self.upload().map_or(0, Upload::filled_bytes)
     }
 
     /// How many bytes may be read towards `need`, or `None` to wait for the budget.
@@ -60,7 +84,7 @@ impl<'a> Inbox<'a> {
     ) -> Option<usize> {
         if self.bytes.is_empty() {
             let has_budget = logged_in && budget.input.used() < InputClass::Large.ceiling(budget);
-            return Some(if has_budget { SCRATCH_BYTES } else { ALLOWANCE_BYTES });
+            return Some(if has_budget && !self.is_wary { SCRATCH_BYTES } else { ALLOWANCE_BYTES });
         }
         self.readable_towards(need, logged_in, budget, socket)
     }
@@ -75,28 +99,37 @@ impl<'a> Inbox<'a> {
         let held = self.len();
         // A minimal read takes little that belongs to the request after this one.
         let (minimal, medium);
+        let (is_paged, len) = (is_large_value(need), need.bytes());
+        self.is_wary = is_paged;
         (self.expected, minimal, medium) = match need {
-            Need::Bytes(len) => (len, (len - held).min(SCRATCH_BYTES), len <= MEDIUM_BYTES),
-            Need::Line { limit } => {
-                (limit, (limit - held).min(ALLOWANCE_BYTES), held < MEDIUM_BYTES)
+            // No page is taken for a request that is still within its allowance.
+            _ if is_paged && held < ALLOWANCE_BYTES => return Some(ALLOWANCE_BYTES - held),
+            _ if is_paged => (len, (len - held).min(UPLOAD_READ_BYTES), false),
+            Need::Bytes(_) | Need::Value { .. } => {
+                (len, (len - held).min(SCRATCH_BYTES), len <= MEDIUM_BYTES)
             }
+            Need::Line { .. } => (len, (len - held).min(ALLOWANCE_BYTES), held < MEDIUM_BYTES),
         };
         if self.is_promised() {
             return Some(minimal);
         }
         let fits = |bytes: usize, claim: InputClass| {
-            let growth = self.capacity_for(bytes) - self.bytes.capacity();
+            let growth = if is_paged {
+                bytes + PAGE_BYTES
+            } else {
+                self.capacity_for(bytes) - self.bytes.capacity()
+            };
             budget.input.used() + growth <= claim.ceiling(budget)
         };
-        let generous =
-            if matches!(need, Need::Bytes(ALLOWANCE_BYTES..)) { minimal } else { SCRATCH_BYTES };
+        let is_line = matches!(need, Need::Line { .. });
+        let generous = if !is_line && len >= ALLOWANCE_BYTES { minimal } else { SCRATCH_BYTES };
         let granted = if logged_in && fits(generous, InputClass::Large) {
             Some(generous)
         } else if held < ALLOWANCE_BYTES {
             Some(ALLOWANCE_BYTES - held)
         } else {
             let arrived =
-                || need == Need::Bytes(held + minimal) && sys::unread_bytes(socket) >= minimal;
+                || !is_line && len == held + minimal && sys::unread_bytes(socket) >= minimal;
             let may = if logged_in {
                 fits(minimal, InputClass::Medium)
                     || (medium && fits(minimal, InputClass::Arrived) && arrived())
@@ -113,14 +146,48 @@ impl<'a> Inbox<'a> {
         ticket.claim(self.expected).then_some(minimal)
     }
 
+    /// Where to read to, if `need` is a large value and a read beyond the allowance was granted.
+    #[inline]
+    pub fn upload_for(&mut self, need: Need, store: &Store) -> io::Result<Option<&mut Upload>> {
+        let Need::Value { start, size, .. } = need else { return Ok(None) };
+        if self.paged.is_none() && is_large_value(need) && self.len() >= ALLOWANCE_BYTES {
+            let mut upload = store.upload(size as usize);
+            let (head, value) = self.bytes[self.start..].split_at(start as usize);
+            (self.bytes, self.start) = ([head, upload.extend(value)?].concat(), 0);
+            self.paged = Some(Box::new(Paged::Arriving(upload)));
+        }
+        Ok(match self.paged.as_deref_mut() {
+            Some(Paged::Arriving(upload)) => Some(upload),
+            Some(Paged::Supplied(_)) | None => None,
+        })
+    }
+
+    /// The pages of an upload, once all of its request has arrived.
+    #[inline]
+    pub fn take_pages(&mut self) -> Option<Pages> {
+        let len = self.upload().filter(|_| self.len() >= self.expected)?.held_bytes();
+        match std::mem::replace(self.paged.as_deref_mut()?, Paged::Supplied(len)) {
+            Paged::Arriving(upload) => Some(upload.into_pages()),
+            Paged::Supplied(_) => None,
+        }
+    }
+
+    /// Adds to input that is held already.
+    pub fn push(&mut self, fresh: &[u8]) {
+        self.bytes.reserve_exact(self.capacity_for(fresh.len()) - self.bytes.len());
+        self.bytes.extend_from_slice(fresh);
+    }
+
     /// All the input, `fresh` last. In the usual case nothing is held, and nothing is copied.
     #[inline]
     pub fn joined_with<'s>(&'s mut self, fresh: &'s [u8]) -> &'s [u8] {
         if self.bytes.is_empty() {
+            if fresh.len() >= ALLOWANCE_BYTES {
+                self.is_wary = fresh.len() > MEDIUM_BYTES;
+            }
             return fresh;
         }
-        self.bytes.reserve_exact(self.capacity_for(fresh.len()) - self.bytes.len());
-        self.bytes.extend_from_slice(fresh);
+        self.push(fresh);
         &self.bytes[self.start..]
     }
 
@@ -135,18 +202,36 @@ impl<'a> Inbox<'a> {
             self.bytes = fresh[taken..].to_vec();
         } else {
             self.start += taken;
+            self.paged.take_if(|_| taken > 0);
             if self.start > 0 && (unfinished || self.len() <= ALLOWANCE_BYTES) {
                 self.bytes = self.bytes[self.start..].to_vec();
                 (self.start, self.expected, self.ticket) = (0, 0, None);
             }
         }
-        let charged = if self.is_promised() { 0 } else { self.bytes.capacity() };
+        let charged = if self.is_promised() { 0 } else { self.held_bytes() };
         self.charge.set(charged.saturating_sub(ALLOWANCE_BYTES));
     }
 
     /// Whether it has more than its allowance.
     pub fn holds_budget(&self) -> bool {
-        self.bytes.capacity() > ALLOWANCE_BYTES || self.is_promised()
+        self.held_bytes() > ALLOWANCE_BYTES || self.is_promised()
+    }
+
+    fn held_bytes(&self) -> usize {
+        self.bytes.capacity()
+            + match self.paged.as_deref() {
+                Some(Paged::Arriving(upload)) => upload.held_bytes(),
+                Some(Paged::Supplied(len)) => *len,
+                None => 0,
+            }
+    }
+
+    #[inline]
+    fn upload(&self) -> Option<&Upload> {
+        match self.paged.as_deref()? {
+            Paged::Arriving(upload) => Some(upload),
+            Paged::Supplied(_) => None,
+        }
     }
 
     fn is_promised(&self) -> bool {
@@ -157,8 +242,13 @@ impl<'a> Inbox<'a> {
     fn capacity_for(&self, more: usize) -> usize {
         match self.bytes.len() + more {
             len if len <= self.bytes.capacity() => self.bytes.capacity(),
-            len if len <= ALLOWANCE_BYTES => len,
+            len if len <= ALLOWANCE_BYTES || self.paged.is_some() => len,
             len => len.max(self.expected.min(2 * self.bytes.capacity())),
         }
     }
+}
+
+#[inline]
+fn is_large_value(need: Need) -> bool {
+    matches!(need, Need::Value { len, .. } if len as usize > MEDIUM_BYTES)
 }

@@ -1,27 +1,49 @@
 //! Replies that the socket has not taken yet, and how much more may be produced.
 
-use std::io;
+use std::io::{self, IoSlice};
 
+use arrayvec::ArrayVec;
+
+use super::scratch;
 use super::transport::Transport;
 use crate::budget::{ALLOWANCE_BYTES, Budget, Charge, SCRATCH_BYTES};
+use crate::session::Replies;
+
+/// The most pieces in one write. As pages they come to 2 MiB, which holds nobody up for long.
+const MAX_PIECES: usize = 128;
+/// A longer reply is encrypted this much at a time, as the socket takes it.
+const TLS_STEP_BYTES: usize = SCRATCH_BYTES;
 
 /// One connection's replies, between turns.
 pub struct Outbox<'a> {
+    /// What is ready for the wire, and so goes first.
     bytes: Vec<u8>,
     /// How many of them have been sent.
     start: usize,
+    /// Replies that have pages or are yet to be encrypted, and how far they have got.
+    backlog: Option<Box<(Replies, usize)>>,
+    /// The socket did not take all that it was last offered.
+    is_blocked: bool,
     charge: Charge<'a>,
 }
 
 impl<'a> Outbox<'a> {
     /// It holds no memory while it is empty.
     pub fn new(budget: &'a Budget) -> Self {
-        Self { bytes: Vec::new(), start: 0, charge: Charge::new(&budget.output) }
+        let charge = Charge::new(&budget.output);
+        Self { bytes: Vec::new(), start: 0, backlog: None, is_blocked: false, charge }
     }
 
     /// Whether everything has been sent.
+    #[inline]
     pub fn is_empty(&self) -> bool {
-        self.bytes.is_empty()
+        self.bytes.is_empty() && self.backlog.is_none()
+    }
+
+    /// Whether what is left must wait for the socket.
+    #[inline]
+    pub fn is_blocked(&self) -> bool {
+        self.is_blocked
     }
 
     /// How many bytes a turn may produce, at least `wanted`, or `None` to wait for the budget.
@@ -34,39 +56,105 @@ impl<'a> Outbox<'a> {
         if wanted <= ALLOWANCE_BYTES {
             return Some(ALLOWANCE_BYTES);
         }
+        let in_steps = transport.tls.is_some() && wanted > TLS_STEP_BYTES;
+        let held = wanted + if in_steps { TLS_STEP_BYTES } else { 0 };
         // A report can be longer than the whole budget, and then has it to itself.
         let (for_anyone, limit) = (budget.unit + budget.max_item_bytes, budget.output_limit());
-        let granted = self.charge.try_set(wanted.min(for_anyone), for_anyone)
+        let granted = self.charge.try_set(held.min(for_anyone), for_anyone)
             // The rest is for clients that keep up, whose reply the kernel will take at once.
-            || (budget.output.used() + wanted <= limit
+            || (budget.output.used() + held <= limit
                 && wanted <= transport.send_space()
-                && self.charge.try_set(wanted, limit));
+                && self.charge.try_set(held, limit));
         granted.then_some(wanted)
     }
 
-    /// Keeps what the socket does not take.
+    /// Sends bytes that are ready for the wire, and keeps what the socket does not take.
     #[inline]
-    pub fn send(&mut self, bytes: &[u8], transport: &mut Transport) -> io::Result<()> {
+    pub fn send_bytes(&mut self, bytes: &[u8], transport: &mut Transport) -> io::Result<()> {
+        self.write_bytes(bytes, transport)?;
+        self.settle(transport);
+        Ok(())
+    }
+
+    /// Does the same for any replies. Under TLS they follow `records`, and if they are the last,
+    /// the client is told so.
+    pub fn send(
+        &mut self,
+        replies: &Replies,
+        are_last: bool,
+        transport: &mut Transport,
+        records: &mut Vec<u8>,
+    ) -> io::Result<()> {
+        let end = self.write_from(0, replies, are_last, transport, records)?;
+        if end < replies.len() {
+            self.backlog = Some(Box::new(replies.rest_after(end)));
+        }
+        self.settle(transport);
+        Ok(())
+    }
+
+    /// Sends more of what it has kept.
+    pub fn flush(
+        &mut self,
+        are_last: bool,
+        transport: &mut Transport,
+        records: &mut Vec<u8>,
+    ) -> io::Result<()> {
+        self.start += transport.write(&self.bytes[self.start..])?;
+        if self.start == self.bytes.len() {
+            (self.bytes, self.start, self.is_blocked) = (Vec::new(), 0, false);
+            if let Some(mut backlog) = self.backlog.take() {
+                let (replies, start) = &mut *backlog;
+                *start = self.write_from(*start, replies, are_last, transport, records)?;
+                self.backlog = (*start < replies.len()).then_some(backlog);
+            }
+        }
+        self.settle(transport);
+        Ok(())
+    }
+
+    /// Writes once, and returns how far that has got in `replies`.
+    fn write_from(
+        &mut self,
+        start: usize,
+        replies: &Replies,
+        are_last: bool,
+        transport: &mut Transport,
+        records: &mut Vec<u8>,
+    ) -> io::Result<usize> {
+        let Some(tls) = &mut transport.tls else {
+            let pieces: ArrayVec<_, MAX_PIECES> =
+                replies.pieces(start..replies.len()).take(MAX_PIECES).map(IoSlice::new).collect();
+            let sent = transport.write_vectored(&pieces)?;
+            self.is_blocked = sent < pieces.iter().map(|piece| piece.len()).sum();
+            return Ok(start + sent);
+        };
+        let end = replies.len().min(start + TLS_STEP_BYTES);
+        let encrypted =
+            tls.encrypt(replies.pieces(start..end), are_last && end == replies.len(), records);
+        let sent = self.write_bytes(records, transport);
+        scratch::recycle(records);
+        sent.and(encrypted.map_err(io::Error::other)).map(|()| end)
+    }
+
+    #[inline]
+    fn write_bytes(&mut self, bytes: &[u8], transport: &mut Transport) -> io::Result<()> {
         let sent = transport.write(bytes)?;
-        if sent < bytes.len() {
+        self.is_blocked = sent < bytes.len();
+        if self.is_blocked {
             self.bytes = bytes[sent..].to_vec();
         }
-        self.settle();
         Ok(())
     }
 
-    /// Sends as much as the socket takes.
-    pub fn flush(&mut self, transport: &mut Transport) -> io::Result<()> {
-        self.start += transport.write(&self.bytes[self.start..])?;
-        self.settle();
-        Ok(())
-    }
-
+    /// Pages are charged in full, since their item may be replaced or evicted at any time.
     #[inline]
-    fn settle(&mut self) {
-        if self.start == self.bytes.len() {
-            (self.bytes, self.start) = (Vec::new(), 0);
-        }
-        self.charge.set(self.bytes.capacity().saturating_sub(ALLOWANCE_BYTES));
+    fn settle(&mut self, transport: &Transport) {
+        let held = match &self.backlog {
+            None => self.bytes.capacity(),
+            Some(backlog) if transport.tls.is_some() => backlog.0.len() + TLS_STEP_BYTES,
+            Some(backlog) => backlog.0.len(),
+        };
+        self.charge.set(held.saturating_sub(ALLOWANCE_BYTES));
     }
 }

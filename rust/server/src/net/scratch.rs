@@ -2,17 +2,18 @@
 
 use super::tls::MAX_PENDING_BYTES;
 use crate::budget::SCRATCH_BYTES;
+use crate::session::Replies;
 
 /// Connections read one after another into one buffer, until they have taken this much.
 const SHARED_BYTES: usize = 16 << 10;
 
-/// A buffer is kept up to this size, which fits the default largest item.
+/// A buffer is kept up to this size, which fits the longest value that is decompressed into it.
 const KEPT_BYTES: usize = 5 * SCRATCH_BYTES;
 
 /// One worker's buffers.
 pub struct Scratch {
     pub input: Input,
-    pub replies: Vec<u8>,
+    pub replies: Replies,
     /// Short replies of several connections, until all have run.
     pub held: Vec<u8>,
     /// TLS records to send.
@@ -43,7 +44,7 @@ impl Scratch {
     pub fn new() -> Self {
         let received = vec![0; SHARED_BYTES + MAX_PENDING_BYTES + SCRATCH_BYTES].into();
         let input = Input { received, used: 0, decrypted: Vec::new() };
-        Self { input, replies: Vec::new(), held: Vec::new(), records: Vec::new() }
+        Self { input, replies: Replies::default(), held: Vec::new(), records: Vec::new() }
     }
 }
 

@@ -90,10 +90,10 @@ impl Tls {
         Ok(open)
     }
 
-    /// Appends records for `plain`, and then, with `close`, a `close_notify`.
-    pub fn encrypt(
+    /// Appends records for the pieces of `plain`, and then, with `close`, a `close_notify`.
+    pub fn encrypt<'a>(
         &mut self,
-        plain: &[u8],
+        plain: impl Iterator<Item = &'a [u8]>,
         close: bool,
         records: &mut Vec<u8>,
     ) -> Result<(), Error> {
@@ -102,7 +102,9 @@ impl Tls {
                 ConnectionState::EncodeTlsData(mut data) => encode(&mut data, records),
                 ConnectionState::TransmitTlsData(data) => data.done(),
                 ConnectionState::WriteTraffic(mut traffic) => {
-                    append(records, |space| traffic.encrypt(plain, space))?;
+                    for piece in plain {
+                        append(records, |space| traffic.encrypt(piece, space))?;
+                    }
                     if close {
                         append(records, |space| traffic.queue_close_notify(space))?;
                     }

@@ -1,13 +1,14 @@
 //! A non-blocking socket, with or without TLS.
 
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, ErrorKind, IoSlice, Read};
 
+use memglass_store::Upload;
 use mio::event::Event;
 use socket2::Socket;
 
 use super::scratch::{Fresh, Scratch};
 use super::tls::Tls;
-use crate::budget::{ALLOWANCE_BYTES, Charge};
+use crate::budget::{ALLOWANCE_BYTES, Charge, SCRATCH_BYTES};
 use crate::certificates;
 use crate::counters::{Count, Meter};
 use crate::lifetime::Lifetime;
@@ -115,9 +116,34 @@ impl<'a> Transport<'a> {
         Ok(Fresh::Decrypted)
     }
 
+    /// Reads as `read` does, but into `upload` for as long as that takes bytes. Returns the rest.
+    pub fn read_into<'s>(
+        &mut self,
+        upload: &mut Upload,
+        limit: usize,
+        scratch: &'s mut Scratch,
+    ) -> io::Result<&'s [u8]> {
+        if self.tls.is_some() {
+            let fresh = self.read(limit.min(SCRATCH_BYTES), scratch)?;
+            return upload.extend(scratch.input.bytes(fresh));
+        }
+        let beyond = scratch.input.free_space();
+        let len = upload.read(limit, beyond, |spaces| {
+            let read = self.socket.read_vectored(spaces);
+            self.note_read(read, limit)
+        })?;
+        Ok(&beyond[..len])
+    }
+
     #[inline]
     fn receive(&mut self, space: &mut [u8]) -> io::Result<usize> {
-        let count = match self.socket.read(space) {
+        let read = self.socket.read(space);
+        self.note_read(read, space.len())
+    }
+
+    #[inline]
+    fn note_read(&mut self, read: io::Result<usize>, asked: usize) -> io::Result<usize> {
+        let count = match read {
             Err(error) if error.kind() == ErrorKind::WouldBlock => {
                 self.readable = false;
                 return Ok(0);
@@ -126,7 +152,7 @@ impl<'a> Transport<'a> {
         };
         self.ended = count == 0;
         // A short read has emptied the socket, which saves a second call to learn so.
-        self.readable = count == space.len() || self.closing;
+        self.readable = count == asked || self.closing;
         self.bytes_read += count as u64;
         self.meter.add(Count::BytesRead, count);
         Ok(count)
@@ -138,12 +164,26 @@ impl<'a> Transport<'a> {
         if bytes.is_empty() || self.discards_replies {
             return Ok(bytes.len());
         }
-        let count = match self.socket.send_with_flags(bytes, libc::MSG_NOSIGNAL) {
+        self.note_write(self.socket.send_with_flags(bytes, libc::MSG_NOSIGNAL), bytes.len())
+    }
+
+    /// The same for several pieces.
+    pub fn write_vectored(&mut self, pieces: &[IoSlice]) -> io::Result<usize> {
+        let len = pieces.iter().map(|piece| piece.len()).sum();
+        if self.discards_replies {
+            return Ok(len);
+        }
+        self.note_write(self.socket.send_vectored_with_flags(pieces, libc::MSG_NOSIGNAL), len)
+    }
+
+    #[inline]
+    fn note_write(&mut self, written: io::Result<usize>, offered: usize) -> io::Result<usize> {
+        let count = match written {
             Err(error) if error.kind() == ErrorKind::WouldBlock => 0,
             // During a stop, the requests of a client that has gone are still run.
             Err(_) if self.lifetime.is_over() => {
                 self.discards_replies = true;
-                return Ok(bytes.len());
+                return Ok(offered);
             }
             sent => sent?,
         };

@@ -224,15 +224,16 @@ impl<'a> Worker<'a> {
                 self.end_turn(key, Ok(next));
             } else if replies.len() <= MAX_HELD_BYTES && connection.transport.tls.is_none() {
                 unsent.push((key, held.len()..held.len() + replies.len()));
-                held.extend_from_slice(replies);
+                held.extend_from_slice(&replies.bytes);
             } else {
                 let next = connection.send(replies, records);
                 self.end_turn(key, next);
             }
-            scratch::recycle(replies);
+            scratch::recycle(&mut replies.bytes);
+            replies.splices.clear();
         }
         for (key, range) in unsent {
-            let next = self.slots[key].connection.send(&held[range], records);
+            let next = self.slots[key].connection.send_bytes(&held[range]);
             self.end_turn(key, next);
         }
         held.clear();

@@ -94,7 +94,7 @@ impl Turn<'_, '_> {
         let start = self.out.len();
         write(self.out);
         let len = self.out.len() - start;
-        if start + len <= self.room {
+        if self.reply_bytes() <= self.room {
             return Ok(());
         }
         self.out.truncate(start);

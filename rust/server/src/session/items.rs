@@ -7,17 +7,18 @@ use memglass_insight::Text;
 use memglass_journal::{Facts, Op, Outcome, Reason, Record};
 use memglass_protocol::{Command, Frame, Style, Words, error, reply};
 use memglass_store::{
-    Adjust, Call, Deadline, Delete, Fetch, Fetched, Hit, Key, Miss, Mode, Now, Output,
-    PREFETCH_BATCH, Write,
+    Adjust, Call, Deadline, Delete, Fetch, Fetched, Hit, Key, Miss, Mode, Now, Output, PAGE_BYTES,
+    PREFETCH_BATCH, Write, Written,
 };
 
 use super::admin::ADMIN_COST;
 use super::state::{MultiGet, State};
 use super::turn::{Pause, Step, Turn};
+use crate::budget::SCRATCH_BYTES;
 use crate::counters::{ClassCount, Count, PrefixCount};
 use crate::log::Level;
 
-/// An append copies the whole item, and this much of it costs as much as a request.
+/// A prepend copies the whole value, and an append its last page. This much costs as a request does.
 const BYTES_PER_CREDIT: usize = 2048;
 
 impl Turn<'_, '_> {
@@ -43,9 +44,14 @@ impl Turn<'_, '_> {
             | Command::Admin(_)
             | Command::Refuse(_) => unreachable!("not a command on one item"),
         }
+        self.sample_change(key);
+        Ok(())
+    }
+
+    #[inline]
+    pub(super) fn sample_change(&self, key: Key) {
         self.meter.sample_key(key.bytes);
         self.meter.sample_writer(self.session.client.origin.writer);
-        Ok(())
     }
 
     /// Only a hit is answered here.
@@ -57,7 +63,7 @@ impl Turn<'_, '_> {
         style: Style,
         answer: impl FnOnce(&mut Output, &Hit),
     ) -> Result<Fetched, Pause> {
-        let room = self.room - self.out.len() - reply::MAX_OVERHEAD;
+        let room = self.room - self.reply_bytes() - reply::MAX_OVERHEAD;
         self.session.client.origin.meta = style.is_meta();
         let call = &mut Call {
             client: &mut self.session.client,
@@ -75,7 +81,11 @@ impl Turn<'_, '_> {
             }
             answer(out, hit);
         });
-        out.copy_pages();
+        if let Some((offset, pages)) = out.take_pages() {
+            // The kernel's copy would wait for memory at the start of every 4 KiB.
+            pages.prefetch(SCRATCH_BYTES);
+            self.splices.push(offset, pages);
+        }
         match fetched {
             Fetched::NoRoom(len) => return Err(self.out_of_room(len + reply::MAX_OVERHEAD)),
             Fetched::Refused(_) => return Ok(fetched),
@@ -167,15 +177,32 @@ impl Turn<'_, '_> {
     #[inline]
     fn write(&mut self, frame: &Frame, key: Key, write: &Write) {
         let written = self.shared.store.write(key, write, &mut self.call(frame.style));
+        self.answer_write(frame, key, write, 0, &written);
+    }
+
+    /// `paged_bytes` of the value came before those in `write`.
+    #[inline]
+    pub(super) fn answer_write(
+        &mut self,
+        frame: &Frame,
+        key: Key,
+        write: &Write,
+        paged_bytes: usize,
+        written: &Written,
+    ) {
+        let sent_bytes = paged_bytes + write.value.len();
         match written.refused_by {
             Some(rule) => self.refuse_by_rule(frame.style, rule),
-            None => reply::written(self.out, frame, write.mode, &written),
+            None => reply::written(self.out, frame, write.mode, written),
         }
-        if matches!(write.mode, Mode::Append | Mode::Prepend) {
-            self.credit = self.credit.saturating_sub(written.size / BYTES_PER_CREDIT);
-        }
-        self.meter.sample_bytes(key.bytes, write.value.len());
-        self.count_write(key.bytes, write.op(), &written);
+        let copied = match write.mode {
+            Mode::Append => sent_bytes + written.size % PAGE_BYTES,
+            Mode::Prepend => written.size,
+            Mode::Set | Mode::Add | Mode::Replace => 0,
+        };
+        self.credit = self.credit.saturating_sub(copied / BYTES_PER_CREDIT);
+        self.meter.sample_bytes(key.bytes, sent_bytes);
+        self.count_write(key.bytes, write.op(), written);
     }
 
     fn adjust(&mut self, frame: &Frame, key: Key, adjust: &Adjust) {

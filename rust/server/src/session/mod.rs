@@ -12,14 +12,17 @@ mod items;
 mod permissions;
 mod purge;
 mod refusals;
+mod replies;
 mod reports;
 mod requests;
 mod state;
 mod turn;
+mod uploads;
 
 use memglass_protocol::BINARY_MAGIC;
 use memglass_store::{Key, Now, Store};
 
+pub use replies::Replies;
 pub use state::Session;
 pub use turn::{Context, Pause};
 
@@ -36,19 +39,20 @@ impl<'a> Session<'a> {
             .then(|| requests::key_of(&frame, store))
     }
 
-    /// Runs requests from `input` until it must pause, and says how many bytes it took. `out`
-    /// starts empty and gets at most `room` bytes, which is 4 KiB or more.
+    /// Runs requests from `input` until it must pause, and says how many bytes it took. The
+    /// replies start empty and get at most `room` bytes, which is 4 KiB or more.
     #[inline]
     pub fn run(
         &mut self,
         input: &[u8],
-        out: &mut Vec<u8>,
+        Replies { bytes: out, splices }: &mut Replies,
         room: usize,
         now: Now,
         Context { shared, meter }: Context<'a>,
     ) -> (usize, Pause) {
         let credit = shared.settings.requests_per_turn;
-        let mut turn = Turn { session: self, shared, meter, now, input, out, room, credit };
+        let mut turn =
+            Turn { session: self, shared, meter, now, input, out, splices, room, credit };
         loop {
             if let Err(pause) = turn.step() {
                 return (input.len() - turn.input.len(), pause);
@@ -70,6 +74,8 @@ impl Turn<'_, '_> {
             State::InLine { searched, limit } => self.find_line_end(searched, limit),
             State::Skipping(skip) => self.skip(skip),
             State::AwaitingRetry(start) => self.await_retry(start),
+            State::Uploaded(pages) => self.run_upload(pages),
+            State::Settling(settling) => self.settle(settling),
             State::Fetching(get) => self.fetch_many(get),
             State::Dumping(dumping) => self.dump(dumping),
             State::Purging(purge) => self.purge(purge),

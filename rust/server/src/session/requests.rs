@@ -59,7 +59,7 @@ impl<'t> Turn<'_, 't> {
         }
     }
 
-    fn run_other(&mut self, frame: &Frame<'t>) -> Step {
+    pub(super) fn run_other(&mut self, frame: &Frame<'t>) -> Step {
         if let (Command::FetchMany { keys, touch }, Style::Values { with_cas }) =
             (frame.command, frame.style)
         {
@@ -82,7 +82,7 @@ impl<'t> Turn<'_, 't> {
     }
 
     #[inline]
-    fn take_request(&mut self, bytes: usize) {
+    pub(super) fn take_request(&mut self, bytes: usize) {
         self.session.requests += 1;
         self.take(bytes);
     }

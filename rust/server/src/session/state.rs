@@ -3,7 +3,7 @@
 use memglass_insight::Text;
 use memglass_journal::{Origin, Pattern, RuleId, WriterId};
 use memglass_protocol::{Dump, Error, Parser, Style};
-use memglass_store::{Client, Cursor};
+use memglass_store::{Client, Cursor, Overdraft, Pages};
 use serde::Serialize;
 
 use super::follower::Follower;
@@ -30,6 +30,10 @@ pub enum State<'a> {
     Skipping(Skip),
     /// The input must begin with this command and key, or else it may be a refused line's value.
     AwaitingRetry(Box<[u8]>),
+    /// The input begins with a whole write, except that these pages of its value are left out.
+    Uploaded(Pages),
+    /// That write is done, and room is being made for it.
+    Settling(Box<Settling>),
     /// The input begins with the remaining keys of a get.
     Fetching(MultiGet),
     /// Items are being listed.
@@ -53,6 +57,13 @@ pub struct Skip {
     /// The rule whose refusal is due in place of that.
     pub refused_by: Option<RuleId>,
     pub style: Style<'static>,
+}
+
+/// What is left to do after a large write.
+pub struct Settling {
+    pub overdraft: Overdraft,
+    pub reply: Vec<u8>,
+    pub request_len: usize,
 }
 
 /// A get of many keys. Those that remain are at the start of the input.
@@ -97,10 +108,16 @@ impl Session<'_> {
     pub fn new(origin: Origin, shared: &Shared) -> Self {
         let parser = Parser {
             max_item_bytes: shared.settings.store.max_item_bytes,
+            paged_bytes: 0,
             binary: false,
             awaiting_login: shared.users.must_log_in,
         };
         Self { parser, client: Client::new(origin), state: State::New, requests: 0 }
+    }
+
+    /// Answers `Need::Value` with the value's whole pages. The next input has the rest of the request.
+    pub fn supply(&mut self, pages: Pages) {
+        self.state = State::Uploaded(pages);
     }
 
     /// Whether the client has yet to log in.

@@ -4,6 +4,7 @@ use memglass_journal::RuleId;
 use memglass_protocol::{Need, Style, reply};
 use memglass_store::{Call, Now};
 
+use super::replies::Splices;
 use super::state::Session;
 use crate::counters::{Count, Meter};
 use crate::shared::Shared;
@@ -58,6 +59,8 @@ pub struct Turn<'a, 't> {
     /// What has not been taken yet.
     pub input: &'t [u8],
     pub out: &'t mut Vec<u8>,
+    /// The pages that go among those bytes.
+    pub splices: &'t mut Splices,
     pub room: usize,
     /// How many more plain requests it may run. A costly one counts as several.
     pub credit: usize,
@@ -69,6 +72,12 @@ impl Turn<'_, '_> {
         self.input = &self.input[bytes..];
     }
 
+    /// How much of the room is used.
+    #[inline]
+    pub fn reply_bytes(&self) -> usize {
+        self.out.len() + self.splices.len()
+    }
+
     /// Comes before every reply, and leaves room for any but a value or a report.
     #[inline]
     pub fn spend(&mut self, cost: usize) -> Step {
@@ -76,7 +85,7 @@ impl Turn<'_, '_> {
             self.meter.count(Count::Yields);
             return Err(Pause::Yield);
         }
-        if self.out.len() + reply::MAX_OVERHEAD > self.room {
+        if self.reply_bytes() + reply::MAX_OVERHEAD > self.room {
             return Err(Pause::Yield);
         }
         self.credit = self.credit.saturating_sub(cost);

@@ -8,7 +8,7 @@ use zstd::zstd_safe::{DCtx, DParameter, FrameFormat};
 
 use super::dictionary::Dictionary;
 use super::prefix::Prefix;
-use crate::memory::Pages;
+use crate::memory::{Pages, Pieces};
 
 thread_local! {
     static CONTEXT: RefCell<DCtx<'static>> = {
@@ -35,7 +35,7 @@ impl Detached {
     /// The bytes that the client sent.
     pub fn plain(&self) -> Cow<'_, [u8]> {
         if self.prefix.is_none() {
-            return self.stored();
+            return self.pieces().joined();
         }
         let mut plain = vec![0; self.plain_len()];
         self.decompress_into(&mut plain);
@@ -44,7 +44,7 @@ impl Detached {
 
     /// For a compressed value. `plain` is `plain_len` long.
     pub fn decompress_into(&self, plain: &mut [u8]) {
-        let stored = self.stored();
+        let stored = self.pieces().joined();
         let frame = &stored[size_of::<Prefix>()..];
         let written = CONTEXT.with_borrow_mut(|context| match &self.dictionary {
             Some(dictionary) => context.decompress_using_ddict(plain, frame, &dictionary.tables),
@@ -53,10 +53,8 @@ impl Detached {
         assert_eq!(written, Ok(plain.len()), "a stored value is damaged");
     }
 
-    fn stored(&self) -> Cow<'_, [u8]> {
-        if self.pages.is_empty() {
-            return Cow::Borrowed(&self.tail);
-        }
-        self.pages.slices().chain([&self.tail[..]]).collect::<Vec<_>>().concat().into()
+    /// The bytes that were stored.
+    pub fn pieces(&self) -> Pieces<'_> {
+        Pieces { pages: Some(&self.pages).filter(|pages| !pages.is_empty()), rest: &self.tail }
     }
 }

@@ -2,6 +2,8 @@
 
 use zerocopy::{FromBytes, Immutable, IntoBytes, Unaligned};
 
+use crate::memory::Pieces;
+
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable, Unaligned)]
 #[repr(C, packed)]
 pub struct Prefix {
@@ -30,7 +32,11 @@ impl Prefix {
     }
 
     /// Whether it was made from these bytes. It is wrong once in four billion.
-    pub fn describes(self, plain: &[u8]) -> bool {
-        self.plain_len() == plain.len() && self.checksum == crc32fast::hash(plain)
+    pub fn describes(self, plain: Pieces) -> bool {
+        self.plain_len() == plain.len() && {
+            let mut hasher = crc32fast::Hasher::new();
+            plain.iter().for_each(|piece| hasher.update(piece));
+            self.checksum == hasher.finalize()
+        }
     }
 }

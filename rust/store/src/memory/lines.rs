@@ -14,6 +14,13 @@ impl Lines {
         Self { start: std::ptr::from_ref(place).cast(), count: 1 }
     }
 
+    /// All the lines that these bytes touch.
+    #[inline]
+    pub fn of(bytes: &[u8]) -> Self {
+        let start = bytes.as_ptr();
+        Self { start, count: (start.addr() % 64 + bytes.len()).div_ceil(64) }
+    }
+
     pub fn after_first(self) -> Self {
         Self { start: self.start.wrapping_add(64), count: self.count.saturating_sub(1) }
     }

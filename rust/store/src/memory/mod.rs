@@ -6,8 +6,10 @@ mod arena;
 mod lines;
 mod pages;
 mod pool;
+mod upload;
 
 pub use arena::{PAGE_BYTES, Page};
 pub use lines::{Lines, prefetch};
-pub use pages::{Pages, Value};
+pub use pages::{Pages, Pieces, Value};
 pub use pool::Pool;
+pub use upload::Upload;

@@ -3,15 +3,17 @@
 //! A writer fills them before it takes its shard's lock, and a reader keeps them after letting go
 //! of it, so the time under the lock does not grow with the value.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::arena::{PAGE_BYTES, Page};
+use super::lines::Lines;
 use super::pool::Pool;
 
 /// Pages that were filled together. They go back to the pool with their last holder.
-struct Extent {
-    pages: Vec<Page>,
-    pool: Arc<Pool>,
+pub(super) struct Extent {
+    pub pages: Vec<Page>,
+    pub pool: Arc<Pool>,
 }
 
 impl Drop for Extent {
@@ -22,7 +24,18 @@ impl Drop for Extent {
 
 /// The leading whole pages of a value. A clone shares them, and outlives any change to the item.
 #[derive(Clone, Default)]
-pub struct Pages(Vec<Arc<Extent>>);
+pub struct Pages {
+    /// Apart from the others, so that a clone seldom allocates.
+    first: Option<Arc<Extent>>,
+    /// What was appended while a reader held the extent before it.
+    later: Vec<Arc<Extent>>,
+}
+
+impl From<Extent> for Pages {
+    fn from(extent: Extent) -> Self {
+        Self { first: (!extent.pages.is_empty()).then(|| Arc::new(extent)), later: Vec::new() }
+    }
+}
 
 impl Pages {
     /// About what the heap holds for one of these, beside the pages.
@@ -31,32 +44,83 @@ impl Pages {
     /// How many bytes they hold.
     #[inline]
     pub fn len(&self) -> usize {
-        self.0.iter().map(|extent| extent.pages.len() * PAGE_BYTES).sum()
+        self.extents().map(|extent| extent.pages.len() * PAGE_BYTES).sum()
     }
 
     /// Whether the value is too short to have any.
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.first.is_none()
     }
 
     /// The bytes of each page, in order.
     pub fn slices(&self) -> impl Iterator<Item = &[u8]> {
-        self.0.iter().flat_map(|extent| &extent.pages).map(|page| &page[..])
+        self.extents().flat_map(|extent| &extent.pages).map(|page| &page[..])
+    }
+
+    /// Starts loading them into the processor's cache, up to about `limit` bytes.
+    pub fn prefetch(&self, limit: usize) {
+        self.slices().take(limit / PAGE_BYTES).for_each(|page| Lines::of(page).prefetch());
     }
 
     /// Whether they are the very same pages, and not merely equal.
     pub(crate) fn is(&self, other: &Self) -> bool {
-        self.0.iter().map(Arc::as_ptr).eq(other.0.iter().map(Arc::as_ptr))
+        self.extents().map(Arc::as_ptr).eq(other.extents().map(Arc::as_ptr))
     }
 
     /// Adds pages at the end, without copying them.
     pub(crate) fn append(&mut self, more: Self) {
-        for mut extent in more.0 {
-            match self.0.last_mut().and_then(Arc::get_mut).zip(Arc::get_mut(&mut extent)) {
+        for mut extent in more.first.into_iter().chain(more.later) {
+            let Some(last) = self.later.last_mut().or(self.first.as_mut()) else {
+                self.first = Some(extent);
+                continue;
+            };
+            match Arc::get_mut(last).zip(Arc::get_mut(&mut extent)) {
                 Some((last, next)) => last.pages.append(&mut next.pages),
-                None => self.0.push(extent),
+                None => self.later.push(extent),
             }
+        }
+    }
+
+    #[inline]
+    fn extents(&self) -> impl Iterator<Item = &Arc<Extent>> {
+        self.first.iter().chain(&self.later)
+    }
+}
+
+/// A value as it was received: perhaps in pages at first, and then in bytes of any length.
+#[derive(Clone, Copy, Default)]
+pub struct Pieces<'a> {
+    pub pages: Option<&'a Pages>,
+    pub rest: &'a [u8],
+}
+
+impl<'a> From<&'a [u8]> for Pieces<'a> {
+    fn from(rest: &'a [u8]) -> Self {
+        Self { pages: None, rest }
+    }
+}
+
+impl<'a> Pieces<'a> {
+    #[inline]
+    pub fn len(self) -> usize {
+        self.pages.map_or(0, Pages::len) + self.rest.len()
+    }
+
+    /// All of the value, or else at least its first page.
+    #[inline]
+    pub fn start(self) -> &'a [u8] {
+        self.pages.and_then(|pages| pages.slices().next()).unwrap_or(self.rest)
+    }
+
+    pub fn iter(self) -> impl Iterator<Item = &'a [u8]> {
+        self.pages.into_iter().flat_map(Pages::slices).chain([self.rest])
+    }
+
+    pub fn joined(self) -> Cow<'a, [u8]> {
+        match self.pages {
+            Some(_) => self.iter().collect::<Vec<_>>().concat().into(),
+            None => self.rest.into(),
         }
     }
 }
@@ -79,6 +143,17 @@ impl<'a> Value<'a> {
         Some(Self { flags, pages, tail })
     }
 
+    /// The same, but what is in pages already is only shared.
+    #[inline]
+    pub fn of(pieces: Pieces<'a>, flags: u32, pool: &Arc<Pool>) -> Option<Self> {
+        let mut value = Self::copy_of(pieces.rest, flags, pool)?;
+        if let Some(pages) = pieces.pages {
+            let copied = std::mem::replace(&mut value.pages, pages.clone());
+            value.pages.append(copied);
+        }
+        Some(value)
+    }
+
     #[inline]
     pub fn len(&self) -> usize {
         self.pages.len() + self.tail.len()
@@ -89,6 +164,6 @@ fn copy_pages(contents: &[[u8; PAGE_BYTES]], pool: &Arc<Pool>) -> Option<Pages> 
     let mut extent = Extent { pages: Vec::with_capacity(contents.len()), pool: pool.clone() };
     pool.take(contents.len(), &mut extent.pages).then(|| {
         extent.pages.iter_mut().zip(contents).for_each(|(page, bytes)| page.copy_from_slice(bytes));
-        Pages(vec![Arc::new(extent)])
+        extent.into()
     })
 }

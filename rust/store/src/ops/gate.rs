@@ -35,7 +35,7 @@ pub fn attempt(
     if let Some(sent) = &sent {
         record.set_item(sent.facts(now));
     }
-    let mut shown_value = sent.as_ref().map_or(&[][..], |sent| sent.value);
+    let mut shown_value = sent.as_ref().map_or(&[][..], |sent| sent.value.start());
     // A request that depends on the item being there has had a use of it, whatever comes of it.
     if let Some(old) =
         old.filter(|_| !(is_refused || matches!(op, Op::Set | Op::Delete | Op::Invalidate)))

@@ -1,5 +1,6 @@
 //! Sound uses of a cache that look like mistakes on the wire, known by their keys or values.
 
+use crate::memory::Pieces;
 use crate::table::Item;
 use crate::time::Now;
 
@@ -30,13 +31,13 @@ pub fn is_cached_page(key: &[u8]) -> bool {
 
 /// Whether `value` is a cached result that was computed again, and owes nothing to `old`: it is in
 /// the envelope of a library that does so, or differs only in the time that it carries.
-pub fn is_refresh(old: Item, value: &[u8], now: Now) -> bool {
-    let start = &value[..value.len().min(DOGPILE_MARK_WITHIN)];
+pub fn is_refresh(old: Item, value: Pieces, now: Now) -> bool {
+    let start = &value.start()[..value.len().min(DOGPILE_MARK_WITHIN)];
     DOGPILE_MARKS.iter().any(|mark| contains(start, mark))
         || (value.len() <= MAX_COMPARED_BYTES
             && value.len().abs_diff(old.value_len()) < MAX_TIME_BYTES
             // Nothing is decompressed under a lock, so a compressed value gets the benefit of the doubt.
-            && (old.is_compressed() || differ_in_one_time(&old.detach().plain(), value, now)))
+            && (old.is_compressed() || differ_in_one_time(&old.detach().plain(), &value.joined(), now)))
 }
 
 fn differ_in_one_time(one: &[u8], other: &[u8], now: Now) -> bool {

@@ -8,7 +8,7 @@ use crate::memory::Pages;
 use crate::table::Item;
 
 /// A reply being written. A value's tail is copied in under the shard's lock, but its whole pages
-/// are only shared, so they can be sent or copied after the lock is let go. A compressed value
+/// are only shared, so they can be sent after the lock is let go. A compressed value
 /// is decompressed into its place then.
 pub struct Output<'a> {
     bytes: &'a mut Vec<u8>,
@@ -62,14 +62,10 @@ impl<'a> Output<'a> {
         Some((value, &self.bytes[start..end]))
     }
 
-    /// Copies the shared pages into their place in `bytes`.
+    /// The value's whole pages, if it has any, and the offset in the bytes where they belong.
     #[inline]
-    pub fn copy_pages(&mut self) {
-        if let Some((offset, pages)) = self.pages.take() {
-            let tail = self.bytes.split_off(offset);
-            self.bytes.reserve(pages.len() + tail.len());
-            pages.slices().chain([&tail[..]]).for_each(|piece| self.bytes.extend_from_slice(piece));
-        }
+    pub fn take_pages(&mut self) -> Option<(usize, Pages)> {
+        self.pages.take()
     }
 }
 

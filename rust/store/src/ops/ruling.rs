@@ -102,7 +102,7 @@ fn limit_age(terms: &Terms, old: Option<Item>, change: &mut Change, now: Now) ->
             let stays = |old: &Item| match (change.op, &change.sent) {
                 (Op::Append | Op::Prepend, Some(sent)) => sent.size == 0,
                 (_, Some(sent)) => old.value_is(sent.value),
-                (_, None) => old.value_is(version.value.tail),
+                (_, None) => old.value_is(version.value.tail.into()),
             };
             let unchanged = old.filter(stays);
             (&mut version.deadline, unchanged)

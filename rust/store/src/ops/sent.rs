@@ -2,6 +2,7 @@
 
 use memglass_journal::Facts;
 
+use crate::memory::Pieces;
 use crate::time::{Deadline, Now};
 
 /// The item in a request.
@@ -11,7 +12,7 @@ pub struct Sent<'a> {
     pub exptime: i64,
     pub size: usize,
     /// Empty if the request was refused before its value was read.
-    pub value: &'a [u8],
+    pub value: Pieces<'a>,
     pub has_cas: bool,
 }
 
@@ -23,7 +24,8 @@ impl Sent<'_> {
 
     /// Whether the value is a whole number, as a count is stored.
     pub fn is_number(&self) -> bool {
-        let digits = self.value.strip_prefix(b"-").unwrap_or(self.value);
+        let start = self.value.start();
+        let digits = start.strip_prefix(b"-").unwrap_or(start);
         (1..=20).contains(&digits.len()) && digits.iter().all(u8::is_ascii_digit)
     }
 }

@@ -4,13 +4,14 @@ use memglass_journal::{Op, Outcome, RuleId};
 
 use super::change::{Change, Done, Plan, Version};
 use super::gate;
-use super::join::Joined;
+use super::join::{self, Addition, Joined};
 use super::sent::Sent;
 use crate::client::Call;
+use crate::codec::Detached;
 use crate::key::Key;
-use crate::memory::Value;
+use crate::memory::{Pages, Pieces, Value};
 use crate::shard::Shard;
-use crate::shards::Shards;
+use crate::shards::{Overdraft, Shards};
 use crate::table::{Class, Handle, Item, Mark, Marks, fits};
 use crate::time::Deadline;
 
@@ -35,7 +36,7 @@ pub enum Mode {
 pub struct Write<'a> {
     /// What to do about the old value.
     pub mode: Mode,
-    /// The bytes sent.
+    /// The bytes sent, after any that were received into pages.
     pub value: &'a [u8],
     /// The client's flags.
     pub flags: u32,
@@ -85,72 +86,78 @@ impl Write<'_> {
     }
 }
 
+/// A write with the whole of its value, and the limit on its item.
+struct Request<'a> {
+    write: &'a Write<'a>,
+    value: Pieces<'a>,
+    max_item_bytes: usize,
+}
+
+/// The value begins with `pages`. The caller pays the overdraft.
 #[inline]
 pub fn write(
     shards: &Shards,
     key: Key,
     write: &Write,
+    pages: Option<&Pages>,
     max_item_bytes: usize,
     call: &mut Call,
-) -> Written {
-    let done = if write.extends() {
-        extend(shards, key, write, max_item_bytes, call)
+) -> (Written, Overdraft) {
+    let request = &Request { write, value: Pieces { pages, rest: write.value }, max_item_bytes };
+    let (done, overdraft) = if write.extends() {
+        extend(shards, key, request, call)
     } else {
         // Before the lock is taken, since it can be large.
-        let value = Value::copy_of(write.value, write.flags, &shards.pool);
-        shards.operate(key, call.now, |shard| {
+        let value = Value::of(request.value, write.flags, &shards.pool);
+        shards.overdraw(key, call.now, |shard| {
             let old = shard.find_live(key, call.now);
-            let stale = check(shard, key, write, old, max_item_bytes);
-            commit(shard, key, write, old, stale.map(|stale| (value, stale, false)), call)
+            let stale = check(shard, key, request, old);
+            commit(shard, key, request, old, stale.map(|stale| (value, stale, false)), call)
         })
     };
     let (cas, size) =
-        done.facts.map_or((0, write.value.len()), |item| (item.cas, item.size as usize));
-    Written {
+        done.facts.map_or((0, request.value.len()), |item| (item.cas, item.size as usize));
+    let written = Written {
         outcome: done.outcome,
         refused_by: done.refused_by,
         cas,
         size,
         class: Class::of_item(key.bytes.len(), size),
-    }
+    };
+    (written, overdraft)
 }
 
 /// An append or prepend. Where joining the values is costly, it is done with the lock let go, and
 /// counts only if the old value is still the same afterwards.
-fn extend(
-    shards: &Shards,
-    key: Key,
-    write: &Write,
-    max_item_bytes: usize,
-    call: &mut Call,
-) -> Done {
-    let is_prepend = write.mode == Mode::Prepend;
-    let (mut joined, mut tries): (Option<Joined>, _) = (None, 0);
+fn extend(shards: &Shards, key: Key, request: &Request, call: &mut Call) -> (Done, Overdraft) {
+    let is_prepend = request.write.mode == Mode::Prepend;
+    let addition = Addition { added: request.value, is_prepend, pool: &shards.pool };
+    let mut prepared: Option<(Option<Detached>, Option<Joined>)> = None;
+    let mut tries = 0;
     loop {
-        let prepared = joined.as_ref().map(|it| (it, Value::copy_of(&it.bytes, 0, &shards.pool)));
-        let attempt = shards.operate(key, call.now, |shard| {
+        let (attempt, overdraft) = shards.overdraw(key, call.now, |shard| {
             let old = shard.find_live(key, call.now);
             let item = old.map(|old| shard.table.item(old));
-            let flags = item.map_or(write.flags, Item::flags);
-            let on_the_spot;
-            let (joined, value) = match (check(shard, key, write, old, max_item_bytes), prepared) {
-                (Err(outcome), _) => return Ok(commit(shard, key, write, old, Err(outcome), call)),
-                (Ok(_), Some(prepared)) if prepared.0.is_based_on(item) => prepared,
-                (Ok(_), _) if Joined::should_let_go(item, write.value, is_prepend, tries) => {
+            let flags = item.map_or(request.write.flags, Item::flags);
+            let mut joined = match (check(shard, key, request, old), prepared.take()) {
+                (Err(outcome), _) => {
+                    return Ok(commit(shard, key, request, old, Err(outcome), call));
+                }
+                (Ok(_), Some((copy, joined))) if join::is_unchanged(item, copy.as_ref()) => joined,
+                (Ok(_), _) if addition.should_let_go(item, tries) => {
                     return Err(item.map(Item::detach));
                 }
-                (Ok(_), _) => {
-                    on_the_spot = Joined::new(item.map(Item::detach), write.value, is_prepend);
-                    (&on_the_spot, Value::copy_of(&on_the_spot.bytes, 0, &shards.pool))
-                }
+                (Ok(_), _) => addition.to_item(item),
             };
-            let value = value.map(|value| Value { flags, ..value });
-            Ok(commit(shard, key, write, old, Ok((value, false, joined.keeps_pages)), call))
+            let keeps_pages = joined.as_ref().is_some_and(|joined| joined.keeps_pages);
+            let value = joined.as_mut().map(|joined| joined.take_value(flags));
+            Ok(commit(shard, key, request, old, Ok((value, false, keeps_pages)), call))
         });
         match attempt {
-            Ok(done) => return done,
-            Err(old) => {
-                (joined, tries) = (Some(Joined::new(old, write.value, is_prepend)), tries + 1)
+            Ok(done) => return (done, overdraft),
+            Err(copy) => {
+                let joined = addition.to_copy(copy.as_ref());
+                (prepared, tries) = (Some((copy, joined)), tries + 1);
             }
         }
     }
@@ -162,12 +169,12 @@ fn extend(
 fn commit(
     shard: &mut Shard,
     key: Key,
-    write: &Write,
+    &Request { write, value, .. }: &Request,
     old: Option<Handle>,
     accepted: Result<(Option<Value>, bool, bool), Outcome>,
     call: &mut Call,
 ) -> Done {
-    let Write { flags, exptime, value, .. } = *write;
+    let Write { flags, exptime, .. } = *write;
     let item = old.map(|old| shard.table.item(old));
     let plan = accepted.and_then(|(value, stale, keeps_pages)| {
         let inherited = item.filter(|_| write.extends() || stale).map(Item::deadline);
@@ -192,14 +199,13 @@ fn commit(
 fn check(
     shard: &Shard,
     key: Key,
-    write: &Write,
+    &Request { write, value, max_item_bytes }: &Request,
     old: Option<Handle>,
-    max_item_bytes: usize,
 ) -> Result<bool, Outcome> {
     let old = old.map(|old| shard.table.item(old));
     let stale = check_conditions(shard, write, old)?;
     let extended = old.filter(|_| write.extends());
-    let size = write.value.len() + extended.map_or(0, Item::value_len);
+    let size = value.len() + extended.map_or(0, Item::value_len);
     let flags = extended.map_or(write.flags, Item::flags);
     if fits(max_item_bytes, key.bytes.len(), size, flags) {
         Ok(stale)

@@ -33,6 +33,13 @@ impl Heap {
         self.large_pages
     }
 
+    /// Whether bodies and whole pages take a quarter of the memory or more.
+    #[inline]
+    pub fn has_many_chains(&self) -> bool {
+        let chained = self.slabs.pages_in(Class::BODY) + self.large_pages;
+        chained * 4 >= self.slabs.page_count() + self.large_pages
+    }
+
     /// All the memory held, in pages.
     #[inline]
     pub fn page_count(&self) -> usize {

@@ -12,7 +12,7 @@ use super::layout::{BODY_CAPACITY, Chain, Layout};
 use super::slabs::{Links, Slabs};
 use crate::codec::{Detached, Prefix};
 use crate::eviction::Profile;
-use crate::memory::{PAGE_BYTES, Pages};
+use crate::memory::{Lines, PAGE_BYTES, Pages, Pieces};
 use crate::time::{Deadline, Now};
 
 /// A shorter value would not shrink by a size class, and a longer one would hold a worker up.
@@ -168,20 +168,44 @@ impl<'a> Item<'a> {
         std::iter::once(first).chain(std::iter::from_fn(move || {
             let (chunk, len) = (body?, left.min(BODY_CAPACITY));
             (body, left) = (self.slabs.links(chunk).after.some(), left - len);
-            body.inspect(|&next| self.slabs.prefetch(next, 4));
+            body.inspect(|&next| self.body_lines(next).prefetch());
             Some(&self.slabs.bytes(chunk)[size_of::<Links>()..][..len])
         }))
+    }
+
+    /// Where a read of a chained value goes from its header: the rest of the head, the first body,
+    /// and the record of its pages.
+    #[inline]
+    pub(crate) fn chain_lines(self) -> [Lines; 3] {
+        if self.header.inline_len().is_some() {
+            return [Lines::NONE; 3];
+        }
+        let large = self.pages_slot().map(|slot| self.attachments.large.get(slot));
+        [
+            Lines::of(&self.rest[..self.header.prefix_len() + self.layout().bytes_in_head]),
+            self.first_body().map_or(Lines::NONE, |body| self.body_lines(body)),
+            large.flatten().map_or(Lines::NONE, Lines::at),
+        ]
+    }
+
+    fn body_lines(self, body: Handle) -> Lines {
+        Lines::of(&self.slabs.bytes(body)[..Class::BODY.chunk_bytes()])
     }
 
     pub(crate) fn stored_pieces(self) -> impl Iterator<Item = &'a [u8]> {
         self.pages().into_iter().flat_map(Pages::slices).chain(self.tail())
     }
 
-    pub(crate) fn value_is(self, value: &[u8]) -> bool {
+    pub(crate) fn value_is(self, value: Pieces) -> bool {
         if self.is_compressed() {
             return self.compressed_prefix().describes(value);
         }
-        self.stored_len() == value.len() && are_equal(self.stored_pieces(), value)
+        let mut stored = self.stored_pieces();
+        self.stored_len() == value.len()
+            && value
+                .pages
+                .is_none_or(|pages| pages.slices().all(|page| stored.next() == Some(page)))
+            && are_equal(stored, value.rest)
     }
 
     #[inline(always)]

@@ -122,6 +122,18 @@ impl Table {
         self.index.find(hash, |_| true).map(|head| self.heap.slabs.lines(head))
     }
 
+    /// The item that `item_lines` is about. It may be another key's.
+    #[inline]
+    pub fn likely_item(&self, hash: u64) -> Option<Item<'_>> {
+        self.index.find(hash, |_| true).map(|head| self.item(head))
+    }
+
+    /// Whether a read is likely enough to go beyond its item's head.
+    #[inline]
+    pub fn has_many_chains(&self) -> bool {
+        self.heap.has_many_chains()
+    }
+
     /// See `Index::scan`.
     pub fn scan(&self, bucket: usize, from: u64, visit: impl FnMut(Handle)) -> Option<u64> {
         self.index.scan(bucket, from, |head| self.hash_of(head), visit)
@@ -532,7 +544,7 @@ impl Table {
                 Some(head),
                 "an item is not indexed"
             );
-            assert!(self.is_flushed(head) || item.value_is(&item.detach().plain()));
+            assert!(self.is_flushed(head) || item.value_is(item.detach().plain()[..].into()));
             inventory.count(item, (!self.is_flushed(head)).into());
             footprint += item.layout().footprint();
         }

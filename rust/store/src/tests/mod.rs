@@ -27,7 +27,9 @@ fn read(store: &Store, key: Key, fetch: &Fetch, call: &mut Call) -> Option<(Vec<
         found = Some((hit.item.flags(), hit.cas));
         out.push_value(hit.item);
     });
-    out.copy_pages();
+    if let Some((offset, pages)) = out.take_pages() {
+        value.splice(offset..offset, pages.slices().collect::<Vec<_>>().concat());
+    }
     found.map(|(flags, cas)| (value, flags, cas))
 }
 

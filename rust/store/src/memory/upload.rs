@@ -1,0 +1,86 @@
+//! The whole pages of a value, filled as its bytes come.
+
+use std::io::{self, IoSliceMut};
+use std::sync::Arc;
+
+use super::arena::PAGE_BYTES;
+use super::pages::{Extent, Pages};
+use super::pool::Pool;
+
+/// Takes each page only when there are bytes for it. The pages are not charged against the memory
+/// limit until an item has them.
+pub struct Upload {
+    extent: Extent,
+    len: usize,
+    capacity: usize,
+}
+
+impl Upload {
+    /// For a value of this size. What it has after its last whole page is the caller's to keep.
+    pub(crate) fn new(size: usize, pool: &Arc<Pool>) -> Self {
+        let extent = Extent { pages: Vec::new(), pool: pool.clone() };
+        Self { extent, len: 0, capacity: size - size % PAGE_BYTES }
+    }
+
+    /// How many bytes it has been given.
+    pub fn filled_bytes(&self) -> usize {
+        self.len
+    }
+
+    /// How many more it takes.
+    pub fn missing_bytes(&self) -> usize {
+        self.capacity - self.len
+    }
+
+    /// The memory that it holds.
+    pub fn held_bytes(&self) -> usize {
+        self.extent.pages.len() * PAGE_BYTES
+    }
+
+    /// Copies in as much as it takes, and returns the rest.
+    pub fn extend<'a>(&mut self, bytes: &'a [u8]) -> io::Result<&'a [u8]> {
+        let mut rest = bytes;
+        for space in self.spaces(bytes.len())? {
+            space.copy_from_slice(rest.split_off(..space.len()).expect("no more than was asked"));
+        }
+        self.len += bytes.len() - rest.len();
+        Ok(rest)
+    }
+
+    /// Has `read` fill up to `limit` bytes: the pages, and then `beyond`. Returns how many went
+    /// there.
+    pub fn read(
+        &mut self,
+        limit: usize,
+        beyond: &mut [u8],
+        read: impl FnOnce(&mut [IoSliceMut]) -> io::Result<usize>,
+    ) -> io::Result<usize> {
+        let missing = self.missing_bytes();
+        let spaces = self.spaces(limit)?.chain([&mut beyond[..limit.saturating_sub(missing)]]);
+        let count = read(&mut spaces.map(IoSliceMut::new).collect::<Vec<_>>())?;
+        self.len += count.min(missing);
+        let Extent { pages, pool } = &mut self.extent;
+        pool.give_back(pages.drain(self.len.div_ceil(PAGE_BYTES)..));
+        Ok(count.saturating_sub(missing))
+    }
+
+    /// The pages, which must be full: until then they show what an earlier value left in them.
+    pub fn into_pages(mut self) -> Pages {
+        assert_eq!(self.missing_bytes(), 0, "the value has not arrived");
+        self.extent.pages.shrink_to_fit();
+        self.extent.into()
+    }
+
+    /// The places of the next `limit` bytes.
+    fn spaces(&mut self, limit: usize) -> io::Result<impl Iterator<Item = &mut [u8]>> {
+        let (start, end) = (self.len, self.len + limit.min(self.missing_bytes()));
+        let Extent { pages, pool } = &mut self.extent;
+        if !pool.take(end.div_ceil(PAGE_BYTES), pages) {
+            return Err(io::ErrorKind::OutOfMemory.into());
+        }
+        Ok(pages.iter_mut().enumerate().skip(start / PAGE_BYTES).map(move |(number, page)| {
+            let within = |place: usize| place.saturating_sub(number * PAGE_BYTES).min(PAGE_BYTES);
+            &mut page[within(start)..within(end)]
+        }))
+    }
+}
