@@ -18,6 +18,7 @@ COMMANDS = {
     "doctor": lambda groups: groups[0]["count"],
     "explain k": lambda stories: sum(story["state"] == "present" for story in stories),
     "keys": lambda families: sum(family["items"] for family in families),
+    "delete --pattern k --dry-run": lambda found: found["matched"],
     "size": lambda size: size["nodes"],
     "clients": lambda writers: sum(writer["open"] for writer in writers) // 2,
 }

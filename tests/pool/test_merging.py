@@ -1,5 +1,8 @@
 """Reports of several nodes become one, in the shape that a single server gives."""
 
+import json
+import signal
+
 from memglass.reports import doctor, top
 from memglass.reports.stats import Stats
 
@@ -77,3 +80,17 @@ def test_keys_adds_up_each_family(make_node, ask, run):
     assert (carts["miss_reasons"]["unknown"], carts["writers"]) == (3, {"127.0.0.1": 3})
     assert carts.keys() == ask(nodes[:1], "keys")[0].keys()
     assert "written by 127.0.0.1" in run(nodes, "keys").stdout
+
+
+def test_rules_adds_up_the_nodes_that_answer(make_node, mortal, real_memcached, run):
+    rule = {"name": "stock", "keys": ["stock:*"], "require_cas": True}
+    nodes = [make_node(rules=[rule]), make_node(rules=[rule])]
+    for node in nodes:
+        node.wire.ask("set stock:1 0 0 1\r\n5")
+        node.wire.ask("set stock:1 0 0 1\r\n4")
+    mortal.server.stop(signal.SIGKILL)
+    result = run([*nodes, mortal, real_memcached], "rules", "--json", status=1)
+    (row,) = json.loads(result.stdout)
+    assert (row["name"], row["nodes"], sum(row["actions"].values())) == ("stock", 2, 2)
+    assert f"error: {mortal}: Connection refused" in result.stderr
+    assert f"note: {real_memcached} is left out" in result.stderr

@@ -9,6 +9,7 @@ from memglass.client import ClientError, printable
 from memglass.commands.nodes import Nodes, asks_nodes
 from memglass.commands.options import escaped_option, key_bytes, show
 from memglass.config.families import MAX_PATTERN_LENGTH
+from memglass.reports import crawl
 from memglass.reports import delete as report
 from memglass.views import delete as view
 from memglass.views import units
@@ -50,7 +51,7 @@ def command(
 def walk(nodes: Nodes, pattern: bytes, dry_run: bool) -> report.Deletion:
     with view.progress("Counting" if dry_run else "Deleting") as update:
         run = partial(report.run, pattern=pattern, dry_run=dry_run, on_progress=update)
-        return nodes.merged(run, report.merge)
+        return nodes.merged(run, report.merge, partial(crawl.run, pattern=pattern, dry_run=dry_run))
 
 
 def is_confirmed(found: report.Deletion) -> bool:

@@ -1,7 +1,6 @@
 """A key's state and its history."""
 
 import heapq
-import re
 import time
 from base64 import b64encode
 from collections.abc import Mapping
@@ -9,7 +8,7 @@ from collections.abc import Mapping
 from msgspec import Struct, field, structs
 
 from memglass import _core
-from memglass.client import Client
+from memglass.client import Client, meta_key
 from memglass.events import StoreEvent
 
 SIMILAR_KEYS = 3  # As many as one server suggests.
@@ -66,9 +65,8 @@ def fetch(client: Client, key: bytes) -> Explanation:
 
 def fetch_presence(client: Client, key: bytes) -> Explanation:
     """All that memcached can say. Unlike a read, `me` changes nothing."""
-    # memcached 1.6.45 heeds the `b` only if another word follows it.
-    spelled = key if re.fullmatch(rb"[!-~\x80-\xff]+", key) else b64encode(key) + b" b b"
-    if (reply := client.ask(b"me " + spelled)) != b"EN":
+    # memcached 1.6.45 heeds the flag for base64 only if another word follows it.
+    if (reply := client.ask(b"me %b q" % meta_key(key))) != b"EN":
         client.body(reply, b"ME")
     now = time.time()
     state = "unknown" if reply == b"EN" else "present"
