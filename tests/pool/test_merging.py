@@ -3,6 +3,8 @@
 import json
 import signal
 
+from msgspec import structs
+
 from memglass.reports import doctor, top
 from memglass.reports.stats import Stats
 
@@ -61,7 +63,9 @@ def test_doctor_ranks_the_whole_pool():
         return [group("stampede", 3, "low", connections=crowd), waste]
 
     lost = group("lost_update", 1, "high")
-    assert doctor.merge([node(8, (1, 50, 0.5)), [lost], node(30, (2, 270, 0.9))]) == [
+    merged = doctor.merge([node(8, (1, 50, 0.5)), [lost], node(30, (2, 270, 0.9))])
+    assert "lost_update" in merged[0].remedy
+    assert [structs.replace(group, remedy=None) for group in merged] == [
         lost,
         group("never_read", 10, "low", family=doctor.FamilyFigures(3, 320, 0.8)),
         group("stampede", 6, "low", connections=30),
