@@ -87,6 +87,14 @@ def test_a_time_in_the_key_makes_every_read_miss(wire, ask, run):
     assert "Take out of the key whatever differs" in run("doctor")
 
 
+def test_djangos_get_or_set_reads_back_each_fill(wire, diagnosis):
+    for key in stamped(4000):
+        assert wire.get(key) is None
+        assert wire.store("add", key, "page") == "STORED"
+        assert wire.get(key)
+    assert [group[:2] for group in diagnosis()] == [("never_hit", "page:home:*")]
+
+
 def test_never_hit_needs_thousands_of_fills(wire, diagnosis):
     serve(wire, stamped(1500))
     assert diagnosis() == []

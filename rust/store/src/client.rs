@@ -10,6 +10,8 @@ pub struct Client {
     /// Where its requests come from.
     pub origin: Origin,
     pub(crate) reads: Reads,
+    /// The hash of the key that it last filled with `add`, until its next hit.
+    pub(crate) unread_fill: Option<u64>,
     /// The key's hash and the time, if its latest change was a `set` that it was told was dropped.
     pub(crate) dropped_set: Option<(u64, u64)>,
 }
@@ -33,6 +35,6 @@ impl Call<'_> {
 impl Client {
     /// A connection that has read nothing yet.
     pub fn new(origin: Origin) -> Self {
-        Self { origin, reads: Reads::default(), dropped_set: None }
+        Self { origin, reads: Reads::default(), dropped_set: None, unread_fill: None }
     }
 }

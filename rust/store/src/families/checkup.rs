@@ -33,7 +33,7 @@ pub struct FamilyFinding {
     pub count: u64,
     /// When that count last rose.
     pub latest_us: u64,
-    /// The family's hits.
+    /// The family's hits, without those that only read back a fill.
     pub hits: u64,
     /// The memory that it holds.
     pub bytes: u64,
@@ -94,7 +94,8 @@ impl Checkup {
         let (mut earlier, mut found) = (std::mem::take(&mut self.gauges), Vec::new());
         for FamilyStats { family, bytes, counters, .. } in families {
             let Some(pattern) = family.map(|family| family.pattern) else { continue };
-            let (hits, memory_share) = (counters.hits, bytes as f64 / memory_bytes as f64);
+            let hits = counters.hits - counters.read_backs;
+            let memory_share = bytes as f64 / memory_bytes as f64;
             let mut gauges = earlier.remove(&pattern).unwrap_or_default();
             let [unread, unhit] = &mut gauges;
             // Items that were read long ago can leave together with those that never were.

@@ -12,7 +12,10 @@ use super::writers::MainWriters;
 pub struct FamilyCounters {
     /// Reads that found an item.
     pub hits: u64,
-    /// The bytes of the values that they got.
+    /// Those of them by a connection that had just filled the key with `add`. Django's `get_or_set`
+    /// reads again to see whose value won, which saves no work.
+    pub read_backs: u64,
+    /// The bytes of the values that the hits got.
     pub bytes_sent: u64,
     /// Values stored, whether or not the key had one.
     pub writes: u64,
@@ -40,6 +43,7 @@ impl AddAssign<&Self> for FamilyCounters {
     fn add_assign(&mut self, other: &Self) {
         let Self {
             hits,
+            read_backs,
             bytes_sent,
             writes,
             writes_read,
@@ -53,6 +57,7 @@ impl AddAssign<&Self> for FamilyCounters {
             left_unread,
         } = other;
         self.hits += hits;
+        self.read_backs += read_backs;
         self.bytes_sent += bytes_sent;
         self.writes += writes;
         self.writes_read += writes_read;

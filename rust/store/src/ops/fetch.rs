@@ -141,6 +141,9 @@ pub fn fetch(
         if old_deadline.is_some() {
             shard.tap.hit(key.hash, item, now);
         }
+        if call.client.unread_fill.take() == Some(key.hash) {
+            counters.read_backs += 1;
+        }
         // The one who is to recompute the value builds nothing on it.
         let found = match (wins, fetch.one_of_many) {
             (true, _) => Found::Nothing,
