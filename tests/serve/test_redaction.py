@@ -46,6 +46,8 @@ def test_the_login_keys_of_common_frameworks_are_redacted_by_default(log_of):
         "shop:_session_id:": digest("shop:") + "_session_id:",
         "rack:session:": None,
         "session:": None,
+        "wiki:MWSession:": digest("wiki") + ":MWSession:",
+        "sf2s": None,
     }
     events = log_of([prefix + COOKIE for prefix in shown])
     expected = [(instead or prefix) + digest(COOKIE) for prefix, instead in shown.items()]

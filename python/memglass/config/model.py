@@ -34,6 +34,8 @@ LOGIN_KEYS = (
     "*_session_id:*",  # Rails
     "*rack:session:*",
     "session:*",  # Flask-Session
+    "*:MWSession:*",  # MediaWiki
+    "sf2s*",  # Symfony
 )
 
 
