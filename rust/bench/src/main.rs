@@ -16,6 +16,7 @@ mod machine;
 mod misses;
 mod records;
 mod restart;
+mod rules;
 mod server;
 mod soak;
 mod speed;
@@ -56,6 +57,8 @@ enum Command {
     Audit(audit::Options),
     /// How fast `memglass log` searches an audit log
     Log(log::Options),
+    /// What a hundred rules cost in CPU time, on the pipelined workload
+    Rules(rules::Options),
     /// How fast memglass saves and loads a snapshot
     Restart(restart::Options),
     /// How the store alone scales from one thread to several
@@ -78,6 +81,7 @@ fn main() -> Result<()> {
         Command::Commands(options) => commands::run(&options),
         Command::Audit(options) => audit::run(&options),
         Command::Log(options) => log::run(&options),
+        Command::Rules(options) => rules::run(&options),
         Command::Restart(options) => restart::run(&options),
         Command::Threads(options) => threads::run(&options),
         Command::Floor(options) => floor::run(&options),

@@ -35,15 +35,21 @@ pub struct Options {
     workloads: Vec<Workload>,
     #[command(flatten)]
     values: Values,
+    #[command(flatten)]
+    rounds: Rounds,
+    /// Also draw the result in this SVG file
+    #[arg(long, value_name = "FILE")]
+    chart: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+pub struct Rounds {
     /// Rounds for each server and workload; the table gives medians
     #[arg(long, short, default_value = "5")]
     rounds: NonZeroUsize,
     /// The measured part of a round, after a warm-up of half as long
     #[arg(long, short, default_value = "2", value_parser = parse_seconds)]
     seconds: Duration,
-    /// Also draw the result in this SVG file
-    #[arg(long, value_name = "FILE")]
-    chart: Option<PathBuf>,
 }
 
 pub fn parse_seconds(text: &str) -> Result<Duration> {
@@ -59,7 +65,7 @@ pub fn run(options: &Options) -> Result<()> {
     let mut comparisons = Vec::new();
     let outcome = options.workloads.iter().try_for_each(|&workload| {
         let templates = entrants(&templates, workload)?;
-        let comparison = compare(&templates, workload, &records, cores, options);
+        let comparison = compare(&templates, workload, &records, cores, &options.rounds);
         comparisons.push(comparison.context(workload.name)?);
         Ok(())
     });
@@ -72,6 +78,12 @@ pub fn run(options: &Options) -> Result<()> {
         }
     }
     outcome
+}
+
+/// Prints the comparison of these servers on one workload that needs no records.
+pub fn compare_on(workload: Workload, templates: &[Template], rounds: &Rounds) -> Result<()> {
+    print!("{}", report::table(&[compare(templates, workload, &[], Cores::claim()?, rounds)?]));
+    Ok(())
 }
 
 /// The servers that were named, and those that put their figures in scale.
@@ -93,7 +105,7 @@ fn compare(
     workload: Workload,
     records: &[Records],
     cores: Cores,
-    options: &Options,
+    options: &Rounds,
 ) -> Result<Comparison> {
     let mut series: Vec<_> = templates.iter().map(|template| Series::new(&template.name)).collect();
     for round in 0..options.rounds.get() {

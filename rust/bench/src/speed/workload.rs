@@ -54,7 +54,7 @@ pub const SINGLE: Workload = Workload {
     transport: Transport::Tcp,
 };
 
-const PIPELINED: Workload = Workload { name: "pipelined", pipeline: 16, ..SINGLE };
+pub const PIPELINED: Workload = Workload { name: "pipelined", pipeline: 16, ..SINGLE };
 pub const INCR: Workload =
     Workload { name: "incr", keys: 50_000, traffic: Traffic::Increments, ..PIPELINED };
 pub const CHURN: Workload =

@@ -1,0 +1,52 @@
+//! `rules`: what rules cost on the `pipelined` workload.
+
+use std::fmt::Write;
+
+use anyhow::Result;
+
+use crate::speed::{self, Rounds, workload};
+use crate::template::Memglass;
+
+const RULES: usize = 100;
+
+#[derive(clap::Args)]
+pub struct Options {
+    #[command(flatten)]
+    memglass: Memglass,
+    #[command(flatten)]
+    rounds: Rounds,
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    let (plain, directory) = (options.memglass.template()?, tempfile::tempdir()?);
+    let mut templates = vec![plain.clone()];
+    for (name, last_pattern) in [("none matches", "key:*:other"), ("the last matches", "key:*")] {
+        let file = directory.path().join(format!("{}.toml", templates.len()));
+        std::fs::write(&file, configuration(last_pattern)?)?;
+        let mut template = plain.clone().with(&["--config", &file.to_string_lossy()]);
+        template.name = format!("{RULES} rules, {name}");
+        templates.push(template);
+    }
+    speed::compare_on(workload::PIPELINED, &templates, &options.rounds)
+}
+
+/// Rules of the usual shapes, some of which begin as the workload's keys do. The last has every
+/// setting that lets a plain `set` through.
+fn configuration(last_pattern: &str) -> Result<String> {
+    let mut toml = String::new();
+    for number in 1..RULES {
+        let pattern = match number % 4 {
+            0 => format!("tenant{number}:*"),
+            1 => format!(":1:product{number}:*:html"),
+            2 => format!("key:*:field{number}"),
+            _ => format!("*:session{number}:*"),
+        };
+        writeln!(toml, "[[rules]]\nname = 'rule{number}'\nkeys = ['{pattern}']\nmax_age = 60")?;
+    }
+    writeln!(
+        toml,
+        "[[rules]]\nname = 'last'\nkeys = ['{last_pattern}']\ndrop_races = true\n\
+         writers = ['127.0.0.1']\nmax_age = 3600\nmax_memory = '80%'\nreserve_memory = '20%'"
+    )?;
+    Ok(toml)
+}
