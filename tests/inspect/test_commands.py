@@ -28,7 +28,7 @@ def test_doctor_gives_a_count_an_example_and_the_fix(incident, wire, run):
 
     output = run("doctor")
 
-    overwritten, expired = map(flat, output.split("\n\n"))
+    overwritten, expired, _heading, _rule = map(flat, output.split("\n\n"))
     assert expired.startswith(
         "expired_on_arrival severity medium report:* 2 times latest: report:2"
     )

@@ -13,6 +13,8 @@ def render(result: object) -> str:
 
 def fields_of(result: Struct) -> dict[str, object]:
     fields = structs.asdict(result)
-    if isinstance(result, StoreEvent) and result.value is None:
-        del fields["value"]  # As in the audit log.
+    if isinstance(result, StoreEvent):
+        for name in ("rule", "value"):
+            if fields[name] is None:
+                del fields[name]  # As in the audit log.
     return fields
