@@ -81,6 +81,9 @@ pub struct Settings {
     pub sasl: bool,
     /// Names for clients, by address or uid.
     pub writers: WriterTable,
+    /// Only reported, so that the dashboard can hide the keys that the audit log hides.
+    #[serde(rename = "audit.redact")]
+    pub redact: Vec<ByteBuf>,
     /// `None` when TLS is off.
     pub tls: Option<TlsSettings>,
 }
@@ -140,6 +143,7 @@ impl Settings {
             prefix_delimiter: None,
             sasl: false,
             writers: WriterTable::default(),
+            redact: Vec::new(),
             tls: None,
         }
     }

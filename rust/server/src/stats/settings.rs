@@ -2,6 +2,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use memglass_insight::Text;
 use memglass_protocol::reply::listing::yes_or_no;
 use memglass_store::Eviction;
 
@@ -61,7 +62,11 @@ pub fn report(shared: &Shared) -> Fields {
         },
         "compression" => yes_or_no(settings.store.compression),
         "history_percent" => settings.store.history_percent,
+        "audit_redact_patterns" => settings.redact.len(),
     );
+    for (number, pattern) in settings.redact.iter().enumerate() {
+        push_fields!(fields; format_args!("audit_redact_{number}") => Text::of(pattern));
+    }
     if let Some(tls) = &settings.tls {
         push_fields!(fields;
             "ssl_verify_mode" => tls.verify_mode,
