@@ -8,7 +8,9 @@ import click
 
 from memglass.commands import (
     clients,
+    dashboard,
     delete,
+    demo,
     doctor,
     explain,
     keys,
@@ -34,4 +36,6 @@ COMMANDS: list[click.Command] = [
     stats.command,
     delete.command,
     ping.command,
+    dashboard.command,
+    demo.command,
 ]

@@ -18,7 +18,7 @@ PREFIX = "MEMGLASS_"
 
 NOT_SETTINGS = re.compile(
     r"""
-    CONFIG | SERVER | USERNAME | PASSWORD  # read by the commands themselves
+    CONFIG | SERVER | USERNAME | PASSWORD | DASHBOARD_TOKEN  # read by the commands themselves
     | TEST_.*
     | (.*_)? (  # set by Kubernetes and by Docker links, for a service
         SERVICE_HOST | SERVICE_PORT(_.*)? | PORT_\d+_(TCP|UDP|SCTP)(_.*)? | NAME | ENV_.*

@@ -1,0 +1,1 @@
+"""A read-only web page about a pool. `app` and `serving` need the `dashboard` extra."""

@@ -1,0 +1,1 @@
+"""A simulated shop and its cache, for trying memglass with no application at hand."""
