@@ -118,6 +118,9 @@ fn rails() {
             "views/products/index:*/products/query-*",
         ),
         ("users/{n}/unread_count", "users/*/unread_count"),
+        ("views/products/show:{md5}/products/{n}", "views/products/show:*/products/*"),
+        ("_session_id:2::{md5}{md5}", "_session_id:*::*"),
+        ("rack:session:{md5}", "rack:session:*"),
     ]);
 }
 
@@ -129,7 +132,27 @@ fn wordpress_and_php() {
         ("1900000000123456:wp_:options:{title}", "*:wp_:options:*"),
         ("1900000000654321::userlogins:{name}", "*::userlogins:*"),
         ("memc.sess.key.{token}", "memc.sess.key.*"),
+        ("memc.sess.key.lock.{token}", "memc.sess.key.lock.*"),
     ]);
+}
+
+/// A query's key ends in PHP's `microtime()`, from which the object cache has taken the space.
+#[test]
+fn wordpress_with_a_salt() {
+    let cases = [
+        ("posts:{n}", "posts:*"),
+        ("posts:wp_query:{md5}:0.{n}001900000000", "posts:wp_query:*:*.*"),
+        ("posts:get_page_by_path:{md5}:0.{n}001900000000", "posts:get_page_by_path:*:*.*"),
+        ("terms:get_terms:{md5}:0.{n}001900000000", "terms:get_terms:*:*.*"),
+        ("category_relationships:{n}", "category_relationships:*"),
+        ("options:alloptions", "options:alloptions"),
+        ("users:{n}", "users:*"),
+        ("useremail:{email}", "useremail:*@*"),
+        ("userslugs:{name}", "userslugs:*"),
+    ];
+    assert_learns(&cases.map(|(key, pattern)| {
+        (format!("blog:1900000000123456:wp_:{key}"), format!("blog:*:wp_:{pattern}"))
+    }));
 }
 
 #[test]
@@ -139,6 +162,16 @@ fn mediawiki() {
         ("WANCache:global:user:id:enwiki:{n}|#|v", "WANCache:global:user:id:enwiki:*|#|v"),
         ("WANCache:global:user:id:enwiki:{n}|#|t", "WANCache:global:user:id:enwiki:*|#|t"),
         ("enwiki:pcache:idhash:{n}-0!canonical", "enwiki:pcache:idhash:*!canonical"),
+        ("enwiki:pcache:idoptions:{n}", "enwiki:pcache:idoptions:*"),
+        ("enwiki:MWSession:{token}", "enwiki:MWSession:*"),
+        (
+            "WANCache:enwiki:user-quicktouched:id:{n}|#|t",
+            "WANCache:enwiki:user-quicktouched:id:*|#|t",
+        ),
+        (
+            "WANCache:global:SqlBlobStore-blob:enwiki:tt%3A{n}|#|v",
+            "WANCache:global:SqlBlobStore-blob:enwiki:tt%*|#|v",
+        ),
     ]);
 }
 
