@@ -117,6 +117,14 @@ def test_a_node_that_dies_is_down_until_it_comes_back(make_page, server, launch,
     assert f"present on 127.0.0.1:{port}" in words(page.search("k").text)
 
 
+def test_imbalance_is_pointed_out(make_page, make_server, make_wire):
+    servers = [make_server() for _ in range(3)]
+    wire = make_wire(servers[0])
+    for number in range(200):
+        wire.set(f"key:{number}", "x")
+    assert f"{servers[0].location} holds 200 items" in make_page(*servers).panel("nodes")
+
+
 def test_the_page_outlives_every_node(make_page, server):
     page = make_page(server)
     server.stop()
