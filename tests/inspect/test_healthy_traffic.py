@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import struct
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -104,6 +105,25 @@ def test_unlocked_refreshes_of_a_value_that_is_soon_due(wire_of, encode):
     assert all(host.get("top") for host in hosts)
     for host in hosts:
         host.set("top", encode({"ranking": "jam", "due": time.time() + 60}))
+
+
+def rails_6_entry(html, seconds):
+    """The end of it. Marshal writes a float as its length plus 5, and its shortest digits."""
+    digits = repr(seconds).encode()
+    return b"%b:\x10@created_atf%c%b:\x10@expires_in0" % (html, len(digits) + 5, digits)
+
+
+def rails_7_entry(html, seconds):
+    return b"\x00\x11\x02" + struct.pack("<di", seconds, -1) + html
+
+
+@pytest.mark.parametrize("entry", [rails_6_entry, rails_7_entry])
+def test_two_hosts_render_a_rails_fragment_again(wire_of, entry):
+    hosts, now = [wire_of("web1"), wire_of("web2")], int(time.time())
+    hosts[0].set("views/top", entry(b"<p>tea</p>", now - 0.5))
+    assert all(host.get("views/top") for host in hosts)
+    for host, fraction in zip(hosts, [0.25, 0.375], strict=True):
+        host.set("views/top", entry(b"<p>jam</p>", now + fraction))
 
 
 def test_a_write_through_long_after_an_earlier_page(cache, wire_of):

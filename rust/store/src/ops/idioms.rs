@@ -42,7 +42,11 @@ pub fn is_refresh(old: Item, value: Pieces, now: Now) -> bool {
 
 fn differ_in_one_time(one: &[u8], other: &[u8], now: Now) -> bool {
     let shared = one.iter().zip(other).take_while(|(a, b)| a == b).count();
-    (shared.saturating_sub(MAX_TIME_BYTES)..=shared).any(|start| {
+    // Ruby's Marshal puts the number of a time's digits before it.
+    let differ_in_a_length = (one.get(shared).zip(other.get(shared)))
+        .is_some_and(|(&a, &b)| usize::from(a) + other.len() == usize::from(b) + one.len());
+    let latest_start = shared + usize::from(differ_in_a_length);
+    (shared.saturating_sub(MAX_TIME_BYTES)..=latest_start).any(|start| {
         let rests = after_time(&one[start..], now).zip(after_time(&other[start..], now));
         // A row of times is a log, such as a throttle keeps, and one of its entries is lost.
         let is_log =
@@ -51,7 +55,7 @@ fn differ_in_one_time(one: &[u8], other: &[u8], now: Now) -> bool {
     })
 }
 
-/// What follows a Unix time near the present, in decimal or as a big-endian double.
+/// What follows a Unix time near the present, in decimal or as a double in either byte order.
 fn after_time(bytes: &[u8], now: Now) -> Option<&[u8]> {
     const NEAR_SECONDS: f64 = 31.0 * 24.0 * 3600.0;
     let is_near = |seconds: f64| (seconds - now.unix_us as f64 / 1e6).abs() < NEAR_SECONDS;
@@ -61,7 +65,9 @@ fn after_time(bytes: &[u8], now: Now) -> Option<&[u8]> {
         let seconds = str::from_utf8(bytes[..len].get(..10)?).ok()?.parse().ok()?;
         is_near(seconds).then(|| &bytes[len..])
     };
-    let double = bytes.split_first_chunk().filter(|(time, _)| is_near(f64::from_be_bytes(**time)));
+    let double = bytes.split_first_chunk().filter(|(time, _)| {
+        is_near(f64::from_be_bytes(**time)) || is_near(f64::from_le_bytes(**time))
+    });
     double.map(|(_, rest)| rest).or_else(in_decimal)
 }
 
