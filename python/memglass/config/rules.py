@@ -1,5 +1,7 @@
 """What `[[rules]]` must satisfy beyond its types."""
 
+import re
+
 from memglass import _core
 from memglass.config.families import checked_name, checked_patterns
 from memglass.config.model import MAX_MEMORY, Config, Rule, check_size
@@ -8,6 +10,7 @@ from memglass.errors import ConfigError
 
 MAX_RULES = 1024
 MAX_RESERVED_PERCENT = 90
+ADDRESS_RANGE = re.compile(r"[0-9A-Fa-f]*[.:][0-9A-Fa-f.:]+/[0-9]+")
 
 
 def check_rule(rule: Rule, origin: str) -> None:
@@ -21,6 +24,11 @@ def check_rule(rule: Rule, origin: str) -> None:
     for writer in rule.writers or ():
         if not (writer and writer.isprintable()):
             raise ConfigError(f"{origin}: writers: expected a writer's name, not {writer!r}")
+        # No writer has such a name, so the rule would lock out those that it is meant to let in.
+        if ADDRESS_RANGE.fullmatch(writer):
+            raise ConfigError(
+                f"{origin}: writers takes names; give {writer} one in [writers], and list that"
+            )
     for key, amount in ("max_memory", rule.max_memory), ("reserve_memory", rule.reserve_memory):
         if amount and amount.percent is None:
             check_size(f"{origin}: {key}", Size.parse(amount), Size(KIB), MAX_MEMORY)

@@ -28,6 +28,8 @@ SHOP = {"name": "shop", "keys": ["p:*"]}
         ({"rules": [SHOP | {"mode": "audit"}]}, 'rule shop: mode: expected "enforce" or "report"'),
         ({"rules": [SHOP | {"max_age": 0}]}, "rule shop: max_age: expected a whole number from 1"),
         ({"rules": [SHOP | {"writers": [""]}]}, "rule shop: writers: expected"),
+        ({"rules": [SHOP | {"writers": ["10.0.3.0/24"]}]}, "rule shop: writers takes names"),
+        ({"rules": [SHOP | {"writers": ["2001:db8::/48"]}]}, "rule shop: writers takes names"),
         ({"rules": [SHOP | {"max_memory": "101%"}]}, "rule shop: max_memory: expected a share"),
         ({"rules": [SHOP | {"max_memory": 10}]}, "rule shop: max_memory must be .* add a unit"),
         ({"rules": [SHOP, SHOP]}, "two rules have the name shop"),
