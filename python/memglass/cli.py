@@ -8,7 +8,6 @@ from typing import Any
 import click
 
 from memglass import _core
-from memglass.commands import COMMANDS
 from memglass.config import arguments, flags, sources
 from memglass.errors import ConfigError, cause
 from memglass.process import console
@@ -38,6 +37,21 @@ class Program(click.Group):
     def invoke(self, ctx: click.Context) -> object:
         with one_line_errors():
             return super().invoke(ctx)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        self.load_commands()
+        return super().get_command(ctx, cmd_name)
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        self.load_commands()
+        return super().list_commands(ctx)
+
+    def load_commands(self) -> None:
+        # Not at the top: a server would pay for them with megabytes that it could cache in.
+        from memglass.commands import COMMANDS
+
+        for command in COMMANDS:
+            self.add_command(command)
 
 
 @click.group(
@@ -73,7 +87,3 @@ def config(earlier: dict[flags.Flag, Any], /, **values: Any) -> None:  # noqa: A
         given[flag] = given.get(flag, ()) + value if flag.multiple else value
     settings, *_ = flags.configure(given)
     click.echo(sources.as_toml(settings), nl=False)
-
-
-for inspecting_command in COMMANDS:
-    main.add_command(inspecting_command)
