@@ -1,12 +1,22 @@
-//! `stats detail`: requests by key prefix. While it is on, every request takes its one lock.
+//! `stats detail`: requests by key prefix. Each thread gathers its own counts, and adds them to
+//! the total when it has many prefixes or when someone asks.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use memglass_sync::Mutex;
+use memglass_sync::{Mutex, thread_number};
 
 /// Later prefixes go uncounted until a reset.
 const MAX_PREFIXES: usize = 4096;
+const PREFIXES_PER_STRIPE: usize = 256;
+const STRIPES: usize = 64;
+
+/// For each prefix, by `PrefixCount`.
+type Counts = BTreeMap<Box<[u8]>, [u64; 4]>;
+
+#[derive(Default)]
+#[repr(align(128))]
+struct Stripe(Mutex<Counts>);
 
 /// What is counted for each prefix.
 #[derive(Clone, Copy)]
@@ -21,13 +31,15 @@ pub enum PrefixCount {
 pub struct Prefixes {
     pub enabled: AtomicBool,
     delimiter: u8,
-    counts: Mutex<BTreeMap<Box<[u8]>, [u64; 4]>>,
+    stripes: Box<[Stripe]>,
+    total: Mutex<Counts>,
 }
 
 impl Prefixes {
     /// A key's prefix ends before its first `delimiter`.
     pub fn new(enabled: bool, delimiter: u8) -> Self {
-        Self { enabled: enabled.into(), delimiter, counts: Mutex::default() }
+        let stripes = (0..STRIPES).map(|_| Stripe::default()).collect();
+        Self { enabled: enabled.into(), delimiter, stripes, total: Mutex::default() }
     }
 
     /// Adds one for the key's prefix, if counting is on.
@@ -41,17 +53,31 @@ impl Prefixes {
     #[cold]
     fn record(&self, key: &[u8], count: PrefixCount) {
         let Some(end) = memchr::memchr(self.delimiter, key) else { return };
-        let mut all = self.counts.lock();
-        if let Some(counts) = all.get_mut(&key[..end]) {
+        let mut own = self.stripes[thread_number() % STRIPES].0.lock();
+        if let Some(counts) = own.get_mut(&key[..end]) {
             counts[count as usize] += 1;
-        } else if all.len() < MAX_PREFIXES {
-            all.entry(key[..end].into()).or_default()[count as usize] = 1;
+            return;
+        }
+        if own.len() == PREFIXES_PER_STRIPE {
+            self.add_to_total(&mut own);
+        }
+        own.entry(key[..end].into()).or_default()[count as usize] = 1;
+    }
+
+    fn add_to_total(&self, stripe: &mut Counts) {
+        let mut total = self.total.lock();
+        for (prefix, counts) in std::mem::take(stripe) {
+            if total.len() < MAX_PREFIXES || total.contains_key(&prefix) {
+                let sums = total.entry(prefix).or_default();
+                sums.iter_mut().zip(counts).for_each(|(sum, count)| *sum += count);
+            }
         }
     }
 
     /// The body of `stats detail dump`.
     pub fn lines(&self) -> String {
-        let all = self.counts.lock().clone();
+        self.stripes.iter().for_each(|stripe| self.add_to_total(&mut stripe.0.lock()));
+        let all = self.total.lock().clone();
         let line = |(prefix, [hits, misses, sets, deletes]): (Box<[u8]>, [u64; 4])| {
             let (prefix, gets) = (prefix.escape_ascii(), hits + misses);
             format!("PREFIX {prefix} get {gets} hit {hits} set {sets} del {deletes}\r\n")
@@ -61,6 +87,7 @@ impl Prefixes {
 
     /// Forgets every prefix.
     pub fn clear(&self) {
-        self.counts.lock().clear();
+        self.stripes.iter().for_each(|stripe| stripe.0.lock().clear());
+        self.total.lock().clear();
     }
 }
