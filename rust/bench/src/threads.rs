@@ -34,7 +34,7 @@ pub fn run(options: &Options) -> Result<()> {
 
     let (zipf, mut random) = (Zipf::new(KEYS, 1.0), Rng::with_seed(1));
     let mut table = Table::new(1, ["Keys", "1 thread, ops/s", "All threads, ops/s", "Ratio"]);
-    for name in ["uniform", "Zipf 1.0", "one hot key"] {
+    for name in ["uniform", "Zipf 1.0", "one hot key, only read"] {
         let mut draw = |_| match name {
             "uniform" => key(random.u32(..KEYS)),
             "Zipf 1.0" => key(zipf.draw(&mut random)),
@@ -42,8 +42,9 @@ pub fn run(options: &Options) -> Result<()> {
         };
         let draws: Vec<Vec<_>> =
             (0..options.threads.max(1)).map(|_| (0..DRAWS).map(&mut draw).collect()).collect();
+        let writes = !name.ends_with("only read");
         let mut rounds: Vec<_> = (0..options.rounds)
-            .map(|_| (rate(&store, &draws[..1]), rate(&store, &draws)))
+            .map(|_| (rate(&store, &draws[..1], writes), rate(&store, &draws, writes)))
             .collect();
         rounds.sort_by(|a, b| (a.1 / a.0).total_cmp(&(b.1 / b.0)));
         let (one, all) = rounds[rounds.len() / 2];
@@ -54,8 +55,8 @@ pub fn run(options: &Options) -> Result<()> {
     Ok(())
 }
 
-/// Operations a second, with a thread for each list of keys. One in ten is a set.
-fn rate(store: &Store, draws: &[Vec<[u8; 20]>]) -> f64 {
+/// Operations a second, with a thread for each list of keys. With `writes`, one in ten is a set.
+fn rate(store: &Store, draws: &[Vec<[u8; 20]>], writes: bool) -> f64 {
     let work = |keys: &[[u8; 20]]| {
         let (mut client, mut out, started) = (new_client(store), Vec::new(), Instant::now());
         let mut done = 0;
@@ -65,7 +66,7 @@ fn rate(store: &Store, draws: &[Vec<[u8; 20]>]) -> f64 {
             .take_while(|_| started.elapsed() < Duration::from_millis(500))
         {
             for (n, key) in batch.iter().enumerate() {
-                operate(store, &mut client, key, n % 10 == 0, &mut out);
+                operate(store, &mut client, key, writes && n % 10 == 0, &mut out);
             }
             done += batch.len();
         }

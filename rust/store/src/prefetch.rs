@@ -2,6 +2,7 @@
 
 use crate::key::Key;
 use crate::memory::{Lines, prefetch};
+use crate::ops::replicated;
 use crate::shard::Shard;
 use crate::shards::Shards;
 
@@ -49,7 +50,9 @@ fn load_lines<const N: usize>(
     let mut found = [[Lines::NONE; N]; PREFETCH_BATCH];
     for (lines, key) in found.iter_mut().zip(keys) {
         // A hint is not worth waiting for.
-        if let Some(shard) = shards.try_lock(shards.number_of(key)) {
+        if !replicated::is_held(*key)
+            && let Some(shard) = shards.try_lock(shards.number_of(key))
+        {
             *lines = find(&shard, key);
         }
     }

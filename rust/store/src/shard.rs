@@ -11,6 +11,7 @@ use crate::config::Config;
 use crate::departures::{Departure, Departures};
 use crate::eviction::Recency;
 use crate::families::Classifier;
+use crate::hot_key::HotKey;
 use crate::key::Key;
 use crate::memory::{Pages, Value, prefetch};
 use crate::readers::Readers;
@@ -18,7 +19,7 @@ use crate::recent::{Crowds, Stamp, Traces};
 use crate::rules::RuleSet;
 use crate::simulation::Tap;
 use crate::stats::Counters;
-use crate::table::{Class, Handle, Header, Item, Layout, Mark, Table};
+use crate::table::{Class, Handle, Header, Item, Layout, Mark, Replica, Table};
 use crate::time::{Deadline, Now};
 
 /// The most removals and compactions in one hold of the lock.
@@ -34,6 +35,7 @@ const CLOCK_SKEW_MS: u64 = 100;
 
 #[repr(C)]
 pub struct Shard {
+    pub hot_key: HotKey,
     pub table: Table,
     cas_enabled: bool,
     evictions_enabled: bool,
@@ -66,6 +68,7 @@ impl Shard {
         config: &Config,
     ) -> Self {
         Self {
+            hot_key: HotKey::default(),
             table,
             cas_enabled: config.cas,
             evictions_enabled: config.evictions,
@@ -94,6 +97,23 @@ impl Shard {
             return None;
         }
         Some(head)
+    }
+
+    /// A copy of a hot item, for reading without the lock.
+    pub fn replicate(&mut self, head: Handle) -> Option<Arc<Replica>> {
+        self.count_replica_hits();
+        self.hot_key.replica = self.table.replicate(head);
+        self.hot_key.replica.clone()
+    }
+
+    /// Brings the counters up to date with the reads that a replica has answered.
+    pub fn count_replica_hits(&mut self) {
+        let Some(replica) = &self.hot_key.replica else { return };
+        let (hits, item) = (replica.take_hits(), replica.item());
+        let counters = self.counters.family(item.header.family());
+        counters.hits += hits;
+        counters.bytes_sent += hits * item.value_len() as u64;
+        self.tap.reads.hits += hits;
     }
 
     pub fn may_evict(&self) -> bool {

@@ -14,8 +14,8 @@ use crate::key::Key;
 use crate::memory::Pool;
 use crate::quotas::Debt;
 use crate::shard::Shard;
-use crate::signal::Signal;
 use crate::time::{Deadline, Now};
+use memglass_sync::Signal;
 
 /// With so many items of a family, a shard's worst is as bad as any other shard's.
 const ENOUGH_TO_CHOOSE_FROM: u64 = 32;
@@ -39,8 +39,8 @@ pub struct Shards {
     flush_count: AtomicU64,
     /// When the pending flush fires, and who asked for it.
     flush_due_ms: AtomicU64,
-    flush_requester: parking_lot::Mutex<Origin>,
-    pub flushes: parking_lot::Mutex<Flushes>,
+    flush_requester: memglass_sync::Mutex<Origin>,
+    pub flushes: memglass_sync::Mutex<Flushes>,
 }
 
 impl Shards {
@@ -98,8 +98,14 @@ impl Shards {
         self.with_growth(number, now, work).0
     }
 
+    /// Runs work on each shard in turn, with its counters up to date.
     pub fn for_each(&self, now: Now, mut work: impl FnMut(&mut Shard)) {
-        (0..self.len()).for_each(|number| self.with(number, now, &mut work));
+        for number in 0..self.len() {
+            self.with(number, now, |shard| {
+                shard.count_replica_hits();
+                work(shard);
+            });
+        }
     }
 
     /// Runs an operation on a key's shard, and then pays for what it has overdrawn.
@@ -155,6 +161,9 @@ impl Shards {
             self.with_growth(number, now, |shard| (operation(shard), shard.table.take_debt()));
         if let Some(debt) = debt {
             self.trim(debt, number, now);
+        }
+        if growth > 0 && self.pool.needs_stock() {
+            self.signal.raise();
         }
         (result, Overdraft(growth))
     }

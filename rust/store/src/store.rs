@@ -1,7 +1,7 @@
 //! The store as its callers see it. Each method hands its work to the module that does it.
 
 use std::io;
-use std::sync::Arc;
+use std::sync::{Arc, MutexGuard};
 use std::time::Duration;
 
 use memglass_families::{Learner, Matcher};
@@ -9,7 +9,7 @@ use memglass_journal::{
     Expected, FindingGroup, History, Journal, MAX_KEY_LEN, Outcome, Pattern, RuleId, Subscriber,
     Tally, Writers,
 };
-use parking_lot::{Mutex, MutexGuard};
+use memglass_sync::Mutex;
 
 use crate::client::Call;
 use crate::compression::Compressor;
@@ -21,6 +21,7 @@ use crate::families::{Checkup, Classifier, FamilyFinding, FamilyStats};
 use crate::key::{Key, KeyHasher};
 use crate::labelling::{self, Labelling};
 use crate::memory::{PAGE_BYTES, Pages, Pool, Upload};
+use crate::ops::replicated;
 use crate::ops::{
     self, Adjust, Adjusted, Delete, Deleted, Fetch, Fetched, Hit, Output, Rejection, Write, Written,
 };
@@ -29,7 +30,6 @@ use crate::scan::{self, Cursor};
 use crate::shard::Shard;
 use crate::shards::{Overdraft, Shards};
 use crate::shares::{self, GROSS_PAGE_BYTES, Shares};
-use crate::signal::Signal;
 use crate::simulation::{Inbox, SizeCurve, Tap};
 use crate::sizing::Sizing;
 use crate::snapshot::{self, Loaded, SnapshotError};
@@ -37,6 +37,7 @@ use crate::stats::{Counters, LibraryStats, Stats};
 use crate::table::Table;
 use crate::time::{Deadline, Now};
 use crate::{enforcement, prefetch, upkeep};
+use memglass_sync::Signal;
 
 /// A report first relabels up to so many pages, so that in a small cache it is never behind.
 const PAGES_BEFORE_A_REPORT: usize = 256;
@@ -53,6 +54,7 @@ pub struct Store {
     pub writers: Arc<Writers>,
     memory_bytes: Mutex<usize>,
     labelling: Mutex<Labelling>,
+    labelling_queue: Mutex<()>,
     checkup: Mutex<Checkup>,
     sizing: Mutex<Sizing>,
     compressor: Mutex<Compressor>,
@@ -96,6 +98,7 @@ impl Store {
         let store = Self {
             shards: Shards::new(shards, pool, market, signal),
             labelling: Labelling::new(learner, model).into(),
+            labelling_queue: Mutex::default(),
             checkup: Mutex::default(),
             sizing: Sizing::new(inbox, &config, now).into(),
             compressor: Compressor::new().into(),
@@ -129,7 +132,7 @@ impl Store {
         prefetch::prefetch_keys(&self.shards, keys);
     }
 
-    /// Reads a key. On a hit, `answer` writes the reply under the shard's lock.
+    /// Reads a key. On a hit, `answer` writes the reply, as a rule under the shard's lock.
     #[inline]
     pub fn fetch(
         &self,
@@ -137,8 +140,14 @@ impl Store {
         fetch: &Fetch,
         call: &mut Call,
         out: &mut Output,
-        answer: impl FnOnce(&mut Output, &Hit),
+        mut answer: impl FnOnce(&mut Output, &Hit),
     ) -> Fetched {
+        if replicated::is_held(key) {
+            match replicated::fetch(&self.shards, key, fetch, call, out, answer) {
+                Ok(fetched) => return fetched,
+                Err(unused) => answer = unused,
+            }
+        }
         ops::read(&self.shards, key, call.now, out, |shard, out| {
             ops::fetch(shard, key, fetch, call, out, answer)
         })
@@ -225,7 +234,7 @@ impl Store {
     /// The caller has locked the memory limit, since shares follow it.
     fn install_rules(&self, rules: Vec<Rule>, memory_bytes: usize) {
         let rules = Arc::new(RuleSet::new(rules, &self.writers, memory_bytes));
-        self.labelling.lock().set_rules(&self.shards, rules.clone());
+        self.lock_labelling().set_rules(&self.shards, rules.clone());
         self.shards.each().for_each(|mut shard| shard.rules = rules.clone());
         self.wake();
     }
@@ -233,7 +242,7 @@ impl Store {
     /// What a rule's items hold, if it has a cap or a reserve.
     pub fn bytes_under(&self, rule: &Rule) -> Option<u64> {
         let name = rule.family_name()?;
-        Some(self.shards.market.quotas.held(self.labelling.lock().matcher().id_of(&name)?))
+        Some(self.shards.market.quotas.held(self.lock_labelling().matcher().id_of(&name)?))
     }
 
     // Looking inside
@@ -275,7 +284,7 @@ impl Store {
     /// server also calls it every so often.
     pub fn examine_families(&self, now: Now) -> Vec<FamilyFinding> {
         let (matcher, expected) =
-            (self.labelling.lock().matcher(), self.shards.lock(0).expected.clone());
+            (self.lock_labelling().matcher(), self.shards.lock(0).expected.clone());
         // Taken before the counts are read, so that it gets them in order.
         let mut checkup = self.checkup.lock();
         let families = labelling::family_stats(&self.shards, &matcher, now);
@@ -287,8 +296,14 @@ impl Store {
         self.shards.each().for_each(|mut shard| shard.expected = expected.clone());
     }
 
+    /// Whoever waits first gets it first, or the background thread could keep a report waiting.
+    fn lock_labelling(&self) -> MutexGuard<'_, Labelling> {
+        let _next_in_line = self.labelling_queue.lock();
+        self.labelling.lock()
+    }
+
     fn latest_matcher(&self) -> Arc<Matcher> {
-        let mut labelling = self.labelling.lock();
+        let mut labelling = self.lock_labelling();
         labelling.catch_up(&self.shards, PAGES_BEFORE_A_REPORT);
         labelling.matcher()
     }
@@ -301,7 +316,7 @@ impl Store {
 
     /// Replaces the named families.
     pub fn set_families(&self, named: Vec<(String, Vec<Pattern>)>) {
-        self.labelling.lock().set_named(&self.shards, named);
+        self.lock_labelling().set_named(&self.shards, named);
         self.shards.signal.raise();
     }
 
@@ -388,22 +403,17 @@ impl Store {
         upkeep::shrink(&self.shards, now, proceed);
     }
 
-    /// Does a little of the background work: simulating other sizes, learning families and
-    /// relabelling. False if no more is due. One thread should call it continually.
+    /// Does a little of the background work: stocking free pages, simulating other sizes, learning
+    /// families and relabelling. False if no more is due. One thread should call it continually.
     pub fn optimize(&self, now: Now) -> bool {
-        self.shards.signal.lower();
         self.sizing.lock().step(&self.shards, now);
-        let mut labelling = self.labelling.lock();
-        let worked = labelling.step(&self.shards, now);
-        // A report may be waiting for it.
-        MutexGuard::unlock_fair(labelling);
-        worked
+        self.shards.pool.restock() | self.lock_labelling().step(&self.shards, now)
     }
 
     /// Compresses a few cold values, if memory is nearly full. False if there was nothing to do.
     /// The thread that calls `optimize` should call this in turn with it.
     pub fn compress(&self, now: Now) -> bool {
-        let retired = std::mem::take(&mut self.labelling.lock().retired);
+        let retired = std::mem::take(&mut self.lock_labelling().retired);
         let mut compressor = self.compressor.lock();
         retired.into_iter().for_each(|family| compressor.forget(family, &self.shards));
         let worked = self.config.compression && compressor.step(&self.shards, now);
@@ -438,7 +448,8 @@ impl Store {
         let Self { shards, hasher, writers, config, .. } = self;
         let max_item_bytes = config.max_item_bytes;
         let compress = &|| self.compress(now);
-        let learn_families = &|| self.labelling.lock().catch_up(shards, usize::MAX);
+        let compress = config.compression.then_some(compress as _);
+        let learn_families = &|| self.lock_labelling().catch_up(shards, usize::MAX);
         let loaded = snapshot::Loader {
             shards,
             hasher,
@@ -454,8 +465,14 @@ impl Store {
     }
 
     #[cfg(test)]
+    pub(crate) fn while_locked<R>(&self, work: impl FnOnce() -> R) -> R {
+        let _all = self.shards.lock_all();
+        work()
+    }
+
+    #[cfg(test)]
     pub(crate) fn check_invariants(&self) {
-        let (rules, matcher) = (self.rules(), self.labelling.lock().matcher());
+        let (rules, matcher) = (self.rules(), self.lock_labelling().matcher());
         let shards = self.shards.lock_all();
         for name in rules.all().iter().filter_map(|terms| terms.rule.family_name()) {
             let id = matcher.id_of(&name).unwrap();

@@ -2,6 +2,8 @@
 //!
 //! Each function asks `proceed` between its steps, with no lock held, and ends if that says no.
 
+use std::time::Duration;
+
 use memglass_families::FamilyId;
 
 use crate::quotas::Debt;
@@ -10,6 +12,8 @@ use crate::time::Now;
 
 /// So much of a family that is over its cap goes in one step.
 const TRIMMED_BYTES: u64 = 64 << 10;
+/// The locks are not fair, and one shard may be the cheapest many times in a row.
+const TURN_FOR_REQUESTS: Duration = Duration::from_micros(50);
 
 pub fn sweep(shards: &Shards, now: Now, mut proceed: impl FnMut() -> bool) {
     // A page from each shard in turn. The locks are not fair, so staying with one shard would keep
@@ -31,6 +35,8 @@ pub fn shrink(shards: &Shards, now: Now, mut proceed: impl FnMut() -> bool) {
             shards.trim(Debt { family, bytes: TRIMMED_BYTES }, debtor, now);
         }
     }
-    while shards.pool.balance() < 0 && proceed() && shards.reclaim(isize::MAX, now).is_some() {}
+    while shards.pool.balance() < 0 && proceed() && shards.reclaim(isize::MAX, now).is_some() {
+        std::thread::sleep(TURN_FOR_REQUESTS);
+    }
     while shards.pool.trim() && proceed() {}
 }

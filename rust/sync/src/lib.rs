@@ -9,6 +9,8 @@
 
 mod locks;
 mod signal;
+mod threads;
 
 pub use locks::{Condvar, Mutex, RwLock};
 pub use signal::Signal;
+pub use threads::thread_number;

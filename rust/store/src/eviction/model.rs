@@ -6,7 +6,7 @@
 use std::sync::atomic::{AtomicI16, AtomicU16, Ordering::Relaxed};
 
 use memglass_families::FamilyId;
-use parking_lot::Mutex;
+use memglass_sync::Mutex;
 use slab::Slab;
 
 use super::cohort::{AGE_BUCKETS, Age, Cohort, Rank};

@@ -15,6 +15,10 @@ const STAMP_MASK: u32 = (1 << Recency::STAMP_BITS) - 1;
 /// The share of a shard's bytes that lies under its threshold. A smaller one is more exact, but
 /// the sweep then reads more items for each that it evicts.
 const VICTIM_SHARE: f32 = 1.0 / 16.0;
+/// Items that rank within this of each other are as good as equal. Where many are, the threshold
+/// takes in more of them, up to the larger share.
+const TIE: Rank = OCTAVE / 4;
+const TIED_VICTIM_SHARE: f32 = 1.0 / 4.0;
 /// A threshold is good for this many epochs, or until half of the bytes under it have gone.
 const THRESHOLD_EPOCHS: u64 = 2;
 /// Other shards go by it for longer, since a shard renews it only when it needs to evict.
@@ -300,13 +304,9 @@ impl Policy {
         };
         // A quarter at most, where reserves leave little, so that the best of the rest still stay.
         let wanted = (total * VICTIM_SHARE).min(eligible_bytes / 4.0);
-        let mut below = 0.0;
-        let last_victim = eligible.iter().rev().find(|sampled| {
-            below += sampled.bytes();
-            below >= wanted
-        });
-        self.threshold = last_victim.map_or(Rank::MAX, |sampled| sampled.rank);
-        self.allowance = (wanted / 2.0) as usize + 1;
+        let (threshold, victim_bytes) = self.lowest(eligible, wanted, eligible_bytes);
+        self.threshold = threshold;
+        self.allowance = (victim_bytes / 2.0) as usize + 1;
         self.threshold_expires = self.epoch + THRESHOLD_EPOCHS;
         let new: f32 =
             sample.iter().filter(|sampled| sampled.rank > SPARED).map(Sampled::bytes).sum();
@@ -314,6 +314,22 @@ impl Policy {
         self.market.offer(self.shard, self.threshold, self.market.epoch() + epochs);
         self.has_cheaper_rival =
             self.market.lowest_price() < self.threshold.saturating_sub(PRICE_MARGIN);
+    }
+
+    /// The rank that `wanted` bytes of a sorted sample lie under, and how many bytes do with the ties.
+    fn lowest<T>(&self, sample: &[Sampled<T>], wanted: f32, total: f32) -> (Rank, f32) {
+        let mut below = 0.0;
+        let mut lowest_first = sample.iter().rev().map(|sampled| {
+            below += sampled.bytes();
+            (sampled.rank, below)
+        });
+        let Some((rank, _)) = lowest_first.find(|&(_, below)| below >= wanted) else {
+            return (Rank::MAX, wanted);
+        };
+        let is_tied = |&(other, below): &(Rank, f32)| {
+            self.model.is_some() && other <= rank + TIE && below <= total * TIED_VICTIM_SHARE
+        };
+        lowest_first.take_while(is_tied).last().unwrap_or((rank, wanted))
     }
 
     #[inline]

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use memglass_families::{FamilyId, Matcher};
 
-use crate::signal::Signal;
+use memglass_sync::Signal;
 
 /// How many keys all shards together keep between two rounds of learning: those that have a
 /// family, and those that have none. Each shard keeps a few at least.

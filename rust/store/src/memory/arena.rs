@@ -9,6 +9,10 @@ use memmap2::{Advice, MmapMut, MmapRaw};
 pub const PAGE_BYTES: usize = 16 << 10;
 /// Address space is mapped this much at a time. It becomes resident only when touched.
 const ARENA_PAGES: usize = 4096;
+/// The pages in one of the processor's huge pages.
+pub const BLOCK_PAGES: usize = (2 << 20) / PAGE_BYTES;
+/// No system has smaller pages.
+const SYSTEM_PAGE_BYTES: usize = 4096;
 
 /// Sole ownership of one page. Whatever keeps a page also keeps the `Arenas` that it came from.
 pub struct Page(NonNull<[u8; PAGE_BYTES]>);
@@ -34,38 +38,53 @@ impl DerefMut for Page {
     }
 }
 
+impl Page {
+    /// Makes it resident.
+    pub fn touch(&mut self) {
+        self.iter_mut().step_by(SYSTEM_PAGE_BYTES).for_each(|byte| *byte = 0);
+    }
+}
+
 /// Address space, and the pages of it that are not resident.
 #[derive(Default)]
 pub struct Arenas {
     mappings: Vec<MmapRaw>,
     untouched: Vec<Page>,
-    /// Off while clients are served: in a virtual machine, touching a new huge page can hold a
-    /// request up for milliseconds.
-    uses_huge_pages: bool,
+    /// Whole blocks, which the system may back with a huge page each. A request never gets them
+    /// from here, since the first touch of one can take milliseconds.
+    untouched_blocks: Vec<Page>,
 }
 
 impl Arenas {
     /// A page, unless the system has none.
     pub fn take(&mut self) -> Option<Page> {
         if self.untouched.is_empty() {
-            let mapping = MmapRaw::from(MmapMut::map_anon(ARENA_PAGES * PAGE_BYTES).ok()?);
-            let first = NonNull::new(mapping.as_mut_ptr())?.cast::<[u8; PAGE_BYTES]>();
-            // SAFETY: each offset is inside the new mapping, and is handed out once.
-            self.untouched.extend((0..ARENA_PAGES).rev().map(|n| Page(unsafe { first.add(n) })));
-            self.mappings.push(mapping);
-            if self.uses_huge_pages {
-                self.use_huge_pages(true);
-            }
+            self.untouched = self.map(Advice::NoHugePage)?;
         }
         self.untouched.pop()
     }
 
-    /// It is a hint, for the pages that are taken from now on.
-    pub fn use_huge_pages(&mut self, on: bool) {
-        self.uses_huge_pages = on;
-        if let Some(mapping) = self.mappings.last() {
-            let _ = mapping.advise(if on { Advice::HugePage } else { Advice::NoHugePage });
+    /// The pages of one block, unless the system has none.
+    pub fn take_block(&mut self) -> Option<Vec<Page>> {
+        if self.untouched_blocks.is_empty() {
+            self.untouched_blocks = self.map(Advice::HugePage)?;
         }
+        Some(self.untouched_blocks.split_off(self.untouched_blocks.len() - BLOCK_PAGES))
+    }
+
+    /// The pages of a new arena, which begins with a whole block, from the last to the first.
+    fn map(&mut self, advice: Advice) -> Option<Vec<Page>> {
+        let block_bytes = BLOCK_PAGES * PAGE_BYTES;
+        let bytes = ARENA_PAGES * PAGE_BYTES + block_bytes;
+        let mapping = MmapRaw::from(MmapMut::map_anon(bytes).ok()?);
+        // A kernel without huge pages refuses the hint.
+        let _ = mapping.advise(advice);
+        let start = NonNull::new(mapping.as_mut_ptr())?;
+        let skipped = start.addr().get().wrapping_neg() % block_bytes;
+        self.mappings.push(mapping);
+        // SAFETY: each offset is inside the new mapping, and is handed out once.
+        let page = |number| Page(unsafe { start.add(skipped + number * PAGE_BYTES) }.cast());
+        Some((0..ARENA_PAGES).rev().map(page).collect())
     }
 
     /// Returns a page's memory to the system, and keeps its address for later.

@@ -6,12 +6,14 @@
 
 use std::sync::atomic::{AtomicIsize, AtomicUsize, Ordering::Relaxed};
 
-use memglass_sync::Mutex;
+use memglass_sync::{Mutex, thread_number};
 
-use super::arena::{Arenas, Page};
+use super::arena::{Arenas, BLOCK_PAGES, Page};
 
 /// Free pages lie on this many stacks, so that threads seldom meet at one.
 const STACKS: usize = 16;
+/// A cache of fewer pages gains little from huge pages, and would feel the memory of the stock.
+const MIN_PAGES_FOR_STOCK: usize = 2 * BLOCK_PAGES;
 
 #[derive(Default)]
 #[repr(align(128))]
@@ -87,8 +89,23 @@ impl Pool {
         self.free.fetch_add(count, Relaxed);
     }
 
-    pub fn use_huge_pages(&self, on: bool) {
-        self.arenas.lock().use_huge_pages(on);
+    /// Whether the free pages are running out, while the limit has room for another block of them.
+    #[inline]
+    pub fn needs_stock(&self) -> bool {
+        let (free, block) = (self.free.load(Relaxed), BLOCK_PAGES as isize);
+        free < block + block / 2
+            && self.balance() >= free + block
+            && self.pages_charged() >= MIN_PAGES_FOR_STOCK
+    }
+
+    /// Makes a block of pages resident ahead of their use, if one is needed. That spares requests
+    /// the page faults, and a huge page spares them most misses of the TLB.
+    pub fn restock(&self) -> bool {
+        let block = self.needs_stock().then(|| self.arenas.lock().take_block());
+        let Some(mut block) = block.flatten() else { return false };
+        block.iter_mut().for_each(Page::touch);
+        self.give_back(block.into_iter());
+        true
     }
 
     /// Returns one free page to the system, if more are resident than the limit allows.
@@ -107,7 +124,5 @@ impl Pool {
 }
 
 fn own_stack() -> usize {
-    static THREADS: AtomicUsize = AtomicUsize::new(0);
-    thread_local!(static OWN: usize = THREADS.fetch_add(1, Relaxed) % STACKS);
-    OWN.with(|own| *own)
+    thread_number() % STACKS
 }

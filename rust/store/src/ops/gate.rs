@@ -27,6 +27,7 @@ pub fn attempt(
         ruling::apply(terms, key, old, &mut change, &verdict, call)
     });
     let (Change { op, sent, plan }, now) = (change, call.now);
+    shard.hot_key.note_change(old);
     let is_refused = matches!(plan, Plan::Refuse(Outcome::Refused));
     let mut record = call.record(op);
     if let Some(old) = old {

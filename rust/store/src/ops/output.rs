@@ -52,7 +52,6 @@ impl<'a> Output<'a> {
     }
 
     /// If the value was compressed, puts it in its place. Returns it in both forms.
-    #[inline]
     pub(super) fn decompress(&mut self) -> Option<(Detached, &[u8])> {
         let (start, value, _) = self.compressed.take()?;
         let (end, after) = (start + value.plain_len(), start..self.bytes.len());

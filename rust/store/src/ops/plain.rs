@@ -18,16 +18,18 @@ pub fn read<R>(
     out: &mut Output,
     fetch: impl FnOnce(&mut Shard, &mut Output) -> R,
 ) -> R {
-    let mut is_hot = false;
+    // Known only of a compressed value.
+    let mut is_hot = None;
     let result = shards.operate(key, now, |shard| {
         let result = fetch(shard, out);
         if let Some(recency) = out.compressed_item() {
             shard.counters.decompressions += 1;
-            is_hot = shard.table.policy().is_getting_hot(recency);
+            is_hot = Some(shard.table.policy().is_getting_hot(recency));
         }
         result
     });
-    if let Some((compressed, plain)) = out.decompress()
+    if let Some(is_hot) = is_hot
+        && let Some((compressed, plain)) = out.decompress()
         && is_hot
     {
         store_plain(shards, key, &compressed, plain, now);

@@ -16,7 +16,7 @@ const FIRST_LEN: usize = 8;
 const SHARED_BYTES: usize = 8 << 20;
 /// Longer rings may use only half of it, so that a few connections cannot leave the rest nothing.
 const MODEST_LEN: usize = 128;
-const PLACE_BYTES: usize = size_of::<u32>() + size_of::<When>();
+const PLACE_BYTES: usize = size_of::<u16>() + size_of::<Entry>();
 
 static SHARED_BYTES_TAKEN: AtomicUsize = AtomicUsize::new(0);
 
@@ -61,15 +61,15 @@ pub struct Reads {
 }
 
 impl Reads {
-    #[inline]
+    #[inline(always)]
     pub fn note(&mut self, hash: u64, found: Found, stamp: Stamp, now: Now) {
         // The rings keep only the low bits of a time, which must not come round again.
         if self.are_all_old(now) {
             self.clear();
         }
         self.latest_seconds = now.seconds();
-        let when = When { stamp, seconds: now.seconds() as u16 };
-        self.rings[found as usize].push(fingerprint(hash), when, found.limit());
+        let entry = Entry { key: fingerprint(hash), stamp, seconds: now.seconds() as u16 };
+        self.rings[found as usize].push(entry, found.limit());
     }
 
     /// `latest` is the latest stamp of the key's shard.
@@ -79,11 +79,11 @@ impl Reads {
             return None;
         }
         let reads = Found::ALL.into_iter().filter_map(|found| {
-            let (when, later_reads) = self.rings[found as usize].find(fingerprint(hash))?;
+            let (entry, later_reads) = self.rings[found as usize].find(fingerprint(hash))?;
             Some(Read {
                 missed: found == Found::Nothing,
-                span: Span { after: when.stamp, through: latest },
-                age_seconds: when.age_seconds(now.seconds() as u16),
+                span: Span { after: entry.stamp, through: latest },
+                age_seconds: entry.age_seconds(now.seconds() as u16),
                 later_reads,
             })
         });
@@ -110,40 +110,46 @@ impl Reads {
 
 #[derive(Clone, Copy, Default)]
 #[repr(C, packed(2))]
-struct When {
+struct Entry {
+    key: u32,
     stamp: Stamp,
     seconds: u16,
 }
 
-impl When {
+impl Entry {
     fn age_seconds(self, now_seconds: u16) -> u16 {
         now_seconds.wrapping_sub(self.seconds)
     }
 }
 
-/// The keys lie apart from the rest, so that a search compares several at a time.
+/// Part of a key. It is never 0.
+fn tag(key: u32) -> u16 {
+    ((key >> 16) as u16).max(1)
+}
+
 #[derive(Default)]
 struct Ring {
-    keys: Box<[u32]>,
-    whens: Box<[When]>,
+    /// Apart from the entries, so that a search reads little memory. 0 marks an empty place.
+    tags: Box<[u16]>,
+    entries: Box<[Entry]>,
     /// The oldest place, which is taken next.
     next: usize,
 }
 
 impl Ring {
     #[inline]
-    fn push(&mut self, key: u32, when: When, limit: usize) {
-        if self.keys.len() < limit && self.keys.get(self.next) != Some(&0) {
-            self.grow(when, limit);
+    fn push(&mut self, entry: Entry, limit: usize) {
+        if self.tags.len() < limit && self.tags.get(self.next) != Some(&0) {
+            self.grow(entry, limit);
         }
-        (self.keys[self.next], self.whens[self.next]) = (key, when);
-        self.next = if self.next + 1 == self.keys.len() { 0 } else { self.next + 1 };
+        (self.tags[self.next], self.entries[self.next]) = (tag(entry.key), entry);
+        self.next = if self.next + 1 == self.tags.len() { 0 } else { self.next + 1 };
     }
 
     /// Makes room, if the oldest read still matters and there is memory to spare.
     #[cold]
-    fn grow(&mut self, now: When, limit: usize) {
-        let (len, oldest) = (self.keys.len(), self.whens.get(self.next));
+    fn grow(&mut self, now: Entry, limit: usize) {
+        let (len, oldest) = (self.tags.len(), self.entries.get(self.next));
         let new_len = (len * 4).clamp(FIRST_LEN, limit);
         let ceiling = if new_len > MODEST_LEN { SHARED_BYTES / 2 } else { SHARED_BYTES };
         let take = |taken| {
@@ -155,34 +161,43 @@ impl Ring {
         }) {
             return;
         }
-        self.keys = lengthened(&self.keys, self.next, new_len);
-        self.whens = lengthened(&self.whens, self.next, new_len);
+        self.tags = lengthened(&self.tags, self.next, new_len);
+        self.entries = lengthened(&self.entries, self.next, new_len);
         self.next = len;
     }
 
     /// The key's newest entry, and the number of those that are newer still.
     #[inline]
-    fn find(&self, key: u32) -> Option<(When, usize)> {
-        if !self.keys.contains(&key) {
+    fn find(&self, key: u32) -> Option<(Entry, usize)> {
+        if !self.tags.contains(&tag(key)) {
             return None;
         }
-        let newest_first = (0..self.next).rev().chain((self.next..self.keys.len()).rev());
-        let (newer, place) = newest_first.enumerate().find(|&(_, at)| self.keys[at] == key)?;
-        Some((self.whens[place], newer))
+        let newest_first = (0..self.next).rev().chain((self.next..self.tags.len()).rev());
+        let (newer, place) = newest_first.enumerate().find(|&(_, at)| self.holds(at, key))?;
+        Some((self.entries[place], newer))
     }
 
     #[inline]
     fn forget(&mut self, key: u32) {
-        if self.keys.contains(&key) {
-            self.keys.iter_mut().for_each(|known| *known = if *known == key { 0 } else { *known });
+        if self.tags.contains(&tag(key)) {
+            for place in 0..self.tags.len() {
+                if self.holds(place, key) {
+                    self.tags[place] = 0;
+                }
+            }
         }
+    }
+
+    #[inline]
+    fn holds(&self, place: usize, key: u32) -> bool {
+        self.tags[place] == tag(key) && self.entries[place].key == key
     }
 }
 
 impl Drop for Ring {
     fn drop(&mut self) {
-        if self.keys.len() > FIRST_LEN {
-            SHARED_BYTES_TAKEN.fetch_sub(shared_bytes(self.keys.len()), Relaxed);
+        if self.tags.len() > FIRST_LEN {
+            SHARED_BYTES_TAKEN.fetch_sub(shared_bytes(self.tags.len()), Relaxed);
         }
     }
 }

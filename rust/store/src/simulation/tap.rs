@@ -5,13 +5,13 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use memglass_families::FamilyId;
 use memglass_journal::{Facts, Op, Outcome, Record};
-use parking_lot::Mutex;
+use memglass_sync::Mutex;
 
 use super::event::{Eighths, Event, Kind, Outline, Rate};
 use crate::key::Key;
-use crate::signal::Signal;
 use crate::table::{Item, Mark};
 use crate::time::Now;
+use memglass_sync::Signal;
 
 const CAPACITY: usize = 4096;
 /// So many events are worth waking the background thread for.

@@ -10,7 +10,7 @@ use super::blocks::BlockReader;
 use super::format::{
     Entry, MARKS, NEVER, OFTEN_USED, Preamble, SNAPSHOT_MAGIC, SnapshotError, VERSION,
 };
-use super::restore::{BATCH_BYTES, Batch, Saved, restore};
+use super::restore::{BATCH_BYTES, Batch, Saved, Squeezer, restore};
 use crate::eviction::Recency;
 use crate::key::KeyHasher;
 use crate::shards::Shards;
@@ -39,24 +39,29 @@ pub struct Loader<'a> {
     pub writers: &'a Writers,
     pub max_item_bytes: usize,
     pub now: Now,
-    /// The background work, which no other thread does yet. The second is false if it had none.
+    /// The background work, which no other thread does yet.
     pub learn_families: &'a dyn Fn(),
-    pub compress: &'a (dyn Fn() -> bool + Sync),
+    /// `None` if compression is off. It returns false if it had no work.
+    pub compress: Option<&'a (dyn Fn() -> bool + Sync)>,
 }
 
 impl Loader<'_> {
     pub fn load(&self, file: impl Read, max_age_ms: u64) -> Result<Loaded, SnapshotError> {
-        // No client is waiting yet, and they make the first touch of memory several times cheaper.
-        self.shards.pool.use_huge_pages(true);
-        let loaded = self.read(file, max_age_ms);
-        self.shards.pool.use_huge_pages(false);
+        let squeezer = self.compress.map(|compress| Squeezer::new(self.shards, compress));
+        let loaded = self.read(file, max_age_ms, squeezer.as_ref());
+        squeezer.inspect(|it| it.insist(false));
         loaded.inspect_err(|_| {
             self.shards.set_pending_flush(Deadline::NEVER);
             self.shards.for_each(self.now, |shard| remove_all(&mut shard.table));
         })
     }
 
-    fn read(&self, mut file: impl Read, max_age_ms: u64) -> Result<Loaded, SnapshotError> {
+    fn read(
+        &self,
+        mut file: impl Read,
+        max_age_ms: u64,
+        squeezer: Option<&Squeezer>,
+    ) -> Result<Loaded, SnapshotError> {
         let now = self.now;
         check_version(&mut file)?;
         let mut input = BlockReader::new(file);
@@ -74,13 +79,13 @@ impl Loader<'_> {
         self.shards.set_pending_flush(if flushed { Deadline::NEVER } else { flush_due });
         let mut writers = read_writers(&mut input, preamble.writer_count.get())?;
 
-        let (shards, compress) = (self.shards, self.compress);
+        let shards = self.shards;
         let threads = thread::available_parallelism()?.get().min(shards.len()).min(MAX_THREADS);
         let loaded = thread::scope(|scope| {
             let (mut queues, mut restorers) = (Vec::new(), Vec::new());
             for _ in 0..threads {
                 let (queue, batches) = mpsc::sync_channel(2);
-                let work = move || restore(batches.into_iter(), shards, now, compress);
+                let work = move || restore(batches.into_iter(), shards, now, squeezer);
                 restorers
                     .push(thread::Builder::new().name("loader".into()).spawn_scoped(scope, work)?);
                 queues.push(queue);

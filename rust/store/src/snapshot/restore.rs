@@ -1,5 +1,7 @@
 //! Putting a snapshot's items into the shards. Several threads do it, each for shards of its own.
 
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
 use crate::key::Key;
 use crate::memory::{Lines, PAGE_BYTES, Value};
 use crate::prefetch::PREFETCH_BATCH;
@@ -8,6 +10,8 @@ use crate::table::{Header, Layout};
 use crate::time::Now;
 
 pub const BATCH_BYTES: usize = 128 << 10;
+/// Once this part of memory's worth has found no room, the file is more than a tight fit.
+const TOLERATED_LOSS: usize = 128;
 
 /// An item whose key and value lie in a batch's bytes.
 pub struct Saved {
@@ -31,15 +35,45 @@ impl Batch {
     }
 }
 
+/// Makes room during a load by compressing.
+///
+/// At first it passes over hot values and over families that shrink badly, as a running server does.
+/// But time stands still once nothing fits, so no value would cool and no family get another try.
+pub struct Squeezer<'a> {
+    shards: &'a Shards,
+    /// Does a little compression, and is false if there was none to do.
+    compress: &'a (dyn Fn() -> bool + Sync),
+    lost_bytes: AtomicUsize,
+}
+
+impl<'a> Squeezer<'a> {
+    pub fn new(shards: &'a Shards, compress: &'a (dyn Fn() -> bool + Sync)) -> Self {
+        Self { shards, compress, lost_bytes: 0.into() }
+    }
+
+    /// `lost_bytes` have found no room since the caller's last call.
+    fn make_room(&self, lost_bytes: usize) {
+        let tolerated = self.shards.pool.limit() * PAGE_BYTES / TOLERATED_LOSS;
+        let before = self.lost_bytes.fetch_add(lost_bytes, Relaxed);
+        if (before..before + lost_bytes).contains(&tolerated) {
+            self.insist(true);
+        }
+        while self.shards.pool.is_nearly_full() && (self.compress)() {}
+    }
+
+    pub fn insist(&self, on: bool) {
+        self.shards.each().for_each(|mut shard| shard.table.insist_on_compressing(on));
+    }
+}
+
 /// Stores the items that there is room for without evicting, and returns their number.
-/// `compress` does a little compression, and is false if there was none to do.
 pub fn restore(
     batches: impl Iterator<Item = Batch>,
     shards: &Shards,
     now: Now,
-    compress: &dyn Fn() -> bool,
+    squeezer: Option<&Squeezer>,
 ) -> u64 {
-    let (mut restored, mut bytes_since_compressing) = (0, 0);
+    let (mut restored, mut offered_bytes, mut lost_bytes) = (0, 0, 0);
     for batch in batches {
         let mut bytes = &batch.bytes[..];
         for group in batch.items.chunks(PREFETCH_BATCH) {
@@ -56,11 +90,14 @@ pub fn restore(
                     now,
                 ) {
                     restored += 1;
-                    bytes_since_compressing += value.len();
+                } else {
+                    lost_bytes += Header::BYTES + own.len();
                 }
-                if bytes_since_compressing >= PAGE_BYTES {
-                    bytes_since_compressing = 0;
-                    while shards.pool.is_nearly_full() && compress() {}
+                offered_bytes += Header::BYTES + own.len();
+                if offered_bytes >= PAGE_BYTES {
+                    while shards.pool.restock() {}
+                    squeezer.inspect(|it| it.make_room(lost_bytes));
+                    (offered_bytes, lost_bytes) = (0, 0);
                 }
             }
         }

@@ -11,6 +11,8 @@ use crate::eviction::Policy;
 pub struct Backlog {
     /// Whether each family is worth trying.
     pub wanted: [bool; FamilyId::COUNT],
+    /// Whether hot values are wanted too, and those of every family.
+    pub insists: bool,
     /// For each page number, whether it is in one of the lists.
     listed: Vec<bool>,
     due: VecDeque<u32>,
@@ -23,6 +25,7 @@ impl Backlog {
     pub fn new(enabled: bool) -> Self {
         Self {
             wanted: [enabled; _],
+            insists: false,
             listed: Vec::new(),
             due: VecDeque::new(),
             postponed: Vec::new(),
@@ -33,7 +36,7 @@ impl Backlog {
     /// Whether an item should be compressed once it is cold.
     #[inline]
     pub fn wants(&self, item: Item) -> bool {
-        self.wanted[item.header.family().index()]
+        (self.wanted[item.header.family().index()] || self.insists)
             && !item.header.is(Mark::Compressed)
             && !item.header.is(Mark::Incompressible)
             && item.is_of_compressible_size()
@@ -57,7 +60,7 @@ impl Backlog {
     }
 
     pub fn take(&mut self, policy: &Policy) -> Option<usize> {
-        if policy.may_have_cooled_since(self.postponed_since) {
+        if self.insists || policy.may_have_cooled_since(self.postponed_since) {
             self.due.extend(self.postponed.drain(..));
             self.postponed_since = policy.stamp_at_age(0);
         }

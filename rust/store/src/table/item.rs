@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use zerocopy::FromBytes;
+use zerocopy::{FromBytes, IntoBytes};
 
 use super::attachments::Attachments;
 use super::class::Class;
@@ -24,8 +24,8 @@ const _: () = assert!(*COMPRESSIBLE_LENGTHS.end() <= Prefix::MAX_PLAIN_LEN);
 /// client sent, even if it is compressed.
 #[derive(Clone, Copy)]
 pub struct Item<'a> {
-    slabs: &'a Slabs,
-    attachments: &'a Attachments,
+    /// Where the rest of a chained or compressed value is. A copy of an item has no rest.
+    home: Option<(&'a Slabs, &'a Attachments)>,
     pub(crate) header: &'a Header,
     /// From the key to the end of the page.
     rest: &'a [u8],
@@ -35,7 +35,21 @@ impl<'a> Item<'a> {
     #[inline]
     pub(super) fn at(head: Handle, slabs: &'a Slabs, attachments: &'a Attachments) -> Self {
         let (header, rest) = Header::ref_from_prefix(slabs.bytes(head)).expect("a whole chunk");
-        Self { slabs, attachments, header, rest }
+        Self { home: Some((slabs, attachments)), header, rest }
+    }
+
+    /// The item in what `copy_of_chunk` returned.
+    #[inline]
+    pub(super) fn in_copy(chunk: &'a [u8]) -> Self {
+        let (header, rest) = Header::ref_from_prefix(chunk).expect("a whole chunk");
+        Self { home: None, header, rest }
+    }
+
+    /// All of it, if it is plain and in one piece.
+    pub(super) fn copy_of_chunk(self) -> Option<Box<[u8]>> {
+        let len = self.header.prefix_len()
+            + self.header.inline_len().filter(|_| !self.is_compressed())?;
+        Some([self.header.as_bytes(), &self.rest[..len]].concat().into())
     }
 
     /// The key.
@@ -45,7 +59,7 @@ impl<'a> Item<'a> {
     }
 
     /// The length of the value.
-    #[inline]
+    #[inline(always)]
     pub fn value_len(self) -> usize {
         if self.is_compressed() { self.compressed_prefix().plain_len() } else { self.stored_len() }
     }
@@ -127,7 +141,10 @@ impl<'a> Item<'a> {
             pages: self.pages().cloned().unwrap_or_default(),
             tail,
             prefix: self.is_compressed().then(|| self.compressed_prefix()),
-            dictionary: self.attachments.dictionary(self.dictionary_id()).cloned(),
+            dictionary: self
+                .home
+                .and_then(|(_, attachments)| attachments.dictionary(self.dictionary_id()))
+                .cloned(),
         }
     }
 
@@ -154,7 +171,7 @@ impl<'a> Item<'a> {
 
     /// The stored value's whole pages, if it has any.
     pub(crate) fn pages(self) -> Option<&'a Pages> {
-        self.pages_slot().map(|slot| &self.attachments.large[slot].pages)
+        Some(&self.home?.1.large[self.pages_slot()?].pages)
     }
 
     /// The stored value after its whole pages.
@@ -166,10 +183,10 @@ impl<'a> Item<'a> {
         let (mut body, mut left) =
             (self.first_body(), self.stored_len() % PAGE_BYTES - first.len());
         std::iter::once(first).chain(std::iter::from_fn(move || {
-            let (chunk, len) = (body?, left.min(BODY_CAPACITY));
-            (body, left) = (self.slabs.links(chunk).after.some(), left - len);
-            body.inspect(|&next| self.body_lines(next).prefetch());
-            Some(&self.slabs.bytes(chunk)[size_of::<Links>()..][..len])
+            let (chunk, (slabs, _), len) = (body?, self.home?, left.min(BODY_CAPACITY));
+            (body, left) = (slabs.links(chunk).after.some(), left - len);
+            body.inspect(|&next| body_lines(slabs, next).prefetch());
+            Some(&slabs.bytes(chunk)[size_of::<Links>()..][..len])
         }))
     }
 
@@ -177,19 +194,15 @@ impl<'a> Item<'a> {
     /// and the record of its pages.
     #[inline]
     pub(crate) fn chain_lines(self) -> [Lines; 3] {
-        if self.header.inline_len().is_some() {
+        let (None, Some((slabs, attachments))) = (self.header.inline_len(), self.home) else {
             return [Lines::NONE; 3];
-        }
-        let large = self.pages_slot().map(|slot| self.attachments.large.get(slot));
+        };
+        let large = self.pages_slot().map(|slot| attachments.large.get(slot));
         [
             Lines::of(&self.rest[..self.header.prefix_len() + self.layout().bytes_in_head]),
-            self.first_body().map_or(Lines::NONE, |body| self.body_lines(body)),
+            self.first_body().map_or(Lines::NONE, |body| body_lines(slabs, body)),
             large.flatten().map_or(Lines::NONE, Lines::at),
         ]
-    }
-
-    fn body_lines(self, body: Handle) -> Lines {
-        Lines::of(&self.slabs.bytes(body)[..Class::BODY.chunk_bytes()])
     }
 
     pub(crate) fn stored_pieces(self) -> impl Iterator<Item = &'a [u8]> {
@@ -261,4 +274,8 @@ impl<'a> Item<'a> {
 
 fn are_equal<'a>(mut pieces: impl Iterator<Item = &'a [u8]>, mut whole: &[u8]) -> bool {
     pieces.all(|piece| whole.split_off(..piece.len()) == Some(piece)) && whole.is_empty()
+}
+
+fn body_lines(slabs: &Slabs, body: Handle) -> Lines {
+    Lines::of(&slabs.bytes(body)[..Class::BODY.chunk_bytes()])
 }

@@ -14,6 +14,7 @@ mod inventory;
 mod item;
 mod layout;
 mod ledger;
+mod replica;
 mod slabs;
 #[expect(clippy::module_inception, reason = "the other modules are its private parts")]
 mod table;
@@ -26,5 +27,6 @@ pub use index::BUCKETS_PER_SEGMENT;
 pub use inventory::Inventory;
 pub use item::Item;
 pub use layout::{Layout, fits};
+pub use replica::Replica;
 pub use slabs::Slabs;
 pub use table::Table;

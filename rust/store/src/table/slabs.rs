@@ -86,25 +86,30 @@ impl Slabs {
     }
 
     /// From the start of a chunk to the end of its page.
+    #[inline(always)]
     pub(super) fn bytes(&self, chunk: Handle) -> &[u8] {
         let slot = &self.pages[chunk.page()];
         &slot.page.as_ref().expect("a live handle")[slot.offset(chunk)..]
     }
 
+    #[inline(always)]
     pub(super) fn bytes_mut(&mut self, chunk: Handle) -> &mut [u8] {
         let slot = &mut self.pages[chunk.page()];
         let offset = slot.offset(chunk);
         &mut slot.page.as_mut().expect("a live handle")[offset..]
     }
 
+    #[inline(always)]
     pub fn header(&self, head: Handle) -> &Header {
         Header::ref_from_prefix(self.bytes(head)).expect("a whole chunk").0
     }
 
+    #[inline(always)]
     pub fn header_mut(&mut self, head: Handle) -> &mut Header {
         Header::mut_from_prefix(self.bytes_mut(head)).expect("a whole chunk").0
     }
 
+    #[inline(always)]
     pub(super) fn links(&self, chunk: Handle) -> Links {
         Links::read_from_prefix(self.bytes(chunk)).expect("a whole chunk").0
     }

@@ -19,6 +19,7 @@ use super::inventory::Inventory;
 use super::item::Item;
 use super::layout::Layout;
 use super::ledger::Ledger;
+use super::replica::{Lease, Replica};
 use crate::codec::Detached;
 use crate::config::Config;
 use crate::eviction::{Policy, Recency};
@@ -40,6 +41,8 @@ pub struct Table {
     charged: usize,
     ledger: Ledger,
     heap: Heap,
+    /// On the one item that has a replica.
+    lease: Option<Lease>,
     policy: Policy,
     hand: Hand,
     hasher: KeyHasher,
@@ -64,6 +67,7 @@ impl Table {
             charged: 0,
             ledger: Ledger::new(policy.quotas().clone()),
             heap: Heap::new(),
+            lease: None,
             policy,
             hand: Hand::new(hasher.key(&[]).hash),
             hasher,
@@ -191,6 +195,7 @@ impl Table {
     /// Kills every item written up to `ms`, and leaves their removal to the sweep.
     pub fn flush_through(&mut self, ms: u64) {
         self.flushed_through_ms = ms;
+        self.lease = None;
         self.ledger.flush(&self.inventory);
         self.inventory.clear();
         self.heap.attachments.release_all_dictionaries();
@@ -207,6 +212,7 @@ impl Table {
     /// A flushed item has left with its flush.
     #[inline]
     fn leave(&mut self, head: Handle) {
+        self.end_lease(head);
         if !self.is_flushed(head) {
             let item = self.heap.item(head);
             self.inventory.count(item, -1);
@@ -215,17 +221,33 @@ impl Table {
         }
     }
 
+    /// A copy of an item that is good until the item changes, or another one is copied.
+    pub fn replicate(&mut self, head: Handle) -> Option<Arc<Replica>> {
+        if self.lease.as_ref().is_none_or(|lease| lease.head != head) {
+            self.lease = Some(Lease::of(head, self.item(head))?);
+        }
+        self.lease.as_ref().map(|lease| lease.replica.clone())
+    }
+
+    #[inline]
+    fn end_lease(&mut self, head: Handle) {
+        self.lease.take_if(|lease| lease.head == head);
+    }
+
     // Changing an item in place
 
     pub fn set_deadline(&mut self, head: Handle, deadline: Deadline) {
+        self.end_lease(head);
         self.heap.slabs.set_deadline(head, deadline);
     }
 
     pub fn set_cas(&mut self, head: Handle, cas: u64) {
+        self.end_lease(head);
         self.heap.slabs.header_mut(head).cas = cas;
     }
 
     pub fn set_mark(&mut self, head: Handle, mark: Mark, on: bool) {
+        self.end_lease(head);
         self.heap.slabs.header_mut(head).set(mark, on);
     }
 
@@ -252,7 +274,7 @@ impl Table {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn count_hit(&mut self, head: Handle) {
         let recency = self.policy.hit(&self.heap.item(head).profile());
         self.heap.slabs.header_mut(head).set_recency(recency);
@@ -269,6 +291,7 @@ impl Table {
             if item.header.family() != family {
                 self.inventory.count(item, -1);
                 self.ledger.leave(item);
+                self.end_lease(head);
                 self.heap.slabs.header_mut(head).set_family(family);
                 self.enter(head);
             }
@@ -322,6 +345,7 @@ impl Table {
     pub fn compact(&mut self) -> bool {
         let Some(page) = self.heap.slabs.begin_compaction() else { return false };
         for from in self.heap.slabs.chunks_on(page).collect::<Vec<_>>() {
+            self.end_lease(from);
             let to = self.heap.move_chunk(from);
             if self.heap.slabs.class_of(to).holds_heads() {
                 self.index.replace(self.hash_of(to), from, to);
@@ -432,7 +456,8 @@ impl Table {
             if self.is_dead(head, now) || !(is_wanted || to_free == Some(item.dictionary_id())) {
                 continue;
             }
-            if is_wanted && self.policy.is_still_hot(item.header.recency()) {
+            if is_wanted && !self.backlog.insists && self.policy.is_still_hot(item.header.recency())
+            {
                 has_hot_items = true;
             } else if bytes >= BATCH_BYTES {
                 self.backlog.add(page);
@@ -481,6 +506,14 @@ impl Table {
 
     pub fn set_worth_compressing(&mut self, family: FamilyId, worth: bool) {
         self.backlog.wanted[family.index()] = worth;
+    }
+
+    /// Starts or stops offering every value, however hot it is and whatever its family.
+    pub fn insist_on_compressing(&mut self, on: bool) {
+        self.backlog.insists = on;
+        if on {
+            self.review_every_page();
+        }
     }
 
     pub fn review_every_page(&mut self) {

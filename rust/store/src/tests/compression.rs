@@ -193,17 +193,42 @@ fn a_flush_discards_the_dictionaries() {
     assert_eq!(held(&mut cache, 0..9000, |id| record(0, id)), 0);
 }
 
-#[test]
-fn a_warm_restart_keeps_what_a_compressed_cache_held() {
-    let mut cache = Cache::of_mib(4);
-    offer(&mut cache, 0..30_000, |id| record(0, id));
-    let before = held(&mut cache, 0..30_000, |id| record(0, id));
+/// Asserts that a cache of the same size loads nearly all of a snapshot.
+fn assert_restarts_whole(mut cache: Cache, ids: std::ops::Range<u32>, value: fn(u32) -> Vec<u8>) {
     let mut file = Vec::new();
     cache.store.save(&mut file, cache.now).unwrap();
+    let before = held(&mut cache, ids.clone(), value);
 
     let mut restarted = Cache::of_mib(4);
     restarted.now = cache.now;
     restarted.store.load(&file[..], 1000, cache.now).unwrap();
-    let after = held(&mut restarted, 0..30_000, |id| record(0, id));
+    restarted.store.check_invariants();
+    let after = held(&mut restarted, ids, value);
     assert!(after * 100 >= before * 97, "{after} of {before}");
+}
+
+#[test]
+fn a_warm_restart_keeps_what_a_compressed_cache_held() {
+    let mut cache = Cache::of_mib(4);
+    offer(&mut cache, 0..30_000, |id| record(0, id));
+    assert_restarts_whole(cache, 0..30_000, |id| record(0, id));
+}
+
+#[test]
+fn a_warm_restart_keeps_compressed_values_that_were_often_read() {
+    let mut cache = Cache::of_mib(4);
+    offer(&mut cache, 0..14_000, |id| record(0, id));
+    for _ in 0..6 {
+        held(&mut cache, 0..14_000, |id| record(0, id));
+    }
+    assert_restarts_whole(cache, 0..14_000, |id| record(0, id));
+}
+
+#[test]
+fn a_warm_restart_keeps_a_family_whose_newer_values_do_not_shrink() {
+    let value = |id| if id < 7000 { record(0, id) } else { noise(id) };
+    let mut cache = Cache::of_mib(4);
+    offer(&mut cache, 0..9000, value);
+    held(&mut cache, 7000..9000, value);
+    assert_restarts_whole(cache, 0..9000, value);
 }

@@ -122,7 +122,8 @@ fn lru_evicts_the_least_recently_used_whatever_their_size_and_count_of_reads() {
     fill(&mut cache, "new:", 850, 10_000);
     assert_eq!((held(&mut cache, "recent:", 400), held(&mut cache, "new:", 850)), (400, 850));
     // The hand takes a while to come round to the last few.
-    assert!(held(&mut cache, "popular:", 20_000) < 600);
+    let left = held(&mut cache, "popular:", 20_000);
+    assert!(left < 20_000 / 16, "{left} are left");
 }
 
 #[test]

@@ -8,6 +8,7 @@ mod families;
 mod findings;
 mod model;
 mod races;
+mod replicas;
 mod rules;
 mod sizing;
 mod snapshot;

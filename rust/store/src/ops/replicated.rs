@@ -1,0 +1,122 @@
+//! Reads of a very hot key, answered from a replica so that threads do not queue at one lock.
+//!
+//! A thread that reads such a key under the lock takes a replica along. It uses that for a few
+//! milliseconds, or until the item changes, and then goes to the shard again, which keeps the
+//! item's recency and counters up to date.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use memglass_journal::WriterId;
+
+use super::hit::{Fetch, Fetched, Hit};
+use super::output::Output;
+use super::races;
+use crate::client::Call;
+use crate::key::Key;
+use crate::recent::{Found, Stamp};
+use crate::shard::Shard;
+use crate::shards::Shards;
+use crate::table::{Handle, Replica};
+use crate::time::Deadline;
+
+const MAX_AGE_MS: u64 = 10;
+const SLOTS: usize = 16;
+
+/// A thread's hold on a replica.
+struct Held {
+    /// Each store hashes in its own way, so this also tells whose item it is.
+    hash: u64,
+    replica: Arc<Replica>,
+    cas: u64,
+    /// The shard's latest event when it was read.
+    stamp: Stamp,
+    /// Whose read the shard has noted.
+    reader: WriterId,
+    until_ms: u64,
+}
+
+/// Until the first hot key, this saves every read a look at its thread's own storage.
+static ANY_HELD: AtomicBool = AtomicBool::new(false);
+
+thread_local! {
+    static HELD: RefCell<[Option<Held>; SLOTS]> = const { RefCell::new([const { None }; SLOTS]) };
+}
+
+fn slot(key: Key) -> usize {
+    (key.hash >> 32) as usize % SLOTS
+}
+
+/// Whether it changes nothing, so that a replica can answer it.
+fn is_plain(fetch: &Fetch) -> bool {
+    !(fetch.changes() || fetch.recache.is_some() || fetch.peek || fetch.without_value)
+}
+
+/// Follows a hit under the lock, and takes a replica if the item is hot.
+#[inline]
+pub fn note_hit(shard: &mut Shard, key: Key, head: Handle, call: &Call) {
+    if shard.hot_key.vote(head) {
+        hold(shard, key, head, call);
+    }
+}
+
+#[cold]
+fn hold(shard: &mut Shard, key: Key, head: Handle, call: &Call) {
+    let Some(replica) = shard.replicate(head) else { return };
+    let (item, now) = (shard.table.item(head), call.now);
+    // Within this second, since the item's time of last access is kept in seconds.
+    let until_ms = (now.ms + MAX_AGE_MS).min(now.ms / 1000 * 1000 + 999);
+    let held = Held {
+        hash: key.hash,
+        replica,
+        cas: shard.cas_of(item),
+        stamp: Stamp::latest(&shard.journal),
+        reader: call.client.origin.writer,
+        until_ms: until_ms.min(item.deadline().ms().unwrap_or(u64::MAX)),
+    };
+    HELD.with_borrow_mut(|all| all[slot(key)] = Some(held));
+    if !ANY_HELD.load(Relaxed) {
+        ANY_HELD.store(true, Relaxed);
+    }
+}
+
+/// Whether this thread may have a replica of the key, which makes prefetching it a waste.
+#[inline]
+pub fn is_held(key: Key) -> bool {
+    ANY_HELD.load(Relaxed)
+        && HELD.with_borrow(|all| all[slot(key)].as_ref().is_some_and(|held| held.hash == key.hash))
+}
+
+/// Answers from this thread's replica, or hands `answer` back.
+#[inline(never)]
+pub fn fetch<A: FnOnce(&mut Output, &Hit)>(
+    shards: &Shards,
+    key: Key,
+    fetch: &Fetch,
+    call: &mut Call,
+    out: &mut Output,
+    answer: A,
+) -> Result<Fetched, A> {
+    let (now, reader) = (call.now, call.client.origin.writer);
+    shards.fire_due_flush(now);
+    HELD.with_borrow_mut(|all| {
+        let slot = &mut all[slot(key)];
+        slot.take_if(|held| now.ms > held.until_ms || !held.replica.is_current());
+        let Some(held) = slot else { return Err(answer) };
+        let item = held.replica.item();
+        let needs_the_shard = !is_plain(fetch)
+            || item.is_stale()
+            || item.value_len() > out.room
+            || (reader != held.reader && races::is_fresh_from_another(item.header, reader, now));
+        if needs_the_shard || item.key() != key.bytes {
+            return Err(answer);
+        }
+        let (old_deadline, age_limit) = (Some(item.deadline()), Deadline::NEVER);
+        answer(out, &Hit { item, cas: held.cas, old_deadline, age_limit, wins: false });
+        held.replica.count_hit();
+        let found = if fetch.one_of_many { Found::OneOfMany } else { Found::Value };
+        call.client.reads.note(key.hash, found, held.stamp, now);
+        Ok(Fetched::Hit(item.class()))
+    })
+}
