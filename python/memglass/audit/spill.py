@@ -2,6 +2,7 @@
 
 import logging
 import os
+import tempfile
 
 from memglass import _core
 from memglass.config.model import Config, Feed
@@ -15,8 +16,6 @@ def start_spill(core: _core.Core, config: Config) -> list[os.stat_result]:
     feeds: list[Feed] = [config.audit, *config.plugins] if config.audit.log else [*config.plugins]
     if not (config.spill_size and any(feed.overflow == "wait" for feed in feeds)):
         return []
-    import tempfile  # It brings a megabyte of modules that most servers never need.
-
     try:
         # It has mode 0600 and no name, so nothing is left of it even after a crash.
         with tempfile.TemporaryFile(dir=config.spill_dir, prefix="memglass-spill-") as file:
