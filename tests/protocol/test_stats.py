@@ -130,7 +130,7 @@ def total(stats, field):
 
 
 def test_the_figures_for_each_size_class_add_up(make_server, make_wire):
-    wire = make_wire(make_server(memory="8m"))
+    wire = make_wire(make_server(memory="8m", compression=False))
     for n in range(3000):
         wire.set(f"k{n}", bytes([10, 300, 12_000][n % 3]))
 

@@ -60,7 +60,7 @@ impl Journal {
     }
 
     /// Whether an event without findings would go anywhere.
-    pub fn has_audience(&self) -> bool {
+    pub fn is_observed(&self) -> bool {
         self.history.is_on() || !self.subscribers.is_empty()
     }
 

@@ -76,6 +76,12 @@ impl Config {
     pub const MAX_FAMILIES: usize = memglass_families::MAX_NAMED;
     /// The most that `value_bytes` can be.
     pub const MAX_VALUE_BYTES: usize = History::MAX_VALUE_BYTES;
+
+    /// Compression stands in for eviction. Without that, it would make writes to a full cache
+    /// succeed or fail by how far the background thread had come.
+    pub(crate) fn compresses(&self) -> bool {
+        self.compression && self.evictions
+    }
 }
 
 fn patterns<'de, D: Deserializer<'de>>(given: D) -> Result<Vec<Pattern>, D::Error> {

@@ -116,10 +116,6 @@ impl Shard {
         self.tap.reads.hits += hits;
     }
 
-    pub fn may_evict(&self) -> bool {
-        self.evictions_enabled
-    }
-
     /// The token that clients see.
     pub fn cas_of(&self, item: Item) -> u64 {
         self.visible_cas(item.header.cas)
@@ -189,7 +185,7 @@ impl Shard {
                 value.pages = pages;
             }
         } else {
-            self.describe_newcomer(key, &mut header);
+            self.label_new_item(key, &mut header);
         }
         for _ in 0..MAX_STEPS {
             let shortfall = self.table.shortfall(key.hash, layout);
@@ -207,7 +203,7 @@ impl Shard {
     }
 
     /// Gives the item of an absent key its family, and the uses that the key had before it left.
-    fn describe_newcomer(&mut self, key: Key, header: &mut Header) {
+    fn label_new_item(&mut self, key: Key, header: &mut Header) {
         let (family, is_fill) = (self.classifier.classify(key.bytes), header.is(Mark::Filled));
         header.set_family(family);
         let policy = self.table.policy();
@@ -425,7 +421,7 @@ impl Shard {
         rule: Option<RuleAction>,
         at: Now,
     ) {
-        if self.journal.has_audience() {
+        if self.journal.is_observed() {
             let item = self.table.item(head);
             let mut record = Record::new(op, outcome, Origin::NOBODY, at.unix_us);
             record.set_previous(self.previous(item, at));

@@ -43,7 +43,9 @@ impl Shares {
             return Err(ConfigError::TooMuchMemory);
         }
         let history = History::round_bytes(per_shard as f64 * config.history_percent / 100.0);
-        let departures = Departures::round_bytes(per_shard / 64);
+        // What is remembered of single keys, both who read them and why they left, has one share.
+        let departures =
+            Departures::round_bytes((per_shard / 64).saturating_sub(size_of::<Readers>()));
         let tables = shards
             * (history
                 + departures

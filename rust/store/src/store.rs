@@ -416,7 +416,7 @@ impl Store {
         let retired = std::mem::take(&mut self.lock_labelling().retired);
         let mut compressor = self.compressor.lock();
         retired.into_iter().for_each(|family| compressor.forget(family, &self.shards));
-        let worked = self.config.compression && compressor.step(&self.shards, now);
+        let worked = self.config.compresses() && compressor.step(&self.shards, now);
         *self.library_stats.lock() = compressor.stats();
         worked
     }
@@ -448,7 +448,7 @@ impl Store {
         let Self { shards, hasher, writers, config, .. } = self;
         let max_item_bytes = config.max_item_bytes;
         let compress = &|| self.compress(now);
-        let compress = config.compression.then_some(compress as _);
+        let compress = config.compresses().then_some(compress as _);
         let learn_families = &|| self.lock_labelling().catch_up(shards, usize::MAX);
         let loaded = snapshot::Loader {
             shards,

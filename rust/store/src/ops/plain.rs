@@ -6,7 +6,7 @@ use crate::key::Key;
 use crate::memory::Value;
 use crate::shard::Shard;
 use crate::shards::Shards;
-use crate::table::{Form, Layout};
+use crate::table::Form;
 use crate::time::Now;
 
 /// Runs a read, and then decompresses the value that it found. One in frequent use stays plain.
@@ -42,9 +42,7 @@ pub fn read<R>(
 fn store_plain(shards: &Shards, key: Key, compressed: &Detached, plain: &[u8], now: Now) {
     let Some(value) = Value::copy_of(plain, 0, &shards.pool) else { return };
     shards.operate(key, now, |shard| {
-        let Some(head) = shard.table.find_unchanged(key, compressed) else { return };
-        let layout = Layout::of(key.bytes.len(), shard.table.item(head).flags(), plain.len());
-        if shard.may_evict() || shard.table.shortfall(key.hash, layout) == 0 {
+        if let Some(head) = shard.table.find_unchanged(key, compressed) {
             shard.table.convert(head, key, value, &Form::Plain);
         }
     });

@@ -3,12 +3,13 @@
 //! Every item passes `enter` and `leave`, so whatever counts items stands there. A handle is good
 //! until its item is removed or converted, or the next `compact`.
 
+mod compressing;
+
 use std::sync::Arc;
 
 use memglass_families::FamilyId;
 
 use super::backlog::Backlog;
-use super::candidate::{Candidate, Form};
 use super::class::Class;
 use super::hand::Hand;
 use super::handle::Handle;
@@ -20,16 +21,12 @@ use super::item::Item;
 use super::layout::Layout;
 use super::ledger::Ledger;
 use super::replica::{Lease, Replica};
-use crate::codec::Detached;
 use crate::config::Config;
 use crate::eviction::{Policy, Recency};
 use crate::key::{Key, KeyHasher};
 use crate::memory::{Lines, Pages, Pool, Value};
 use crate::quotas::Debt;
 use crate::time::{Deadline, Now};
-
-/// The compressor gets about this much in one hold of the lock.
-const BATCH_BYTES: usize = 256 << 10;
 
 /// In this order, so that what a hit reads shares cache lines with the lock.
 #[repr(C)]
@@ -73,7 +70,7 @@ impl Table {
             hasher,
             pool,
             inventory: Inventory::new(config.track_sizes),
-            backlog: Backlog::new(config.compression),
+            backlog: Backlog::new(config.compresses()),
         };
         table.settle();
         Some(table)
@@ -434,97 +431,6 @@ impl Table {
             self.flushed_through_ms,
             now,
         )
-    }
-
-    // Compression
-
-    /// Whether the compressor has work here that memory is short enough for.
-    #[inline]
-    pub fn needs_compressing(&self) -> bool {
-        !self.backlog.is_empty() && self.pool.is_nearly_full()
-    }
-
-    /// Copies of the cold, plain items on one page, and of those that use the dictionary `to_free`.
-    /// `None` if no page is due.
-    pub fn take_candidates(&mut self, to_free: Option<u8>, now: Now) -> Option<Vec<Candidate>> {
-        let page = self.backlog.take(&self.policy)?;
-        let (mut batch, mut bytes, mut has_hot_items) = (Vec::new(), 0, false);
-        for head in self.heap.slabs.heads_on(page) {
-            let item = self.heap.item(head);
-            // A counter stays plain, so that incr never has to decompress.
-            let is_wanted = self.backlog.wants(item) && item.counter().is_none();
-            if self.is_dead(head, now) || !(is_wanted || to_free == Some(item.dictionary_id())) {
-                continue;
-            }
-            if is_wanted && !self.backlog.insists && self.policy.is_still_hot(item.header.recency())
-            {
-                has_hot_items = true;
-            } else if bytes >= BATCH_BYTES {
-                self.backlog.add(page);
-                break;
-            } else {
-                bytes += item.value_len();
-                batch.push(Candidate::of(item, self.hash_of(head)));
-            }
-        }
-        if has_hot_items {
-            self.backlog.postpone(page);
-        }
-        Some(batch)
-    }
-
-    /// The key's item, if it is still stored as `copy` and has not been flushed.
-    pub fn find_unchanged(&self, key: Key, copy: &Detached) -> Option<Handle> {
-        self.find(key).filter(|&head| !self.is_flushed(head) && self.item(head).is_stored_as(copy))
-    }
-
-    /// Stores the same value in another form, and keeps all else. It overdraws the pool if need be.
-    /// It does nothing if the system has no memory.
-    pub fn convert(&mut self, head: Handle, key: Key, mut value: Value, form: &Form) {
-        let old = self.heap.item(head);
-        let (mut header, old_layout) = (*old.header, old.layout());
-        value.flags = old.flags();
-        let layout = Layout::of(key.bytes.len(), value.flags, value.len());
-        if !self.reserve(key.hash, layout) {
-            return;
-        }
-        header.set(Mark::Compressed, matches!(form, Form::Compressed(_)));
-        if let Form::Compressed(Some(dictionary)) = form {
-            self.heap.attachments.retain_dictionary(dictionary);
-        }
-        let new = self.heap.add(header, key.bytes, value);
-        self.index.replace(key.hash, head, new);
-        self.policy.resize(old_layout.footprint(), layout.footprint());
-        self.leave(head);
-        self.heap.free(head);
-        self.enter(new);
-    }
-
-    pub fn give_up_on(&mut self, head: Handle) {
-        self.set_mark(head, Mark::Incompressible, true);
-    }
-
-    pub fn set_worth_compressing(&mut self, family: FamilyId, worth: bool) {
-        self.backlog.wanted[family.index()] = worth;
-    }
-
-    /// Starts or stops offering every value, however hot it is and whatever its family.
-    pub fn insist_on_compressing(&mut self, on: bool) {
-        self.backlog.insists = on;
-        if on {
-            self.review_every_page();
-        }
-    }
-
-    pub fn review_every_page(&mut self) {
-        (0..self.page_numbers()).for_each(|page| self.backlog.add(page));
-    }
-
-    #[inline]
-    fn offer_for_compression(&mut self, head: Handle) {
-        if self.backlog.wants(self.heap.item(head)) {
-            self.backlog.add(head.page());
-        }
     }
 
     // Statistics
