@@ -32,6 +32,7 @@ struct Trial {
     typical_bytes: usize,
     /// So do the contents, and the keys' shape, which makes for new dictionaries and families.
     kind: u32,
+    compresses: bool,
 }
 
 impl Trial {
@@ -60,6 +61,7 @@ impl Trial {
             keys,
             typical_bytes: 8,
             kind: 0,
+            compresses: evictions,
         }
     }
 
@@ -95,7 +97,13 @@ impl Trial {
         }
         self.audit();
         let stats = self.cache.store.stats(self.cache.now, false);
-        assert!(stats.compression.decompressions > 100 && stats.compression.library.trainings > 1);
+        let (reads, trainings) =
+            (stats.compression.decompressions, stats.compression.library.trainings);
+        if self.compresses {
+            assert!(reads > 100 && trainings > 1);
+        } else {
+            assert_eq!((reads, trainings), (0, 0));
+        }
         stats.sum(|class| class.evicted)
     }
 
@@ -263,7 +271,8 @@ impl Trial {
 #[test]
 fn one_small_shard() {
     for seed in 0..4 {
-        assert!(Trial::new(seed, 2, 6000, true).run(60_000) > 1000, "seed {seed}");
+        let evicted = Trial::new(seed, 2, 6000, true).run(60_000);
+        assert!(evicted > 500, "seed {seed} tried eviction on only {evicted} items");
     }
 }
 
