@@ -45,6 +45,7 @@ impl Trial {
             hash_seed,
             ..Config::default()
         };
+        let compresses = config.compresses();
         let cache = Cache::new(config);
         let filter = Filter { ops: vec![Op::Evict], ..Filter::default() };
         let evictions = Arc::new(Subscriber::new(String::new(), filter, 64 << 20, Overflow::Drop));
@@ -61,7 +62,7 @@ impl Trial {
             keys,
             typical_bytes: 8,
             kind: 0,
-            compresses: evictions,
+            compresses,
         }
     }
 
