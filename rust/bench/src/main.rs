@@ -14,6 +14,7 @@ mod held;
 mod log;
 mod machine;
 mod misses;
+mod pair;
 mod records;
 mod restart;
 mod rules;
@@ -27,6 +28,7 @@ mod sweep;
 mod table;
 mod template;
 mod threads;
+mod turns;
 mod xz;
 mod zipf;
 
@@ -39,6 +41,8 @@ use clap::Parser;
 enum Command {
     /// Server CPU time per key, and p99 latency, in alternating rounds
     Speed(speed::Options),
+    /// The ratio of two servers' CPU time, to within a few percent
+    Pair(pair::Options),
     /// The ratio of two servers' CPU time, over many sizes, protocols and transports
     Sweep(sweep::Options),
     /// Miss ratios of a look-aside cache, on generated workloads and trace files
@@ -72,6 +76,7 @@ fn main() -> Result<()> {
     machine::raise_file_limit()?;
     match command {
         Command::Speed(options) => speed::run(&options),
+        Command::Pair(options) => pair::run(&options),
         Command::Sweep(options) => sweep::run(&options),
         Command::Misses(options) => misses::run(&options),
         Command::Size(options) => misses::size::run(&options),

@@ -14,6 +14,7 @@ use tempfile::{NamedTempFile, TempDir};
 
 use crate::certificate::Certificate;
 use crate::client::{Connection, Endpoint, Protocol};
+use crate::machine::Cores;
 use crate::template::{FLOOR, Needs, Template, Transport};
 
 /// Long enough to load or save a large snapshot.
@@ -68,6 +69,11 @@ impl Server {
         let mut server = Self { name, endpoint, child, log, _files: (directory, certificate) };
         server.await_first_reply().with_context(|| server.describe("did not start"))?;
         Ok(server)
+    }
+
+    /// Starts both on the servers' core.
+    pub fn start_pair(pair: &[Template; 2], needs: Needs, cores: Cores) -> Result<[Self; 2]> {
+        cores.on_server_core(|| Ok([Self::start(&pair[0], needs)?, Self::start(&pair[1], needs)?]))
     }
 
     fn await_first_reply(&mut self) -> Result<()> {

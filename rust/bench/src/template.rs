@@ -157,6 +157,12 @@ impl Lineup {
         }
         Ok(templates)
     }
+
+    /// For a command that compares exactly two.
+    pub fn pair(&self) -> Result<[Template; 2]> {
+        let pair = self.templates()?.try_into().ok();
+        pair.context("this command compares two servers: name one beside memglass")
+    }
 }
 
 #[cfg(test)]

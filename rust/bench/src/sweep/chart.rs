@@ -38,7 +38,7 @@ impl fmt::Display for Chart<'_> {
                 let column = columns.iter().position(|&bytes| Some(bytes) == cell.case.column);
                 // A case that is not by size takes the whole row.
                 let (first, span) = column.map_or((0, columns.len().max(1)), |column| (column, 1));
-                tile(f, (LEFT + first * COLUMN, top), span * COLUMN, cell.ratio())?;
+                tile(f, (LEFT + first * COLUMN, top), span * COLUMN, cell.turns.ratio())?;
             }
         }
         writeln!(f, "</svg>")

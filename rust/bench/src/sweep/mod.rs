@@ -8,17 +8,18 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 
 use crate::client;
 use crate::machine::Cores;
 use crate::server::Server;
-use crate::speed::{Generator, parse_seconds};
-use crate::spread::{median, range};
+use crate::speed::parse_seconds;
+use crate::spread::range;
 use crate::table::{Table, grouped};
-use crate::template::{Lineup, Template};
+use crate::template::Lineup;
+use crate::turns::{Schedule, Turns};
 use cell::{Cell, PAR};
-use grid::{Case, Part};
+use grid::Part;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -44,19 +45,17 @@ pub struct Options {
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let Ok(pair) = <[Template; 2]>::try_from(options.lineup.templates()?) else {
-        bail!("a sweep compares two servers: name one beside memglass");
-    };
+    let pair = options.lineup.pair()?;
     let (cores, mut cells) = (Cores::claim()?, Vec::new());
     let mut scenes = options.parts.iter().flat_map(|part| part.scenes(&options.value_bytes));
     let outcome = scenes.try_for_each(|cases| {
-        let start =
-            |template| cores.on_server_core(|| Server::start(template, cases[0].workload.needs()));
-        let servers = [start(&pair[0])?, start(&pair[1])?];
+        let servers = Server::start_pair(&pair, cases[0].workload.needs(), cores)?;
         for (position, case) in cases.into_iter().enumerate() {
-            let rounds = compare(&servers, &case, position == 0, options);
-            let cell = Cell { rounds: rounds.with_context(|| case.to_string())?, case };
-            eprintln!("{}: {:.2}", cell.case, cell.ratio());
+            let (pairs, turn) = (options.rounds.get(), options.seconds);
+            let schedule = Schedule { fills: position == 0, warm_up: turn, pairs, turn };
+            let turns = Turns::take(&servers, case.workload, schedule);
+            let cell = Cell { turns: turns.with_context(|| case.to_string())?, case };
+            eprintln!("{}: {:.2}", cell.case, cell.turns.ratio());
             cells.push(cell);
         }
         Ok(())
@@ -73,63 +72,22 @@ pub fn run(options: &Options) -> Result<()> {
     outcome
 }
 
-fn compare(
-    servers: &[Server; 2],
-    case: &Case,
-    is_empty: bool,
-    options: &Options,
-) -> Result<Vec<[f64; 2]>> {
-    // One server after the other, since two crowds could need more descriptors than are allowed.
-    let is_crowd = case.workload.connections > 1000;
-    let mut generators = [None, None];
-    let mut rounds = vec![[0.0; 2]; options.rounds.get()];
-    for (round, costs) in rounds.iter_mut().enumerate() {
-        // A different server goes first each round, so that drift favours neither.
-        for side in [round % 2, 1 - round % 2] {
-            costs[side] = servers[side].measure(|_| {
-                let mut generator = match generators[side].take() {
-                    Some(generator) => generator,
-                    None => warmed_up(&servers[side], case, is_empty && round == 0, options)?,
-                };
-                let cost = generator.run(options.seconds)?.cpu_ns_per_key;
-                generators[side] = (!is_crowd).then_some(generator);
-                Ok(cost)
-            })?;
-        }
-    }
-    Ok(rounds)
-}
-
-fn warmed_up<'a>(
-    server: &'a Server,
-    case: &Case,
-    is_empty: bool,
-    options: &Options,
-) -> Result<Generator<'a>> {
-    let mut generator = Generator::connect(server, case.workload, &[])?;
-    if is_empty {
-        generator.fill()?;
-    }
-    generator.run(options.seconds)?;
-    Ok(generator)
-}
-
 fn report(cells: &[Cell], names: [&str; 2]) {
     let [first, second] = names.map(|name| format!("{name} ns"));
     let mut table = Table::new(1, ["Case", &first, &second, "Ratio", "Range"]);
     for cell in cells {
-        let cost = |side: usize| grouped(median(cell.rounds.iter().map(|it| it[side]).collect()));
+        let cost = |side: usize| grouped(cell.turns.cost(side));
         let show = |ratio| format!("{ratio:.2}");
         table.push([
             cell.case.to_string(),
             cost(0),
             cost(1),
-            show(cell.ratio()),
-            range(&cell.ratios(), show),
+            show(cell.turns.ratio()),
+            range(&cell.turns.ratios(), show),
         ]);
     }
-    let mut losses: Vec<_> = cells.iter().filter(|cell| cell.ratio() < PAR).collect();
-    losses.sort_by(|a, b| a.ratio().total_cmp(&b.ratio()));
+    let mut losses: Vec<_> = cells.iter().filter(|cell| cell.turns.ratio() < PAR).collect();
+    losses.sort_by(|a, b| a.turns.ratio().total_cmp(&b.turns.ratio()));
     println!("{table}\n{} of {} cases are below {PAR}.", losses.len(), cells.len());
-    losses.iter().for_each(|cell| println!("- {}: {:.2}", cell.case, cell.ratio()));
+    losses.iter().for_each(|cell| println!("- {}: {:.2}", cell.case, cell.turns.ratio()));
 }

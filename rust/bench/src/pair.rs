@@ -1,0 +1,63 @@
+//! `pair`: the ratio of two servers' CPU time, finely enough to show a few percent.
+
+use std::num::NonZeroUsize;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::machine::Cores;
+use crate::server::Server;
+use crate::speed::parse_seconds;
+use crate::speed::workload::{self, Traffic, Workload};
+use crate::spread::range;
+use crate::table::{Table, grouped};
+use crate::template::{Lineup, Template};
+use crate::turns::{Schedule, Turns};
+
+const WARM_UP: Duration = Duration::from_millis(500);
+const TURN: Duration = Duration::from_millis(50);
+
+#[derive(clap::Args)]
+pub struct Options {
+    #[command(flatten)]
+    lineup: Lineup,
+    /// Workloads, separated by commas
+    #[arg(long, short, value_delimiter = ',')]
+    #[arg(default_value = workload::DEFAULTS)]
+    workloads: Vec<Workload>,
+    /// How often both servers are started anew
+    #[arg(long, short, default_value = "5")]
+    rounds: NonZeroUsize,
+    /// How long each server is measured in a round, in turns of 50 ms
+    #[arg(long, short, default_value = "1", value_parser = parse_seconds)]
+    seconds: Duration,
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    let (pair, cores) = (options.lineup.pair()?, Cores::claim()?);
+    let fits = options.workloads.iter().all(|workload| workload.traffic != Traffic::LookAside);
+    ensure!(fits, "records compresses between turns, so only `speed` can measure it");
+    let [first, second] = pair.each_ref().map(|template| format!("{} ns", template.name));
+    let mut table = Table::new(1, ["Workload", &first, &second, "Ratio", "Range of rounds"]);
+    let outcome = options.workloads.iter().try_for_each(|&workload| {
+        let (mut all, mut ratios) = (Turns::default(), Vec::new());
+        for _ in 0..options.rounds.get() {
+            let turns = round(&pair, workload, cores, options.seconds).context(workload.name)?;
+            eprintln!("{}: {:.3}", workload.name, turns.ratio());
+            ratios.push(turns.ratio());
+            all.0.extend(turns.0);
+        }
+        let show = |ratio| format!("{ratio:.3}");
+        let [first, second] = [0, 1].map(|side| grouped(all.cost(side)));
+        table.push([workload.name.into(), first, second, show(all.ratio()), range(&ratios, show)]);
+        Ok(())
+    });
+    print!("{table}");
+    outcome
+}
+
+fn round(pair: &[Template; 2], workload: Workload, cores: Cores, time: Duration) -> Result<Turns> {
+    let pairs = time.div_duration_f64(TURN).ceil().max(1.0) as usize;
+    let schedule = Schedule { fills: true, warm_up: WARM_UP, pairs, turn: TURN };
+    Turns::take(&Server::start_pair(pair, workload.needs(), cores)?, workload, schedule)
+}

@@ -1,0 +1,76 @@
+//! Two running servers that take short turns under one load. The machine's speed drifts from second
+//! to second, so the ratio within a pair of turns is far steadier than either figure.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use crate::server::Server;
+use crate::speed::Generator;
+use crate::speed::workload::Workload;
+use crate::spread::median;
+
+/// Two crowds of more connections than this could need more descriptors than are allowed.
+const CROWD: usize = 1000;
+
+/// How two servers are to be compared.
+#[derive(Clone, Copy)]
+pub struct Schedule {
+    /// Whether the keys must be stored first.
+    pub fills: bool,
+    pub warm_up: Duration,
+    pub pairs: usize,
+    pub turn: Duration,
+}
+
+/// The CPU ns a key of the two servers, in each pair of turns.
+#[derive(Default)]
+pub struct Turns(pub Vec<[f64; 2]>);
+
+impl Turns {
+    pub fn take(servers: &[Server; 2], workload: Workload, schedule: Schedule) -> Result<Self> {
+        let mut generators = [None, None];
+        let mut pairs = vec![[0.0; 2]; schedule.pairs];
+        for (number, costs) in pairs.iter_mut().enumerate() {
+            // A different server goes first each time, so that drift favours neither.
+            for side in [number % 2, 1 - number % 2] {
+                costs[side] = servers[side].measure(|_| {
+                    let mut generator = match generators[side].take() {
+                        Some(generator) => generator,
+                        None => {
+                            let fills = schedule.fills && number == 0;
+                            warmed_up(&servers[side], workload, Schedule { fills, ..schedule })?
+                        }
+                    };
+                    let cost = generator.run(schedule.turn)?.cpu_ns_per_key;
+                    generators[side] = (workload.connections <= CROWD).then_some(generator);
+                    Ok(cost)
+                })?;
+            }
+        }
+        Ok(Self(pairs))
+    }
+
+    /// The median cost of the first server, or of the second.
+    pub fn cost(&self, side: usize) -> f64 {
+        median(self.0.iter().map(|costs| costs[side]).collect())
+    }
+
+    pub fn ratios(&self) -> Vec<f64> {
+        self.0.iter().map(|[first, second]| second / first).collect()
+    }
+
+    /// How many times less CPU the first server took.
+    pub fn ratio(&self) -> f64 {
+        median(self.ratios())
+    }
+}
+
+fn warmed_up(server: &Server, workload: Workload, schedule: Schedule) -> Result<Generator<'_>> {
+    let mut generator = Generator::connect(server, workload, &[])?;
+    if schedule.fills {
+        generator.fill()?;
+    }
+    generator.run(schedule.warm_up)?;
+    Ok(generator)
+}
