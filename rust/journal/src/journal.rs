@@ -8,9 +8,11 @@ use crate::subscriber::Subscriber;
 use crate::tally::Tally;
 
 /// Numbers a shard's events and passes them on. The shard's lock keeps them in order.
+#[repr(C)]
 pub struct Journal {
     /// The source of CAS tokens and event numbers. Its low bits are the shard's number, so no two
-    /// shards give the same token, and yet they share no counter.
+    /// shards give the same token, and yet they share no counter. It comes first, beside what
+    /// else a hit reads of its shard.
     last_number: u64,
     value_bytes: usize,
     /// Every shard has its own list, so that publishing takes no lock but the queues' own.

@@ -33,6 +33,7 @@ impl<'a> Words<'a> {
     }
 
     /// Looks at one byte in `limit` or so, where words are short.
+    #[inline]
     pub(crate) fn has_word_longer_than(self, limit: usize) -> bool {
         let mut rest = self.0;
         while let Some(window) = rest.get(..=limit) {

@@ -23,6 +23,13 @@ fn queued_bytes(socket: &Socket, request: libc::Ioctl) -> usize {
     bytes as usize
 }
 
+/// Has the poller report a TCP socket only once it has so many bytes to read, or has ended.
+pub fn set_low_water_mark(socket: &Socket, bytes: u32) {
+    let (fd, value) = (socket.as_raw_fd(), (&raw const bytes).cast());
+    // SAFETY: `value` points at 4 readable bytes. The call fails only on a wrong argument.
+    unsafe { libc::setsockopt(fd, libc::SOL_SOCKET, libc::SO_RCVLOWAT, value, 4) };
+}
+
 /// Copies the start of what has been received, and leaves it to be read.
 pub fn peek(socket: &Socket, buffer: &mut [u8]) -> io::Result<usize> {
     let (fd, out) = (socket.as_raw_fd(), buffer.as_mut_ptr().cast());

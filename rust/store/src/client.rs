@@ -2,7 +2,9 @@
 
 use memglass_journal::{Op, Origin, Outcome, Record};
 
-use crate::recent::Reads;
+use crate::SIGHTED;
+use crate::key::Key;
+use crate::recent::{Found, Reads, Stamp};
 use crate::time::Now;
 
 /// One connection, as the store knows it.
@@ -33,6 +35,21 @@ impl Call<'_> {
 }
 
 impl Client {
+    /// Starts loading what operations on these keys will need of its recent reads.
+    #[inline]
+    pub fn prefetch(&self, keys: &[Key]) {
+        if SIGHTED && keys.len() > 1 {
+            self.reads.prefetch(keys.len(), keys.iter().any(|key| key.will_change));
+        }
+    }
+
+    /// Notes a read that got a value. True if it only reads back what it has just added.
+    #[inline(always)]
+    pub(crate) fn note_hit(&mut self, hash: u64, found: Found, stamp: Stamp, now: Now) -> bool {
+        self.reads.note(hash, found, stamp, now);
+        self.unread_fill.is_some() && self.unread_fill.take() == Some(hash)
+    }
+
     /// A connection that has read nothing yet.
     pub fn new(origin: Origin) -> Self {
         Self { origin, reads: Reads::default(), dropped_set: None, unread_fill: None }

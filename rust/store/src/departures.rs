@@ -32,6 +32,7 @@ pub enum Departure {
 impl Departure {
     const ALL: [Self; 4] = [Self::Evicted, Self::Expired, Self::Deleted, Self::Flushed];
 
+    #[inline(always)]
     pub fn reason(self) -> Reason {
         match self {
             Self::Evicted => Reason::Evicted,
@@ -85,6 +86,7 @@ impl Departures {
         Self { entries, start, buckets, complete_since_ms: now.ms }
     }
 
+    #[inline(always)]
     pub fn line(&self, hash: u64) -> Lines {
         Lines::at(self.bucket(hash))
     }
@@ -107,6 +109,7 @@ impl Departures {
     }
 
     /// Forgets a key that is back. Returns its use count, if it left within one turnover of memory.
+    #[inline(always)]
     pub fn take(&mut self, hash: u64, epoch: u64) -> Option<u8> {
         let way = self.way(hash)?;
         let bucket = self.bucket_mut(hash);
@@ -153,6 +156,7 @@ impl Departures {
         }
     }
 
+    #[inline(always)]
     fn way(&self, hash: u64) -> Option<usize> {
         self.bucket(hash).iter().position(|entry| entry >> FINGERPRINT_SHIFT == fingerprint(hash))
     }
@@ -162,6 +166,7 @@ impl Departures {
         self.start + ((u128::from(hash) * self.buckets as u128) >> 64) as usize * WAYS
     }
 
+    #[inline(always)]
     fn bucket(&self, hash: u64) -> &[Entry; WAYS] {
         self.entries[self.offset(hash)..].first_chunk().expect("a whole bucket")
     }

@@ -22,7 +22,7 @@ pub struct HotKey {
 
 impl HotKey {
     /// Counts a read, and says whether its item is hot.
-    #[inline]
+    #[inline(always)]
     pub fn vote(&mut self, head: Handle) -> bool {
         if head != self.leader {
             match self.lead.checked_sub(1) {

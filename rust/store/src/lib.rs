@@ -23,7 +23,6 @@ mod memory;
 mod ops;
 mod prefetch;
 mod quotas;
-mod readers;
 mod recent;
 mod rules;
 mod scan;
@@ -51,7 +50,7 @@ pub use ops::{
     Adjust, Adjusted, Delete, Deleted, Direction, Fetch, Fetched, Hit, Miss, Mode, Output, Recache,
     Rejection, Vivify, Write, Written,
 };
-pub use prefetch::PREFETCH_BATCH;
+pub use prefetch::{PREFETCH_BATCH, Prefetcher};
 pub use rules::{ActionCounts, Amount, Rule, RuleSet, Terms};
 pub use scan::Cursor;
 pub use shards::Overdraft;
@@ -61,3 +60,7 @@ pub use stats::{ClassStats, CompressionStats, LibraryStats, Stats};
 pub use store::Store;
 pub use table::{CLASS_COUNT, Class, Item, fits};
 pub use time::{Deadline, Now};
+
+/// False only in a build with the `blind` feature, which exists so that a benchmark can tell what
+/// it costs to see reads. It keeps no reads, traces or counts by family, and simulates no sizes.
+pub const SIGHTED: bool = !cfg!(feature = "blind");

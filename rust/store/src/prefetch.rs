@@ -1,62 +1,90 @@
 //! Loading what a run of operations will read, so that their cache and TLB misses overlap.
+//!
+//! The processor drops a prefetch when too many are under way. So only the first line of each
+//! place is asked for at once, and the rest follow a little ahead of the operations.
 
+use arrayvec::ArrayVec;
+
+use crate::SIGHTED;
 use crate::key::Key;
 use crate::memory::{Lines, prefetch};
-use crate::ops::replicated;
 use crate::shard::Shard;
 use crate::shards::Shards;
 
-/// The most keys that one call loads. More would push the first out of the cache again.
+/// The most keys in one run. More would push the first out of the cache again.
 pub const PREFETCH_BATCH: usize = 32;
+/// About as many lines as arrive in the time that one takes.
+const LEAD_LINES: isize = 32;
 
-#[inline]
-pub fn prefetch_keys(shards: &Shards, keys: &[Key]) {
-    // One key has nothing to overlap with.
-    if keys.len() > 1 {
-        load_lines(shards, keys, |shard, key| {
-            let if_changed = |lines| if key.will_change { lines } else { Lines::NONE };
-            let (readers, stores) = (shard.readers.line(key.hash), shard.stores.line(key.hash));
-            [shard.table.index_line(key.hash), if_changed(readers), if_changed(stores)]
-        });
+type Places = ArrayVec<Lines, { 3 * PREFETCH_BATCH }>;
+
+/// What the operations of one run will read, in their order.
+#[derive(Default)]
+pub struct Prefetcher {
+    places: Places,
+    next: usize,
+    lines_per_key: isize,
+    /// Lines that are due, and have not been asked for.
+    due: isize,
+}
+
+impl Prefetcher {
+    /// Loads the start of the keys' items, and then that of their chains. Their buckets have been
+    /// on the way since they were hashed.
+    #[inline(never)]
+    pub(crate) fn start(&mut self, shards: &Shards, keys: &[Key]) {
         let mut may_be_chained = false;
-        load_lines(shards, keys, |shard, key| match shard.table.item_lines(key.hash) {
-            Some(lines) => {
-                may_be_chained |= shard.table.has_many_chains();
-                [lines, Lines::NONE]
+        self.find(shards, keys, |places, shard, key| {
+            may_be_chained |= shard.table.has_many_chains();
+            let item = shard.table.item_lines(key.hash);
+            places.push(item.unwrap_or_else(|| shard.departures.line(key.hash)));
+            if key.will_change || item.is_none() {
+                places.push(shard.readers.line(key.hash));
             }
-            None => [shard.departures.line(key.hash), shard.readers.line(key.hash)],
+            if SIGHTED && key.will_change {
+                places.push(shard.stores.line(key.hash));
+            }
         });
         if may_be_chained {
-            load_chains(shards, keys);
+            self.find(shards, keys, |places, shard, key| {
+                let lines = shard.table.likely_item(key.hash).map(|item| item.lines());
+                places.extend(lines.into_iter().flatten().filter(|lines| lines.count > 0));
+            });
         }
+        let lines: usize = self.places.iter().map(|lines| lines.count - 1).sum();
+        self.lines_per_key = lines.div_ceil(keys.len()) as isize;
+        (self.next, self.due) = (0, LEAD_LINES);
     }
-}
 
-#[inline(never)]
-fn load_chains(shards: &Shards, keys: &[Key]) {
-    load_lines(shards, keys, |shard, key| match shard.table.likely_item(key.hash) {
-        Some(item) if !key.will_change => item.chain_lines(),
-        _ => [Lines::NONE; 3],
-    });
-}
-
-/// Finds every address before it loads any, since taking a lock waits for the loads before it.
-#[inline]
-fn load_lines<const N: usize>(
-    shards: &Shards,
-    keys: &[Key],
-    mut find: impl FnMut(&Shard, &Key) -> [Lines; N],
-) {
-    let mut found = [[Lines::NONE; N]; PREFETCH_BATCH];
-    for (lines, key) in found.iter_mut().zip(keys) {
-        // A hint is not worth waiting for.
-        if !replicated::is_held(*key)
-            && let Some(shard) = shards.try_lock(shards.number_of(key))
+    /// Comes before each operation.
+    #[inline(always)]
+    pub fn advance(&mut self) {
+        self.due += self.lines_per_key;
+        while self.due > 0
+            && let Some(lines) = self.places.get(self.next).map(|lines| lines.after_first())
         {
-            *lines = find(&shard, key);
+            lines.prefetch();
+            (self.next, self.due) = (self.next + 1, self.due - lines.count as isize);
         }
     }
-    let found = found[..keys.len().min(PREFETCH_BATCH)].as_flattened();
-    found.iter().filter(|lines| lines.count > 0).for_each(|lines| prefetch(lines.start));
-    found.iter().for_each(|lines| lines.after_first().prefetch());
+
+    /// Finds every place before it loads any, since taking a lock waits for the loads before it.
+    #[inline(always)]
+    fn find(
+        &mut self,
+        shards: &Shards,
+        keys: &[Key],
+        mut add: impl FnMut(&mut Places, &Shard, &Key),
+    ) {
+        self.places.clear();
+        // A hint is not worth waiting for, and a replica needs none.
+        for key in &keys[..keys.len().min(PREFETCH_BATCH)] {
+            if !key.is_replicated
+                && let Some(shard) = shards.try_lock(shards.number_of(key))
+            {
+                add(&mut self.places, &shard, key);
+            }
+        }
+        self.places.iter().for_each(|lines| prefetch(lines.start));
+    }
 }

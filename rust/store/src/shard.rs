@@ -14,7 +14,7 @@ use crate::families::Classifier;
 use crate::hot_key::HotKey;
 use crate::key::Key;
 use crate::memory::{Pages, Value, prefetch};
-use crate::readers::Readers;
+use crate::recent::Readers;
 use crate::recent::{Crowds, Stamp, Traces};
 use crate::rules::RuleSet;
 use crate::simulation::Tap;
@@ -33,17 +33,18 @@ const TRIMMED_AT_ONCE: u64 = 16;
 /// The workers' clocks, by which a deadline and a time of writing were set, agree to within this.
 const CLOCK_SKEW_MS: u64 = 100;
 
+/// In this order, so that a hit touches few cache lines.
 #[repr(C)]
 pub struct Shard {
     pub hot_key: HotKey,
     pub table: Table,
-    cas_enabled: bool,
-    evictions_enabled: bool,
-    pub rules: Arc<RuleSet>,
-    pub tap: Tap,
     pub classifier: Classifier,
     pub departures: Departures,
     pub readers: Box<Readers>,
+    pub rules: Arc<RuleSet>,
+    pub tap: Tap,
+    cas_enabled: bool,
+    evictions_enabled: bool,
     pub journal: Journal,
     /// The keys that were lately stored by anything but a fill.
     pub stores: Traces,
@@ -89,7 +90,7 @@ impl Shard {
     }
 
     /// Removes a dead item that it finds, so that the death is on record before what follows.
-    #[inline]
+    #[inline(always)]
     pub fn find_live(&mut self, key: Key, now: Now) -> Option<Handle> {
         let head = self.table.find(key)?;
         if self.table.is_dead(head, now) {
@@ -130,6 +131,7 @@ impl Shard {
     }
 
     /// A header for a write made now. The caller adds the writer and marks.
+    #[inline(always)]
     pub fn new_header(&mut self, key: Key, deadline: Deadline, now: Now) -> Header {
         self.latest_write_ms = self.latest_write_ms.max(now.ms);
         let mut header = Header::default().with_deadline(deadline);
@@ -219,6 +221,7 @@ impl Shard {
     }
 
     /// Otherwise the write overdraws the pool, and the shard that has least to lose pays.
+    #[inline(always)]
     fn should_evict(&mut self, shortfall: usize, now: Now) -> bool {
         self.evictions_enabled && shortfall <= LARGE_ITEM_PAGES && {
             self.table.renew_threshold(now);
@@ -260,7 +263,7 @@ impl Shard {
     }
 
     /// Frees memory at no cost to any live item, if it can.
-    #[inline]
+    #[inline(always)]
     fn tidy(&mut self, now: Now) -> bool {
         let lag_ms = if self.evictions_enabled { SWEEP_LAG_MS } else { 0 };
         self.table.compact() || self.sweep_page(now.at(now.ms - lag_ms), now)
@@ -387,6 +390,7 @@ impl Shard {
     }
 
     /// An item as events describe it.
+    #[inline(always)]
     pub fn facts(&self, item: Item, now: Now) -> Facts {
         Facts {
             flags: item.flags(),
@@ -396,6 +400,7 @@ impl Shard {
         }
     }
 
+    #[inline(always)]
     pub fn previous(&self, item: Item, now: Now) -> Previous {
         Previous {
             facts: self.facts(item, now),
@@ -407,7 +412,7 @@ impl Shard {
     }
 
     /// Publishes an event about `key`.
-    #[inline]
+    #[inline(always)]
     pub fn publish(&mut self, record: &mut Record, key: &[u8], value: &[u8]) {
         self.journal.publish(record, key, value);
         self.prefetch_history();

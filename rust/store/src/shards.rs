@@ -14,6 +14,7 @@ use crate::key::Key;
 use crate::memory::Pool;
 use crate::quotas::Debt;
 use crate::shard::Shard;
+use crate::table::{Signposts, bucket_address};
 use crate::time::{Deadline, Now};
 use memglass_sync::Signal;
 
@@ -32,6 +33,7 @@ pub struct Overdraft(isize);
 
 pub struct Shards {
     locks: Box<[Lock]>,
+    signposts: Box<[Arc<Signposts>]>,
     pub market: Arc<Market>,
     pub pool: Arc<Pool>,
     /// Wakes the thread that does the background work.
@@ -52,6 +54,7 @@ impl Shards {
     ) -> Self {
         Self {
             market,
+            signposts: shards.iter().map(|shard| shard.table.signposts()).collect(),
             locks: shards.into_iter().map(|shard| Lock(Mutex::new(shard))).collect(),
             pool,
             signal,
@@ -71,14 +74,20 @@ impl Shards {
         key.hash as usize & (self.len() - 1)
     }
 
+    /// Where a search for the key will most likely begin. It takes no lock.
+    #[inline(always)]
+    pub fn bucket_address(&self, key: &Key) -> *const u8 {
+        bucket_address(&self.signposts[self.number_of(key)], key.hash)
+    }
+
     /// For work that neither reads items nor changes them. A panic under the lock may have left
     /// the shard half changed, so nobody gets it again.
-    #[inline]
+    #[inline(always)]
     pub fn lock(&self, number: usize) -> MutexGuard<'_, Shard> {
         self.locks[number].0.lock().expect("another thread panicked")
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn try_lock(&self, number: usize) -> Option<MutexGuard<'_, Shard>> {
         self.locks[number].0.try_lock().ok()
     }
@@ -109,12 +118,12 @@ impl Shards {
     }
 
     /// Runs an operation on a key's shard, and then pays for what it has overdrawn.
-    #[inline]
+    #[inline(always)]
     pub fn operate<R>(&self, key: Key, now: Now, operation: impl FnOnce(&mut Shard) -> R) -> R {
         self.operate_on(self.number_of(&key), now, operation)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn operate_on<R>(
         &self,
         number: usize,
@@ -127,7 +136,7 @@ impl Shards {
     }
 
     /// Runs an operation as `operate` does, but leaves paying the pool to the caller.
-    #[inline]
+    #[inline(always)]
     pub fn overdraw<R>(
         &self,
         key: Key,
@@ -138,7 +147,7 @@ impl Shards {
     }
 
     /// Frees pages, in at most `holds` holds of a lock. False if more is owed after that.
-    #[inline]
+    #[inline(always)]
     pub fn pay(&self, Overdraft(owed): &mut Overdraft, mut holds: usize, now: Now) -> bool {
         while *owed > 0 && self.pool.balance() < 0 {
             if holds == 0 {
@@ -150,33 +159,46 @@ impl Shards {
         true
     }
 
-    #[inline]
+    #[inline(always)]
     fn overdraw_on<R>(
         &self,
         number: usize,
         now: Now,
         operation: impl FnOnce(&mut Shard) -> R,
     ) -> (R, Overdraft) {
-        let ((result, debt), growth) =
-            self.with_growth(number, now, |shard| (operation(shard), shard.table.take_debt()));
+        let mut shard = self.enter(number, now);
+        (operation(&mut shard), self.leave(shard, number, now))
+    }
+
+    /// Begins an operation, which `leave` must end.
+    #[inline(always)]
+    pub fn enter(&self, number: usize, now: Now) -> MutexGuard<'_, Shard> {
+        self.fire_due_flush(now);
+        self.lock(number)
+    }
+
+    /// Lets go of the lock, and pays what the operation owes to a cap.
+    #[inline(always)]
+    pub fn leave(&self, mut shard: MutexGuard<Shard>, number: usize, now: Now) -> Overdraft {
+        let (debt, growth) = (shard.table.take_debt(), shard.table.settle());
+        drop(shard);
         if let Some(debt) = debt {
             self.trim(debt, number, now);
         }
         if growth > 0 && self.pool.needs_stock() {
             self.signal.raise();
         }
-        (result, Overdraft(growth))
+        Overdraft(growth)
     }
 
-    #[inline]
+    #[inline(always)]
     fn with_growth<R>(
         &self,
         number: usize,
         now: Now,
         work: impl FnOnce(&mut Shard) -> R,
     ) -> (R, isize) {
-        self.fire_due_flush(now);
-        let mut shard = self.lock(number);
+        let mut shard = self.enter(number, now);
         let result = work(&mut shard);
         (result, shard.table.settle())
     }

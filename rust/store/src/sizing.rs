@@ -12,6 +12,8 @@ use crate::time::Now;
 const MAX_LAG_MS: u64 = 1000;
 /// Free chunks beyond this share of memory would be compacted away before anything was evicted.
 const MAX_OVERHEAD: f64 = 0.15;
+/// While memory would hold so many times what is in it, the smallest miniature is half empty.
+const ROOMY: usize = 8;
 
 pub struct Sizing {
     inbox: Arc<Inbox>,
@@ -50,7 +52,9 @@ impl Sizing {
 
 fn reality(shards: &Shards) -> Reality {
     let (mut reality, mut used) = (Reality::default(), 0);
+    let wants_hits = shards.pool.pages_charged() * ROOMY >= shards.pool.limit();
     for mut shard in shards.each() {
+        shard.tap.wants_hits = wants_hits;
         reality.add_shard(std::mem::take(&mut shard.tap.reads), shard.table.inventory());
         used += shard.table.policy().bytes() + shard.table.index_pages() * PAGE_BYTES;
     }

@@ -76,7 +76,7 @@ impl Counters {
     }
 
     /// Counts the item that a write has stored, as its event describes the write.
-    #[inline]
+    #[inline(always)]
     pub fn count_write(&mut self, item: Item, record: &Record) {
         let builds_on_old = matches!(record.op, Op::Incr | Op::Decr | Op::Append | Op::Prepend);
         let uses_unread = builds_on_old && record.previous().is_some_and(|old| !old.fetched);
@@ -110,6 +110,7 @@ impl Counters {
         self.of(item.class()).expired_unfetched += u64::from(!item.was_fetched());
     }
 
+    #[inline(always)]
     pub fn count_eviction(&mut self, item: Item, now: Now) {
         let family = self.family(item.header.family());
         family.evictions += 1;

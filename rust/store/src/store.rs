@@ -20,11 +20,12 @@ use crate::explain::{self, Explanation};
 use crate::families::{Checkup, Classifier, FamilyFinding, FamilyStats};
 use crate::key::{Key, KeyHasher};
 use crate::labelling::{self, Labelling};
-use crate::memory::{PAGE_BYTES, Pages, Pool, Upload};
+use crate::memory::{PAGE_BYTES, Pages, Pool, Upload, prefetch};
 use crate::ops::replicated;
 use crate::ops::{
     self, Adjust, Adjusted, Delete, Deleted, Fetch, Fetched, Hit, Output, Rejection, Write, Written,
 };
+use crate::prefetch::Prefetcher;
 use crate::rules::{Rule, RuleSet};
 use crate::scan::{self, Cursor};
 use crate::shard::Shard;
@@ -36,14 +37,14 @@ use crate::snapshot::{self, Loaded, SnapshotError};
 use crate::stats::{Counters, LibraryStats, Stats};
 use crate::table::Table;
 use crate::time::{Deadline, Now};
-use crate::{enforcement, prefetch, upkeep};
+use crate::{SIGHTED, enforcement, upkeep};
 use memglass_sync::Signal;
 
 /// A report first relabels up to so many pages, so that in a small cache it is never behind.
 const PAGES_BEFORE_A_REPORT: usize = 256;
 
-/// Each evicts up to 256 items, so together they take about a millisecond at most.
-const HOLDS_PER_PAYMENT: usize = 8;
+/// Each takes up to 256 steps, and a step may read a page. At worst that is 2 ms for each.
+const HOLDS_PER_PAYMENT: usize = 2;
 
 /// A cache that any number of threads may use at once.
 pub struct Store {
@@ -119,21 +120,26 @@ impl Store {
 
     // Requests
 
-    /// Hashes a key of 1 to 250 bytes.
-    #[inline]
+    /// Hashes a key of 1 to 250 bytes, and starts loading its part of the index.
+    #[inline(always)]
     pub fn key<'a>(&self, bytes: &'a [u8]) -> Key<'a> {
         debug_assert!(bytes.len() <= MAX_KEY_LEN);
-        self.hasher.key(bytes)
+        let key = self.hasher.key(bytes);
+        prefetch(self.shards.bucket_address(&key));
+        Key { is_replicated: replicated::is_held(key), ..key }
     }
 
     /// Starts loading what operations on these keys will read, so that their cache misses overlap.
     #[inline]
-    pub fn prefetch(&self, keys: &[Key]) {
-        prefetch::prefetch_keys(&self.shards, keys);
+    pub fn prefetch(&self, keys: &[Key], prefetcher: &mut Prefetcher) {
+        // One key has nothing to overlap with.
+        if keys.len() > 1 {
+            prefetcher.start(&self.shards, keys);
+        }
     }
 
     /// Reads a key. On a hit, `answer` writes the reply, as a rule under the shard's lock.
-    #[inline]
+    #[inline(always)]
     pub fn fetch(
         &self,
         key: Key,
@@ -142,15 +148,13 @@ impl Store {
         out: &mut Output,
         mut answer: impl FnOnce(&mut Output, &Hit),
     ) -> Fetched {
-        if replicated::is_held(key) {
+        if key.is_replicated {
             match replicated::fetch(&self.shards, key, fetch, call, out, answer) {
                 Ok(fetched) => return fetched,
                 Err(unused) => answer = unused,
             }
         }
-        ops::read(&self.shards, key, call.now, out, |shard, out| {
-            ops::fetch(shard, key, fetch, call, out, answer)
-        })
+        ops::read(&self.shards, key, fetch, call, out, answer)
     }
 
     /// Stores a value.
@@ -406,7 +410,9 @@ impl Store {
     /// Does a little of the background work: stocking free pages, simulating other sizes, learning
     /// families and relabelling. False if no more is due. One thread should call it continually.
     pub fn optimize(&self, now: Now) -> bool {
-        self.sizing.lock().step(&self.shards, now);
+        if SIGHTED {
+            self.sizing.lock().step(&self.shards, now);
+        }
         self.shards.pool.restock() | self.lock_labelling().step(&self.shards, now)
     }
 

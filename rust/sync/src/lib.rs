@@ -1,4 +1,4 @@
-//! The standard library's locks without poisoning, and a signal built on them.
+//! The standard library's locks without poisoning, a signal built on them, and stripes.
 //!
 //! A panic in any thread stops the whole server, so nothing is gained by poisoning. `parking_lot`
 //! would do, but it keeps waiting threads in one table for the whole process. After a fork that
@@ -9,8 +9,8 @@
 
 mod locks;
 mod signal;
-mod threads;
+mod striped;
 
 pub use locks::{Condvar, Mutex, RwLock};
 pub use signal::Signal;
-pub use threads::thread_number;
+pub use striped::{Striped, thread_number};

@@ -28,7 +28,7 @@ fn is_digits(word: &[u8]) -> bool {
 }
 
 /// The storage line in `frame`, completed with the block that follows it in `input`.
-#[inline]
+#[inline(always)]
 pub fn complete<'a>(
     frame: Frame<'a>,
     write: Write<'a>,

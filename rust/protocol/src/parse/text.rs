@@ -31,7 +31,7 @@ pub fn parse(input: &[u8], sizes: Sizes) -> Parsed<'_> {
 }
 
 /// get, gets, gat and gats.
-#[inline]
+#[inline(always)]
 fn values(line: &[u8], with_cas: bool) -> Frame<'_> {
     let frame = |key, command| Frame::new(key, command, Style::Values { with_cas }, line.len());
     let mut keys = Words::of(&line[4 + usize::from(with_cas)..]);
@@ -56,6 +56,7 @@ fn values(line: &[u8], with_cas: bool) -> Frame<'_> {
     }
 }
 
+#[inline(always)]
 fn other<'a>(line: &'a [u8], input: &'a [u8], sizes: Sizes) -> Parsed<'a> {
     let mut words = Words::of(line);
     let blank = Frame::new(&[], BAD_FORMAT.into(), Style::TEXT, line.len());
@@ -88,7 +89,7 @@ fn other<'a>(line: &'a [u8], input: &'a [u8], sizes: Sizes) -> Parsed<'a> {
     })
 }
 
-#[inline]
+#[inline(always)]
 fn storage<'a>(
     blank: Frame<'a>,
     line: Words<'a>,

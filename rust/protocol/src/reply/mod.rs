@@ -52,14 +52,11 @@ pub fn refused(out: &mut Vec<u8>, style: Style, rule: &str) {
     }
 }
 
-/// The reply to a read or a touch that found its item.
+/// The reply to a read or a touch that found its item. After a `VALUE` block, `end` is due.
 #[inline]
 pub fn hit(out: &mut Output, frame: &Frame, fetch: &Fetch, hit: &Hit, now: Now) {
     match frame.style {
-        Style::Values { with_cas } => {
-            text::value(out, hit, with_cas);
-            end(out);
-        }
+        Style::Values { with_cas } => text::value(out, hit, with_cas),
         Style::Text { .. } => line(out, frame.style, "TOUCHED"),
         Style::Meta(request) => meta::hit(out, request, hit, now),
         Style::Binary(request) => binary::hit(out, request, hit, !fetch.without_value),

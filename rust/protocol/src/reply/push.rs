@@ -1,5 +1,6 @@
 //! Appending numbers and lines to a reply.
 
+#[inline(always)]
 pub fn push_number(out: &mut Vec<u8>, number: impl itoa::Integer) {
     out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
 }

@@ -6,7 +6,7 @@ use super::answer::Answer;
 use super::push::push_number;
 
 /// One `VALUE` block.
-#[inline]
+#[inline(always)]
 pub fn value(out: &mut Output, hit: &Hit, with_cas: bool) {
     let item = hit.item;
     out.extend_from_slice(b"VALUE ");

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use memglass_sync::{Mutex, thread_number};
+use memglass_sync::{Mutex, Striped};
 
 /// Later prefixes go uncounted until a reset.
 const MAX_PREFIXES: usize = 4096;
@@ -13,10 +13,6 @@ const STRIPES: usize = 64;
 
 /// For each prefix, by `PrefixCount`.
 type Counts = BTreeMap<Box<[u8]>, [u64; 4]>;
-
-#[derive(Default)]
-#[repr(align(128))]
-struct Stripe(Mutex<Counts>);
 
 /// What is counted for each prefix.
 #[derive(Clone, Copy)]
@@ -31,15 +27,19 @@ pub enum PrefixCount {
 pub struct Prefixes {
     pub enabled: AtomicBool,
     delimiter: u8,
-    stripes: Box<[Stripe]>,
+    stripes: Box<Striped<Mutex<Counts>, STRIPES>>,
     total: Mutex<Counts>,
 }
 
 impl Prefixes {
     /// A key's prefix ends before its first `delimiter`.
     pub fn new(enabled: bool, delimiter: u8) -> Self {
-        let stripes = (0..STRIPES).map(|_| Stripe::default()).collect();
-        Self { enabled: enabled.into(), delimiter, stripes, total: Mutex::default() }
+        Self {
+            enabled: enabled.into(),
+            delimiter,
+            stripes: Box::default(),
+            total: Mutex::default(),
+        }
     }
 
     /// Adds one for the key's prefix, if counting is on.
@@ -53,7 +53,7 @@ impl Prefixes {
     #[cold]
     fn record(&self, key: &[u8], count: PrefixCount) {
         let Some(end) = memchr::memchr(self.delimiter, key) else { return };
-        let mut own = self.stripes[thread_number() % STRIPES].0.lock();
+        let mut own = self.stripes.own().lock();
         if let Some(counts) = own.get_mut(&key[..end]) {
             counts[count as usize] += 1;
             return;
@@ -76,7 +76,7 @@ impl Prefixes {
 
     /// The body of `stats detail dump`.
     pub fn lines(&self) -> String {
-        self.stripes.iter().for_each(|stripe| self.add_to_total(&mut stripe.0.lock()));
+        self.stripes.iter().for_each(|stripe| self.add_to_total(&mut stripe.lock()));
         let all = self.total.lock().clone();
         let line = |(prefix, [hits, misses, sets, deletes]): (Box<[u8]>, [u64; 4])| {
             let (prefix, gets) = (prefix.escape_ascii(), hits + misses);
@@ -87,7 +87,7 @@ impl Prefixes {
 
     /// Forgets every prefix.
     pub fn clear(&self) {
-        self.stripes.iter().for_each(|stripe| stripe.0.lock().clear());
+        self.stripes.iter().for_each(|stripe| stripe.lock().clear());
         self.total.lock().clear();
     }
 }

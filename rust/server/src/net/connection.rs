@@ -20,6 +20,7 @@ use crate::budget::{ALLOWANCE_BYTES, SCRATCH_BYTES};
 use crate::counters::Count;
 use crate::peers::{Activity, Peer};
 use crate::session::{Context, Pause, Replies, Session};
+use crate::source::Source;
 
 /// A client on its way from the acceptor to a worker.
 pub struct Arrival {
@@ -186,14 +187,14 @@ impl<'a> Connection<'a> {
     }
 
     #[inline]
-    fn next(&self) -> Next {
+    fn next(&mut self) -> Next {
         let (activity, next) = match self.pause {
             _ if self.outbox.is_blocked() => (Activity::Sending, Next::WhenWritable),
             _ if !self.outbox.is_empty() => (Activity::Sending, Next::Soon),
             Pause::Close => (Activity::Waiting, Next::Never),
-            Pause::Input(_) => (
+            Pause::Input(need) => (
                 if self.inbox.len() > 0 { Activity::Receiving } else { Activity::Waiting },
-                if self.transport.readable { Next::Soon } else { Next::WhenReadable },
+                if self.transport.readable { Next::Soon } else { self.await_input(need) },
             ),
             Pause::Yield | Pause::Room(_) => (Activity::Running, Next::Soon),
             Pause::Task => (Activity::Running, Next::Later),
@@ -201,6 +202,15 @@ impl<'a> Connection<'a> {
         };
         self.peer.set_activity(activity);
         next
+    }
+
+    #[inline]
+    fn await_input(&mut self, need: Need) -> Next {
+        // TLS may hold a part of the value already, and a Unix socket ignores the mark.
+        if self.transport.tls.is_none() && matches!(self.peer.source, Source::Tcp { .. }) {
+            self.transport.await_bytes(self.inbox.awaited_bytes(need));
+        }
+        Next::WhenReadable
     }
 
     /// What becomes of `next` during a stop, when a connection does not wait for input or events.
@@ -220,6 +230,8 @@ impl<'a> Connection<'a> {
     /// Why it should be closed, if it has stalled or been idle for too long.
     pub fn overdue(&mut self, now: Now, instant: Instant) -> Option<&'static str> {
         let Context { shared, meter } = self.context;
+        // So that a slow upload shows its progress.
+        self.transport.await_bytes(1);
         let awaited = self.awaited();
         let idle = matches!(self.pause, Pause::Input(_))
             && self.outbox.is_empty()

@@ -146,6 +146,13 @@ impl<'a> Inbox<'a> {
         ticket.claim(self.expected).then_some(minimal)
     }
 
+    /// How much input is worth waking for. A large value would otherwise take a turn for each packet.
+    #[inline]
+    pub fn awaited_bytes(&self, need: Need) -> u32 {
+        let missing = if is_large_value(need) { need.bytes() - self.len() } else { 0 };
+        missing.clamp(1, UPLOAD_READ_BYTES) as u32
+    }
+
     /// Where to read to, if `need` is a large value and a read beyond the allowance was granted.
     #[inline]
     pub fn upload_for(&mut self, need: Need, store: &Store) -> io::Result<Option<&mut Upload>> {

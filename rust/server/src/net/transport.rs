@@ -25,6 +25,8 @@ pub struct Transport<'a> {
     lifetime: &'a Lifetime,
     /// The poller tells only of changes, so this stays set until a read shows otherwise.
     pub readable: bool,
+    /// The poller reports input once there is this much.
+    low_water_mark: u32,
     /// The peer's end of input is somewhere ahead, and no event will announce it again.
     closing: bool,
     pub ended: bool,
@@ -53,6 +55,7 @@ impl<'a> Transport<'a> {
             meter,
             lifetime: &shared.lifetime,
             readable: false,
+            low_water_mark: 1,
             closing: false,
             ended: false,
             failed: false,
@@ -85,6 +88,14 @@ impl<'a> Transport<'a> {
         self.failed |= event.is_error() || event.is_write_closed();
         self.closing |= self.failed || event.is_read_closed();
         self.readable |= self.closing || event.is_readable();
+    }
+
+    /// Asks to hear of input only once there are so many bytes of it.
+    #[inline]
+    pub fn await_bytes(&mut self, bytes: u32) {
+        if std::mem::replace(&mut self.low_water_mark, bytes) != bytes {
+            sys::set_low_water_mark(&self.socket, bytes);
+        }
     }
 
     /// Reads once, up to `limit` bytes. Under TLS the result can be a record longer than that, and
@@ -123,6 +134,7 @@ impl<'a> Transport<'a> {
         limit: usize,
         scratch: &'s mut Scratch,
     ) -> io::Result<&'s [u8]> {
+        let limit = limit.min(upload.quick_bytes());
         if self.tls.is_some() {
             let fresh = self.read(limit.min(SCRATCH_BYTES), scratch)?;
             return upload.extend(scratch.input.bytes(fresh));

@@ -11,6 +11,7 @@ use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
 use arrayvec::ArrayVec;
+use memglass_store::Prefetcher;
 use mio::unix::SourceFd;
 use mio::{Events, Interest, Poll, Token};
 use slab::Slab;
@@ -213,12 +214,14 @@ impl<'a> Worker<'a> {
     fn serve_group(&mut self) {
         let mut scratch = self.scratch.take().unwrap_or_else(Scratch::new);
         let group = self.read_group(&mut scratch);
-        self.prefetch(&group, &scratch);
+        let mut prefetcher = Prefetcher::default();
+        self.prefetch(&group, &scratch, &mut prefetcher);
         // After the reads, so that no request is dated before it was sent.
         let now = self.context.shared.clock.now();
         let Scratch { input, replies, held, records } = &mut scratch;
         let mut unsent = ArrayVec::<_, GROUP>::new();
         for (key, fresh) in group {
+            prefetcher.advance();
             let connection = &mut self.slots[key].connection;
             if let Break(next) = connection.run(input.bytes(fresh), replies, now) {
                 self.end_turn(key, Ok(next));
@@ -264,14 +267,14 @@ impl<'a> Worker<'a> {
     }
 
     /// A session overlaps the cache misses of its own pipeline. This does so for lone requests.
-    fn prefetch(&self, group: &[(usize, Fresh)], scratch: &Scratch) {
+    fn prefetch(&self, group: &[(usize, Fresh)], scratch: &Scratch, prefetcher: &mut Prefetcher) {
         if group.len() > 1 {
             let store = &self.context.shared.store;
             let lone_key = |&(key, fresh): &(usize, Fresh)| {
                 self.slots[key].connection.lone_key(scratch.input.bytes(fresh))
             };
             let keys: ArrayVec<_, GROUP> = group.iter().filter_map(lone_key).collect();
-            store.prefetch(&keys);
+            store.prefetch(&keys, prefetcher);
         }
     }
 

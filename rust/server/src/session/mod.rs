@@ -11,6 +11,7 @@ mod follower;
 mod items;
 mod permissions;
 mod purge;
+mod reads;
 mod refusals;
 mod replies;
 mod reports;

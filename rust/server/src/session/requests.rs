@@ -2,7 +2,7 @@
 
 use arrayvec::ArrayVec;
 use memglass_protocol::{Command, Frame, Need, Style};
-use memglass_store::{Key, PREFETCH_BATCH, Store};
+use memglass_store::{Key, PREFETCH_BATCH, Prefetcher, Store};
 
 use super::state::{MultiGet, State};
 use super::turn::{Pause, Step, Turn};
@@ -41,8 +41,11 @@ impl<'t> Turn<'_, 't> {
                 }
             }
         }
-        store.prefetch(&keys);
+        let mut prefetcher = Prefetcher::default();
+        self.session.client.prefetch(&keys);
+        store.prefetch(&keys, &mut prefetcher);
         for (frame, &key) in frames.iter().zip(&keys) {
+            prefetcher.advance();
             self.spend(1)?;
             if frame.has_encoded_key() {
                 self.run_on_item(frame, store.key(frame.decoded_key(&mut [0; _])))?;

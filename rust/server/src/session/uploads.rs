@@ -16,12 +16,18 @@ impl Turn<'_, '_> {
         let (store, start) = (&self.shared.store, self.out.len());
         let mut decoded = [0; _];
         let key = store.key(frame.decoded_key(&mut decoded));
-        let (written, overdraft) =
+        let (written, mut overdraft) =
             store.write_after(&pages, key, &write, &mut self.call(frame.style));
         self.answer_write(&frame, key, &write, pages.len(), &written);
         self.sample_change(key);
-        let reply = self.out.split_off(start);
-        self.settle(Box::new(Settling { overdraft, reply, request_len: frame.len }))
+        if store.pay_some(&mut overdraft, self.now) {
+            self.take_request(frame.len);
+            return Ok(());
+        }
+        let settling =
+            Settling { overdraft, reply: self.out.split_off(start), request_len: frame.len };
+        self.session.state = State::Settling(Box::new(settling));
+        Err(Pause::Yield)
     }
 
     /// Evicts for a stored value, a little in each turn. Until that is done the request stays in

@@ -87,13 +87,13 @@ impl Age {
 
     #[inline]
     pub fn bucket(self) -> usize {
-        (self.0 / Self::BUCKET) as usize
+        self.0.cast_unsigned() as usize / Self::BUCKET as usize
     }
 
     /// Between the ranks at the start of its bucket and of the next.
     #[inline]
     pub fn interpolate(self, start: Rank, end: Rank) -> Rank {
-        start + (end - start) * (self.0 % Self::BUCKET) / Self::BUCKET
+        start + (((end - start) * (self.0 & (Self::BUCKET - 1))) >> Self::BUCKET.ilog2())
     }
 
     pub fn ticks_in_bucket(bucket: usize) -> f32 {

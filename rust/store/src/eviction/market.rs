@@ -42,6 +42,10 @@ impl Market {
         self.epoch_bytes.store(memory_bytes / EPOCHS_PER_TURNOVER as usize, Relaxed);
     }
 
+    pub fn memory_bytes(&self) -> usize {
+        self.epoch_bytes() * EPOCHS_PER_TURNOVER as usize
+    }
+
     pub fn shards(&self) -> usize {
         self.offers.len()
     }
@@ -82,7 +86,7 @@ impl Market {
     pub fn items_per_shard(&self, shard: usize, item_bytes: usize) -> usize {
         self.offers[shard].item_bytes.store(item_bytes, Relaxed);
         let sizes = self.offers.iter().map(|offer| offer.item_bytes.load(Relaxed));
-        let shard_bytes = self.epoch_bytes() * EPOCHS_PER_TURNOVER as usize / self.shards();
+        let shard_bytes = self.memory_bytes() / self.shards();
         let counts = sizes.filter_map(|size| shard_bytes.checked_div(size));
         let (shards, items) =
             counts.fold((0, 0), |(shards, items), count| (shards + 1, items + count));

@@ -25,6 +25,8 @@ pub struct Spell {
     pub cohort: Cohort,
     pub bucket: u8,
     pub hit: bool,
+    /// How many spells it stands for.
+    pub weight: u8,
 }
 
 /// A sampled item, and what it stands for in the whole store.
@@ -93,7 +95,8 @@ impl Model {
         for spell in spells {
             if let Some(slot) = self.follow(&mut evidence, spell.cohort) {
                 let Lifetimes { hits, cut_short, .. } = &mut evidence.cohorts[slot].lifetimes;
-                (if spell.hit { hits } else { cut_short })[usize::from(spell.bucket)] += 1.0;
+                (if spell.hit { hits } else { cut_short })[usize::from(spell.bucket)] +=
+                    f32::from(spell.weight);
             }
         }
         // So that cohorts too small to be sampled are fitted too, and those that died out go.
@@ -146,14 +149,17 @@ impl Model {
 
     #[inline]
     fn follow(&self, evidence: &mut Evidence, cohort: Cohort) -> Option<usize> {
-        self.slot_of(cohort).or_else(|| {
-            let row = Some(evidence.cohorts.vacant_key() + Cohort::USE_COUNTS)
-                .filter(|&row| row < self.worth.len())?;
-            let lifetimes = Lifetimes::new(evidence.half_lives, evidence.censuses);
-            self.publish(row, lifetimes.worth(cohort.uses(), 1.0));
-            self.rows[cohort.index()].store(row as u16, Relaxed);
-            Some(evidence.cohorts.insert(Followed { cohort, lifetimes, due: 0 }))
-        })
+        self.slot_of(cohort).or_else(|| self.start_following(evidence, cohort))
+    }
+
+    #[cold]
+    fn start_following(&self, evidence: &mut Evidence, cohort: Cohort) -> Option<usize> {
+        let row = Some(evidence.cohorts.vacant_key() + Cohort::USE_COUNTS)
+            .filter(|&row| row < self.worth.len())?;
+        let lifetimes = Lifetimes::new(evidence.half_lives, evidence.censuses);
+        self.publish(row, lifetimes.worth(cohort.uses(), 1.0));
+        self.rows[cohort.index()].store(row as u16, Relaxed);
+        Some(evidence.cohorts.insert(Followed { cohort, lifetimes, due: 0 }))
     }
 
     fn fit(&self, evidence: &mut Evidence, slot: usize) {

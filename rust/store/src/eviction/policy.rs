@@ -48,6 +48,10 @@ const HOT_USES: u8 = 4;
 const HOT_TICKS: [u32; 2] = [16, 256];
 /// Spells go to the model this many at a time.
 const SPELLS_PER_BATCH: usize = 256;
+/// While memory would hold so many times what is in it, the model has long to learn, and hears of
+/// only one spell in so many.
+const ROOMY: usize = 4;
+const ROOMY_SPELL_WEIGHT: u8 = 16;
 
 /// An item in a random sample of the shard, and how many items it stands for.
 pub struct Sampled<T> {
@@ -77,6 +81,8 @@ pub struct Policy {
     /// `None` for plain LRU order.
     model: Option<Arc<Model>>,
     spells: Vec<Spell>,
+    /// One spell in so many is reported.
+    spell_weight: u8,
     /// Epochs since the model last heard from this shard.
     unreported_epochs: u64,
     market: Arc<Market>,
@@ -103,6 +109,7 @@ impl Policy {
             bytes: 0,
             model,
             spells: Vec::with_capacity(2 * SPELLS_PER_BATCH),
+            spell_weight: 1,
             unreported_epochs: 0,
             market,
             shard,
@@ -120,7 +127,7 @@ impl Policy {
     // What happens to items
 
     /// An item of `bytes` enters.
-    #[inline]
+    #[inline(always)]
     pub fn admit(&mut self, bytes: usize) {
         self.items += 1;
         self.bytes += bytes;
@@ -137,7 +144,7 @@ impl Policy {
     }
 
     /// An item leaves, for whatever reason.
-    #[inline]
+    #[inline(always)]
     pub fn release(&mut self, item: &Profile) {
         self.items -= 1;
         self.bytes -= item.bytes;
@@ -163,7 +170,7 @@ impl Policy {
     }
 
     /// An item is used.
-    #[inline]
+    #[inline(always)]
     pub fn hit(&mut self, item: &Profile) -> Recency {
         self.end_spell(item, true);
         Recency { uses: self.one_more_use(item.recency.uses), stamp: self.stamp() }
@@ -173,7 +180,7 @@ impl Policy {
     #[inline]
     pub fn one_more_use(&self, uses: u8) -> u8 {
         const ODDS: [u64; Cohort::USE_COUNTS] = [0, 0, 0, 0, 1, 3, 7, u64::MAX];
-        let luck = mix(u64::from(self.clock) << 32 | self.uses_until_tick as u64);
+        let luck = mix(self.moment());
         (uses + u8::from(luck & ODDS[usize::from(uses)] == 0)).min(Recency::MAX_USES)
     }
 
@@ -223,14 +230,22 @@ impl Policy {
 
     // Choosing victims
 
-    #[inline]
-    pub fn rank(&self, item: &Profile) -> Rank {
+    /// Whether an item may go.
+    #[inline(always)]
+    pub fn is_under_threshold(&self, item: &Profile) -> bool {
+        // Most items stay on their merit alone.
+        let merit = self.merit(item);
+        merit <= self.threshold && merit + self.bonus(item) <= self.threshold
+    }
+
+    #[inline(always)]
+    fn bonus(&self, item: &Profile) -> Rank {
         let reserved = Rank::from(self.market.quotas.protects(item.family));
-        self.merit(item) + self.spared(item) * SPARED + reserved * RESERVED
+        self.spared(item) * SPARED + reserved * RESERVED
     }
 
     /// An item's rank by its expected hits alone.
-    #[inline]
+    #[inline(always)]
     pub fn merit(&self, item: &Profile) -> Rank {
         let age = Age::of(self.age(item.recency.stamp));
         let Some(model) = &self.model else { return -age.as_rank() };
@@ -238,7 +253,7 @@ impl Policy {
         model.worth(Cohort::of(item), age) - cost
     }
 
-    #[inline]
+    #[inline(always)]
     fn spared(&self, item: &Profile) -> Rank {
         if self.model.is_none() {
             return 0;
@@ -256,7 +271,7 @@ impl Policy {
     }
 
     /// Whether `set_threshold` must come before the next eviction.
-    #[inline]
+    #[inline(always)]
     pub fn needs_threshold(&mut self) -> bool {
         self.follow_epoch();
         self.allowance == 0
@@ -292,7 +307,8 @@ impl Policy {
         }
         self.pace_explorers(sample, total);
         sample.iter_mut().for_each(|sampled| {
-            sampled.rank = if sampled.is_dead { DEAD } else { self.rank(&sampled.profile) }
+            let item = &sampled.profile;
+            sampled.rank = if sampled.is_dead { DEAD } else { self.merit(item) + self.bonus(item) }
         });
         sample.sort_unstable_by_key(|sampled| std::cmp::Reverse(sampled.rank));
         let unreserved = &sample[sample.partition_point(Sampled::is_reserved)..];
@@ -319,17 +335,24 @@ impl Policy {
     /// The rank that `wanted` bytes of a sorted sample lie under, and how many bytes do with the ties.
     fn lowest<T>(&self, sample: &[Sampled<T>], wanted: f32, total: f32) -> (Rank, f32) {
         let mut below = 0.0;
-        let mut lowest_first = sample.iter().rev().map(|sampled| {
+        let lowest_first = sample.iter().rev().map(move |sampled| {
             below += sampled.bytes();
             (sampled.rank, below)
         });
-        let Some((rank, _)) = lowest_first.find(|&(_, below)| below >= wanted) else {
-            return (Rank::MAX, wanted);
-        };
-        let is_tied = |&(other, below): &(Rank, f32)| {
-            self.model.is_some() && other <= rank + TIE && below <= total * TIED_VICTIM_SHARE
-        };
-        lowest_first.take_while(is_tied).last().unwrap_or((rank, wanted))
+        let rank_at = |bytes| lowest_first.clone().find(|it| it.1 >= bytes).map(|(rank, _)| rank);
+        let Some(rank) = rank_at(wanted) else { return (Rank::MAX, wanted) };
+        if self.model.is_none() {
+            return (rank, wanted);
+        }
+        let most = total * TIED_VICTIM_SHARE;
+        // The oldest items rank low only because none has lived longer. That says little if the
+        // rest of the worse half are all alike.
+        let is_flat = (rank_at(2.0 * wanted).zip(rank_at(total / 2.0)))
+            .is_some_and(|(low, middle)| middle < low + TIE);
+        let is_tied =
+            |&(other, below): &(Rank, f32)| below <= most && (is_flat || other <= rank + TIE);
+        let ties = lowest_first.take_while(is_tied).last();
+        ties.filter(|&(_, below)| below >= wanted).unwrap_or((rank, wanted))
     }
 
     #[inline]
@@ -358,12 +381,20 @@ impl Policy {
         self.clock
     }
 
+    /// A number that differs from one use to the next.
+    #[inline(always)]
+    fn moment(&self) -> u64 {
+        u64::from(self.clock) << 32 | self.uses_until_tick as u64
+    }
+
     fn tick(&mut self) {
+        let is_roomy = self.bytes * ROOMY * self.market.shards() < self.market.memory_bytes();
+        self.spell_weight = if is_roomy { ROOMY_SPELL_WEIGHT } else { 1 };
         self.clock = (self.clock + 1) & STAMP_MASK;
         self.uses_until_tick = self.uses_per_tick;
     }
 
-    #[inline]
+    #[inline(always)]
     fn follow_epoch(&mut self) {
         let passed = self.market.epoch() - self.epoch;
         if passed > 0 {
@@ -378,10 +409,14 @@ impl Policy {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn end_spell(&mut self, item: &Profile, hit: bool) {
+        let weight = self.spell_weight;
+        if mix(self.moment() ^ item.serial) & u64::from(weight - 1) != 0 {
+            return;
+        }
         let bucket = Age::of(self.age(item.recency.stamp)).bucket() as u8;
-        self.spells.push(Spell { cohort: Cohort::of(item), bucket, hit });
+        self.spells.push(Spell { cohort: Cohort::of(item), bucket, hit, weight });
         if self.spells.len().is_multiple_of(SPELLS_PER_BATCH) {
             self.report_spells();
         }
@@ -390,7 +425,8 @@ impl Policy {
     #[cold]
     fn report_spells(&mut self) {
         let turnovers = self.unreported_epochs as f64 / EPOCHS_PER_TURNOVER as f64;
-        let uses = self.spells.len() as f64 / (self.items + TICKS_PER_ROUND) as f64;
+        let spells = self.spells.len() * usize::from(self.spell_weight);
+        let uses = spells as f64 / (self.items + TICKS_PER_ROUND) as f64;
         let half_lives =
             (turnovers / HALF_LIFE_TURNOVERS + uses / HALF_LIFE_USES) / self.market.shards() as f64;
         let learned = self.model.as_ref().is_none_or(|model| model.learn(&self.spells, half_lives));

@@ -8,19 +8,21 @@ use memglass_journal::Reason;
 use super::writers::MainWriters;
 
 /// A family's traffic since it was learned, or since the last reset.
+/// What a hit writes comes first, to share a cache line.
 #[derive(Clone, Copy, Default)]
+#[repr(C)]
 pub struct FamilyCounters {
     /// Reads that found an item.
     pub hits: u64,
-    /// Those of them by a connection that had just filled the key with `add`. Django's `get_or_set`
-    /// reads again to see whose value won, which saves no work.
-    pub read_backs: u64,
     /// The bytes of the values that the hits got.
     pub bytes_sent: u64,
+    /// Stored values that were read, or that an increment or an append built on.
+    pub writes_read: u64,
+    /// Hits by a connection that had just filled the key with `add`. Django's `get_or_set`
+    /// reads again to see whose value won, which saves no work.
+    pub read_backs: u64,
     /// Values stored, whether or not the key had one.
     pub writes: u64,
-    /// Values that were then read, or that an increment or an append built on.
-    pub writes_read: u64,
     /// Who stored most of them.
     pub writers: MainWriters,
     /// Reads that found none, by the number of the `Reason`.

@@ -14,11 +14,11 @@ impl Lines {
         Self { start: std::ptr::from_ref(place).cast(), count: 1 }
     }
 
-    /// All the lines that these bytes touch.
+    /// All the lines that a slice touches.
     #[inline]
-    pub fn of(bytes: &[u8]) -> Self {
-        let start = bytes.as_ptr();
-        Self { start, count: (start.addr() % 64 + bytes.len()).div_ceil(64) }
+    pub fn of<T>(slice: &[T]) -> Self {
+        let (start, bytes) = (slice.as_ptr().cast::<u8>(), size_of_val(slice));
+        Self { start, count: if bytes == 0 { 0 } else { (start.addr() % 64 + bytes).div_ceil(64) } }
     }
 
     pub fn after_first(self) -> Self {
@@ -28,6 +28,16 @@ impl Lines {
     #[inline]
     pub fn prefetch(self) {
         (0..self.count).for_each(|line| prefetch(self.start.wrapping_add(line * 64)));
+    }
+}
+
+/// Loads every line of `bytes`. Unlike a long run of prefetches, none of these loads is dropped.
+/// It reads both halves at once, since the processor takes a while to speed up along each.
+pub fn load(bytes: &[u8]) {
+    let (first, second) = bytes.split_at(bytes.len() / 2);
+    for (one, other) in first.chunks_exact(64).zip(second.chunks_exact(64)) {
+        // SAFETY: both are references. Being volatile, the reads stay although nothing uses them.
+        unsafe { (std::ptr::read_volatile(&one[0]), std::ptr::read_volatile(&other[0])) };
     }
 }
 

@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::arena::{PAGE_BYTES, Page};
-use super::lines::Lines;
+use super::lines::{self, Lines};
 use super::pool::Pool;
 
 /// Pages that were filled together. They go back to the pool with their last holder.
@@ -58,9 +58,15 @@ impl Pages {
         self.extents().flat_map(|extent| &extent.pages).map(|page| &page[..])
     }
 
-    /// Starts loading them into the processor's cache, up to about `limit` bytes.
-    pub fn prefetch(&self, limit: usize) {
-        self.slices().take(limit / PAGE_BYTES).for_each(|page| Lines::of(page).prefetch());
+    /// Loads them into the processor's cache.
+    pub fn load(&self) {
+        self.slices().for_each(lines::load);
+    }
+
+    /// The count of references, which a clone writes to, and the list that follows it.
+    pub(crate) fn record_lines(&self) -> Lines {
+        let start = self.first.as_ref().map(|extent| Arc::as_ptr(extent).cast::<u8>());
+        start.map_or(Lines::NONE, |start| Lines { start: start.wrapping_sub(16), count: 2 })
     }
 
     /// Whether they are the very same pages, and not merely equal.

@@ -6,7 +6,7 @@
 
 use std::sync::atomic::{AtomicIsize, AtomicUsize, Ordering::Relaxed};
 
-use memglass_sync::{Mutex, thread_number};
+use memglass_sync::{Mutex, Striped};
 
 use super::arena::{Arenas, BLOCK_PAGES, Page};
 
@@ -16,17 +16,14 @@ const STACKS: usize = 16;
 const MIN_PAGES_FOR_STOCK: usize = 2 * BLOCK_PAGES;
 
 #[derive(Default)]
-#[repr(align(128))]
-struct Stack(Mutex<Vec<Page>>);
-
-#[derive(Default)]
 pub struct Pool {
     limit: AtomicUsize,
     /// The limit less the pages charged.
     balance: AtomicIsize,
     /// How many pages are on the stacks. They are all resident.
     free: AtomicIsize,
-    stacks: [Stack; STACKS],
+    /// Pages come off in the order that they had, since neighbours are read faster in their order.
+    stacks: Striped<Mutex<Vec<Page>>, STACKS>,
     arenas: Mutex<Arenas>,
 }
 
@@ -67,14 +64,14 @@ impl Pool {
 
     /// Adds pages with arbitrary contents until `pages` has `count`. False if the system has none.
     pub fn take(&self, count: usize, pages: &mut Vec<Page>) -> bool {
-        for stack in self.stacks_in_order() {
+        for stack in self.stacks.iter() {
             if pages.len() >= count || self.free.load(Relaxed) <= 0 {
                 break;
             }
-            let mut stack = stack.0.lock();
+            let mut stack = stack.lock();
             let kept = stack.len().saturating_sub(count - pages.len());
             self.free.fetch_sub((stack.len() - kept) as isize, Relaxed);
-            pages.extend(stack.drain(kept..));
+            pages.extend(stack.drain(kept..).rev());
         }
         while pages.len() < count {
             let Some(page) = self.arenas.lock().take() else { return false };
@@ -83,10 +80,15 @@ impl Pool {
         true
     }
 
-    pub fn give_back(&self, pages: impl ExactSizeIterator<Item = Page>) {
+    pub fn give_back(&self, pages: impl ExactSizeIterator<Item = Page> + DoubleEndedIterator) {
         let count = pages.len() as isize;
-        self.stacks[own_stack()].0.lock().extend(pages);
+        self.stacks.own().lock().extend(pages.rev());
         self.free.fetch_add(count, Relaxed);
+    }
+
+    /// How many pages can be taken without a page fault.
+    pub fn free_pages(&self) -> usize {
+        self.free.load(Relaxed).max(0) as usize
     }
 
     /// Whether the free pages are running out, while the limit has room for another block of them.
@@ -104,25 +106,17 @@ impl Pool {
         let block = self.needs_stock().then(|| self.arenas.lock().take_block());
         let Some(mut block) = block.flatten() else { return false };
         block.iter_mut().for_each(Page::touch);
-        self.give_back(block.into_iter());
+        self.give_back(block.into_iter().rev());
         true
     }
 
     /// Returns one free page to the system, if more are resident than the limit allows.
     pub fn trim(&self) -> bool {
         let surplus = self.free.load(Relaxed) > self.balance().max(0);
-        let page = self.stacks_in_order().filter(|_| surplus).find_map(|s| s.0.lock().pop());
+        let page = self.stacks.iter().filter(|_| surplus).find_map(|s| s.lock().pop());
         let Some(page) = page else { return false };
         self.free.fetch_sub(1, Relaxed);
         self.arenas.lock().discard(page);
         true
     }
-
-    fn stacks_in_order(&self) -> impl Iterator<Item = &Stack> {
-        self.stacks.iter().cycle().skip(own_stack()).take(STACKS)
-    }
-}
-
-fn own_stack() -> usize {
-    thread_number() % STACKS
 }

@@ -7,6 +7,9 @@ use super::arena::PAGE_BYTES;
 use super::pages::{Extent, Pages};
 use super::pool::Pool;
 
+/// In a virtual machine, the faults of so many pages that are not resident can take 2 ms.
+const FRESH_PAGES_PER_READ: usize = 8;
+
 /// Takes each page only when there are bytes for it. The pages are not charged against the memory
 /// limit until an item has them.
 pub struct Upload {
@@ -30,6 +33,11 @@ impl Upload {
     /// How many more it takes.
     pub fn missing_bytes(&self) -> usize {
         self.capacity - self.len
+    }
+
+    /// How many it can be given at once, without holding up the thread's other clients.
+    pub fn quick_bytes(&self) -> usize {
+        (self.extent.pool.free_pages() + FRESH_PAGES_PER_READ) * PAGE_BYTES
     }
 
     /// The memory that it holds.

@@ -8,15 +8,16 @@ use super::hit::{Fetch, Fetched, Hit, Miss};
 use super::output::Output;
 use super::races;
 use super::replicated;
-use crate::client::Call;
+use crate::SIGHTED;
+use crate::client::{Call, Client};
 use crate::departures::Departure;
 use crate::key::Key;
 use crate::recent::{Found, Stamp};
 use crate::shard::Shard;
-use crate::table::{Handle, Item, Mark, Marks};
+use crate::table::{Class, Handle, Item, Mark, Marks};
 use crate::time::{Deadline, Now};
 
-#[inline]
+#[inline(always)]
 pub fn fetch(
     shard: &mut Shard,
     key: Key,
@@ -48,32 +49,27 @@ pub fn fetch(
         },
     };
     let item = shard.table.item(head);
-    let class = item.class();
+    let value_len = item.value_len();
     answer(out, &Hit { item, cas: shard.cas_of(item), old_deadline, age_limit, wins });
-    if !fetch.without_value {
+    if SIGHTED {
         let counters = shard.counters.family(item.header.family());
-        counters.hits += 1;
-        counters.bytes_sent += item.value_len() as u64;
-        if old_deadline.is_some() {
-            shard.tap.hit(key.hash, item, now);
+        counters.writes_read += u64::from(!(fetch.peek || item.was_fetched()));
+        if !fetch.without_value {
+            counters.hits += 1;
+            counters.bytes_sent += value_len as u64;
+            if old_deadline.is_some() {
+                shard.tap.hit(key.hash, item, now);
+            }
+            // The one who is to recompute the value builds nothing on it.
+            let found = if wins { Found::Nothing } else { fetch.found() };
+            if call.client.note_hit(key.hash, found, Stamp::latest(&shard.journal), now) {
+                counters.read_backs += 1;
+            }
+            let reader = call.client.origin.writer;
+            if races::is_fresh_from_another(item.header, reader, now) {
+                shard.readers.note(key.hash, reader, now);
+            }
         }
-        if call.client.unread_fill.take() == Some(key.hash) {
-            counters.read_backs += 1;
-        }
-        // The one who is to recompute the value builds nothing on it.
-        let found = match (wins, fetch.one_of_many) {
-            (true, _) => Found::Nothing,
-            (false, true) => Found::OneOfMany,
-            (false, false) => Found::Value,
-        };
-        call.client.reads.note(key.hash, found, Stamp::latest(&shard.journal), now);
-        let reader = call.client.origin.writer;
-        if races::is_fresh_from_another(item.header, reader, now) {
-            shard.readers.note(key.hash, reader, now);
-        }
-    }
-    if !(fetch.peek || item.was_fetched()) {
-        shard.counters.family(item.header.family()).writes_read += 1;
     }
     if wins {
         shard.table.set_mark(head, Mark::Won, true);
@@ -82,10 +78,10 @@ pub fn fetch(
         shard.table.note_read(head, now);
         replicated::note_hit(shard, key, head, call);
     }
-    Fetched::Hit(class)
+    Fetched::Hit(Class::of_item(key.bytes.len(), value_len))
 }
 
-#[inline]
+#[inline(always)]
 fn find(shard: &mut Shard, key: Key, now: Now) -> Result<Handle, Miss> {
     let head =
         shard.table.find(key).ok_or_else(|| Miss::Absent(shard.departures.reason(key.hash)))?;
@@ -103,6 +99,7 @@ fn touch(shard: &mut Shard, key: Key, old: Option<Handle>, exptime: i64, call: &
 }
 
 /// Returns what came of the placeholder or the touch, if either was asked for.
+#[inline(always)]
 fn after_miss(
     shard: &mut Shard,
     key: Key,
@@ -110,12 +107,8 @@ fn after_miss(
     fetch: &Fetch,
     call: &mut Call,
 ) -> Option<Done> {
-    if !fetch.without_value {
-        let family = shard.classifier.classify(key.bytes);
-        shard.counters.family(family).misses[miss.reason() as usize] += 1;
-        shard.tap.miss(key.hash, call.now);
-        call.client.reads.note(key.hash, Found::Nothing, Stamp::latest(&shard.journal), call.now);
-        shard.readers.note(key.hash, call.client.origin.writer, call.now);
+    if SIGHTED && !fetch.without_value {
+        note_miss(shard, key.bytes, key.hash, miss, call.client, call.now);
     }
     let Some(vivify) = fetch.vivify else {
         return Some(touch(shard, key, None, fetch.touch?, call));
@@ -127,6 +120,15 @@ fn after_miss(
     Some(gate::attempt(shard, key, None, Change::new(Op::Add, Plan::Store(placeholder)), call))
 }
 
+fn note_miss(shard: &mut Shard, key: &[u8], hash: u64, miss: Miss, client: &mut Client, now: Now) {
+    let family = shard.classifier.classify(key);
+    shard.counters.family(family).misses[miss.reason() as usize] += 1;
+    shard.tap.miss(hash, now);
+    client.reads.note(hash, Found::Nothing, Stamp::latest(&shard.journal), now);
+    shard.readers.note(hash, client.origin.writer, now);
+}
+
+#[inline(always)]
 fn should_win(item: Item, fetch: &Fetch, now: Now) -> bool {
     let expires_soon = fetch.recache.is_some_and(|recache| {
         let touched = fetch.touch.filter(|_| recache.after_touch);

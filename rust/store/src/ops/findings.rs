@@ -7,7 +7,7 @@ use super::races::{self, Race, Rival, Verdict};
 use super::sent::Sent;
 use crate::client::Call;
 use crate::key::Key;
-use crate::readers::Recall;
+use crate::recent::Recall;
 use crate::recent::{Read, Span, Stamp};
 use crate::shard::Shard;
 use crate::table::{Handle, Header, Item, Mark};

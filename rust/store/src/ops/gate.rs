@@ -6,6 +6,7 @@ use super::change::{Change, Done, Plan, Version};
 use super::findings::{self, Storing};
 use super::races::{self, Verdict};
 use super::ruling::{self, Ruling};
+use crate::SIGHTED;
 use crate::client::Call;
 use crate::departures::Departure;
 use crate::key::Key;
@@ -103,7 +104,9 @@ pub fn attempt(
     }
     let crowd = sent.map_or(0, |sent| findings::crowd(shard, key, &record, &sent, &verdict));
     report(shard, key, &mut record, shown_value, crowd, call);
-    races::remember(shard, key, &record, &verdict, call);
+    if SIGHTED {
+        races::remember(shard, key, &record, &verdict, call);
+    }
     // See `races::Rival::Echo`.
     let is_hushed = record.enforced() == Some(Action::DropDoubtfulFill);
     Done {
@@ -167,7 +170,7 @@ fn store(
         record.clear_findings();
         return (Outcome::NoMemory, None);
     };
-    if let Some(head) = head {
+    if SIGHTED && let Some(head) = head {
         shard.counters.count_write(shard.table.item(head), record);
     }
     if sent.is_some() {

@@ -3,6 +3,7 @@
 use memglass_journal::{Reason, RuleId};
 
 use super::change::Vivify;
+use crate::recent::Found;
 use crate::table::{Class, Item};
 use crate::time::Deadline;
 
@@ -86,6 +87,21 @@ impl Miss {
 }
 
 impl Fetch {
+    /// Itself, if it wants nothing but the value. Where this is inlined, the compiler knows the
+    /// other fields, and leaves out the work that they would ask for.
+    #[inline(always)]
+    pub fn if_plain(&self) -> Option<Self> {
+        let is_plain =
+            !(self.changes() || self.recache.is_some() || self.peek || self.without_value);
+        let Self { can_win, one_of_many, .. } = *self;
+        is_plain.then(|| Self { can_win, one_of_many, ..Self::default() })
+    }
+
+    #[inline(always)]
+    pub(super) fn found(&self) -> Found {
+        if self.one_of_many { Found::OneOfMany } else { Found::Value }
+    }
+
     /// Whether it can be an event.
     pub fn changes(&self) -> bool {
         self.touch.is_some() || self.vivify.is_some()

@@ -24,7 +24,6 @@ mod write;
 pub use adjust::{Adjust, Adjusted, Direction, adjust};
 pub use change::Vivify;
 pub use delete::{Delete, Deleted, delete};
-pub use fetch::fetch;
 pub use hit::{Fetch, Fetched, Hit, Miss, Recache};
 pub use output::Output;
 pub use plain::read;

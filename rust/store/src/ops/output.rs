@@ -28,22 +28,15 @@ impl<'a> Output<'a> {
     }
 
     /// Appends an item's value. A reply has at most one.
-    #[inline]
+    #[inline(always)]
     pub fn push_value(&mut self, item: Item) {
         match item.inline_value() {
-            _ if item.is_compressed() => self.push_compressed(item),
+            _ if item.is_compressed() => {
+                self.compressed = Some((self.bytes.len(), item.detach(), item.header.recency()));
+            }
             Some(value) => self.bytes.extend_from_slice(value),
-            None => self.push_chained(item),
+            None => self.pages = push_chained(self.bytes, item),
         }
-    }
-
-    fn push_chained(&mut self, item: Item) {
-        self.pages = item.pages().map(|pages| (self.bytes.len(), pages.clone()));
-        item.tail().for_each(|piece| self.bytes.extend_from_slice(piece));
-    }
-
-    fn push_compressed(&mut self, item: Item) {
-        self.compressed = Some((self.bytes.len(), item.detach(), item.header.recency()));
     }
 
     #[inline]
@@ -52,6 +45,7 @@ impl<'a> Output<'a> {
     }
 
     /// If the value was compressed, puts it in its place. Returns it in both forms.
+    #[inline(always)]
     pub(super) fn decompress(&mut self) -> Option<(Detached, &[u8])> {
         let (start, value, _) = self.compressed.take()?;
         let (end, after) = (start + value.plain_len(), start..self.bytes.len());
@@ -66,6 +60,13 @@ impl<'a> Output<'a> {
     pub fn take_pages(&mut self) -> Option<(usize, Pages)> {
         self.pages.take()
     }
+}
+
+#[inline(never)]
+fn push_chained(bytes: &mut Vec<u8>, item: Item) -> Option<(usize, Pages)> {
+    let pages = item.pages().map(|pages| (bytes.len(), pages.clone()));
+    item.tail().for_each(|piece| bytes.extend_from_slice(piece));
+    pages
 }
 
 impl Deref for Output<'_> {

@@ -1,40 +1,41 @@
 //! Giving a read the plain form of a compressed value, with no lock held meanwhile.
 
+use super::hit::{Fetch, Fetched, Hit};
 use super::output::Output;
+use crate::client::Call;
 use crate::codec::Detached;
 use crate::key::Key;
 use crate::memory::Value;
-use crate::shard::Shard;
 use crate::shards::Shards;
 use crate::table::Form;
 use crate::time::Now;
 
 /// Runs a read, and then decompresses the value that it found. One in frequent use stays plain.
-#[inline]
-pub fn read<R>(
+#[inline(always)]
+pub fn read(
     shards: &Shards,
     key: Key,
-    now: Now,
+    fetch: &Fetch,
+    call: &mut Call,
     out: &mut Output,
-    fetch: impl FnOnce(&mut Shard, &mut Output) -> R,
-) -> R {
+    answer: impl FnOnce(&mut Output, &Hit),
+) -> Fetched {
+    let mut shard = shards.enter(shards.number_of(&key), call.now);
+    let fetched = super::fetch::fetch(&mut shard, key, fetch, call, out, answer);
     // Known only of a compressed value.
-    let mut is_hot = None;
-    let result = shards.operate(key, now, |shard| {
-        let result = fetch(shard, out);
-        if let Some(recency) = out.compressed_item() {
-            shard.counters.decompressions += 1;
-            is_hot = Some(shard.table.policy().is_getting_hot(recency));
-        }
-        result
+    let is_hot = out.compressed_item().map(|recency| {
+        shard.counters.decompressions += 1;
+        shard.table.policy().is_getting_hot(recency)
     });
+    let mut overdraft = shards.leave(shard, shards.number_of(&key), call.now);
+    shards.pay(&mut overdraft, usize::MAX, call.now);
     if let Some(is_hot) = is_hot
         && let Some((compressed, plain)) = out.decompress()
         && is_hot
     {
-        store_plain(shards, key, &compressed, plain, now);
+        store_plain(shards, key, &compressed, plain, call.now);
     }
-    result
+    fetched
 }
 
 /// Puts `plain` in the place of `compressed`, unless the item has changed.

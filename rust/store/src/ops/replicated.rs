@@ -13,13 +13,14 @@ use memglass_journal::WriterId;
 use super::hit::{Fetch, Fetched, Hit};
 use super::output::Output;
 use super::races;
+use crate::SIGHTED;
 use crate::client::Call;
 use crate::key::Key;
-use crate::recent::{Found, Stamp};
+use crate::recent::Stamp;
 use crate::shard::Shard;
 use crate::shards::Shards;
 use crate::table::{Handle, Replica};
-use crate::time::Deadline;
+use crate::time::{Deadline, Now};
 
 const MAX_AGE_MS: u64 = 10;
 const SLOTS: usize = 16;
@@ -44,48 +45,45 @@ thread_local! {
     static HELD: RefCell<[Option<Held>; SLOTS]> = const { RefCell::new([const { None }; SLOTS]) };
 }
 
-fn slot(key: Key) -> usize {
-    (key.hash >> 32) as usize % SLOTS
-}
-
-/// Whether it changes nothing, so that a replica can answer it.
-fn is_plain(fetch: &Fetch) -> bool {
-    !(fetch.changes() || fetch.recache.is_some() || fetch.peek || fetch.without_value)
+fn slot(hash: u64) -> usize {
+    (hash >> 32) as usize % SLOTS
 }
 
 /// Follows a hit under the lock, and takes a replica if the item is hot.
-#[inline]
+#[inline(always)]
 pub fn note_hit(shard: &mut Shard, key: Key, head: Handle, call: &Call) {
     if shard.hot_key.vote(head) {
-        hold(shard, key, head, call);
+        hold(shard, key.hash, head, call.client.origin.writer, call.now);
     }
 }
 
 #[cold]
-fn hold(shard: &mut Shard, key: Key, head: Handle, call: &Call) {
+fn hold(shard: &mut Shard, hash: u64, head: Handle, reader: WriterId, now: Now) {
     let Some(replica) = shard.replicate(head) else { return };
-    let (item, now) = (shard.table.item(head), call.now);
+    let item = shard.table.item(head);
     // Within this second, since the item's time of last access is kept in seconds.
     let until_ms = (now.ms + MAX_AGE_MS).min(now.ms / 1000 * 1000 + 999);
     let held = Held {
-        hash: key.hash,
+        hash,
         replica,
         cas: shard.cas_of(item),
         stamp: Stamp::latest(&shard.journal),
-        reader: call.client.origin.writer,
+        reader,
         until_ms: until_ms.min(item.deadline().ms().unwrap_or(u64::MAX)),
     };
-    HELD.with_borrow_mut(|all| all[slot(key)] = Some(held));
+    HELD.with_borrow_mut(|all| all[slot(hash)] = Some(held));
     if !ANY_HELD.load(Relaxed) {
         ANY_HELD.store(true, Relaxed);
     }
 }
 
-/// Whether this thread may have a replica of the key, which makes prefetching it a waste.
-#[inline]
+/// Whether this thread may have a replica of the key.
+#[inline(always)]
 pub fn is_held(key: Key) -> bool {
     ANY_HELD.load(Relaxed)
-        && HELD.with_borrow(|all| all[slot(key)].as_ref().is_some_and(|held| held.hash == key.hash))
+        && HELD.with_borrow(|all| {
+            all[slot(key.hash)].as_ref().is_some_and(|held| held.hash == key.hash)
+        })
 }
 
 /// Answers from this thread's replica, or hands `answer` back.
@@ -101,22 +99,23 @@ pub fn fetch<A: FnOnce(&mut Output, &Hit)>(
     let (now, reader) = (call.now, call.client.origin.writer);
     shards.fire_due_flush(now);
     HELD.with_borrow_mut(|all| {
-        let slot = &mut all[slot(key)];
+        let slot = &mut all[slot(key.hash)];
         slot.take_if(|held| now.ms > held.until_ms || !held.replica.is_current());
         let Some(held) = slot else { return Err(answer) };
         let item = held.replica.item();
-        let needs_the_shard = !is_plain(fetch)
+        let needs_the_shard = fetch.if_plain().is_none()
             || item.is_stale()
             || item.value_len() > out.room
             || (reader != held.reader && races::is_fresh_from_another(item.header, reader, now));
-        if needs_the_shard || item.key() != key.bytes {
+        if needs_the_shard || held.hash != key.hash || item.key() != key.bytes {
             return Err(answer);
         }
         let (old_deadline, age_limit) = (Some(item.deadline()), Deadline::NEVER);
         answer(out, &Hit { item, cas: held.cas, old_deadline, age_limit, wins: false });
         held.replica.count_hit();
-        let found = if fetch.one_of_many { Found::OneOfMany } else { Found::Value };
-        call.client.reads.note(key.hash, found, held.stamp, now);
+        if SIGHTED {
+            call.client.note_hit(key.hash, fetch.found(), held.stamp, now);
+        }
         Ok(Fetched::Hit(item.class()))
     })
 }

@@ -165,7 +165,7 @@ fn extend(shards: &Shards, key: Key, request: &Request, call: &mut Call) -> (Don
 
 /// `accepted` has the value unless there was no memory for it, whether the item is to be stale, and
 /// whether the value begins with the old one's pages.
-#[inline]
+#[inline(always)]
 fn commit(
     shard: &mut Shard,
     key: Key,
@@ -195,7 +195,7 @@ fn commit(
 }
 
 /// Whether the write may go ahead, and if so, whether the new item is stale.
-#[inline]
+#[inline(always)]
 fn check(
     shard: &Shard,
     key: Key,
@@ -215,6 +215,7 @@ fn check(
 }
 
 /// The conditions of every kind of write. If they hold, returns whether the new item is stale.
+#[inline(always)]
 fn check_conditions(shard: &Shard, write: &Write, old: Option<Item>) -> Result<bool, Outcome> {
     let Some(old) = old else {
         return match write.mode {

@@ -2,11 +2,17 @@
 //! to each key since.
 
 mod crowds;
+mod readers;
 mod reads;
 mod stamp;
 mod traces;
 
 pub use crowds::Crowds;
+pub use readers::{Readers, Recall};
 pub use reads::{Found, Read, Reads};
 pub use stamp::{Span, Stamp};
 pub use traces::{Trace, Traces};
+
+/// A read is remembered for long enough for a slow query between a miss and its fill. A write that
+/// comes later is unlikely to be built on it.
+const MEMORY_SECONDS: u16 = 60;

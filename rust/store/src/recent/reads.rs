@@ -3,19 +3,24 @@
 //! Every read appends to a ring, and only writes search. Misses, single hits and the hits of
 //! multi-gets have a ring each, so that a flood of one kind does not push out the others.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use wide::u16x8;
+
+use super::MEMORY_SECONDS;
 use super::stamp::{Span, Stamp, fingerprint};
+use crate::memory::Lines;
 use crate::time::Now;
 
-/// A write this long after a read is unlikely to be built on it.
-const MEMORY_SECONDS: u16 = 60;
 /// The places that a ring can always have.
 const FIRST_LEN: usize = 8;
 /// What all rings of the process may take beyond that.
 const SHARED_BYTES: usize = 8 << 20;
 /// Longer rings may use only half of it, so that a few connections cannot leave the rest nothing.
 const MODEST_LEN: usize = 128;
+/// A search compares so many tags without a branch. A ring has at most 32 such groups.
+const GROUP: usize = 64;
 const PLACE_BYTES: usize = size_of::<u16>() + size_of::<Entry>();
 
 static SHARED_BYTES_TAKEN: AtomicUsize = AtomicUsize::new(0);
@@ -58,18 +63,27 @@ pub struct Reads {
     rings: [Ring; Found::ALL.len()],
     /// When the latest read was made.
     latest_seconds: u32,
+    next_second_ms: u64,
 }
 
 impl Reads {
     #[inline(always)]
     pub fn note(&mut self, hash: u64, found: Found, stamp: Stamp, now: Now) {
-        // The rings keep only the low bits of a time, which must not come round again.
-        if self.are_all_old(now) {
-            self.clear();
+        if now.ms >= self.next_second_ms {
+            self.begin_second(now);
         }
-        self.latest_seconds = now.seconds();
-        let entry = Entry { key: fingerprint(hash), stamp, seconds: now.seconds() as u16 };
+        let entry = Entry { key: fingerprint(hash), stamp, seconds: self.latest_seconds as u16 };
         self.rings[found as usize].push(entry, found.limit());
+    }
+
+    /// Starts loading where so many reads go and, `for_a_write`, all that a search reads.
+    #[inline]
+    pub fn prefetch(&self, reads: usize, for_a_write: bool) {
+        for Ring { tags, entries, next } in &self.rings {
+            let places = *next..tags.len().min(next + reads);
+            Lines::of(&entries[places.clone()]).prefetch();
+            Lines::of(if for_a_write { tags } else { &tags[places] }).prefetch();
+        }
     }
 
     /// `latest` is the latest stamp of the key's shard.
@@ -78,18 +92,23 @@ impl Reads {
         if self.are_all_old(now) {
             return None;
         }
-        let reads = Found::ALL.into_iter().filter_map(|found| {
-            let (entry, later_reads) = self.rings[found as usize].find(fingerprint(hash))?;
-            Some(Read {
-                missed: found == Found::Nothing,
-                span: Span { after: entry.stamp, through: latest },
-                age_seconds: entry.age_seconds(now.seconds() as u16),
-                later_reads,
-            })
-        });
-        // In a tie the miss is the later: a key can leave without an event, but not arrive.
-        (reads.filter(|read| read.age_seconds <= MEMORY_SECONDS))
-            .reduce(|one, other| if one.span.contains(other.span.after) { other } else { one })
+        let mut newest: Option<Read> = None;
+        for found in Found::ALL {
+            let Some((entry, later_reads)) = self.rings[found as usize].find(fingerprint(hash))
+            else {
+                continue;
+            };
+            let age_seconds = entry.age_seconds(now.seconds() as u16);
+            // In a tie the miss is the later: a key can leave without an event, but not arrive.
+            if age_seconds <= MEMORY_SECONDS
+                && newest.is_none_or(|other| other.span.contains(entry.stamp))
+            {
+                let span = Span { after: entry.stamp, through: latest };
+                newest =
+                    Some(Read { missed: found == Found::Nothing, span, age_seconds, later_reads });
+            }
+        }
+        newest
     }
 
     #[inline]
@@ -103,8 +122,13 @@ impl Reads {
     }
 
     #[cold]
-    fn clear(&mut self) {
-        self.rings = Default::default();
+    fn begin_second(&mut self, now: Now) {
+        // The rings keep only the low bits of a time, which must not come round again.
+        if self.are_all_old(now) {
+            self.rings = Default::default();
+        }
+        self.latest_seconds = now.seconds();
+        self.next_second_ms = (u64::from(now.seconds()) + 1) * 1000;
     }
 }
 
@@ -127,6 +151,7 @@ fn tag(key: u32) -> u16 {
     ((key >> 16) as u16).max(1)
 }
 
+/// Its length is a power of two, and `FIRST_LEN` at least, unless it is unused.
 #[derive(Default)]
 struct Ring {
     /// Apart from the entries, so that a search reads little memory. 0 marks an empty place.
@@ -137,13 +162,13 @@ struct Ring {
 }
 
 impl Ring {
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, entry: Entry, limit: usize) {
         if self.tags.len() < limit && self.tags.get(self.next) != Some(&0) {
             self.grow(entry, limit);
         }
         (self.tags[self.next], self.entries[self.next]) = (tag(entry.key), entry);
-        self.next = if self.next + 1 == self.tags.len() { 0 } else { self.next + 1 };
+        self.next = (self.next + 1) & (self.tags.len() - 1);
     }
 
     /// Makes room, if the oldest read still matters and there is memory to spare.
@@ -167,31 +192,54 @@ impl Ring {
     }
 
     /// The key's newest entry, and the number of those that are newer still.
-    #[inline]
+    #[inline(always)]
     fn find(&self, key: u32) -> Option<(Entry, usize)> {
-        if !self.tags.contains(&tag(key)) {
-            return None;
+        let mut newest: Option<(Entry, usize)> = None;
+        for place in self.tagged_groups(key).flat_map(places_in) {
+            let newer = self.next.wrapping_sub(place + 1) & (self.tags.len() - 1);
+            if self.holds(place, key) && newest.is_none_or(|(_, other)| newer < other) {
+                newest = Some((self.entries[place], newer));
+            }
         }
-        let newest_first = (0..self.next).rev().chain((self.next..self.tags.len()).rev());
-        let (newer, place) = newest_first.enumerate().find(|&(_, at)| self.holds(at, key))?;
-        Some((self.entries[place], newer))
+        newest
     }
 
     #[inline]
     fn forget(&mut self, key: u32) {
-        if self.tags.contains(&tag(key)) {
-            for place in 0..self.tags.len() {
-                if self.holds(place, key) {
-                    self.tags[place] = 0;
-                }
+        for place in self.tagged_groups(key).flat_map(places_in) {
+            if self.holds(place, key) {
+                self.tags[place] = 0;
             }
         }
     }
 
+    /// The numbers of the groups of places in which the key's tag stands.
+    #[inline(always)]
+    fn tagged_groups(&self, key: u32) -> impl Iterator<Item = usize> + use<> {
+        let wanted = u16x8::splat(tag(key));
+        let is_tagged = |group: &[u16]| {
+            let matches =
+                group.as_chunks::<8>().0.iter().map(|&it| u16x8::from(it).simd_eq(wanted));
+            matches.fold(u16x8::ZERO, |any, eight| any | eight).any()
+        };
+        let (groups, short) = self.tags.as_chunks::<GROUP>();
+        let bits = groups.iter().rev().fold(0, |bits, it| bits << 1 | u32::from(is_tagged(it)));
+        let mut bits = bits | u32::from(is_tagged(short));
+        std::iter::from_fn(move || {
+            let group = (bits != 0).then(|| bits.trailing_zeros() as usize)?;
+            bits &= bits - 1;
+            Some(group)
+        })
+    }
+
     #[inline]
     fn holds(&self, place: usize, key: u32) -> bool {
-        self.tags[place] == tag(key) && self.entries[place].key == key
+        self.tags.get(place) == Some(&tag(key)) && self.entries[place].key == key
     }
+}
+
+fn places_in(group: usize) -> Range<usize> {
+    group * GROUP..(group + 1) * GROUP
 }
 
 impl Drop for Ring {
@@ -210,4 +258,34 @@ fn shared_bytes(len: usize) -> usize {
 fn lengthened<T: Copy + Default>(places: &[T], oldest: usize, len: usize) -> Box<[T]> {
     let kept = places[oldest..].iter().chain(&places[..oldest]).copied();
     kept.chain(std::iter::repeat(T::default())).take(len).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use memglass_journal::Journal;
+
+    use super::*;
+
+    #[test]
+    fn a_ring_finds_the_newest_of_its_last_entries_at_every_length() {
+        let (mut random, limit) = (fastrand::Rng::with_seed(1), Found::Nothing.limit());
+        // Few tags, so that most matches of a tag are another key's.
+        let keys: Vec<u32> = (0..1500).map(|n| random.u32(..40) << 16 | (n + 1)).collect();
+        let (mut ring, mut newest_first) = (Ring::default(), std::collections::VecDeque::new());
+        for step in 0..5000 {
+            let (pushed, asked) = (keys[random.usize(..1500)], keys[random.usize(..1500)]);
+            let stamp = Stamp::of(step * Journal::MAX_SHARDS as u64);
+            ring.push(Entry { key: pushed, stamp, seconds: 0 }, limit);
+            newest_first.push_front(pushed);
+            newest_first.truncate(limit);
+            for key in [pushed, asked] {
+                let expected = newest_first.iter().position(|&it| it == key);
+                assert_eq!(ring.find(key).map(|(_, newer)| newer), expected);
+            }
+            if step > 2000 && step % 10 == 0 {
+                ring.forget(asked);
+                newest_first.iter_mut().filter(|it| **it == asked).for_each(|it| *it = 0);
+            }
+        }
+    }
 }

@@ -197,9 +197,7 @@ impl Miniature {
             let Some(slot) = next else { break };
             (self.hand, self.work) = (slot, self.work + 1);
             let profile = self.profile(slot, keys.get(slot));
-            if self.entries[slot].deadline <= now
-                || self.policy.rank(&profile) <= self.policy.threshold()
-            {
+            if self.entries[slot].deadline <= now || self.policy.is_under_threshold(&profile) {
                 self.policy.note_eviction(profile.bytes);
                 return self.remove(slot, keys.get(slot));
             }

@@ -8,6 +8,7 @@ use memglass_journal::{Facts, Op, Outcome, Record};
 use memglass_sync::Mutex;
 
 use super::event::{Eighths, Event, Kind, Outline, Rate};
+use crate::SIGHTED;
 use crate::key::Key;
 use crate::table::{Item, Mark};
 use crate::time::Now;
@@ -94,22 +95,24 @@ pub struct Tap {
     inbox: Arc<Inbox>,
     /// Since the simulation last took them.
     pub reads: Reads,
+    /// Whether hits are passed on. They tell nothing while every size has room for all items.
+    pub wants_hits: bool,
 }
 
 impl Tap {
     pub fn new(inbox: Arc<Inbox>) -> Self {
-        Self { inbox, reads: Reads::default() }
+        Self { inbox, reads: Reads::default(), wants_hits: true }
     }
 
     #[inline]
     pub fn samples(&self, hash: u64) -> bool {
-        self.inbox.rate().includes(hash)
+        SIGHTED && self.inbox.rate().includes(hash)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn hit(&mut self, hash: u64, item: Item, now: Now) {
         self.reads.hits += 1;
-        if self.samples(hash) {
+        if self.wants_hits && self.samples(hash) {
             self.inbox.push(hash, Kind::Hit, outline_of_item(item), now);
         }
     }
@@ -178,6 +181,7 @@ fn would_remove(record: &Record) -> bool {
         )
 }
 
+#[inline(always)]
 fn outline_of_item(item: Item) -> Outline {
     let ttl_ms = item.deadline().ms().map(|end| end.saturating_sub(item.header.written_ms()));
     let ttl = ttl_ms.map_or(Eighths::FOREVER, Eighths::of_ms);

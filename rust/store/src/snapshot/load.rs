@@ -22,6 +22,8 @@ use memglass_journal::{MAX_KEY_LEN, WriterId, Writers};
 const CLOCK_TOLERANCE_MS: u64 = 2000;
 /// More threads than this would wait for the one that reads the file.
 const MAX_THREADS: usize = 4;
+/// Shards fill their batches at about the same time.
+const QUEUED_BATCHES: usize = 32;
 
 /// What became of a snapshot's items.
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -84,7 +86,7 @@ impl Loader<'_> {
         let loaded = thread::scope(|scope| {
             let (mut queues, mut restorers) = (Vec::new(), Vec::new());
             for _ in 0..threads {
-                let (queue, batches) = mpsc::sync_channel(2);
+                let (queue, batches) = mpsc::sync_channel(QUEUED_BATCHES);
                 let work = move || restore(batches.into_iter(), shards, now, squeezer);
                 restorers
                     .push(thread::Builder::new().name("loader".into()).spawn_scoped(scope, work)?);
@@ -112,8 +114,11 @@ impl Loader<'_> {
         down_ms: Option<u64>,
         queues: Vec<mpsc::SyncSender<Batch>>,
     ) -> Result<u64, SnapshotError> {
-        let mut batches: Vec<_> = queues.iter().map(|_| Batch::default()).collect();
-        let send = |number: usize, batch| queues[number].send(batch).expect("a loader panicked");
+        // A batch is for one shard, whose tables then stay in the processor's cache.
+        let mut batches: Vec<_> = (0..self.shards.len()).map(|_| Batch::default()).collect();
+        let send = |shard: usize, batch| {
+            queues[shard % queues.len()].send(batch).expect("a loader panicked")
+        };
         let mut key = [0; u8::MAX as usize];
         let mut count: u64 = 0;
         loop {
@@ -138,11 +143,12 @@ impl Loader<'_> {
                 .ok_or(SnapshotError::Damaged("an item names an unknown writer"))?;
             header.writer = *id.get_or_insert_with(|| self.writers.id(name));
             let key = self.hasher.key(&key[..key_len]);
-            let number = self.shards.number_of(&key) % queues.len();
+            let number = self.shards.number_of(&key);
             let batch = &mut batches[number];
             batch.items.push(Saved { header, flags, hash: key.hash, key_len, value_len });
             batch.bytes.extend_from_slice(key.bytes);
             copy_exactly(input, value_len, &mut batch.bytes)?;
+            batch.prefetch_room();
             if batch.is_full() {
                 let empty = Batch {
                     items: Vec::with_capacity(batch.items.len()),

@@ -3,13 +3,13 @@
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use crate::key::Key;
-use crate::memory::{Lines, PAGE_BYTES, Value};
+use crate::memory::{Lines, PAGE_BYTES, Value, prefetch};
 use crate::prefetch::PREFETCH_BATCH;
 use crate::shards::Shards;
 use crate::table::{Header, Layout};
 use crate::time::Now;
 
-pub const BATCH_BYTES: usize = 128 << 10;
+pub const BATCH_BYTES: usize = 32 << 10;
 /// Once this part of memory's worth has found no room, the file is more than a tight fit.
 const TOLERATED_LOSS: usize = 128;
 
@@ -30,6 +30,13 @@ pub struct Batch {
 }
 
 impl Batch {
+    /// Starts loading where the next items go. Another core has most likely used that memory last.
+    pub fn prefetch_room(&self) {
+        for end in [self.items.as_ptr_range().end.cast(), self.bytes.as_ptr_range().end] {
+            Lines { start: end, count: 3 }.after_first().prefetch();
+        }
+    }
+
     pub fn is_full(&self) -> bool {
         self.bytes.len() + self.items.len() * size_of::<Saved>() >= BATCH_BYTES
     }
@@ -77,18 +84,13 @@ pub fn restore(
     for batch in batches {
         let mut bytes = &batch.bytes[..];
         for group in batch.items.chunks(PREFETCH_BATCH) {
-            prefetch(group, shards);
+            let bucket = |saved: &Saved| shards.bucket_address(&Key::hashed(&[], saved.hash));
+            group.iter().map(bucket).for_each(prefetch);
             for saved in group {
                 let own;
                 (own, bytes) = bytes.split_at(saved.key_len + saved.value_len);
                 let (key, value) = own.split_at(saved.key_len);
-                if insert(
-                    saved,
-                    Key { bytes: key, hash: saved.hash, will_change: true },
-                    value,
-                    shards,
-                    now,
-                ) {
+                if insert(saved, Key::hashed(key, saved.hash), value, shards, now) {
                     restored += 1;
                 } else {
                     lost_bytes += Header::BYTES + own.len();
@@ -103,15 +105,6 @@ pub fn restore(
         }
     }
     restored
-}
-
-fn prefetch(group: &[Saved], shards: &Shards) {
-    let mut lines = [Lines::NONE; PREFETCH_BATCH];
-    for (line, saved) in lines.iter_mut().zip(group) {
-        let key = Key { bytes: &[], hash: saved.hash, will_change: true };
-        *line = shards.lock(shards.number_of(&key)).table.index_line(key.hash);
-    }
-    lines.into_iter().for_each(Lines::prefetch);
 }
 
 fn insert(saved: &Saved, key: Key, value: &[u8], shards: &Shards, now: Now) -> bool {

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use memglass_families::FamilyId;
 
+use super::handle::Handle;
 use super::header::Mark;
 use super::item::Item;
 use crate::eviction::Policy;
@@ -34,12 +35,19 @@ impl Backlog {
     }
 
     /// Whether an item should be compressed once it is cold.
-    #[inline]
+    #[inline(always)]
     pub fn wants(&self, item: Item) -> bool {
         (self.wanted[item.header.family().index()] || self.insists)
             && !item.header.is(Mark::Compressed)
             && !item.header.is(Mark::Incompressible)
             && item.is_of_compressible_size()
+    }
+
+    #[inline(always)]
+    pub fn offer(&mut self, item: Item, head: Handle) {
+        if self.wants(item) {
+            self.add(head.page());
+        }
     }
 
     pub fn is_empty(&self) -> bool {

@@ -30,6 +30,6 @@ impl Candidate {
     }
 
     pub fn key(&self) -> Key<'_> {
-        Key { bytes: &self.key, hash: self.hash, will_change: false }
+        Key::hashed(&self.key, self.hash)
     }
 }

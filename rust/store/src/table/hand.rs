@@ -3,6 +3,8 @@
 //! A random sample of the heap sets the policy's threshold. Then a hand goes round the pages, and
 //! takes the items that rank at or under it.
 
+use std::collections::VecDeque;
+
 use fastrand::Rng;
 
 use super::class::{CLASS_COUNT, Class};
@@ -10,7 +12,7 @@ use super::handle::Handle;
 use super::heap::Heap;
 use super::item::Item;
 use crate::eviction::{Policy, Sampled};
-use crate::memory::PAGE_BYTES;
+use crate::memory::{PAGE_BYTES, prefetch};
 
 /// Items in a sample.
 const SAMPLE: usize = 256;
@@ -18,6 +20,8 @@ const SAMPLE: usize = 256;
 const ENOUGH_TO_PASS: u8 = 32;
 /// The most pages that it passes over in one step.
 const PAGES_PER_STEP: usize = 64;
+/// It takes a step while it has no more candidates than this.
+const LOOKAHEAD: usize = 1;
 
 /// The steps that it takes after a sample even if that has found enough large victims, so that
 /// small items beside them get their turn too.
@@ -26,7 +30,7 @@ const STEPS_PER_SAMPLE: usize = 4;
 const _: () = assert!(CLASS_COUNT <= u64::BITS as usize);
 
 pub struct Hand {
-    page: usize,
+    next_page: usize,
     /// Neighbouring pages often hold items of one age, so the hand goes round in long strides.
     stride: usize,
     /// Once this runs out, the hand has been all the way round under one threshold.
@@ -34,18 +38,18 @@ pub struct Hand {
     /// A bit for each class that it passes over.
     passed_classes: u64,
     /// They may have been used, moved or removed since, so each is checked when its turn comes.
-    candidates: Vec<Handle>,
+    candidates: VecDeque<Handle>,
     random: Rng,
 }
 
 impl Hand {
     pub fn new(seed: u64) -> Self {
         Self {
-            page: 0,
+            next_page: 0,
             stride: 1,
             pages_left: 0,
             passed_classes: 0,
-            candidates: Vec::new(),
+            candidates: VecDeque::new(),
             random: Rng::with_seed(seed),
         }
     }
@@ -73,13 +77,15 @@ impl Hand {
         self.passed_classes = Class::all().filter(passed).map(|class| 1 << class.index()).sum();
         self.candidates.clear();
         // The hand could go far between the few heads of large items.
-        let large = victims.iter().filter(|sampled| sampled.profile.bytes >= PAGE_BYTES);
+        let large = victims.iter().rev().filter(|sampled| sampled.profile.bytes >= PAGE_BYTES);
         self.candidates.extend(large.map(|sampled| sampled.item));
         let pages = heap.slabs.page_numbers();
         self.pages_left = pages;
         self.stride = (pages * 5 / 8..).find(|&stride| gcd(stride, pages) == 1).unwrap_or(1);
-        if !self.candidates.is_empty() {
+        let large = self.candidates.len();
+        if large > 0 {
             (0..STEPS_PER_SAMPLE).for_each(|_| self.step(heap, policy, &is_dead));
+            self.candidates.rotate_left(large);
         }
     }
 
@@ -91,45 +97,53 @@ impl Hand {
         policy: &mut Policy,
         is_dead: impl Fn(Item) -> bool,
     ) -> Option<Handle> {
-        if self.candidates.is_empty() {
-            if self.pages_left == 0 {
-                policy.discard_threshold();
-            }
+        if self.candidates.is_empty() && self.pages_left == 0 {
+            policy.discard_threshold();
+        }
+        // Ahead of need, so that what the next evictions touch can be loaded meanwhile.
+        if self.candidates.len() <= LOOKAHEAD {
             self.step(heap, policy, &is_dead);
         }
         let still_may_go =
             |&head: &Handle| heap.slabs.is_head(head) && may_go(heap.item(head), policy, &is_dead);
-        std::iter::from_fn(|| self.candidates.pop()).find(still_may_go)
+        std::iter::from_fn(|| self.candidates.pop_front()).find(still_may_go)
     }
 
     /// The item that will most likely go next.
     pub fn next_candidate(&self, heap: &Heap) -> Option<Handle> {
-        self.candidates.last().copied().filter(|&head| heap.slabs.is_head(head))
+        self.candidates.front().copied().filter(|&head| heap.slabs.is_head(head))
     }
 
     /// Takes the candidates from the next page that is worth reading, if there is one near.
+    #[inline(never)]
     fn step(&mut self, heap: &Heap, policy: &Policy, is_dead: &impl Fn(Item) -> bool) {
-        let slabs = &heap.slabs;
         for _ in 0..PAGES_PER_STEP.min(self.pages_left) {
-            self.page = (self.page + self.stride) % slabs.page_numbers();
+            let page = self.next_page;
+            self.next_page = (page + self.stride) % heap.slabs.page_numbers();
             self.pages_left -= 1;
-            if slabs
-                .class_on(self.page)
-                .is_some_and(|class| self.passed_classes >> class.index() & 1 == 0)
-            {
-                slabs.prefetch_headers(self.page);
-                let heads = slabs.heads_on(self.page);
-                return self
-                    .candidates
-                    .extend(heads.filter(|&head| may_go(heap.item(head), policy, is_dead)));
+            if self.is_worth_reading(heap, self.next_page) {
+                heap.slabs.prefetch_headers(self.next_page);
+            }
+            if self.is_worth_reading(heap, page) {
+                for (head, item) in heap.items_on(page) {
+                    if may_go(item, policy, is_dead) {
+                        prefetch(item.key().as_ptr_range().end);
+                        self.candidates.push_back(head);
+                    }
+                }
+                return;
             }
         }
+    }
+
+    fn is_worth_reading(&self, heap: &Heap, page: usize) -> bool {
+        heap.slabs.class_on(page).is_some_and(|class| self.passed_classes >> class.index() & 1 == 0)
     }
 }
 
 #[inline(always)]
 fn may_go(item: Item, policy: &Policy, is_dead: &impl Fn(Item) -> bool) -> bool {
-    policy.rank(&item.profile()) <= policy.threshold() || is_dead(item)
+    policy.is_under_threshold(&item.profile()) || is_dead(item)
 }
 
 fn gcd(a: usize, b: usize) -> usize {

@@ -23,9 +23,16 @@ impl Heap {
         Self { slabs: Slabs::new(), attachments: Attachments::default(), large_pages: 0 }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn item(&self, head: Handle) -> Item<'_> {
         Item::at(head, &self.slabs, &self.attachments)
+    }
+
+    /// The items on a page of heads. It is quicker than looking up each.
+    #[inline(always)]
+    pub fn items_on(&self, page: usize) -> impl Iterator<Item = (Handle, Item<'_>)> {
+        let item = |chunk| Item::in_chunk(chunk, &self.slabs, &self.attachments);
+        self.slabs.contents(page).map(move |(head, chunk)| (head, item(chunk)))
     }
 
     /// The pages that large values fill.
@@ -48,13 +55,14 @@ impl Heap {
     }
 
     /// The spare pages that `add` would cut into chunks.
-    #[inline]
+    #[inline(always)]
     pub fn spare_pages_needed(&self, layout: Layout) -> usize {
         usize::from(self.slabs.free_chunks(layout.head) == 0)
             + (layout.bodies.saturating_sub(self.slabs.free_chunks(Class::BODY)))
                 .div_ceil(Class::BODY.chunks_per_page())
     }
 
+    #[inline(always)]
     pub fn add(&mut self, header: Header, key: &[u8], value: Value) -> Handle {
         let head = self.slabs.allocate(Layout::of(key.len(), value.flags, value.len()).head);
         self.write(head, header, key, value);
@@ -108,6 +116,8 @@ impl Heap {
         let (mut next, slot) = (item.first_body(), item.pages_slot());
         self.slabs.free(head);
         while let Some(body) = next {
+            // Most likely the next value will be written over it.
+            self.slabs.lines(body).prefetch();
             next = self.slabs.links(body).after.some();
             self.slabs.free(body);
         }

@@ -4,9 +4,13 @@
 //! never moves more than a page of entries at once. Other bits pick a bucket of one cache line and
 //! give a tag. Neither changes in a split, which is what lets a dump's cursor outlast one.
 
+use std::sync::Arc;
+
+use wide::u8x16;
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
 
 use super::handle::Handle;
+use super::signposts::Signposts;
 use crate::memory::{Lines, PAGE_BYTES, Page};
 
 const SLOTS: usize = 12;
@@ -44,21 +48,24 @@ fn position(hash: u64) -> u64 {
     hash - bulge / 4 - bulge / 16
 }
 
+/// Where a search for this hash will most likely begin. It takes no lock.
+#[inline(always)]
+pub fn bucket_address(signposts: &Signposts, hash: u64) -> *const u8 {
+    signposts.page_at(position(hash)).wrapping_add(home(hash) * size_of::<Bucket>())
+}
+
 fn probe(home: usize) -> impl Iterator<Item = usize> {
     (0..BUCKETS_PER_SEGMENT).map(move |step| (home + step) % BUCKETS_PER_SEGMENT)
 }
 
 impl Bucket {
-    /// Compares all the tags at once, as bytes of one integer.
+    /// Compares all the tags at once.
+    #[inline(always)]
     fn slots_tagged(&self, tag: u8) -> impl Iterator<Item = usize> + use<> {
-        const ONES: u128 = u128::MAX / 255;
-        const LOW_BITS: u128 = ONES * 0x7f;
-        let line: [u8; 16] = self.as_bytes()[..16].try_into().expect("16 bytes");
-        let differences = u128::from_le_bytes(line) ^ u128::from_le_bytes([tag; 16]);
-        let zero_bytes = !(((differences & LOW_BITS) + LOW_BITS) | differences | LOW_BITS);
-        let mut matches = zero_bytes & ((1 << (8 * SLOTS)) - 1);
+        let line = u8x16::from(*self.as_bytes().first_chunk::<16>().expect("16 bytes"));
+        let mut matches = line.simd_eq(u8x16::splat(tag)).to_bitmask() & ((1 << SLOTS) - 1);
         std::iter::from_fn(move || {
-            let slot = (matches != 0).then(|| matches.trailing_zeros() as usize / 8)?;
+            let slot = (matches != 0).then(|| matches.trailing_zeros() as usize)?;
             matches &= matches - 1;
             Some(slot)
         })
@@ -95,14 +102,14 @@ impl Segment {
         self.prefix | u64::MAX >> self.depth
     }
 
-    /// The bucket and slot of the first entry for `hash` that `accept`s.
-    #[inline]
-    fn locate(&self, hash: u64, accept: impl Fn(Handle) -> bool) -> Option<(usize, usize)> {
+    /// The bucket, slot and handle of the first entry for `hash` that `accept`s.
+    #[inline(always)]
+    fn locate(&self, hash: u64, accept: impl Fn(Handle) -> bool) -> Option<(usize, usize, Handle)> {
         for number in probe(home(hash)) {
             let bucket = &self.buckets()[number];
             for slot in bucket.slots_tagged(tag(hash)) {
                 if accept(bucket.handles[slot]) {
-                    return Some((number, slot));
+                    return Some((number, slot, bucket.handles[slot]));
                 }
             }
             if bucket.overflowed == 0 {
@@ -135,11 +142,15 @@ pub struct Index {
     directory: Vec<u32>,
     depth: u32,
     segments: Vec<Segment>,
+    pub signposts: Arc<Signposts>,
 }
 
 impl Index {
     pub fn new(page: Page) -> Self {
-        Self { directory: vec![0; 2], depth: 1, segments: vec![Segment::new(page, 0, 0)] }
+        let (segments, signposts) = (vec![Segment::new(page, 0, 0)], Arc::new(Signposts::new()));
+        let mut index = Self { directory: vec![0; 2], depth: 1, segments, signposts };
+        index.point_directory_at(0);
+        index
     }
 
     #[cfg(test)]
@@ -151,19 +162,18 @@ impl Index {
         self.segments.len()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, hash: u64, accept: impl Fn(Handle) -> bool) -> Option<Handle> {
-        let segment = self.segment(hash);
-        let (bucket, slot) = segment.locate(hash, accept)?;
-        Some(segment.buckets()[bucket].handles[slot])
+        self.segment(hash).locate(hash, accept).map(|(.., handle)| handle)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn line(&self, hash: u64) -> Lines {
         Lines::at(&self.segment(hash).buckets()[home(hash)])
     }
 
     /// Whether `split` must come before an `insert` of this hash.
+    #[inline(always)]
     pub fn is_full_at(&self, hash: u64) -> bool {
         self.segment(hash).len as usize >= MAX_ENTRIES
     }
@@ -175,13 +185,15 @@ impl Index {
     /// For an item that has moved.
     pub fn replace(&mut self, hash: u64, old: Handle, new: Handle) {
         let segment = self.segment_mut(hash);
-        let (bucket, slot) = segment.locate(hash, |handle| handle == old).expect("an indexed item");
+        let (bucket, slot, _) =
+            segment.locate(hash, |handle| handle == old).expect("an indexed item");
         segment.buckets_mut()[bucket].handles[slot] = new;
     }
 
     pub fn remove(&mut self, hash: u64, old: Handle) {
         let segment = self.segment_mut(hash);
-        let (bucket, slot) = segment.locate(hash, |handle| handle == old).expect("an indexed item");
+        let (bucket, slot, _) =
+            segment.locate(hash, |handle| handle == old).expect("an indexed item");
         segment.buckets_mut()[bucket].tags[slot] = EMPTY;
         segment.len -= 1;
         for passed in probe(home(hash)).take_while(|&number| number != bucket) {
@@ -191,8 +203,9 @@ impl Index {
 
     pub fn split(&mut self, hash: u64, page: Page, rehash: impl Fn(&[Handle]) -> Vec<u64>) {
         if self.segment(hash).depth == self.depth {
-            self.directory = self.directory.iter().flat_map(|&number| [number; 2]).collect();
+            self.directory.resize(2 * self.directory.len(), 0);
             self.depth += 1;
+            (0..self.segments.len()).for_each(|number| self.point_directory_at(number));
         }
         let lower = self.segment_mut(hash);
         let handles = lower.handles();
@@ -258,8 +271,10 @@ impl Index {
 
     fn point_directory_at(&mut self, number: usize) {
         let segment = &self.segments[number];
-        let entries = self.entry(segment.prefix)..=self.entry(segment.last_position());
-        self.directory[entries].fill(number as u32);
+        for entry in self.entry(segment.prefix)..=self.entry(segment.last_position()) {
+            self.directory[entry] = number as u32;
+            self.signposts.set(self.depth, entry, segment.page.as_ptr());
+        }
     }
 
     fn entry(&self, position: u64) -> usize {
@@ -270,10 +285,12 @@ impl Index {
         self.directory[self.entry(position)] as usize
     }
 
+    #[inline(always)]
     fn segment(&self, hash: u64) -> &Segment {
         &self.segments[self.number(position(hash))]
     }
 
+    #[inline(always)]
     fn segment_mut(&mut self, hash: u64) -> &mut Segment {
         let number = self.number(position(hash));
         &mut self.segments[number]

@@ -21,15 +21,15 @@ pub struct Holding {
 }
 
 impl Holding {
-    #[inline]
-    fn count(&mut self, item: Item, change: i64) {
+    #[inline(always)]
+    fn count(&mut self, bytes: usize, saved_bytes: Option<usize>, change: i64) {
         let add =
             |total: &mut u64, each: usize| *total = total.wrapping_add_signed(change * each as i64);
         add(&mut self.items, 1);
-        add(&mut self.bytes, item.stored_bytes());
-        if item.is_compressed() {
+        add(&mut self.bytes, bytes);
+        if let Some(saved_bytes) = saved_bytes {
             add(&mut self.compressed_items, 1);
-            add(&mut self.saved_bytes, item.total_bytes().saturating_sub(item.stored_bytes()));
+            add(&mut self.saved_bytes, saved_bytes);
         }
     }
 }
@@ -52,21 +52,27 @@ impl Inventory {
     }
 
     /// Counts an item in (`change` 1) or out (-1).
-    #[inline]
+    #[inline(always)]
     pub(super) fn count(&mut self, item: Item, change: i64) {
-        self.by_class[item.class().index()].count(item, change);
-        self.by_family[item.header.family().index()].count(item, change);
+        let (bytes, plain_bytes) = (item.stored_bytes(), item.total_bytes());
+        let saved_bytes = item.is_compressed().then(|| plain_bytes.saturating_sub(bytes));
+        self.by_class[item.class().index()].count(bytes, saved_bytes, change);
+        self.by_family[item.header.family().index()].count(bytes, saved_bytes, change);
         if let Some(sizes) = &mut self.by_size {
-            let size = item.total_bytes().next_multiple_of(SIZE_STEP);
-            let count = sizes.entry(size).or_default();
-            *count = count.wrapping_add_signed(change);
-            if *count == 0 {
-                sizes.remove(&size);
-            }
+            count_size(sizes, plain_bytes.next_multiple_of(SIZE_STEP), change);
         }
     }
 
     pub(super) fn clear(&mut self) {
         *self = Self::new(self.by_size.is_some());
+    }
+}
+
+#[cold]
+fn count_size(sizes: &mut BTreeMap<usize, u64>, size: usize, change: i64) {
+    let count = sizes.entry(size).or_default();
+    *count = count.wrapping_add_signed(change);
+    if *count == 0 {
+        sizes.remove(&size);
     }
 }

@@ -20,21 +20,32 @@ const COMPRESSIBLE_LENGTHS: RangeInclusive<usize> = 64..=1 << 20;
 
 const _: () = assert!(*COMPRESSIBLE_LENGTHS.end() <= Prefix::MAX_PLAIN_LEN);
 
+type Home<'a> = (&'a Slabs, &'a Attachments);
+
 /// A stored item, borrowed from its locked shard. Its public sizes are those of the value that the
 /// client sent, even if it is compressed.
 #[derive(Clone, Copy)]
 pub struct Item<'a> {
     /// Where the rest of a chained or compressed value is. A copy of an item has no rest.
-    home: Option<(&'a Slabs, &'a Attachments)>,
+    home: Option<Home<'a>>,
     pub(crate) header: &'a Header,
-    /// From the key to the end of the page.
+    /// From the key to the end of the chunk, or beyond.
     rest: &'a [u8],
 }
 
 impl<'a> Item<'a> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn at(head: Handle, slabs: &'a Slabs, attachments: &'a Attachments) -> Self {
-        let (header, rest) = Header::ref_from_prefix(slabs.bytes(head)).expect("a whole chunk");
+        Self::in_chunk(slabs.bytes(head), slabs, attachments)
+    }
+
+    #[inline(always)]
+    pub(super) fn in_chunk(
+        chunk: &'a [u8],
+        slabs: &'a Slabs,
+        attachments: &'a Attachments,
+    ) -> Self {
+        let (header, rest) = Header::ref_from_prefix(chunk).expect("a whole chunk");
         Self { home: Some((slabs, attachments)), header, rest }
     }
 
@@ -53,7 +64,7 @@ impl<'a> Item<'a> {
     }
 
     /// The key.
-    #[inline]
+    #[inline(always)]
     pub fn key(self) -> &'a [u8] {
         &self.rest[..self.header.key_len.into()]
     }
@@ -65,18 +76,20 @@ impl<'a> Item<'a> {
     }
 
     /// The client's flags.
-    #[inline]
+    #[inline(always)]
     pub fn flags(self) -> u32 {
         let bytes = &self.rest[self.header.key_len.into()..self.header.prefix_len()];
         bytes.try_into().map_or(0, u32::from_ne_bytes)
     }
 
     /// When it expires.
+    #[inline(always)]
     pub fn deadline(self) -> Deadline {
         self.header.deadline()
     }
 
     /// The time since it was last read or written.
+    #[inline(always)]
     pub fn idle_seconds(self, now: Now) -> u32 {
         now.seconds().saturating_sub(self.header.accessed_seconds())
     }
@@ -102,18 +115,19 @@ impl<'a> Item<'a> {
     }
 
     /// The size of its header, key and value.
+    #[inline(always)]
     pub fn total_bytes(self) -> usize {
         Header::BYTES + usize::from(self.header.key_len) + self.value_len()
     }
 
     /// The class that statistics count it under.
-    #[inline]
+    #[inline(always)]
     pub fn class(self) -> Class {
         Class::of_item(self.header.key_len.into(), self.value_len())
     }
 
     /// The memory that its header, key and value take.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn stored_bytes(self) -> usize {
         Header::BYTES + usize::from(self.header.key_len) + self.stored_len()
     }
@@ -123,12 +137,13 @@ impl<'a> Item<'a> {
         self.header.is(Mark::Compressed)
     }
 
+    #[inline(always)]
     pub(crate) fn is_of_compressible_size(self) -> bool {
         COMPRESSIBLE_LENGTHS.contains(&self.value_len())
     }
 
     /// The id of its dictionary, or 0.
-    #[inline]
+    #[inline(always)]
     pub(super) fn dictionary_id(self) -> u8 {
         if self.is_compressed() { self.compressed_prefix().dictionary() } else { 0 }
     }
@@ -156,7 +171,7 @@ impl<'a> Item<'a> {
     }
 
     /// The stored value, if it is in one piece.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn inline_value(self) -> Option<&'a [u8]> {
         Some(&self.rest[self.header.prefix_len()..][..self.header.inline_len()?])
     }
@@ -190,19 +205,15 @@ impl<'a> Item<'a> {
         }))
     }
 
-    /// Where a read of a chained value goes from its header: the rest of the head, the first body,
-    /// and the record of its pages.
+    /// Where a read goes: the head and, for a chained value, the first body and the record of
+    /// its pages.
     #[inline]
-    pub(crate) fn chain_lines(self) -> [Lines; 3] {
-        let (None, Some((slabs, attachments))) = (self.header.inline_len(), self.home) else {
-            return [Lines::NONE; 3];
-        };
-        let large = self.pages_slot().map(|slot| attachments.large.get(slot));
-        [
-            Lines::of(&self.rest[..self.header.prefix_len() + self.layout().bytes_in_head]),
-            self.first_body().map_or(Lines::NONE, |body| body_lines(slabs, body)),
-            large.flatten().map_or(Lines::NONE, Lines::at),
-        ]
+    pub(crate) fn lines(self) -> [Lines; 3] {
+        let chain_bytes = if self.header.inline_len().is_some() { 0 } else { size_of::<Chain>() };
+        let head_bytes = self.header.prefix_len() + chain_bytes + self.layout().bytes_in_head;
+        let head = Lines::of(&self.rest[..head_bytes]);
+        let body = self.first_body().zip(self.home).map(|(body, home)| body_lines(home.0, body));
+        [head, body.unwrap_or(Lines::NONE), self.pages().map_or(Lines::NONE, Pages::record_lines)]
     }
 
     pub(crate) fn stored_pieces(self) -> impl Iterator<Item = &'a [u8]> {
@@ -239,34 +250,41 @@ impl<'a> Item<'a> {
         }
     }
 
+    #[inline(always)]
     pub(super) fn first_body(self) -> Option<Handle> {
         self.header.inline_len().is_none().then(|| self.chain().first_body.some())?
     }
 
+    #[inline(always)]
     pub(super) fn pages_slot(self) -> Option<usize> {
         (self.stored_len() >= PAGE_BYTES).then(|| self.chain().pages_slot as usize)
     }
 
-    #[inline]
+    #[inline(always)]
     fn stored_len(self) -> usize {
         self.header.inline_len().unwrap_or_else(|| self.chain().value_len as usize)
     }
 
-    #[inline]
+    #[inline(always)]
     fn compressed_prefix(self) -> Prefix {
-        if let Some(value) = self.inline_value() {
-            return Prefix::read_from_prefix(value).expect("a whole prefix").0;
-        }
-        self.chained_prefix()
+        Self::read_prefix(self.home, self.header, self.rest)
     }
 
-    /// It may begin among the head's odd bytes, and end in a body.
-    fn chained_prefix(self) -> Prefix {
+    /// It takes an item's fields, which pass in registers. Given the item itself, every caller
+    /// would write that to memory, also for the many values that are not compressed.
+    #[inline(never)]
+    fn read_prefix(home: Option<Home<'a>>, header: &'a Header, rest: &'a [u8]) -> Prefix {
+        let item = Self { home, header, rest };
+        if let Some(value) = item.inline_value() {
+            return Prefix::read_from_prefix(value).expect("a whole prefix").0;
+        }
+        // It may begin among the head's odd bytes, and end in a body.
         let mut bytes = [0; size_of::<Prefix>()];
-        bytes.iter_mut().zip(self.stored_pieces().flatten()).for_each(|(to, from)| *to = *from);
+        bytes.iter_mut().zip(item.stored_pieces().flatten()).for_each(|(to, from)| *to = *from);
         zerocopy::transmute!(bytes)
     }
 
+    #[inline(always)]
     fn chain(self) -> Chain {
         Chain::read_from_prefix(&self.rest[self.header.prefix_len()..]).expect("a whole chunk").0
     }

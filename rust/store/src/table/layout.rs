@@ -85,6 +85,7 @@ impl Layout {
     }
 
     /// Memory taken, rounding included.
+    #[inline(always)]
     pub fn footprint(self) -> usize {
         self.head.chunk_bytes()
             + self.bodies * Class::BODY.chunk_bytes()

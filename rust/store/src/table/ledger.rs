@@ -38,7 +38,7 @@ impl Ledger {
         self.hands.get_mut(family.index())?.as_deref_mut()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn enter(&mut self, item: Item, head: Handle) {
         let family = item.header.family();
         let Some(hand) = self.hand(family) else { return };
@@ -49,7 +49,7 @@ impl Ledger {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn leave(&mut self, item: Item) {
         if self.hand(item.header.family()).is_some() {
             self.quotas.add(item.header.family(), -(item.stored_bytes() as i64));

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
-use memglass_sync::thread_number;
+use memglass_sync::Striped;
 
 use super::handle::Handle;
 use super::item::Item;
@@ -12,14 +12,10 @@ use super::item::Item;
 /// Its hits are counted on this many cache lines, so that threads seldom share one.
 const STRIPES: usize = 32;
 
-#[derive(Default)]
-#[repr(align(128))]
-struct Stripe(AtomicU64);
-
 pub struct Replica {
     chunk: Box<[u8]>,
     is_current: AtomicBool,
-    hits: [Stripe; STRIPES],
+    hits: Striped<AtomicU64, STRIPES>,
 }
 
 impl Replica {
@@ -36,15 +32,15 @@ impl Replica {
 
     #[inline]
     pub fn count_hit(&self) {
-        self.hits[thread_number() % STRIPES].0.fetch_add(1, Relaxed);
+        self.hits.own().fetch_add(1, Relaxed);
     }
 
     /// The hits since the last call.
     pub fn take_hits(&self) -> u64 {
         self.hits
             .iter()
-            .filter(|stripe| stripe.0.load(Relaxed) > 0)
-            .map(|stripe| stripe.0.swap(0, Relaxed))
+            .filter(|stripe| stripe.load(Relaxed) > 0)
+            .map(|stripe| stripe.swap(0, Relaxed))
             .sum()
     }
 }

@@ -114,6 +114,7 @@ impl Slabs {
         Links::read_from_prefix(self.bytes(chunk)).expect("a whole chunk").0
     }
 
+    #[inline(always)]
     pub(super) fn links_mut(&mut self, chunk: Handle) -> &mut Links {
         Links::mut_from_prefix(self.bytes_mut(chunk)).expect("a whole chunk").0
     }
@@ -130,12 +131,12 @@ impl Slabs {
             .for_each(|chunk| prefetch(chunk[..].as_ptr().wrapping_add(12)));
     }
 
-    /// A chunk's first few lines. The processor follows on by itself through a long one.
-    #[inline]
+    /// The lines that a chunk lies on.
+    #[inline(always)]
     pub fn lines(&self, chunk: Handle) -> Lines {
         let start = self.bytes(chunk).as_ptr();
         let span = start.addr() % 64 + usize::from(self.pages[chunk.page()].chunk_bytes);
-        Lines { start, count: span.div_ceil(64).min(7) }
+        Lines { start, count: span.div_ceil(64) }
     }
 
     pub fn class_of(&self, chunk: Handle) -> Class {
@@ -166,6 +167,8 @@ impl Slabs {
         self.states[page].used += 1;
         if next_free == Handle::NONE {
             self.classes[class.index()].open.pop();
+        } else {
+            self.prefetch(next_free, 2);
         }
         self.count_free_chunks(class, -1);
         chunk
@@ -201,21 +204,34 @@ impl Slabs {
     /// The chunks in use on a page.
     #[inline]
     pub fn chunks_on(&self, page: usize) -> impl Iterator<Item = Handle> {
-        self.first_chunks(page, self.class_on(page).map_or(0, Class::chunks_per_page))
+        self.contents(page).map(|(chunk, _)| chunk)
     }
 
     #[inline]
     pub fn heads_on(&self, page: usize) -> impl Iterator<Item = Handle> {
-        self.first_chunks(page, self.heads_per_page(page))
+        let holds_heads = self.heads_per_page(page) > 0;
+        self.chunks_on(page).take_while(move |_| holds_heads)
+    }
+
+    /// The chunks in use on a page, with their bytes.
+    #[inline(always)]
+    pub(super) fn contents(&self, page: usize) -> impl Iterator<Item = (Handle, &[u8])> {
+        let (bytes, chunk_bytes) = match self.pages.get(page) {
+            Some(Slot { page: Some(bytes), chunk_bytes, .. }) => (&bytes[..], *chunk_bytes),
+            _ => (&[][..], 1),
+        };
+        let chunks = bytes.chunks_exact(chunk_bytes.into()).enumerate();
+        (chunks.filter(|(_, bytes)| !bytes.starts_with(Handle::FREE.as_bytes())))
+            .map(move |(position, bytes)| (Handle::new(page, position), bytes))
     }
 
     /// Whether an item lies at a handle that was good some time ago.
-    #[inline]
+    #[inline(always)]
     pub fn is_head(&self, chunk: Handle) -> bool {
         chunk.position() < self.heads_per_page(chunk.page()) && self.is_in_use(chunk)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn is_in_use(&self, chunk: Handle) -> bool {
         ({ self.links(chunk).before }) != Handle::FREE
     }
@@ -229,20 +245,14 @@ impl Slabs {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn heads_per_page(&self, page: usize) -> usize {
         self.class_on(page).filter(|class| class.holds_heads()).map_or(0, Class::chunks_per_page)
     }
 
-    #[inline]
-    fn first_chunks(&self, page: usize, count: usize) -> impl Iterator<Item = Handle> {
-        (0..count)
-            .map(move |position| Handle::new(page, position))
-            .filter(|&chunk| self.is_in_use(chunk))
-    }
-
     /// Picks a page whose chunks fit in the holes of other pages, and stops allocating from it.
     /// The caller copies each of them with `copy_out`, and then calls `remove_page`.
+    #[inline]
     pub fn begin_compaction(&mut self) -> Option<usize> {
         let class = self.classes.get(self.compactable.trailing_zeros() as usize)?;
         let candidates = class.open.iter().take(COMPACTION_CANDIDATES).map(|&page| page as usize);
@@ -351,6 +361,7 @@ impl Slabs {
         }
     }
 
+    #[inline(always)]
     fn count_free_chunks(&mut self, class: Class, change: isize) {
         let free = &mut self.classes[class.index()].free_chunks;
         *free = free.wrapping_add_signed(change);

@@ -21,6 +21,7 @@ use super::item::Item;
 use super::layout::Layout;
 use super::ledger::Ledger;
 use super::replica::{Lease, Replica};
+use super::signposts::Signposts;
 use crate::config::Config;
 use crate::eviction::{Policy, Recency};
 use crate::key::{Key, KeyHasher};
@@ -33,14 +34,18 @@ use crate::time::{Deadline, Now};
 pub struct Table {
     /// Items written up to this time are flushed. Kept this way, a flush visits none of them.
     flushed_through_ms: u64,
+    /// Whether pages may have come or gone since the last `settle`.
+    is_unsettled: bool,
+    /// Whether a read is likely enough to go beyond its item's head.
+    has_many_chains: bool,
     index: Index,
-    /// The pages that the pool has been charged for.
-    charged: usize,
     ledger: Ledger,
     heap: Heap,
     /// On the one item that has a replica.
     lease: Option<Lease>,
     policy: Policy,
+    /// The pages that the pool has been charged for.
+    charged: usize,
     hand: Hand,
     hasher: KeyHasher,
     pool: Arc<Pool>,
@@ -60,6 +65,8 @@ impl Table {
         pool.take(1, &mut first_page);
         let mut table = Self {
             flushed_through_ms: 0,
+            is_unsettled: true,
+            has_many_chains: false,
             index: Index::new(first_page.pop()?),
             charged: 0,
             ledger: Ledger::new(policy.quotas().clone()),
@@ -79,9 +86,13 @@ impl Table {
     // Finding and reading
 
     /// The key's item, dead or alive.
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, key: Key) -> Option<Handle> {
-        self.index.find(key.hash, |head| self.item(head).key() == key.bytes)
+        self.index.find(
+            key.hash,
+            #[inline(always)]
+            |head| self.item(head).key() == key.bytes,
+        )
     }
 
     /// An item whose key has this hash.
@@ -89,16 +100,17 @@ impl Table {
         self.index.find(hash, |head| self.hash_of(head) == hash)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn item(&self, head: Handle) -> Item<'_> {
         self.heap.item(head)
     }
 
+    #[inline(always)]
     pub fn hash_of(&self, head: Handle) -> u64 {
         self.hasher.key(self.item(head).key()).hash
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn is_dead(&self, head: Handle, now: Now) -> bool {
         self.heap.slabs.header(head).is_dead(now, self.flushed_through_ms)
     }
@@ -111,14 +123,18 @@ impl Table {
         self.flushed_through_ms
     }
 
+    pub fn signposts(&self) -> Arc<Signposts> {
+        self.index.signposts.clone()
+    }
+
     /// The cache line that a search for this hash begins with.
     #[inline]
     pub fn index_line(&self, hash: u64) -> Lines {
         self.index.line(hash)
     }
 
-    /// The first lines of the item that a search for this hash will most likely find.
-    #[inline]
+    /// The head of the item that a search for this hash will most likely find.
+    #[inline(always)]
     pub fn item_lines(&self, hash: u64) -> Option<Lines> {
         self.index.find(hash, |_| true).map(|head| self.heap.slabs.lines(head))
     }
@@ -129,10 +145,9 @@ impl Table {
         self.index.find(hash, |_| true).map(|head| self.item(head))
     }
 
-    /// Whether a read is likely enough to go beyond its item's head.
     #[inline]
     pub fn has_many_chains(&self) -> bool {
-        self.heap.has_many_chains()
+        self.has_many_chains
     }
 
     /// See `Index::scan`.
@@ -180,9 +195,10 @@ impl Table {
 
     /// Returns the item's whole pages.
     pub fn remove(&mut self, head: Handle, hash: u64) -> Pages {
+        self.is_unsettled = true;
         self.leave(head);
-        self.index.remove(hash, head);
         self.policy.release(&self.heap.item(head).profile());
+        self.index.remove(hash, head);
         let pages = self.heap.free(head);
         let freed = self.index.merge(hash, |heads| rehash(&self.heap, &self.hasher, heads));
         self.heap.slabs.spare.extend(freed);
@@ -199,19 +215,20 @@ impl Table {
         self.heap.slabs.sweep_every_page();
     }
 
-    #[inline]
+    #[inline(always)]
     fn enter(&mut self, head: Handle) {
-        self.inventory.count(self.heap.item(head), 1);
-        self.ledger.enter(self.heap.item(head), head);
-        self.offer_for_compression(head);
+        let item = self.heap.item(head);
+        self.inventory.count(item, 1);
+        self.ledger.enter(item, head);
+        self.backlog.offer(item, head);
     }
 
     /// A flushed item has left with its flush.
-    #[inline]
+    #[inline(always)]
     fn leave(&mut self, head: Handle) {
         self.end_lease(head);
-        if !self.is_flushed(head) {
-            let item = self.heap.item(head);
+        let item = self.heap.item(head);
+        if item.header.written_ms() > self.flushed_through_ms {
             self.inventory.count(item, -1);
             self.ledger.leave(item);
             self.heap.attachments.release_dictionary(item.dictionary_id());
@@ -249,32 +266,28 @@ impl Table {
     }
 
     /// Notes a read. A hot item's header is left clean, so that cores can share its cache line.
-    #[inline]
+    #[inline(always)]
     pub fn note_read(&mut self, head: Handle, now: Now) {
-        let header = self.heap.slabs.header(head);
-        let (is_first, is_later) =
-            (!header.is(Mark::Fetched), header.accessed_seconds() < now.seconds());
-        if is_first || !self.policy.is_current(header.recency()) {
-            self.count_hit(head);
+        let item = self.heap.item(head);
+        let (mut recency, seconds) = (item.header.recency(), item.header.accessed_seconds());
+        if !(item.was_fetched() && self.policy.is_current(recency)) {
+            recency = self.policy.hit(&item.profile());
+        } else if seconds >= now.seconds() {
+            return;
         }
-        if is_first || is_later {
-            let header = self.heap.slabs.header_mut(head);
-            header.set(Mark::Fetched, true);
-            header.set_accessed_seconds(now.seconds());
-        }
+        let header = self.heap.slabs.header_mut(head);
+        header.set_recency(recency);
+        header.set_accessed_seconds(now.seconds().max(seconds));
+        header.set(Mark::Fetched, true);
     }
 
     /// Notes that an item was needed, though not read.
     pub fn note_use(&mut self, head: Handle) {
-        if !self.policy.is_current(self.item(head).header.recency()) {
-            self.count_hit(head);
+        let profile = self.item(head).profile();
+        if !self.policy.is_current(profile.recency) {
+            let recency = self.policy.hit(&profile);
+            self.heap.slabs.header_mut(head).set_recency(recency);
         }
-    }
-
-    #[inline(always)]
-    fn count_hit(&mut self, head: Handle) {
-        let recency = self.policy.hit(&self.heap.item(head).profile());
-        self.heap.slabs.header_mut(head).set_recency(recency);
     }
 
     /// Gives the items of a page the families that `classify` names. False if it is past the last.
@@ -299,15 +312,16 @@ impl Table {
     // Memory
 
     /// Sees to it that `insert` cannot fail. False if the system has no memory.
-    #[inline]
+    #[inline(always)]
     pub fn reserve(&mut self, hash: u64, layout: Layout) -> bool {
+        self.is_unsettled = true;
         let needed = self.spare_pages_needed(hash, layout);
         let spare = &mut self.heap.slabs.spare;
         spare.len() >= needed || self.pool.take(needed, spare)
     }
 
     /// How many more pages than the limit allows it would take to insert such an item.
-    #[inline]
+    #[inline(always)]
     pub fn shortfall(&self, hash: u64, layout: Layout) -> usize {
         let needed = self.spare_pages_needed(hash, layout) + layout.whole_pages;
         if needed == 0 {
@@ -324,10 +338,16 @@ impl Table {
     }
 
     /// Ends an operation: charges the pool for the pages gained, and returns their number.
-    #[inline]
+    #[inline(always)]
     pub fn settle(&mut self) -> isize {
+        if self.is_unsettled { self.settle_pages() } else { 0 }
+    }
+
+    fn settle_pages(&mut self) -> isize {
+        self.is_unsettled = false;
         let growth = self.growth();
         if growth != 0 {
+            self.has_many_chains = self.heap.has_many_chains();
             self.charged = self.page_count();
             self.pool.charge(growth);
         }
@@ -339,8 +359,13 @@ impl Table {
     }
 
     /// Frees a page by moving its chunks into holes. False if no class has enough of them.
+    #[inline]
     pub fn compact(&mut self) -> bool {
-        let Some(page) = self.heap.slabs.begin_compaction() else { return false };
+        self.heap.slabs.begin_compaction().map(|page| self.evacuate(page)).is_some()
+    }
+
+    fn evacuate(&mut self, page: usize) {
+        self.is_unsettled = true;
         for from in self.heap.slabs.chunks_on(page).collect::<Vec<_>>() {
             self.end_lease(from);
             let to = self.heap.move_chunk(from);
@@ -348,15 +373,15 @@ impl Table {
                 self.index.replace(self.hash_of(to), from, to);
                 self.schedule_sweep(to);
                 self.ledger.note_move(self.heap.item(to), to);
-                self.offer_for_compression(to);
+                self.backlog.offer(self.heap.item(to), to);
             }
         }
         self.heap.slabs.remove_page(page);
-        true
     }
 
     /// The dead items of one page that is due for a sweep at `due`, if any page is. The caller
     /// removes them.
+    #[inline]
     pub fn next_dead(&mut self, due: Now, now: Now) -> Option<Vec<Handle>> {
         let page = self.heap.slabs.take_due_page(due)?;
         let mut heads: Vec<_> = self.heads_on(page).collect();
@@ -377,7 +402,7 @@ impl Table {
     }
 
     /// Sets the threshold for eviction anew, if that is due, and says whether it was.
-    #[inline]
+    #[inline(always)]
     pub fn renew_threshold(&mut self, now: Now) -> bool {
         let (due, flushed_ms) = (self.policy.needs_threshold(), self.flushed_through_ms);
         if due {
@@ -461,7 +486,7 @@ impl Table {
         live.map(|(head, _)| self.item(head).idle_seconds(now)).max().unwrap_or(0)
     }
 
-    #[inline]
+    #[inline(always)]
     fn spare_pages_needed(&self, hash: u64, layout: Layout) -> usize {
         self.heap.spare_pages_needed(layout) + usize::from(self.index.is_full_at(hash))
     }
@@ -483,6 +508,9 @@ impl Table {
                 Some(head),
                 "an item is not indexed"
             );
+            let hash = self.hash_of(head);
+            let hint = super::index::bucket_address(&self.index.signposts, hash);
+            assert_eq!(hint, self.index_line(hash).start, "a signpost is out of date");
             assert!(self.is_flushed(head) || item.value_is(item.detach().plain()[..].into()));
             inventory.count(item, (!self.is_flushed(head)).into());
             footprint += item.layout().footprint();

@@ -59,13 +59,14 @@ fn every_kind_of_change_shows_in_the_next_read() {
 fn a_read_after_another_threads_write_sees_it() {
     use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
     let store = &Store::new(Config::default(), START).unwrap();
-    let (key, written) = (store.key(b"hot"), &AtomicU32::new(0));
+    let written = &AtomicU32::new(0);
     let new_client = || Client::new(Origin::new(store.writers.id(b"tester"), None, 0));
     std::thread::scope(|scope| {
         for is_writer in [true, false, false] {
             scope.spawn(move || {
                 let call = &mut Call { client: &mut new_client(), now: START, silent: false };
                 for step in 1..=200_000 {
+                    let key = store.key(b"hot");
                     if is_writer && step % 200 == 0 {
                         store.write(key, &Write { flags: step, ..Write::default() }, call);
                         written.store(step, SeqCst);

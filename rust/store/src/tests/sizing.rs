@@ -158,7 +158,7 @@ fn a_busy_server_samples_less_until_it_calms_down() {
     let mut site = Site::new(8);
     let start = site.cache.now;
     for _ in 0..3000 {
-        site.browse(2000, 100, 10, 0);
+        site.browse(2000, 100, 600, 0);
         site.cache.now = start;
     }
     let busy = site.curve().sample_rate;
@@ -166,9 +166,27 @@ fn a_busy_server_samples_less_until_it_calms_down() {
 
     for _ in 0..30 {
         site.cache.pass(60_000);
-        site.browse(2000, 200, 10, 0);
+        site.browse(2000, 200, 600, 0);
     }
     assert_eq!(site.curve().sample_rate, 1.0);
+}
+
+#[test]
+fn hits_are_simulated_only_once_a_size_could_lack_room() {
+    let mut site = Site::new(8);
+    let start = site.cache.now;
+    for _ in 0..3000 {
+        site.browse(2000, 100, 10, 0);
+        site.cache.now = start;
+    }
+    assert_eq!(site.curve().sample_rate, 1.0);
+
+    // Half of memory, of which a quarter of memory holds half.
+    (0..2000).for_each(|id| site.store(&format!("page:{id}"), 1900, 0));
+    site.browse(2000, 10_000, 1900, 0);
+    site.reset();
+    site.browse(2000, 10_000, 1900, 0);
+    assert!(matches!(site.ratios()[..], [0.45..0.65, _, 0.0, ..]), "{:?}", site.ratios());
 }
 
 #[test]

@@ -96,11 +96,4 @@ impl Table {
     pub fn review_every_page(&mut self) {
         (0..self.page_numbers()).for_each(|page| self.backlog.add(page));
     }
-
-    #[inline]
-    pub(super) fn offer_for_compression(&mut self, head: Handle) {
-        if self.backlog.wants(self.heap.item(head)) {
-            self.backlog.add(head.page());
-        }
-    }
 }

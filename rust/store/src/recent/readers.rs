@@ -3,6 +3,7 @@
 //! It tells a blind overwrite from a look-aside fill. Only reads that could come before one are
 //! noted: misses, and hits on what another writer has just stored.
 
+use super::MEMORY_SECONDS;
 use crate::memory::Lines;
 use crate::time::Now;
 use memglass_journal::WriterId;
@@ -12,8 +13,6 @@ const SLOTS: usize = 2048;
 const NEAR: usize = 16;
 /// Writers are told apart this far in `Readers::last_read`.
 const WRITER_GROUPS: usize = 64;
-/// Long enough for a slow query between a miss and its fill.
-const MEMORY_SECONDS: u32 = 60;
 const SECONDS_BITS: u32 = 13;
 /// So many reads are no longer counted, and excuse every write until they are forgotten.
 const MANY: u16 = 7;
@@ -42,7 +41,7 @@ impl Slot {
         // The extra second allows for a worker whose clock is just behind.
         let age =
             (now.seconds() + 1).wrapping_sub(self.reads_and_seconds.into()) % (1 << SECONDS_BITS);
-        self.fingerprint != 0 && age <= MEMORY_SECONDS
+        self.fingerprint != 0 && age <= MEMORY_SECONDS.into()
     }
 }
 
@@ -58,10 +57,12 @@ impl Readers {
         Box::new(Self { slots: [Slot::default(); SLOTS], last_read: [0; WRITER_GROUPS] })
     }
 
+    #[inline(always)]
     pub fn line(&self, hash: u64) -> Lines {
         Lines::at(&self.slots[locate(hash, WriterId::NOBODY).0])
     }
 
+    #[inline(always)]
     pub fn note(&mut self, hash: u64, writer: WriterId, now: Now) {
         let (number, fingerprint) = locate(hash, writer);
         let slot = &mut self.slots[number];
@@ -75,10 +76,11 @@ impl Readers {
         self.last_read[writer.index() % WRITER_GROUPS] = now.seconds();
     }
 
+    #[inline(always)]
     pub fn recall(&self, hash: u64, writer: WriterId, now: Now) -> Recall {
         let (number, fingerprint) = locate(hash, writer);
-        let reads_at_all =
-            now.seconds() <= self.last_read[writer.index() % WRITER_GROUPS] + MEMORY_SECONDS;
+        let reads_at_all = now.seconds()
+            <= self.last_read[writer.index() % WRITER_GROUPS] + u32::from(MEMORY_SECONDS);
         match self.slots[number] {
             slot if !(reads_at_all && slot.is_recent(now)) => Recall::NotRead,
             slot if slot.fingerprint != fingerprint => Recall::Unsure,
@@ -88,6 +90,7 @@ impl Readers {
     }
 
     /// Each read excuses one write. The slot stays taken, since it may have displaced another.
+    #[inline(always)]
     pub fn note_write(&mut self, hash: u64, writer: WriterId) {
         let (number, fingerprint) = locate(hash, writer);
         let slot = &mut self.slots[number];
