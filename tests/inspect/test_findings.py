@@ -7,6 +7,8 @@ from pymemcache.client.base import Client
 from pymemcache.exceptions import MemcacheClientError
 from pymemcache.serde import pickle_serde
 
+from support import binary
+
 DAY = 86400
 
 
@@ -134,6 +136,13 @@ def test_a_key_made_of_what_a_user_typed(wire, ask, run, request_line, key, faul
     assert wire.ask(request_line.format(key)).startswith("CLIENT_ERROR")
     assert [group["finding"] for group in ask("doctor")] == ["bad_key"]
     assert fault in " ".join(run("doctor").split("Fix:")[0].split())
+
+
+def test_a_binary_key_of_over_250_bytes(wire, ask, run):
+    wire.send(binary.store(binary.Op.SET, b"search:" + b"x" * 250, b"results"))
+    assert binary.read(wire).status == binary.Status.INVALID
+    assert [group["finding"] for group in ask("doctor")] == ["bad_key"]
+    assert "250 bytes" in " ".join(run("doctor").split("Fix:")[0].split())
 
 
 @pytest.mark.parametrize("request_line", ["set k 0 soon 1\r\nx", "incr k one", "ms k 1 Tx\r\nx"])

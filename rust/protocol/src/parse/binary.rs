@@ -117,8 +117,18 @@ pub fn parse(input: &[u8], sizes: Sizes, awaiting_login: bool) -> Parsed<'_> {
         return fatal(UNAUTHENTICATED);
     }
     // No item is that large, so the stream has surely lost its place.
-    if key_len > MAX_KEY_LEN || body_len > (1 << 30) + 4096 {
+    if body_len > (1 << 30) + 4096 {
         return fatal(BAD_FORMAT);
+    }
+    if key_len > MAX_KEY_LEN {
+        let Some(op) = kind.and_then(Kind::op).filter(|&op| op != Op::FlushAll) else {
+            return fatal(BAD_FORMAT);
+        };
+        // The finding shows the start of the key.
+        let len = HEADER_BYTES + extras_len + MAX_KEY_LEN;
+        let key = input.get(len - MAX_KEY_LEN..len).ok_or(Need::Bytes(len))?;
+        let refusal = Refusal::malformed(op, BAD_FORMAT).for_key_if(true).then(Recovery::Close);
+        return Ok(Frame { key, len, ..blank }.refused(refusal));
     }
     let Some(kind) = kind else {
         let refusal = Refusal::from(UNKNOWN_COMMAND).then(Recovery::SkipBody(body_len as u32));
