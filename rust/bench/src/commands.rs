@@ -1,13 +1,15 @@
-//! `commands`: what each of memglass's own commands costs on a large, full cache.
+//! `commands`: what each of memglass's own commands and dashboard pages costs on a large, full cache.
 
 use std::num::NonZeroUsize;
 use std::process::Stdio;
-use std::time::Instant;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 
 use crate::bystander::Bystander;
 use crate::client::{Item, KEY_BYTES, Value};
+use crate::dashboard::Dashboard;
 use crate::machine;
 use crate::server::Server;
 use crate::spread::{median, range};
@@ -28,6 +30,9 @@ const COMMANDS: [&str; 9] = [
     "clients",
     "delete --pattern cart:*7 --dry-run",
 ];
+const PAGES: [&str; 2] = ["/", "/key?key=login:00000000000000"];
+/// The dashboard asks its servers in the background, every 2 seconds.
+const POLLING: Duration = Duration::from_millis(2500);
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -50,13 +55,26 @@ pub fn run(options: &Options) -> Result<()> {
     let outcome = server.measure(|server| {
         fill(server, options.memory)?;
         let mut bystander = Bystander::connect(server)?;
-        for words in &options.commands {
-            eprintln!("{words}");
-            let time = |_| time(&options.memglass, words, server, &mut bystander);
+        let mut add_row = |name: &str, run: &(dyn Fn() -> Result<()> + Sync)| -> Result<()> {
+            eprintln!("{name}");
+            let time = |_| time(run, &mut bystander);
             let seconds: Vec<_> = (0..options.rounds.get()).map(time).collect::<Result<_>>()?;
-            let show = |seconds| format!("{seconds:.2}");
+            let show = |seconds| format!("{seconds:.3}");
             let ([.., worst, over], range) = (bystander.report(), range(&seconds, show));
-            table.push([words.clone(), show(median(seconds)), range, worst, over]);
+            table.push([name.into(), show(median(seconds)), range, worst, over]);
+            Ok(())
+        };
+        let address = server.address();
+        for words in &options.commands {
+            add_row(words, &|| run_command(&options.memglass, words, &address))?;
+        }
+        let dashboard = Dashboard::start(&options.memglass, server)?;
+        add_row("dashboard, polling", &|| {
+            thread::sleep(POLLING);
+            Ok(())
+        })?;
+        for path in PAGES {
+            add_row(&format!("dashboard, {path}"), &|| dashboard.get(path))?;
         }
         eprintln!(
             "the server's peak was {} MiB",
@@ -79,19 +97,20 @@ fn fill(server: &Server, memory_mib: u32) -> Result<()> {
     })
 }
 
-/// The seconds from a command's launch to its exit.
-fn time(
-    memglass: &Memglass,
-    words: &str,
-    server: &Server,
-    bystander: &mut Bystander,
-) -> Result<f64> {
-    let mut command = memglass.client(words, &server.address())?;
-    let started = Instant::now();
-    let mut child = command.stdin(Stdio::null()).stdout(Stdio::null()).spawn()?;
-    let watched = bystander.watch(|| Ok(child.try_wait()?.is_some()));
-    let status = child.wait().with_context(|| format!("cannot wait for `{words}`"))?;
-    watched?;
+fn run_command(memglass: &Memglass, words: &str, address: &str) -> Result<()> {
+    let mut command = memglass.client(words, address)?;
+    let status = command.stdin(Stdio::null()).stdout(Stdio::null()).status();
+    let status = status.with_context(|| format!("cannot run `{words}`"))?;
     ensure!(status.success(), "`{words}` ended with {status}");
-    Ok(started.elapsed().as_secs_f64())
+    Ok(())
+}
+
+/// The seconds that `run` takes, while the bystander watches.
+fn time(run: &(dyn Fn() -> Result<()> + Sync), bystander: &mut Bystander) -> Result<f64> {
+    thread::scope(|scope| {
+        let started = Instant::now();
+        let runner = scope.spawn(move || run().map(|()| started.elapsed().as_secs_f64()));
+        bystander.watch(|| Ok(runner.is_finished()))?;
+        runner.join().expect("it does not panic")
+    })
 }

@@ -9,6 +9,7 @@ mod bystander;
 mod certificate;
 mod client;
 mod commands;
+mod dashboard;
 mod floor;
 mod held;
 mod log;
@@ -51,11 +52,11 @@ enum Command {
     Size(misses::size::Options),
     /// Items held in a given memory limit, and peak resident memory
     Held(held::Options),
-    /// A bystander's worst wait while the index grows and a flush lands
+    /// A bystander's worst wait while the index grows, a flush lands and a large value comes
     Stall(stall::Options),
     /// A long run of changing traffic, with every value checked
     Soak(soak::Options),
-    /// What memglass's own commands cost on a large, full cache
+    /// What memglass's own commands and pages cost on a large, full cache
     Commands(commands::Options),
     /// Events a second into the audit log, and what a slow plugin costs writers
     Audit(audit::Options),

@@ -1,5 +1,6 @@
-//! `stall`: the longest that a bystander waits while another client grows the index and then
-//! flushes the cache. The floor's row shows the pauses that the machine itself causes.
+//! `stall`: the longest that a bystander waits while another client grows the index, flushes the
+//! cache, or stores a value that evicts very many items. The floor's rows show the pauses that the
+//! machine itself causes.
 
 use std::num::NonZeroU32;
 use std::time::{Duration, Instant};
@@ -17,6 +18,11 @@ use crate::template::{Lineup, Needs, Template};
 const BATCH_SETS: u32 = 100;
 /// A flush may answer at once and free its items later, so writes go on for this long.
 const AFTER_FLUSH: Duration = Duration::from_secs(3);
+/// A cache of this size is overfilled with tiny items, and then takes a few very large ones.
+const TINY_MEMORY_MIB: u32 = 256;
+const TINY_ITEMS: u32 = 4_500_000;
+const LARGE_BYTES: usize = 31 << 20;
+const LARGE_WRITES: u32 = 5;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -41,7 +47,12 @@ pub fn run(options: &Options) -> Result<()> {
         let phases = cores
             .on_server_core(|| Server::start(template, Needs::memory(options.memory)))?
             .measure(|server| load_and_flush(server, options.items.get()))?;
-        for (phase, [gets, p999, worst, over]) in phases {
+        let needs = Needs::memory(TINY_MEMORY_MIB).for_values_of(LARGE_BYTES);
+        let large =
+            cores.on_server_core(|| Server::start(template, needs))?.measure(large_writes)?;
+        for (phase, [gets, p999, worst, over]) in
+            phases.into_iter().chain([("large writes", large)])
+        {
             table.push([phase.into(), template.name.clone(), gets, p999, worst, over]);
         }
     }
@@ -68,4 +79,15 @@ fn load_and_flush(server: &Server, items: u32) -> Result<[(&'static str, [String
         bystander.watch_batch(&mut loader, build)?;
     }
     Ok([("load", loading), ("flush", bystander.report())])
+}
+
+fn large_writes(server: &Server) -> Result<[String; 4]> {
+    let (mut loader, mut bystander) = (server.connect()?, Bystander::connect(server)?);
+    loader.store_items(TINY_ITEMS, |id| Item::new(id + 1, 1))?;
+    // Or a whole value could be sent between two of the bystander's gets.
+    loader.step_bytes = 256 << 10;
+    for id in 1..=LARGE_WRITES {
+        bystander.watch_batch(&mut loader, |batch| batch.set(Item::new(id, LARGE_BYTES)))?;
+    }
+    Ok(bystander.report())
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+use crate::machine::cpu_time;
 use crate::server::Server;
 use crate::speed::Generator;
 use crate::speed::workload::Workload;
@@ -32,9 +33,11 @@ impl Turns {
         let mut generators = [None, None];
         let mut pairs = vec![[0.0; 2]; schedule.pairs];
         for (number, costs) in pairs.iter_mut().enumerate() {
-            // A different server goes first each time, so that drift favours neither.
-            for side in [number % 2, 1 - number % 2] {
-                costs[side] = servers[side].measure(|_| {
+            let (mut put_off_ns, mut keys) = ([0.0; 2], [0.0; 2]);
+            // Strictly in turn, so that each turn is followed by a rest.
+            for side in 0..2 {
+                let resting = servers[1 - side].pid();
+                let round = servers[side].measure(|_| {
                     let mut generator = match generators[side].take() {
                         Some(generator) => generator,
                         None => {
@@ -42,11 +45,16 @@ impl Turns {
                             warmed_up(&servers[side], workload, Schedule { fills, ..schedule })?
                         }
                     };
-                    let cost = generator.run(schedule.turn)?.cpu_ns_per_key;
+                    let before = cpu_time(resting)?;
+                    let round = generator.run(schedule.turn)?;
                     generators[side] = (workload.connections <= CROWD).then_some(generator);
-                    Ok(cost)
+                    // What a server puts off until after its turn is part of its cost.
+                    put_off_ns[1 - side] = (cpu_time(resting)? - before).as_nanos() as f64;
+                    Ok(round)
                 })?;
+                (costs[side], keys[side]) = (round.cpu_ns_per_key, round.keys);
             }
+            (0..2).for_each(|side| costs[side] += put_off_ns[side] / keys[side]);
         }
         Ok(Self(pairs))
     }

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 pub const KEY_BYTES: usize = 20;
 /// What a key has room for beside a colon and the largest id.
 pub const MAX_FAMILY_BYTES: usize = 9;
-pub const MAX_VALUE_BYTES: usize = 16_000_000;
+pub const MAX_VALUE_BYTES: usize = 32 << 20;
 /// What every append adds.
 pub const APPENDIX: &[u8; 50] = b"|one more entry at the end of a list that grows ..";
 

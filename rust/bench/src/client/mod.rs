@@ -27,6 +27,8 @@ pub struct Connection {
     batch: Batch,
     started: Instant,
     sent_bytes: usize,
+    /// The most that one call sends. It must stay unlimited under edge-triggered polling.
+    pub step_bytes: usize,
     input: Vec<u8>,
     unchecked: Range<usize>,
 }
@@ -38,6 +40,7 @@ impl Connection {
             batch: Batch::new(protocol),
             started: Instant::now(),
             sent_bytes: 0,
+            step_bytes: usize::MAX,
             input: Vec::new(),
             unchecked: 0..0,
         })
@@ -78,7 +81,8 @@ impl Connection {
     }
 
     fn send(&mut self) -> Result<()> {
-        self.sent_bytes += self.stream.send(&self.batch.requests()[self.sent_bytes..])?;
+        let unsent = &self.batch.requests()[self.sent_bytes..];
+        self.sent_bytes += self.stream.send(&unsent[..unsent.len().min(self.step_bytes)])?;
         Ok(())
     }
 

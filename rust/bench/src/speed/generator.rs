@@ -14,6 +14,7 @@ use crate::records::Records;
 use crate::server::Server;
 
 pub struct Round {
+    pub keys: f64,
     pub cpu_ns_per_key: f64,
     pub keys_per_second: f64,
     pub p99_us: f64,
@@ -76,6 +77,7 @@ impl<'a> Generator<'a> {
 
         let keys = (self.requests.keys_read + self.requests.keys_written) as f64;
         Ok(Round {
+            keys,
             cpu_ns_per_key: cpu_seconds * 1e9 / keys,
             keys_per_second: keys / seconds,
             p99_us: tally.latency_ns.value_at_quantile(0.99) as f64 / 1e3,
