@@ -1,6 +1,7 @@
 """A recording server with a listener for each writer, real clients, and the commands."""
 
 import json
+import os
 from contextlib import suppress
 
 import click
@@ -152,7 +153,8 @@ def evict(cache, wire_of):
     def fill_until_gone(key):
         filler = wire_of("web2")
         for number in range(2000):
-            filler.set(f"filler:{number}", bytes(20_000))
+            # With values that compress, it would depend on how far the compressor fell behind.
+            filler.set(f"filler:{number}", os.urandom(20_000))
             if number % 50 == 0 and cache.events_of(key)[-1].op == "evict":
                 return
         pytest.fail(f"{key} was never evicted")

@@ -100,6 +100,23 @@ def test_an_upload_that_keeps_moving_may_outlast_the_timeout():
         assert wire.ask("") == "STORED"
 
 
+def test_a_slow_upload_gets_all_of_the_timeout_for_each_step():
+    def upload_in_steps(wire, number):
+        time.sleep(number / 16)
+        wire.send(text_header(b"upload:%d" % number, 100_000) + BODY[:80_000])
+        for _ in range(2):
+            # The first piece is read at once, and the second waits for more to come.
+            time.sleep(3.3)
+            wire.send(BODY[:1400])
+            time.sleep(0.02)
+            wire.send(BODY[:3600])
+        wire.send(BODY[:10_000])
+        return wire.ask("")
+
+    with trial(stall_timeout=4) as t:
+        assert {upload.result() for upload in t.crowd(16, upload_in_steps)} == {"STORED"}
+
+
 def test_an_abandoned_upload_keeps_the_old_value():
     with trial() as t:
         wire = t.connect()

@@ -13,7 +13,7 @@ from support.process import free_port
 from support.wire import Wire
 
 LEAK_CHECK = r"""
-import os, re, socket, sys, memglass
+import os, re, socket, sys, time, memglass
 
 class Plugin:
     def on_events(self, events):
@@ -35,6 +35,10 @@ def usage():
 import memglass.metrics
 usage()
 kept = [cycle(audit={"log": "audit"}, snapshot="saved") for _ in range(3)]
+# A thread that has been joined is listed until the kernel has finished with it.
+deadline = time.monotonic() + 5
+while len(os.listdir("/proc/self/task")) > 1 and time.monotonic() < deadline:
+    time.sleep(0.01)
 usage()
 """
 

@@ -1,6 +1,7 @@
 """What happens to the file of `-e`."""
 
 import logging
+import os
 import resource
 import signal
 import stat
@@ -73,6 +74,16 @@ def test_in_less_memory_the_hottest_items_stay(make_server, make_wire, path):
     wire = make_wire(make_server(snapshot=path, memory="4m", compression=False))
     assert 2000 < wire.stat("curr_items") < 4200
     assert all(wire.get(key) for key in hot)
+
+
+def test_large_values_do_not_pile_up_on_their_way_in(launch, make_wire, path):
+    server = launch("-e", path, "-m", 256)
+    write_many(make_wire(server), 250, os.urandom(900_000))
+    server.stop()
+
+    server = launch("-e", path, "-m", 64)
+    assert make_wire(server).stat("curr_items") > 50
+    assert server.resident_mib(peak=True) < 64 + 64
 
 
 def test_a_crash_after_loading_starts_cold(launch, make_wire, saved):

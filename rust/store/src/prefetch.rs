@@ -68,7 +68,8 @@ impl Prefetcher {
         }
     }
 
-    /// Finds every place before it loads any, since taking a lock waits for the loads before it.
+    /// Replaces the places. It finds every one before it loads any, since taking a lock waits for
+    /// the loads before it.
     #[inline(always)]
     fn find(
         &mut self,

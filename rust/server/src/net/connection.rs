@@ -230,9 +230,9 @@ impl<'a> Connection<'a> {
     /// Why it should be closed, if it has stalled or been idle for too long.
     pub fn overdue(&mut self, now: Now, instant: Instant) -> Option<&'static str> {
         let Context { shared, meter } = self.context;
-        // So that a slow upload shows its progress.
-        self.transport.await_bytes(1);
         let awaited = self.awaited();
+        // What a slow upload has sent is read now, so that it does not seem idle.
+        self.transport.await_bytes(1);
         let idle = matches!(self.pause, Pause::Input(_))
             && self.outbox.is_empty()
             && shared.settings.idle_timeout.is_some_and(|timeout| self.peer.idle(now) > timeout);
@@ -263,7 +263,7 @@ impl<'a> Connection<'a> {
             _ => return None,
         };
         let unfinished = large || transport.tls.as_ref().is_some_and(|tls| tls.is_unfinished());
-        unfinished.then_some((Awaited::Upload, transport.bytes_read))
+        unfinished.then(|| (Awaited::Upload, transport.bytes_arrived()))
     }
 }
 

@@ -32,7 +32,7 @@ pub struct Transport<'a> {
     pub ended: bool,
     /// Nothing more can be sent either.
     pub failed: bool,
-    pub bytes_read: u64,
+    bytes_read: u64,
     bytes_written: u64,
     /// Once the server is stopping: how many bytes had arrived in all when the stop began.
     arrived_at_stop: Option<u64>,
@@ -96,6 +96,12 @@ impl<'a> Transport<'a> {
         if std::mem::replace(&mut self.low_water_mark, bytes) != bytes {
             sys::set_low_water_mark(&self.socket, bytes);
         }
+    }
+
+    /// How much has been read, and how much waits under the mark that `await_bytes` has set.
+    pub fn bytes_arrived(&self) -> u64 {
+        let unreported = if self.low_water_mark > 1 { sys::unread_bytes(&self.socket) } else { 0 };
+        self.bytes_read + unreported as u64
     }
 
     /// Reads once, up to `limit` bytes. Under TLS the result can be a record longer than that, and

@@ -30,7 +30,8 @@ impl Turn<'_, '_> {
         Ok(())
     }
 
-    /// One key of a classic get.
+    /// One key of a classic get, which can set only two fields of its `Fetch`. The others are made
+    /// constants here, for the compiler to leave out their work.
     #[inline(never)]
     fn fetch_value(
         &mut self,

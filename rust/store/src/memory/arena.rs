@@ -64,12 +64,13 @@ impl Arenas {
         self.untouched.pop()
     }
 
-    /// The pages of one block, unless the system has none.
+    /// The pages of one block in their order, unless the system has none.
     pub fn take_block(&mut self) -> Option<Vec<Page>> {
         if self.untouched_blocks.is_empty() {
             self.untouched_blocks = self.map(Advice::HugePage)?;
         }
-        Some(self.untouched_blocks.split_off(self.untouched_blocks.len() - BLOCK_PAGES))
+        let start = self.untouched_blocks.len() - BLOCK_PAGES;
+        Some(self.untouched_blocks.drain(start..).rev().collect())
     }
 
     /// The pages of a new arena, which begins with a whole block, from the last to the first.

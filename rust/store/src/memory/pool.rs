@@ -106,7 +106,7 @@ impl Pool {
         let block = self.needs_stock().then(|| self.arenas.lock().take_block());
         let Some(mut block) = block.flatten() else { return false };
         block.iter_mut().for_each(Page::touch);
-        self.give_back(block.into_iter().rev());
+        self.give_back(block.into_iter());
         true
     }
 

@@ -6,11 +6,12 @@ use std::thread;
 
 use zerocopy::FromBytes;
 
+use super::batches::{Lane, Saved};
 use super::blocks::BlockReader;
 use super::format::{
     Entry, MARKS, NEVER, OFTEN_USED, Preamble, SNAPSHOT_MAGIC, SnapshotError, VERSION,
 };
-use super::restore::{BATCH_BYTES, Batch, Saved, Squeezer, restore};
+use super::restore::{Squeezer, restore};
 use crate::eviction::Recency;
 use crate::key::KeyHasher;
 use crate::shards::Shards;
@@ -22,8 +23,6 @@ use memglass_journal::{MAX_KEY_LEN, WriterId, Writers};
 const CLOCK_TOLERANCE_MS: u64 = 2000;
 /// More threads than this would wait for the one that reads the file.
 const MAX_THREADS: usize = 4;
-/// Shards fill their batches at about the same time.
-const QUEUED_BATCHES: usize = 32;
 
 /// What became of a snapshot's items.
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -84,16 +83,16 @@ impl Loader<'_> {
         let shards = self.shards;
         let threads = thread::available_parallelism()?.get().min(shards.len()).min(MAX_THREADS);
         let loaded = thread::scope(|scope| {
-            let (mut queues, mut restorers) = (Vec::new(), Vec::new());
+            let (mut lanes, mut restorers) = (Vec::new(), Vec::new());
             for _ in 0..threads {
-                let (queue, batches) = mpsc::sync_channel(QUEUED_BATCHES);
-                let work = move || restore(batches.into_iter(), shards, now, squeezer);
+                let (queue, batches) = mpsc::sync_channel(1);
+                let work = move || restore(batches.into_iter().flatten(), shards, now, squeezer);
                 restorers
                     .push(thread::Builder::new().name("loader".into()).spawn_scoped(scope, work)?);
-                queues.push(queue);
+                lanes.push(Lane::new(queue, shards.len().div_ceil(threads)));
             }
             let saved =
-                self.read_items(&mut input, &mut writers, (!flushed).then_some(down_ms), queues)?;
+                self.read_items(&mut input, &mut writers, (!flushed).then_some(down_ms), lanes)?;
             let items = restorers.into_iter().map(|it| it.join().expect("a loader panicked")).sum();
             Ok::<_, SnapshotError>(Loaded { items, left_out: saved - items })
         })?;
@@ -105,20 +104,15 @@ impl Loader<'_> {
         Ok(loaded)
     }
 
-    /// Sends each live item to the queue for its shard, and returns how many the file has.
+    /// Sends each live item down the lane for its shard, and returns how many the file has.
     /// `down_ms` is `None` if a flush has fired meanwhile.
     fn read_items(
         &self,
         input: &mut impl BufRead,
         writers: &mut [SavedWriter],
         down_ms: Option<u64>,
-        queues: Vec<mpsc::SyncSender<Batch>>,
+        mut lanes: Vec<Lane>,
     ) -> Result<u64, SnapshotError> {
-        // A batch is for one shard, whose tables then stay in the processor's cache.
-        let mut batches: Vec<_> = (0..self.shards.len()).map(|_| Batch::default()).collect();
-        let send = |shard: usize, batch| {
-            queues[shard % queues.len()].send(batch).expect("a loader panicked")
-        };
         let mut key = [0; u8::MAX as usize];
         let mut count: u64 = 0;
         loop {
@@ -126,7 +120,7 @@ impl Loader<'_> {
             let (key_len, value_len, flags) =
                 (entry.key_len.into(), entry.value_len.get() as usize, entry.flags.get());
             if key_len == 0 {
-                batches.into_iter().enumerate().for_each(|(number, batch)| send(number, batch));
+                lanes.iter_mut().for_each(Lane::send);
                 return Ok(count);
             }
             count += 1;
@@ -143,19 +137,12 @@ impl Loader<'_> {
                 .ok_or(SnapshotError::Damaged("an item names an unknown writer"))?;
             header.writer = *id.get_or_insert_with(|| self.writers.id(name));
             let key = self.hasher.key(&key[..key_len]);
-            let number = self.shards.number_of(&key);
-            let batch = &mut batches[number];
-            batch.items.push(Saved { header, flags, hash: key.hash, key_len, value_len });
-            batch.bytes.extend_from_slice(key.bytes);
-            copy_exactly(input, value_len, &mut batch.bytes)?;
-            batch.prefetch_room();
-            if batch.is_full() {
-                let empty = Batch {
-                    items: Vec::with_capacity(batch.items.len()),
-                    bytes: Vec::with_capacity(BATCH_BYTES),
-                };
-                send(number, std::mem::replace(batch, empty));
-            }
+            let (shard, lane_count) = (self.shards.number_of(&key), lanes.len());
+            let saved = Saved { header, flags, hash: key.hash, key_len, value_len };
+            lanes[shard % lane_count].push(shard / lane_count, saved, |bytes| {
+                bytes.extend_from_slice(key.bytes);
+                copy_exactly(input, value_len, bytes)
+            })?;
             // Early, while there are few items to relabel, and again for keys that come later.
             if count >= 1024 && count.is_power_of_two() {
                 (self.learn_families)();

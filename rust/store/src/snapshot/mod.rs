@@ -1,5 +1,6 @@
 //! The cache as a file, for a warm restart. docs/snapshot-format.md defines the format.
 
+mod batches;
 mod blocks;
 mod format;
 mod load;

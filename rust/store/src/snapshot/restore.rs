@@ -2,45 +2,16 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use super::batches::{Batch, Saved};
 use crate::key::Key;
-use crate::memory::{Lines, PAGE_BYTES, Value, prefetch};
+use crate::memory::{PAGE_BYTES, Value, prefetch};
 use crate::prefetch::PREFETCH_BATCH;
 use crate::shards::Shards;
 use crate::table::{Header, Layout};
 use crate::time::Now;
 
-pub const BATCH_BYTES: usize = 32 << 10;
 /// Once this part of memory's worth has found no room, the file is more than a tight fit.
 const TOLERATED_LOSS: usize = 128;
-
-/// An item whose key and value lie in a batch's bytes.
-pub struct Saved {
-    pub header: Header,
-    pub flags: u32,
-    pub hash: u64,
-    pub key_len: usize,
-    pub value_len: usize,
-}
-
-#[derive(Default)]
-pub struct Batch {
-    pub items: Vec<Saved>,
-    /// Each item's key and value, in order.
-    pub bytes: Vec<u8>,
-}
-
-impl Batch {
-    /// Starts loading where the next items go. Another core has most likely used that memory last.
-    pub fn prefetch_room(&self) {
-        for end in [self.items.as_ptr_range().end.cast(), self.bytes.as_ptr_range().end] {
-            Lines { start: end, count: 3 }.after_first().prefetch();
-        }
-    }
-
-    pub fn is_full(&self) -> bool {
-        self.bytes.len() + self.items.len() * size_of::<Saved>() >= BATCH_BYTES
-    }
-}
 
 /// Makes room during a load by compressing.
 ///

@@ -4,6 +4,9 @@
 //! until its item is removed or converted, or the next `compact`.
 
 mod compressing;
+mod evicting;
+#[cfg(test)]
+mod invariants;
 
 use std::sync::Arc;
 
@@ -26,7 +29,6 @@ use crate::config::Config;
 use crate::eviction::{Policy, Recency};
 use crate::key::{Key, KeyHasher};
 use crate::memory::{Lines, Pages, Pool, Value};
-use crate::quotas::Debt;
 use crate::time::{Deadline, Now};
 
 /// In this order, so that what a hit reads shares cache lines with the lock.
@@ -395,69 +397,6 @@ impl Table {
         Some(heads)
     }
 
-    // Eviction
-
-    pub fn policy(&self) -> &Policy {
-        &self.policy
-    }
-
-    /// Sets the threshold for eviction anew, if that is due, and says whether it was.
-    #[inline(always)]
-    pub fn renew_threshold(&mut self, now: Now) -> bool {
-        let (due, flushed_ms) = (self.policy.needs_threshold(), self.flushed_through_ms);
-        if due {
-            self.hand
-                .survey(&self.heap, &mut self.policy, |item| item.header.is_dead(now, flushed_ms));
-        }
-        due
-    }
-
-    /// An item for the caller to evict, if a short search finds one.
-    #[inline]
-    pub fn next_victim(&mut self, now: Now) -> Option<Handle> {
-        let flushed_ms = self.flushed_through_ms;
-        let is_dead = |item: Item| item.header.is_dead(now, flushed_ms);
-        let victim = self.hand.next_victim(&self.heap, &mut self.policy, is_dead)?;
-        self.policy.note_eviction(self.item(victim).layout().footprint());
-        Some(victim)
-    }
-
-    /// Starts loading what the next eviction will most likely touch, and returns that key's hash.
-    #[inline]
-    pub fn prefetch_next_victim(&self) -> Option<u64> {
-        let next = self.hand.next_candidate(&self.heap)?;
-        let hash = self.hash_of(next);
-        self.index.line(hash).prefetch();
-        // Most likely a new item will be written over it.
-        self.heap.slabs.lines(next).prefetch();
-        Some(hash)
-    }
-
-    // Quotas
-
-    /// Starts or stops keeping a family's quota, while it has no items.
-    pub fn keep_quota(&mut self, family: FamilyId, on: bool) {
-        self.ledger.follow(family, on);
-    }
-
-    /// What the latest operation owes, if it has taken a family over its cap.
-    #[inline]
-    pub fn take_debt(&mut self) -> Option<Debt> {
-        // A plain `take` would write to the cache line on every read.
-        self.ledger.debt?;
-        self.ledger.debt.take()
-    }
-
-    /// The next to go of a family that has a quota, if a short search finds it.
-    pub fn next_victim_in(&mut self, family: FamilyId, now: Now) -> Option<Handle> {
-        self.ledger.hand(family)?.next_victim(
-            &self.heap,
-            &self.policy,
-            self.flushed_through_ms,
-            now,
-        )
-    }
-
     // Statistics
 
     pub fn inventory(&self) -> &Inventory {
@@ -494,37 +433,6 @@ impl Table {
     fn schedule_sweep(&mut self, head: Handle) {
         let due = if self.is_flushed(head) { Deadline::PAST } else { self.item(head).deadline() };
         self.heap.slabs.sweep_by(head, due);
-    }
-
-    /// Asserts what must hold between any two operations, and returns the pages charged.
-    #[cfg(test)]
-    pub fn check_invariants(&self) -> usize {
-        let heads: Vec<_> = (0..self.page_numbers()).flat_map(|page| self.heads_on(page)).collect();
-        let (mut inventory, mut footprint) = (Inventory::new(false), 0);
-        for &head in &heads {
-            let item = self.item(head);
-            assert_eq!(
-                self.find(self.hasher.key(item.key())),
-                Some(head),
-                "an item is not indexed"
-            );
-            let hash = self.hash_of(head);
-            let hint = super::index::bucket_address(&self.index.signposts, hash);
-            assert_eq!(hint, self.index_line(hash).start, "a signpost is out of date");
-            assert!(self.is_flushed(head) || item.value_is(item.detach().plain()[..].into()));
-            inventory.count(item, (!self.is_flushed(head)).into());
-            footprint += item.layout().footprint();
-        }
-        assert_eq!(self.policy.items(), heads.len());
-        assert_eq!(self.index.len(), heads.len(), "the index has an entry too many");
-        assert!(inventory == Inventory { by_size: None, ..self.inventory }, "items are miscounted");
-        let used = |class: Class| {
-            let (pages, free_chunks) = self.occupancy(class);
-            (pages * class.chunks_per_page() - free_chunks) * class.chunk_bytes()
-        };
-        assert_eq!(footprint, Class::all().map(used).sum::<usize>(), "a chunk is lost");
-        assert_eq!(self.growth(), 0);
-        self.charged
     }
 }
 
