@@ -19,6 +19,8 @@ const VICTIM_SHARE: f32 = 1.0 / 16.0;
 /// takes in more of them, up to the larger share.
 const TIE: Rank = OCTAVE / 4;
 const TIED_VICTIM_SHARE: f32 = 1.0 / 4.0;
+/// The share if nearly all of it ties.
+const FLAT_VICTIM_SHARE: f32 = 1.0 / 2.0;
 /// A threshold is good for this many epochs, or until half of the bytes under it have gone.
 const THRESHOLD_EPOCHS: u64 = 2;
 /// Other shards go by it for longer, since a shard renews it only when it needs to evict.
@@ -344,11 +346,11 @@ impl Policy {
         if self.model.is_none() {
             return (rank, wanted);
         }
-        let most = total * TIED_VICTIM_SHARE;
         // The oldest items rank low only because none has lived longer. That says little if the
         // rest of the worse half are all alike.
-        let is_flat = (rank_at(2.0 * wanted).zip(rank_at(total / 2.0)))
+        let is_flat = (rank_at(2.0 * wanted).zip(rank_at(total * FLAT_VICTIM_SHARE)))
             .is_some_and(|(low, middle)| middle < low + TIE);
+        let most = total * if is_flat { FLAT_VICTIM_SHARE } else { TIED_VICTIM_SHARE };
         let is_tied =
             |&(other, below): &(Rank, f32)| below <= most && (is_flat || other <= rank + TIE);
         let ties = lowest_first.take_while(is_tied).last();
