@@ -53,7 +53,9 @@ pub fn fetch(
     answer(out, &Hit { item, cas: shard.cas_of(item), old_deadline, age_limit, wins });
     if SIGHTED {
         let counters = shard.counters.family(item.header.family());
-        counters.writes_read += u64::from(!(fetch.peek || item.was_fetched()));
+        if !(fetch.peek || item.was_fetched()) {
+            counters.writes_read += 1;
+        }
         if !fetch.without_value {
             counters.hits += 1;
             counters.bytes_sent += value_len as u64;

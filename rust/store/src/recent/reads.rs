@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use wide::u16x8;
 
 use super::MEMORY_SECONDS;
-use super::stamp::{Span, Stamp, fingerprint};
+use super::stamp::{Span, Stamp};
 use crate::memory::Lines;
 use crate::time::Now;
 
@@ -72,8 +72,8 @@ impl Reads {
         if now.ms >= self.next_second_ms {
             self.begin_second(now);
         }
-        let entry = Entry { key: fingerprint(hash), stamp, seconds: self.latest_seconds as u16 };
-        self.rings[found as usize].push(entry, found.limit());
+        let entry = Entry { check: hash as u16, seconds: self.latest_seconds as u16, stamp };
+        self.rings[found as usize].push(tag(hash), entry, found.limit());
     }
 
     /// Starts loading where so many reads go and, `for_a_write`, all that a search reads.
@@ -94,8 +94,7 @@ impl Reads {
         }
         let mut newest: Option<Read> = None;
         for found in Found::ALL {
-            let Some((entry, later_reads)) = self.rings[found as usize].find(fingerprint(hash))
-            else {
+            let Some((entry, later_reads)) = self.rings[found as usize].find(hash) else {
                 continue;
             };
             let age_seconds = entry.age_seconds(now.seconds() as u16);
@@ -113,7 +112,7 @@ impl Reads {
 
     #[inline]
     pub fn forget(&mut self, hash: u64) {
-        self.rings.iter_mut().for_each(|ring| ring.forget(fingerprint(hash)));
+        self.rings.iter_mut().for_each(|ring| ring.forget(hash));
     }
 
     #[inline]
@@ -133,11 +132,11 @@ impl Reads {
 }
 
 #[derive(Clone, Copy, Default)]
-#[repr(C, packed(2))]
 struct Entry {
-    key: u32,
-    stamp: Stamp,
+    /// The bits of the key's hash that are under those of its tag.
+    check: u16,
     seconds: u16,
+    stamp: Stamp,
 }
 
 impl Entry {
@@ -146,9 +145,10 @@ impl Entry {
     }
 }
 
-/// Part of a key. It is never 0.
-fn tag(key: u32) -> u16 {
-    ((key >> 16) as u16).max(1)
+/// Part of a key's hash. It is never 0.
+#[inline(always)]
+fn tag(hash: u64) -> u16 {
+    ((hash >> 16) as u16).max(1)
 }
 
 /// Its length is a power of two, and `FIRST_LEN` at least, unless it is unused.
@@ -163,11 +163,11 @@ struct Ring {
 
 impl Ring {
     #[inline(always)]
-    fn push(&mut self, entry: Entry, limit: usize) {
+    fn push(&mut self, tag: u16, entry: Entry, limit: usize) {
         if self.tags.len() < limit && self.tags.get(self.next) != Some(&0) {
             self.grow(entry, limit);
         }
-        (self.tags[self.next], self.entries[self.next]) = (tag(entry.key), entry);
+        (self.tags[self.next], self.entries[self.next]) = (tag, entry);
         self.next = (self.next + 1) & (self.tags.len() - 1);
     }
 
@@ -193,11 +193,11 @@ impl Ring {
 
     /// The key's newest entry, and the number of those that are newer still.
     #[inline(always)]
-    fn find(&self, key: u32) -> Option<(Entry, usize)> {
+    fn find(&self, hash: u64) -> Option<(Entry, usize)> {
         let mut newest: Option<(Entry, usize)> = None;
-        for place in self.tagged_groups(key).flat_map(places_in) {
+        for place in self.tagged_groups(hash).flat_map(places_in) {
             let newer = self.next.wrapping_sub(place + 1) & (self.tags.len() - 1);
-            if self.holds(place, key) && newest.is_none_or(|(_, other)| newer < other) {
+            if self.holds(place, hash) && newest.is_none_or(|(_, other)| newer < other) {
                 newest = Some((self.entries[place], newer));
             }
         }
@@ -205,9 +205,9 @@ impl Ring {
     }
 
     #[inline]
-    fn forget(&mut self, key: u32) {
-        for place in self.tagged_groups(key).flat_map(places_in) {
-            if self.holds(place, key) {
+    fn forget(&mut self, hash: u64) {
+        for place in self.tagged_groups(hash).flat_map(places_in) {
+            if self.holds(place, hash) {
                 self.tags[place] = 0;
             }
         }
@@ -215,8 +215,8 @@ impl Ring {
 
     /// The numbers of the groups of places in which the key's tag stands.
     #[inline(always)]
-    fn tagged_groups(&self, key: u32) -> impl Iterator<Item = usize> + use<> {
-        let wanted = u16x8::splat(tag(key));
+    fn tagged_groups(&self, hash: u64) -> impl Iterator<Item = usize> + use<> {
+        let wanted = u16x8::splat(tag(hash));
         let is_tagged = |group: &[u16]| {
             let matches =
                 group.as_chunks::<8>().0.iter().map(|&it| u16x8::from(it).simd_eq(wanted));
@@ -233,8 +233,8 @@ impl Ring {
     }
 
     #[inline]
-    fn holds(&self, place: usize, key: u32) -> bool {
-        self.tags.get(place) == Some(&tag(key)) && self.entries[place].key == key
+    fn holds(&self, place: usize, hash: u64) -> bool {
+        self.tags.get(place) == Some(&tag(hash)) && self.entries[place].check == hash as u16
     }
 }
 
@@ -270,12 +270,12 @@ mod tests {
     fn a_ring_finds_the_newest_of_its_last_entries_at_every_length() {
         let (mut random, limit) = (fastrand::Rng::with_seed(1), Found::Nothing.limit());
         // Few tags, so that most matches of a tag are another key's.
-        let keys: Vec<u32> = (0..1500).map(|n| random.u32(..40) << 16 | (n + 1)).collect();
+        let keys: Vec<u64> = (0..1500).map(|n| random.u64(..40) << 16 | (n + 1)).collect();
         let (mut ring, mut newest_first) = (Ring::default(), std::collections::VecDeque::new());
         for step in 0..5000 {
             let (pushed, asked) = (keys[random.usize(..1500)], keys[random.usize(..1500)]);
             let stamp = Stamp::of(step * Journal::MAX_SHARDS as u64);
-            ring.push(Entry { key: pushed, stamp, seconds: 0 }, limit);
+            ring.push(tag(pushed), Entry { check: pushed as u16, stamp, seconds: 0 }, limit);
             newest_first.push_front(pushed);
             newest_first.truncate(limit);
             for key in [pushed, asked] {
