@@ -5,8 +5,7 @@ use memglass_journal::{History, Journal};
 use crate::config::{Config, ConfigError};
 use crate::departures::Departures;
 use crate::memory::PAGE_BYTES;
-use crate::recent::Readers;
-use crate::recent::Traces;
+use crate::recent::{Readers, Traces};
 use crate::shard::Shard;
 use crate::table::{Handle, Slabs};
 

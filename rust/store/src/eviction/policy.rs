@@ -348,7 +348,7 @@ impl Policy {
         }
         // The oldest items rank low only because none has lived longer. That says little if the
         // rest of the worse half are all alike.
-        let is_flat = (rank_at(2.0 * wanted).zip(rank_at(total * FLAT_VICTIM_SHARE)))
+        let is_flat = (rank_at(total * 2.0 * VICTIM_SHARE).zip(rank_at(total * FLAT_VICTIM_SHARE)))
             .is_some_and(|(low, middle)| middle < low + TIE);
         let most = total * if is_flat { FLAT_VICTIM_SHARE } else { TIED_VICTIM_SHARE };
         let is_tied =

@@ -8,8 +8,7 @@ use memglass_journal::{Finding, Op, Outcome, Previous, Reason, Record, WriterId}
 use super::sent::Sent;
 use crate::client::Call;
 use crate::key::Key;
-use crate::recent::Recall;
-use crate::recent::{Found, Read, Span, Stamp, Trace};
+use crate::recent::{Found, Read, Recall, Span, Stamp, Trace};
 use crate::shard::Shard;
 use crate::table::{Header, Item, Mark};
 use crate::time::Now;

@@ -147,6 +147,7 @@ impl Table {
         self.index.find(hash, |_| true).map(|head| self.item(head))
     }
 
+    /// As of the last change in pages.
     #[inline]
     pub fn has_many_chains(&self) -> bool {
         self.has_many_chains
