@@ -103,7 +103,7 @@ def test_an_upload_that_keeps_moving_may_outlast_the_timeout():
 def test_a_slow_upload_gets_all_of_the_timeout_for_each_step():
     def upload_in_steps(wire, number):
         time.sleep(number / 16)
-        wire.send(text_header(b"upload:%d" % number, 100_000) + BODY[:80_000])
+        wire.send(text_header(b"upload:%d" % number, 1_100_000) + BODY[:80_000])
         for _ in range(2):
             # The first piece is read at once, and the second waits for more to come.
             time.sleep(3.3)
@@ -111,9 +111,10 @@ def test_a_slow_upload_gets_all_of_the_timeout_for_each_step():
             time.sleep(0.02)
             wire.send(BODY[:3600])
         wire.send(BODY[:10_000])
+        wire.send(BODY)
         return wire.ask("")
 
-    with trial(stall_timeout=4) as t:
+    with trial("-I", "2m", stall_timeout=4) as t:
         assert {upload.result() for upload in t.crowd(16, upload_in_steps)} == {"STORED"}
 
 

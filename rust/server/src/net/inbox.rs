@@ -146,10 +146,12 @@ impl<'a> Inbox<'a> {
         ticket.claim(self.expected).then_some(minimal)
     }
 
-    /// How much input is worth waking for. A large value would otherwise take a turn for each packet.
+    /// How much input is worth waking for. A value of several reads would otherwise take a turn for
+    /// each packet. For a shorter one, going to sleep in the middle costs more than those turns.
     #[inline]
     pub fn awaited_bytes(&self, need: Need) -> u32 {
-        let missing = if is_large_value(need) { need.bytes() - self.len() } else { 0 };
+        let is_long = is_large_value(need) && need.bytes() > UPLOAD_READ_BYTES;
+        let missing = if is_long { need.bytes() - self.len() } else { 0 };
         missing.clamp(1, UPLOAD_READ_BYTES) as u32
     }
 
