@@ -25,6 +25,12 @@ pub struct Options {
     #[arg(long, short, value_delimiter = ',')]
     #[arg(default_value = workload::DEFAULTS)]
     workloads: Vec<Workload>,
+    #[command(flatten)]
+    rounds: Rounds,
+}
+
+#[derive(clap::Args)]
+pub struct Rounds {
     /// How often both servers are started anew
     #[arg(long, short, default_value = "5")]
     rounds: NonZeroUsize,
@@ -34,15 +40,24 @@ pub struct Options {
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let (pair, cores) = (options.lineup.pair()?, Cores::claim()?);
-    let fits = options.workloads.iter().all(|workload| workload.traffic != Traffic::LookAside);
+    compare(&options.lineup.pair()?, &options.workloads, Cores::claim()?, &options.rounds)
+}
+
+/// Prints a table of the second server's cost over the first's.
+pub fn compare(
+    pair: &[Template; 2],
+    workloads: &[Workload],
+    cores: Cores,
+    options: &Rounds,
+) -> Result<()> {
+    let fits = workloads.iter().all(|workload| workload.traffic != Traffic::LookAside);
     ensure!(fits, "records compresses between turns, so only `speed` can measure it");
     let [first, second] = pair.each_ref().map(|template| format!("{} ns", template.name));
     let mut table = Table::new(1, ["Workload", &first, &second, "Ratio", "Range of rounds"]);
-    let outcome = options.workloads.iter().try_for_each(|&workload| {
+    let outcome = workloads.iter().try_for_each(|&workload| {
         let (mut all, mut ratios) = (Turns::default(), Vec::new());
         for _ in 0..options.rounds.get() {
-            let turns = round(&pair, workload, cores, options.seconds).context(workload.name)?;
+            let turns = round(pair, workload, cores, options.seconds).context(workload.name)?;
             eprintln!("{}: {:.3}", workload.name, turns.ratio());
             ratios.push(turns.ratio());
             all.0.extend(turns.0);

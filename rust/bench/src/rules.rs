@@ -4,7 +4,9 @@ use std::fmt::Write;
 
 use anyhow::Result;
 
-use crate::speed::{self, Rounds, workload};
+use crate::machine::Cores;
+use crate::pair::{self, Rounds};
+use crate::speed::workload::PIPELINED;
 use crate::template::Memglass;
 
 const RULES: usize = 100;
@@ -19,15 +21,15 @@ pub struct Options {
 
 pub fn run(options: &Options) -> Result<()> {
     let (plain, directory) = (options.memglass.template()?, tempfile::tempdir()?);
-    let mut templates = vec![plain.clone()];
+    let (file, cores) = (directory.path().join("rules.toml"), Cores::claim()?);
     for (name, last_pattern) in [("none matches", "key:*:other"), ("the last matches", "key:*")] {
-        let file = directory.path().join(format!("{}.toml", templates.len()));
         std::fs::write(&file, configuration(last_pattern)?)?;
         let mut template = plain.clone().with(&["--config", &file.to_string_lossy()]);
         template.name = format!("{RULES} rules, {name}");
-        templates.push(template);
+        pair::compare(&[plain.clone(), template], &[PIPELINED], cores, &options.rounds)?;
+        println!();
     }
-    speed::compare_on(workload::PIPELINED, &templates, &options.rounds)
+    Ok(())
 }
 
 /// Rules of the usual shapes, some of which begin as the workload's keys do. The last has every

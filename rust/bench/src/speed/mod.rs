@@ -43,7 +43,7 @@ pub struct Options {
 }
 
 #[derive(clap::Args)]
-pub struct Rounds {
+struct Rounds {
     /// Rounds for each server and workload; the table gives medians
     #[arg(long, short, default_value = "5")]
     rounds: NonZeroUsize,
@@ -78,12 +78,6 @@ pub fn run(options: &Options) -> Result<()> {
         }
     }
     outcome
-}
-
-/// Prints the comparison of these servers on one workload that needs no records.
-pub fn compare_on(workload: Workload, templates: &[Template], rounds: &Rounds) -> Result<()> {
-    print!("{}", report::table(&[compare(templates, workload, &[], Cores::claim()?, rounds)?]));
-    Ok(())
 }
 
 /// The servers that were named, and those that put their figures in scale.
