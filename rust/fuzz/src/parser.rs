@@ -37,7 +37,9 @@ fn check_first_frame(parser: &Parser, input: &[u8]) -> Option<usize> {
     let whole = parser.parse(input);
     let arrived = whole.map_or(input.len(), |frame| (frame.len + 30).min(input.len()));
     for cut in (0..=arrived).filter(|&cut| cut < 64 || cut + 64 > arrived || cut % 61 == 0) {
-        match parser.parse(&input[..cut]) {
+        let parsed = parser.parse(&input[..cut]);
+        parser.parse_common(&input[..cut], |frame| assert_eq!(Ok(frame), parsed, "cut at {cut}"));
+        match parsed {
             Ok(frame) => assert!(Ok(frame) == whole && frame.len <= cut, "cut at {cut}"),
             Err(Need::Line { limit }) => assert!(cut < limit && limit <= MAX_GET_LINE_BYTES + 1),
             Err(need @ (Need::Bytes(_) | Need::Value { .. })) => {

@@ -15,7 +15,9 @@ pub struct History {
     current: Vec<u8>,
     max_blocks: usize,
     patterns: Vec<Pattern>,
-    full: VecDeque<Vec<u8>>,
+    /// Each with the time that it begins at, since it will have left the processor's cache by the
+    /// time that this is needed.
+    full: VecDeque<(Vec<u8>, Option<u64>)>,
     /// Blocks are numbered as they are filled, so that a search can let go of the lock.
     forgotten_blocks: u64,
     /// Every event from this Unix time on is here.
@@ -90,13 +92,14 @@ impl History {
     /// A block's encoded events, unless it has been forgotten.
     pub fn block(&self, number: u64) -> Option<&[u8]> {
         let position = number.checked_sub(self.forgotten_blocks)? as usize;
-        Some(self.full.get(position).unwrap_or(&self.current))
+        Some(self.full.get(position).map_or(&self.current, |(block, _)| block))
     }
 
     #[cold]
     fn start_block(&mut self) {
         if !self.current.is_empty() {
-            self.full.push_back(std::mem::take(&mut self.current));
+            let start_us = start_of(&self.current);
+            self.full.push_back((std::mem::take(&mut self.current), start_us));
         }
         let reused = if self.full.len() >= self.max_blocks { self.forget_block() } else { None };
         self.current = reused.unwrap_or_else(|| Vec::with_capacity(BLOCK_BYTES));
@@ -104,13 +107,15 @@ impl History {
     }
 
     fn forget_block(&mut self) -> Option<Vec<u8>> {
-        let block = self.full.pop_front()?;
+        let (block, _) = self.full.pop_front()?;
         self.forgotten_blocks += 1;
-        // An expiry is dated by its deadline, which can be well before it was recorded.
-        let mut remaining = Event::all(self.full.front().unwrap_or(&self.current));
-        if let Some(oldest) = remaining.find(|event| event.record.op != Op::Expire) {
-            self.complete_since_us = oldest.record.unix_us;
-        }
+        let oldest_us = self.full.front().map_or_else(|| start_of(&self.current), |&(_, us)| us);
+        self.complete_since_us = oldest_us.unwrap_or(self.complete_since_us);
         Some(block)
     }
+}
+
+/// An expiry says nothing of that. It is dated by its deadline, which can be long past.
+fn start_of(block: &[u8]) -> Option<u64> {
+    Event::all(block).find(|event| event.record.op != Op::Expire).map(|event| event.record.unix_us)
 }

@@ -52,24 +52,31 @@ impl<'a> Iterator for Words<'a> {
         let start = self.0.iter().position(|&byte| byte != b' ')?;
         let rest = &self.0[start..];
         let word;
-        (word, self.0) = rest.split_at(word_len(rest));
+        (word, self.0) = rest.split_at(len_before(rest, b' ', 1));
         Some(word)
     }
 }
 
-/// Eight bytes at a time. Words are too short to repay a call to `memchr`.
-#[inline]
-fn word_len(bytes: &[u8]) -> usize {
+/// How many bytes come before the first that is under `limit` once `flipped` is flipped in it. It
+/// reads eight at a time, since words are too short to repay a call to `memchr`.
+#[inline(always)]
+fn len_before(bytes: &[u8], flipped: u8, limit: u8) -> usize {
     const ONES: u64 = u64::MAX / 255;
     let (chunks, tail) = bytes.as_chunks::<8>();
     for (n, chunk) in chunks.iter().enumerate() {
-        let differences = u64::from_le_bytes(*chunk) ^ (ONES * u64::from(b' '));
-        let spaces = differences.wrapping_sub(ONES) & !differences & (ONES << 7);
-        if spaces != 0 {
-            return n * 8 + spaces.trailing_zeros() as usize / 8;
+        let eight = u64::from_le_bytes(*chunk) ^ (ONES * u64::from(flipped));
+        let under = eight.wrapping_sub(ONES * u64::from(limit)) & !eight & (ONES << 7);
+        if under != 0 {
+            return n * 8 + under.trailing_zeros() as usize / 8;
         }
     }
-    chunks.len() * 8 + tail.iter().position(|&byte| byte == b' ').unwrap_or(tail.len())
+    chunks.len() * 8 + tail.iter().position(|byte| byte ^ flipped < limit).unwrap_or(tail.len())
+}
+
+/// How many bytes come before the first space or control character.
+#[inline(always)]
+pub fn printable_len(bytes: &[u8]) -> usize {
+    len_before(bytes, 0, b' ' + 1)
 }
 
 /// Digits alone. A number out of range is an error, never wrapped.

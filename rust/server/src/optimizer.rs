@@ -13,8 +13,8 @@ const BATCHING: Duration = Duration::from_millis(2);
 /// Works whenever the store has something to do, until the server stops.
 pub fn run(shared: &Shared) {
     while !shared.lifetime.is_over() {
-        if !(shared.store.optimize(shared.clock.now()) | compress(shared)) {
-            shared.store.wait_for_work(IDLE_POLL);
+        let worked = shared.store.optimize(shared.clock.now()) | compress(shared);
+        if !(worked || shared.store.wait_for_work(IDLE_POLL)) {
             shared.lifetime.wait(BATCHING);
         }
     }

@@ -45,7 +45,7 @@ pub use config::{Config, ConfigError, Eviction};
 pub use explain::{Explanation, Presence};
 pub use families::{FamilyCounters, FamilyFinding, FamilyStats, MainWriters};
 pub use key::Key;
-pub use memory::{PAGE_BYTES, Pages, Upload};
+pub use memory::{PAGE_BYTES, Pages, Upload, prefetch_whole};
 pub use ops::{
     Adjust, Adjusted, Delete, Deleted, Direction, Fetch, Fetched, Hit, Miss, Mode, Output, Recache,
     Rejection, Vivify, Write, Written,

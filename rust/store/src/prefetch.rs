@@ -89,3 +89,25 @@ impl Prefetcher {
         self.places.iter().for_each(|lines| prefetch(lines.start));
     }
 }
+
+/// A request that comes alone has no others to overlap with. But it often follows a sleep or a long
+/// copy, which leave even its shard's own fields cold, so its own misses are made to overlap.
+pub fn alone(shards: &Shards, key: &Key) {
+    if key.is_replicated {
+        return;
+    }
+    shards.prefetch(shards.number_of(key));
+    let Some(shard) = shards.try_lock(shards.number_of(key)) else { return };
+    if key.will_change {
+        shard.readers.line(key.hash).prefetch();
+        shard.stores.line(key.hash).prefetch();
+        shard.prefetch_history();
+    }
+    let Some(head) = shard.table.fetch_likely_head(key.hash) else { return };
+    shard.counters.prefetch_family(shard.table.item(head).header.family());
+    if key.will_change {
+        shard.table.prefetch_removal(head);
+    } else {
+        shard.table.item(head).lines().into_iter().for_each(Lines::prefetch);
+    }
+}

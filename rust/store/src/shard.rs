@@ -13,12 +13,12 @@ use crate::eviction::Recency;
 use crate::families::Classifier;
 use crate::hot_key::HotKey;
 use crate::key::Key;
-use crate::memory::{Pages, Value, prefetch};
+use crate::memory::{Lines, Pages, Value};
 use crate::recent::{Crowds, Readers, Stamp, Traces};
 use crate::rules::RuleSet;
 use crate::simulation::Tap;
 use crate::stats::Counters;
-use crate::table::{Class, Handle, Header, Item, Layout, Mark, Replica, Table};
+use crate::table::{Class, Handle, Header, Inventory, Item, Layout, Mark, Replica, Slabs, Table};
 use crate::time::{Deadline, Now};
 
 /// The most removals and compactions in one hold of the lock.
@@ -32,7 +32,8 @@ const TRIMMED_AT_ONCE: u64 = 16;
 /// The workers' clocks, by which a deadline and a time of writing were set, agree to within this.
 const CLOCK_SKEW_MS: u64 = 100;
 
-/// In this order, so that a hit touches few cache lines.
+/// In this order, so that a hit touches few cache lines. Arrays are boxed, so that all of it can be
+/// loaded at once.
 #[repr(C)]
 pub struct Shard {
     pub hot_key: HotKey,
@@ -59,6 +60,15 @@ pub struct Shard {
 }
 
 impl Shard {
+    /// What every shard takes, whatever the memory limit.
+    pub const FIXED_BYTES: usize = size_of::<Self>()
+        + size_of::<Readers>()
+        + 2 * Traces::BYTES
+        + Crowds::BYTES
+        + Counters::BOXED_BYTES
+        + Inventory::BOXED_BYTES
+        + Slabs::BOXED_BYTES;
+
     pub fn new(
         table: Table,
         journal: Journal,
@@ -150,8 +160,8 @@ impl Shard {
         &mut self,
         key: Key,
         mut old: Option<Handle>,
-        mut header: Header,
-        mut value: Value,
+        header: &mut Header,
+        value: &mut Value,
         keeps_pages: bool,
         now: Now,
     ) -> Option<Handle> {
@@ -182,11 +192,11 @@ impl Shard {
         if let Some(old) = old {
             let mut pages = self.table.remove(old, key.hash);
             if keeps_pages {
-                pages.append(value.pages);
+                pages.append(std::mem::take(&mut value.pages));
                 value.pages = pages;
             }
         } else {
-            self.label_new_item(key, &mut header);
+            self.label_new_item(key, header);
         }
         for _ in 0..MAX_STEPS {
             let shortfall = self.table.shortfall(key.hash, layout);
@@ -437,8 +447,8 @@ impl Shard {
 
     /// The ring has long left the cache, and unlocking waits for every store to land.
     #[inline]
-    fn prefetch_history(&self) {
+    pub fn prefetch_history(&self) {
         let next = self.journal.history.next_address();
-        (1..=2).for_each(|line| prefetch(next.wrapping_add(line * 64)));
+        Lines { start: next, count: 3 }.prefetch();
     }
 }

@@ -11,7 +11,7 @@ use memglass_journal::{Op, Origin, Outcome, Record};
 use crate::eviction::Market;
 use crate::flushes::Flushes;
 use crate::key::Key;
-use crate::memory::Pool;
+use crate::memory::{Pool, prefetch_whole};
 use crate::quotas::Debt;
 use crate::shard::Shard;
 use crate::table::{Signposts, bucket_address};
@@ -78,6 +78,11 @@ impl Shards {
     #[inline(always)]
     pub fn bucket_address(&self, key: &Key) -> *const u8 {
         bucket_address(&self.signposts[self.number_of(key)], key.hash)
+    }
+
+    /// Starts loading a shard's lock and its own fields.
+    pub fn prefetch(&self, number: usize) {
+        prefetch_whole(&self.locks[number]);
     }
 
     /// For work that neither reads items nor changes them. A panic under the lock may have left

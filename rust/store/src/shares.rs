@@ -5,7 +5,7 @@ use memglass_journal::{History, Journal};
 use crate::config::{Config, ConfigError};
 use crate::departures::Departures;
 use crate::memory::PAGE_BYTES;
-use crate::recent::{Readers, Traces};
+use crate::recent::Readers;
 use crate::shard::Shard;
 use crate::table::{Handle, Slabs};
 
@@ -45,12 +45,7 @@ impl Shares {
         // What is remembered of single keys, both who read them and why they left, has one share.
         let departures =
             Departures::round_bytes((per_shard / 64).saturating_sub(size_of::<Readers>()));
-        let tables = shards
-            * (history
-                + departures
-                + size_of::<Readers>()
-                + 2 * Traces::BYTES
-                + size_of::<Shard>());
+        let tables = shards * (history + departures + Shard::FIXED_BYTES);
         let pool_pages = memory_bytes.saturating_sub(tables) / GROSS_PAGE_BYTES;
         let largest_item_pages = config.max_item_bytes / PAGE_BYTES + 4;
         if memory_bytes < (2 * config.max_item_bytes).max(2 << 20)

@@ -6,7 +6,7 @@ use memglass_families::FamilyId;
 use memglass_journal::{Finding, Op, Reason, Record};
 
 use crate::families::FamilyCounters;
-use crate::memory::PAGE_BYTES;
+use crate::memory::{PAGE_BYTES, prefetch_whole};
 use crate::rules::ActionCounts;
 use crate::table::{CLASS_COUNT, Class, Item, Table};
 use crate::time::{Deadline, Now};
@@ -40,8 +40,8 @@ pub struct ClassStats {
 
 /// One shard's counts of events, since the start or the last reset.
 pub struct Counters {
-    classes: [ClassStats; CLASS_COUNT],
-    families: [FamilyCounters; FamilyId::COUNT],
+    classes: Box<[ClassStats; CLASS_COUNT]>,
+    families: Box<[FamilyCounters; FamilyId::COUNT]>,
     pub compressions: u64,
     pub decompressions: u64,
     pub total_items: u64,
@@ -53,8 +53,8 @@ pub struct Counters {
 impl Default for Counters {
     fn default() -> Self {
         Self {
-            classes: [ClassStats::default(); _],
-            families: [FamilyCounters::default(); _],
+            classes: Box::new([ClassStats::default(); _]),
+            families: Box::new([FamilyCounters::default(); _]),
             compressions: 0,
             decompressions: 0,
             total_items: 0,
@@ -66,6 +66,10 @@ impl Default for Counters {
 }
 
 impl Counters {
+    /// What it holds beside its own fields.
+    pub const BOXED_BYTES: usize =
+        CLASS_COUNT * size_of::<ClassStats>() + FamilyId::COUNT * size_of::<FamilyCounters>();
+
     pub fn of(&mut self, class: Class) -> &mut ClassStats {
         &mut self.classes[class.index()]
     }
@@ -73,6 +77,10 @@ impl Counters {
     #[inline]
     pub fn family(&mut self, family: FamilyId) -> &mut FamilyCounters {
         &mut self.families[family.index()]
+    }
+
+    pub fn prefetch_family(&self, family: FamilyId) {
+        prefetch_whole(&self.families[family.index()]);
     }
 
     /// Counts the item that a write has stored, as its event describes the write.
@@ -178,7 +186,7 @@ impl Stats {
     pub(crate) fn new(with_sizes: bool) -> Self {
         let Counters { classes, total_items, failed_writes, findings, .. } = Counters::default();
         Self {
-            classes,
+            classes: *classes,
             total_items,
             failed_writes,
             findings,
@@ -197,7 +205,7 @@ impl Stats {
     }
 
     pub(crate) fn add_counters(&mut self, shard: &Counters) {
-        for (total, class) in self.classes.iter_mut().zip(&shard.classes) {
+        for (total, class) in self.classes.iter_mut().zip(&*shard.classes) {
             total.evicted += class.evicted;
             total.evicted_nonzero += class.evicted_nonzero;
             total.evicted_unfetched += class.evicted_unfetched;

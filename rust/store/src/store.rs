@@ -120,13 +120,23 @@ impl Store {
 
     // Requests
 
-    /// Hashes a key of 1 to 250 bytes, and starts loading its part of the index.
+    /// Hashes a key of 1 to 250 bytes.
     #[inline(always)]
     pub fn key<'a>(&self, bytes: &'a [u8]) -> Key<'a> {
         debug_assert!(bytes.len() <= MAX_KEY_LEN);
         let key = self.hasher.key(bytes);
-        prefetch(self.shards.bucket_address(&key));
         Key { is_replicated: replicated::is_held(key), ..key }
+    }
+
+    /// Starts loading a key's part of the index.
+    #[inline(always)]
+    pub fn prefetch_bucket(&self, key: &Key) {
+        prefetch(self.shards.bucket_address(key));
+    }
+
+    /// Starts loading what an operation will read, if there are no others to run with it.
+    pub fn prefetch_alone(&self, key: &Key) {
+        crate::prefetch::alone(&self.shards, key);
     }
 
     /// Starts loading what operations on these keys will read, so that their cache misses overlap.
@@ -427,9 +437,11 @@ impl Store {
         worked
     }
 
-    /// Returns when there may be new work for those two, on `wake`, or after `timeout`.
-    pub fn wait_for_work(&self, timeout: Duration) {
+    /// Returns when there may be new work for those two, on `wake`, or after `timeout`. True if the
+    /// work is urgent.
+    pub fn wait_for_work(&self, timeout: Duration) -> bool {
         self.shards.signal.wait(timeout);
+        self.shards.pool.needs_stock()
     }
 
     /// Ends a wait for work.

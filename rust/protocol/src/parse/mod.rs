@@ -6,11 +6,12 @@ mod block;
 mod line;
 mod login;
 mod meta;
+mod shortcut;
 mod sizes;
 mod text;
 
 use self::sizes::Sizes;
-use crate::request::Parsed;
+use crate::request::{Frame, Parsed};
 
 /// What decides how a connection's input is read.
 #[derive(Clone, Copy)]
@@ -35,6 +36,23 @@ impl Parser {
             (true, _) => binary::parse(input, sizes, self.awaiting_login),
             (false, false) => text::parse(input, sizes),
             (false, true) => login::parse(input),
+        }
+    }
+
+    /// If the first request is a whole and ordinary `get` or `set`, hands `take` the frame that
+    /// `parse` would give, in far less time. A frame is large, so each kind is built where it goes.
+    #[inline(always)]
+    pub fn parse_common<'a, R>(
+        &self,
+        input: &'a [u8],
+        take: impl FnOnce(Frame<'a>) -> R,
+    ) -> Option<R> {
+        if self.binary || self.awaiting_login || self.paged_bytes > 0 {
+            return None;
+        }
+        match shortcut::get(input) {
+            Some(frame) => Some(take(frame)),
+            None => Some(take(shortcut::set(input, self.max_item_bytes)?)),
         }
     }
 }

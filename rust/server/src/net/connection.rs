@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use memglass_journal::{Origin, WriterId};
 use memglass_protocol::Need;
-use memglass_store::{Key, Now};
+use memglass_store::{Key, Now, prefetch_whole};
 use socket2::Socket;
 
 use super::inbox::{Inbox, InputClass};
@@ -98,6 +98,8 @@ impl<'a> Connection<'a> {
             _ => return Ok(Continue(Fresh::NOTHING)),
         };
         if let Some(limit) = limit {
+            // It arrives during the system call.
+            prefetch_whole(&*self.peer);
             if let Pause::Input(need) = self.pause
                 && let Some(upload) = self.inbox.upload_for(need, &shared.store)?
             {

@@ -11,8 +11,6 @@ use crate::sys;
 
 /// Requests up to this size have a part of the budget that larger ones cannot use up.
 const MEDIUM_BYTES: usize = 64 << 10;
-/// The most that one read puts into pages.
-const UPLOAD_READ_BYTES: usize = 1 << 20;
 
 /// The kinds of input. Each may fill the input's budget up to so many eighths.
 #[derive(Clone, Copy)]
@@ -104,7 +102,7 @@ impl<'a> Inbox<'a> {
         (self.expected, minimal, medium) = match need {
             // No page is taken for a request that is still within its allowance.
             _ if is_paged && held < ALLOWANCE_BYTES => return Some(ALLOWANCE_BYTES - held),
-            _ if is_paged => (len, (len - held).min(UPLOAD_READ_BYTES), false),
+            _ if is_paged => (len, (len - held).min(Upload::MAX_READ_BYTES), false),
             Need::Bytes(_) | Need::Value { .. } => {
                 (len, (len - held).min(SCRATCH_BYTES), len <= MEDIUM_BYTES)
             }
@@ -150,9 +148,9 @@ impl<'a> Inbox<'a> {
     /// each packet. For a shorter one, going to sleep in the middle costs more than those turns.
     #[inline]
     pub fn awaited_bytes(&self, need: Need) -> u32 {
-        let is_long = is_large_value(need) && need.bytes() > UPLOAD_READ_BYTES;
+        let is_long = matches!(need, Need::Value { .. }) && need.bytes() > Upload::MAX_READ_BYTES;
         let missing = if is_long { need.bytes() - self.len() } else { 0 };
-        missing.clamp(1, UPLOAD_READ_BYTES) as u32
+        missing.clamp(1, Upload::MAX_READ_BYTES) as u32
     }
 
     /// Where to read to, if `need` is a large value and a read beyond the allowance was granted.

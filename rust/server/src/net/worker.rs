@@ -11,7 +11,7 @@ use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
 use arrayvec::ArrayVec;
-use memglass_store::Prefetcher;
+use memglass_store::{Prefetcher, prefetch_whole};
 use mio::unix::SourceFd;
 use mio::{Events, Interest, Poll, Token};
 use slab::Slab;
@@ -129,6 +129,7 @@ impl<'a> Worker<'a> {
                 if event.token() == MAIL {
                     messages.try_iter().for_each(|message| self.receive(message));
                 } else if let Some(slot) = self.slots.get_mut(event.token().0) {
+                    prefetch_whole(slot);
                     slot.connection.transport.note(event);
                     if slot.next != Next::Soon {
                         self.due.push_back(event.token().0);
@@ -268,12 +269,15 @@ impl<'a> Worker<'a> {
 
     /// A session overlaps the cache misses of its own pipeline. This does so for lone requests.
     fn prefetch(&self, group: &[(usize, Fresh)], scratch: &Scratch, prefetcher: &mut Prefetcher) {
-        if group.len() > 1 {
-            let store = &self.context.shared.store;
-            let lone_key = |&(key, fresh): &(usize, Fresh)| {
-                self.slots[key].connection.lone_key(scratch.input.bytes(fresh))
-            };
-            let keys: ArrayVec<_, GROUP> = group.iter().filter_map(lone_key).collect();
+        let store = &self.context.shared.store;
+        let lone_key = |&(key, fresh): &(usize, Fresh)| {
+            self.slots[key].connection.lone_key(scratch.input.bytes(fresh))
+        };
+        let keys: ArrayVec<_, GROUP> = group.iter().filter_map(lone_key).collect();
+        if let [key] = &keys[..] {
+            store.prefetch_alone(key);
+        } else {
+            keys.iter().for_each(|key| store.prefetch_bucket(key));
             store.prefetch(&keys, prefetcher);
         }
     }

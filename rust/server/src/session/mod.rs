@@ -20,7 +20,7 @@ mod state;
 mod turn;
 mod uploads;
 
-use memglass_protocol::BINARY_MAGIC;
+use memglass_protocol::{BINARY_MAGIC, Frame};
 use memglass_store::{Key, Now, Store};
 
 pub use replies::Replies;
@@ -35,9 +35,13 @@ impl<'a> Session<'a> {
     /// The key, if `input` is one request on one key. It is a hint, and changes nothing.
     #[inline]
     pub fn lone_key<'s>(&self, input: &'s [u8], store: &Store) -> Option<Key<'s>> {
-        let frame = self.parser.parse(input).ok()?;
-        (frame.len == input.len() && frame.command.is_on_one_item())
-            .then(|| requests::key_of(&frame, store))
+        let lone = |frame: Frame<'s>| {
+            (frame.len == input.len() && frame.command.is_on_one_item())
+                .then(|| requests::key_of(&frame, store))
+        };
+        self.parser
+            .parse_common(input, lone)
+            .unwrap_or_else(|| lone(self.parser.parse(input).ok()?))
     }
 
     /// Runs requests from `input` until it must pause, and says how many bytes it took. The

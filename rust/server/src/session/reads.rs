@@ -191,8 +191,9 @@ impl Turn<'_, '_> {
         let fetch = Fetch { touch, one_of_many: true, ..Fetch::default() };
         let mut words = Words::of(&input[..line_left]);
         loop {
+            let keys = words.by_ref().take(PREFETCH_BATCH).map(|key| store.key(key));
             let keys: ArrayVec<Key, PREFETCH_BATCH> =
-                words.by_ref().take(PREFETCH_BATCH).map(|key| store.key(key)).collect();
+                keys.inspect(|key| store.prefetch_bucket(key)).collect();
             let mut prefetcher = Prefetcher::default();
             self.session.client.prefetch(&keys);
             store.prefetch(&keys, &mut prefetcher);

@@ -11,11 +11,38 @@ use super::turn::{Pause, Step, Turn};
 const LONG_LINE_BYTES: usize = 4096;
 
 /// The key of a command on one item. If the key is in base64, this is good only for prefetching.
-#[inline]
+#[inline(always)]
 pub fn key_of<'t>(frame: &Frame<'t>, store: &Store) -> Key<'t> {
     let mut key = store.key(frame.key);
     key.will_change = frame.command.changes();
     key
+}
+
+/// Requests on one key each, which are parsed together so that their cache misses overlap.
+struct Batch<'t> {
+    frames: ArrayVec<Frame<'t>, PREFETCH_BATCH>,
+    keys: ArrayVec<Key<'t>, PREFETCH_BATCH>,
+    /// The input after them.
+    ahead: &'t [u8],
+}
+
+impl<'t> Batch<'t> {
+    #[inline(always)]
+    fn of(ahead: &'t [u8]) -> Self {
+        Self { frames: ArrayVec::new(), keys: ArrayVec::new(), ahead }
+    }
+
+    #[inline(always)]
+    fn push(&mut self, frame: Frame<'t>, store: &Store) {
+        let key = key_of(&frame, store);
+        self.ahead = &self.ahead[frame.len..];
+        // The worker has seen to a request that came alone.
+        if !(self.ahead.is_empty() && self.keys.is_empty()) {
+            store.prefetch_bucket(&key);
+        }
+        self.keys.push(key);
+        self.frames.push(frame);
+    }
 }
 
 impl<'t> Turn<'_, 't> {
@@ -24,27 +51,30 @@ impl<'t> Turn<'_, 't> {
     #[inline]
     pub(super) fn run_batch(&mut self) -> Step {
         let store = &self.shared.store;
-        let mut frames = ArrayVec::<Frame, PREFETCH_BATCH>::new();
-        let mut keys = ArrayVec::<Key, PREFETCH_BATCH>::new();
-        let mut ahead = self.input;
-        let mut other = None;
-        while !ahead.is_empty() && !frames.is_full() {
-            match self.session.parser.parse(ahead) {
-                Ok(frame) if frame.command.is_on_one_item() => {
-                    ahead = &ahead[frame.len..];
-                    keys.push(key_of(&frame, store));
-                    frames.push(frame);
-                }
+        let (parser, mut batch, mut other) = (self.session.parser, Batch::of(self.input), None);
+        while !batch.ahead.is_empty() && !batch.frames.is_full() {
+            let ahead = batch.ahead;
+            let common = parser.parse_common(
+                ahead,
+                #[inline(always)]
+                |frame| batch.push(frame, store),
+            );
+            if common.is_some() {
+                continue;
+            }
+            match parser.parse(ahead) {
+                Ok(frame) if frame.command.is_on_one_item() => batch.push(frame, store),
                 parsed => {
                     other = Some(parsed);
                     break;
                 }
             }
         }
+        let Batch { frames, keys, ahead } = &batch;
         let mut prefetcher = Prefetcher::default();
-        self.session.client.prefetch(&keys);
-        store.prefetch(&keys, &mut prefetcher);
-        for (frame, &key) in frames.iter().zip(&keys) {
+        self.session.client.prefetch(keys);
+        store.prefetch(keys, &mut prefetcher);
+        for (frame, &key) in frames.iter().zip(keys) {
             prefetcher.advance();
             self.spend(1)?;
             if frame.has_encoded_key() {

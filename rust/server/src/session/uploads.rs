@@ -15,7 +15,9 @@ impl Turn<'_, '_> {
         let Command::Write(write) = frame.command else { return self.run_other(&frame) };
         let (store, start) = (&self.shared.store, self.out.len());
         let mut decoded = [0; _];
-        let key = store.key(frame.decoded_key(&mut decoded));
+        let mut key = store.key(frame.decoded_key(&mut decoded));
+        key.will_change = true;
+        store.prefetch_alone(&key);
         let (written, mut overdraft) =
             store.write_after(&pages, key, &write, &mut self.call(frame.style));
         self.answer_write(&frame, key, &write, pages.len(), &written);

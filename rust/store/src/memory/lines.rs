@@ -41,6 +41,12 @@ pub fn load(bytes: &[u8]) {
     }
 }
 
+/// Starts loading every line of a value, so that its fields are not missed one after another.
+#[inline]
+pub fn prefetch_whole<T>(value: &T) {
+    Lines::of(std::slice::from_ref(value)).prefetch();
+}
+
 /// Starts loading the cache line at `address`, which need not be valid.
 #[inline(always)]
 pub fn prefetch<T>(address: *const T) {

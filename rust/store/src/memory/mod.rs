@@ -9,7 +9,7 @@ mod pool;
 mod upload;
 
 pub use arena::{PAGE_BYTES, Page};
-pub use lines::{Lines, prefetch};
+pub use lines::{Lines, prefetch, prefetch_whole};
 pub use pages::{Pages, Pieces, Value};
 pub use pool::Pool;
 pub use upload::Upload;

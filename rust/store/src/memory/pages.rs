@@ -69,6 +69,11 @@ impl Pages {
         start.map_or(Lines::NONE, |start| Lines { start: start.wrapping_sub(16), count: 2 })
     }
 
+    /// The list of the first pages.
+    pub(crate) fn list_lines(&self) -> Lines {
+        self.first.as_ref().map_or(Lines::NONE, |extent| Lines::of(&extent.pages))
+    }
+
     /// Whether they are the very same pages, and not merely equal.
     pub(crate) fn is(&self, other: &Self) -> bool {
         self.extents().map(Arc::as_ptr).eq(other.extents().map(Arc::as_ptr))
@@ -144,20 +149,17 @@ impl<'a> Value<'a> {
     /// Copies the whole pages of `bytes`. `None` if the system has no memory for them.
     #[inline]
     pub fn copy_of(bytes: &'a [u8], flags: u32, pool: &Arc<Pool>) -> Option<Self> {
-        let (whole, tail) = bytes.as_chunks();
-        let pages = if whole.is_empty() { Pages::default() } else { copy_pages(whole, pool)? };
-        Some(Self { flags, pages, tail })
+        Self::of(bytes.into(), flags, pool)
     }
 
     /// The same, but what is in pages already is only shared.
-    #[inline]
+    #[inline(always)]
     pub fn of(pieces: Pieces<'a>, flags: u32, pool: &Arc<Pool>) -> Option<Self> {
-        let mut value = Self::copy_of(pieces.rest, flags, pool)?;
-        if let Some(pages) = pieces.pages {
-            let copied = std::mem::replace(&mut value.pages, pages.clone());
-            value.pages.append(copied);
+        let (whole, tail) = pieces.rest.as_chunks();
+        if pieces.pages.is_none() && whole.is_empty() {
+            return Some(Self { flags, pages: Pages::default(), tail });
         }
-        Some(value)
+        Some(Self { flags, pages: join_pages(pieces.pages, whole, pool)?, tail })
     }
 
     #[inline]
@@ -166,10 +168,17 @@ impl<'a> Value<'a> {
     }
 }
 
-fn copy_pages(contents: &[[u8; PAGE_BYTES]], pool: &Arc<Pool>) -> Option<Pages> {
-    let mut extent = Extent { pages: Vec::with_capacity(contents.len()), pool: pool.clone() };
-    pool.take(contents.len(), &mut extent.pages).then(|| {
-        extent.pages.iter_mut().zip(contents).for_each(|(page, bytes)| page.copy_from_slice(bytes));
-        extent.into()
-    })
+fn join_pages(
+    shared: Option<&Pages>,
+    copied: &[[u8; PAGE_BYTES]],
+    pool: &Arc<Pool>,
+) -> Option<Pages> {
+    let mut pages = shared.cloned().unwrap_or_default();
+    if !copied.is_empty() {
+        let mut extent = Extent { pages: Vec::with_capacity(copied.len()), pool: pool.clone() };
+        pool.take(copied.len(), &mut extent.pages).then_some(())?;
+        extent.pages.iter_mut().zip(copied).for_each(|(page, bytes)| page.copy_from_slice(bytes));
+        pages.append(extent.into());
+    }
+    Some(pages)
 }

@@ -4,6 +4,7 @@
 //! they hold, while a page that only a connection holds counts in the server's buffer budget. A
 //! write may overdraw the limit, and then evicts until the debt is paid.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicIsize, AtomicUsize, Ordering::Relaxed};
 
 use memglass_sync::{Mutex, Striped};
@@ -14,6 +15,10 @@ use super::arena::{Arenas, BLOCK_PAGES, Page};
 const STACKS: usize = 16;
 /// A cache of fewer pages gains little from huge pages, and would feel the memory of the stock.
 const MIN_PAGES_FOR_STOCK: usize = 2 * BLOCK_PAGES;
+/// The stock is one part in so many of the pages in use, within these limits. A cache that is
+/// filled at full speed uses up the smaller in a millisecond.
+const STOCK_SHARE: usize = 16;
+const STOCK_PAGES: Range<usize> = BLOCK_PAGES * 3 / 2..BLOCK_PAGES * 8;
 
 #[derive(Default)]
 pub struct Pool {
@@ -95,7 +100,8 @@ impl Pool {
     #[inline]
     pub fn needs_stock(&self) -> bool {
         let (free, block) = (self.free.load(Relaxed), BLOCK_PAGES as isize);
-        free < block + block / 2
+        let wanted = (self.pages_charged() / STOCK_SHARE).clamp(STOCK_PAGES.start, STOCK_PAGES.end);
+        free < wanted as isize
             && self.balance() >= free + block
             && self.pages_charged() >= MIN_PAGES_FOR_STOCK
     }

@@ -3,12 +3,17 @@
 use std::io::{self, IoSliceMut};
 use std::sync::Arc;
 
+use arrayvec::ArrayVec;
+
 use super::arena::PAGE_BYTES;
 use super::pages::{Extent, Pages};
 use super::pool::Pool;
 
 /// In a virtual machine, the faults of so many pages that are not resident can take 2 ms.
 const FRESH_PAGES_PER_READ: usize = 8;
+
+/// A read can begin and end within a page, and go on beyond the last.
+const MAX_SPACES: usize = Upload::MAX_READ_BYTES / PAGE_BYTES + 2;
 
 /// Takes each page only when there are bytes for it. The pages are not charged against the memory
 /// limit until an item has them.
@@ -19,9 +24,13 @@ pub struct Upload {
 }
 
 impl Upload {
+    /// The most that one `read` may be asked for.
+    pub const MAX_READ_BYTES: usize = 1 << 20;
+
     /// For a value of this size. What it has after its last whole page is the caller's to keep.
     pub(crate) fn new(size: usize, pool: &Arc<Pool>) -> Self {
-        let extent = Extent { pages: Vec::new(), pool: pool.clone() };
+        let pages = Vec::with_capacity((size / PAGE_BYTES).min(MAX_SPACES));
+        let extent = Extent { pages, pool: pool.clone() };
         Self { extent, len: 0, capacity: size - size % PAGE_BYTES }
     }
 
@@ -65,7 +74,7 @@ impl Upload {
     ) -> io::Result<usize> {
         let missing = self.missing_bytes();
         let spaces = self.spaces(limit)?.chain([&mut beyond[..limit.saturating_sub(missing)]]);
-        let count = read(&mut spaces.map(IoSliceMut::new).collect::<Vec<_>>())?;
+        let count = read(&mut spaces.map(IoSliceMut::new).collect::<ArrayVec<_, MAX_SPACES>>())?;
         self.len += count.min(missing);
         let Extent { pages, pool } = &mut self.extent;
         pool.give_back(pages.drain(self.len.div_ceil(PAGE_BYTES)..));

@@ -89,7 +89,7 @@ pub fn adjust(shard: &mut Shard, key: Key, adjust: &Adjust, call: &mut Call) -> 
             )
         })
     });
-    let done = gate::attempt(shard, key, old, Change::new(adjust.direction.op(), plan), call);
+    let done = gate::attempt(shard, key, old, &mut Change::new(adjust.direction.op(), plan), call);
     Adjusted {
         outcome: done.outcome,
         refused_by: done.refused_by,

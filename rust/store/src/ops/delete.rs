@@ -49,7 +49,7 @@ pub fn delete(shard: &mut Shard, key: Key, delete: &Delete, call: &mut Call) -> 
     let item = old.map(|old| shard.table.item(old));
     let class = item.map(Item::class).unwrap_or_default();
     let plan = item.map_or(Plan::Remove, |item| plan(shard, delete, item, call.now));
-    let done = gate::attempt(shard, key, old, Change::new(delete.op(), plan), call);
+    let done = gate::attempt(shard, key, old, &mut Change::new(delete.op(), plan), call);
     Deleted { outcome: done.outcome, refused_by: done.refused_by, class }
 }
 

@@ -97,7 +97,7 @@ fn find(shard: &mut Shard, key: Key, now: Now) -> Result<Handle, Miss> {
 #[inline(never)]
 fn touch(shard: &mut Shard, key: Key, old: Option<Handle>, exptime: i64, call: &mut Call) -> Done {
     let plan = Plan::Touch(Deadline::from_exptime(exptime, call.now));
-    gate::attempt(shard, key, old, Change::new(Op::Touch, plan), call)
+    gate::attempt(shard, key, old, &mut Change::new(Op::Touch, plan), call)
 }
 
 /// Returns what came of the placeholder or the touch, if either was asked for.
@@ -119,7 +119,7 @@ fn after_miss(
         marks: Marks::default().with(Mark::BinaryKey, vivify.binary_key),
         ..Version::of(&[], 0, Deadline::from_exptime(vivify.exptime, call.now), fetch.new_cas)
     };
-    Some(gate::attempt(shard, key, None, Change::new(Op::Add, Plan::Store(placeholder)), call))
+    Some(gate::attempt(shard, key, None, &mut Change::new(Op::Add, Plan::Store(placeholder)), call))
 }
 
 fn note_miss(shard: &mut Shard, key: &[u8], hash: u64, miss: Miss, client: &mut Client, now: Now) {

@@ -19,25 +19,25 @@ pub fn attempt(
     shard: &mut Shard,
     key: Key,
     old: Option<Handle>,
-    mut change: Change,
+    change: &mut Change,
     call: &mut Call,
 ) -> Done {
-    let verdict = judge(shard, key, old, &change, call);
+    let verdict = judge(shard, key, old, change, call);
     let ruling = shard.rules.of(key.bytes).map_or(Ruling::NONE, |terms| {
         let old = old.map(|old| shard.table.item(old));
-        ruling::apply(terms, key, old, &mut change, &verdict, call)
+        ruling::apply(terms, key, old, change, &verdict, call)
     });
-    let (Change { op, sent, plan }, now) = (change, call.now);
+    let (op, sent, plan, now) = (change.op, change.sent.as_ref(), &mut change.plan, call.now);
     shard.hot_key.note_change(old);
     let is_refused = matches!(plan, Plan::Refuse(Outcome::Refused));
     let mut record = call.record(op);
     if let Some(old) = old {
         record.set_previous(shard.previous(shard.table.item(old), now));
     }
-    if let Some(sent) = &sent {
+    if let Some(sent) = sent {
         record.set_item(sent.facts(now));
     }
-    let mut shown_value = sent.as_ref().map_or(&[][..], |sent| sent.value.start());
+    let mut shown_value = sent.map_or(&[][..], |sent| sent.value.start());
     // A request that depends on the item being there has had a use of it, whatever comes of it.
     if let Some(old) =
         old.filter(|_| !(is_refused || matches!(op, Op::Set | Op::Delete | Op::Invalidate)))
@@ -45,7 +45,7 @@ pub fn attempt(
         shard.table.note_use(old);
     }
     let (outcome, head) = match (plan, old) {
-        (Plan::Refuse(outcome), _) => (outcome, None),
+        (Plan::Refuse(outcome), _) => (*outcome, None),
         (Plan::RefuseKey, _) => {
             record.add_finding_if(Finding::BadKey, true);
             (Outcome::Malformed, None)
@@ -54,7 +54,7 @@ pub fn attempt(
             if sent.is_none() {
                 shown_value = version.value.tail;
             }
-            let sent = sent.as_ref().map(|sent| Storing { key, old, sent, verdict: &verdict, now });
+            let sent = sent.map(|sent| Storing { key, old, sent, verdict: &verdict, now });
             store(shard, key, old, (version, ruling.unchanged_since_ms), sent, &mut record, call)
         }
         (Plan::Drop, None) => (Outcome::NotStored, None),
@@ -64,11 +64,11 @@ pub fn attempt(
             (Outcome::NotStored, None)
         }
         (Plan::Touch(_) | Plan::MarkStale { .. } | Plan::Remove, None) => (Outcome::NotFound, None),
-        (Plan::Touch(deadline), Some(old)) => {
+        (&mut Plan::Touch(deadline), Some(old)) => {
             shard.table.set_deadline(old, deadline);
             (Outcome::Touched, Some(old))
         }
-        (Plan::MarkStale { deadline, cas }, Some(old)) => {
+        (&mut Plan::MarkStale { deadline, cas }, Some(old)) => {
             deadline.inspect(|&deadline| shard.table.set_deadline(old, deadline));
             shard.table.set_cas(old, cas.unwrap_or_else(|| shard.journal.next_number()));
             shard.table.set_mark(old, Mark::Stale, true);
@@ -102,7 +102,7 @@ pub fn attempt(
     if shard.tap.samples(key.hash) {
         shard.tap.change(key, &record, head.map(|head| shard.table.item(head)), now);
     }
-    let crowd = sent.map_or(0, |sent| findings::crowd(shard, key, &record, &sent, &verdict));
+    let crowd = sent.map_or(0, |sent| findings::crowd(shard, key, &record, sent, &verdict));
     report(shard, key, &mut record, shown_value, crowd, call);
     if SIGHTED {
         races::remember(shard, key, &record, &verdict, call);
@@ -139,7 +139,7 @@ fn store(
     shard: &mut Shard,
     key: Key,
     old: Option<Handle>,
-    (version, unchanged_since_ms): (Version, Option<u64>),
+    (version, unchanged_since_ms): (&mut Version, Option<u64>),
     storing: Option<Storing>,
     record: &mut Record,
     call: &Call,
@@ -162,7 +162,8 @@ fn store(
             None => shard.departures.replace(key.hash, Departure::Expired, now.ms),
         }
         None
-    } else if let Some(head) = shard.put(key, old, header, version.value, version.keeps_pages, now)
+    } else if let Some(head) =
+        shard.put(key, old, &mut header, &mut version.value, version.keeps_pages, now)
     {
         Some(head)
     } else {

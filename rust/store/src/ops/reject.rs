@@ -38,8 +38,8 @@ pub fn reject(
     });
     let plan =
         if rejection.has_bad_key { Plan::RefuseKey } else { Plan::Refuse(rejection.outcome) };
-    let change = Change { op: rejection.op, sent, plan };
-    gate::attempt(shard, key, old, change, call).refused_by
+    let mut change = Change { op: rejection.op, sent, plan };
+    gate::attempt(shard, key, old, &mut change, call).refused_by
 }
 
 /// A refused flush touches no key, so no key's history gets it.

@@ -13,7 +13,7 @@ use crate::memory::{Pages, Pieces, Value};
 use crate::shard::Shard;
 use crate::shards::{Overdraft, Shards};
 use crate::table::{Class, Handle, Item, Mark, Marks, fits};
-use crate::time::Deadline;
+use crate::time::{Deadline, Now};
 
 /// What a write does about the key's old value.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -93,6 +93,25 @@ struct Request<'a> {
     max_item_bytes: usize,
 }
 
+impl<'a> Request<'a> {
+    /// What it asks for, whatever the key holds. `stored` is `None` if there was no memory for it.
+    #[inline(always)]
+    fn change(&self, stored: Option<Value<'a>>, keeps_pages: bool, now: Now) -> Change<'a> {
+        let Self { write, value, .. } = *self;
+        let Write { flags, exptime, compare, .. } = *write;
+        let sent = Sent { flags, exptime, size: value.len(), value, has_cas: compare.is_some() };
+        let version = |value| Version {
+            value,
+            keeps_pages,
+            deadline: Deadline::from_exptime(exptime, now),
+            cas: write.new_cas,
+            marks: Marks::default().with(Mark::BinaryKey, write.binary_key),
+        };
+        let plan = stored.map(version).map_or(Plan::Refuse(Outcome::NoMemory), Plan::Store);
+        Change { op: write.op(), sent: Some(sent), plan }
+    }
+}
+
 /// The value begins with `pages`. The caller pays the overdraft.
 #[inline]
 pub fn write(
@@ -109,10 +128,11 @@ pub fn write(
     } else {
         // Before the lock is taken, since it can be large.
         let value = Value::of(request.value, write.flags, &shards.pool);
+        let change = &mut request.change(value, false, call.now);
         shards.overdraw(key, call.now, |shard| {
             let old = shard.find_live(key, call.now);
-            let stale = check(shard, key, request, old);
-            commit(shard, key, request, old, stale.map(|stale| (value, stale, false)), call)
+            let accepted = check(shard, key, request, old);
+            commit(shard, key, old, change, accepted, call)
         })
     };
     let (cas, size) =
@@ -141,7 +161,8 @@ fn extend(shards: &Shards, key: Key, request: &Request, call: &mut Call) -> (Don
             let flags = item.map_or(request.write.flags, Item::flags);
             let mut joined = match (check(shard, key, request, old), prepared.take()) {
                 (Err(outcome), _) => {
-                    return Ok(commit(shard, key, request, old, Err(outcome), call));
+                    let change = &mut request.change(None, false, call.now);
+                    return Ok(commit(shard, key, old, change, Err(outcome), call));
                 }
                 (Ok(_), Some((copy, joined))) if join::is_unchanged(item, copy.as_ref()) => joined,
                 (Ok(_), _) if addition.should_let_go(item, tries) => {
@@ -151,7 +172,8 @@ fn extend(shards: &Shards, key: Key, request: &Request, call: &mut Call) -> (Don
             };
             let keeps_pages = joined.as_ref().is_some_and(|joined| joined.keeps_pages);
             let value = joined.as_mut().map(|joined| joined.take_value(flags));
-            Ok(commit(shard, key, request, old, Ok((value, false, keeps_pages)), call))
+            let change = &mut request.change(value, keeps_pages, call.now);
+            Ok(commit(shard, key, old, change, Ok(false), call))
         });
         match attempt {
             Ok(done) => return (done, overdraft),
@@ -163,34 +185,28 @@ fn extend(shards: &Shards, key: Key, request: &Request, call: &mut Call) -> (Don
     }
 }
 
-/// `accepted` has the value unless there was no memory for it, whether the item is to be stale, and
-/// whether the value begins with the old one's pages.
+/// `accepted` is what `check` has said.
 #[inline(always)]
 fn commit(
     shard: &mut Shard,
     key: Key,
-    &Request { write, value, .. }: &Request,
     old: Option<Handle>,
-    accepted: Result<(Option<Value>, bool, bool), Outcome>,
+    change: &mut Change,
+    accepted: Result<bool, Outcome>,
     call: &mut Call,
 ) -> Done {
-    let Write { flags, exptime, .. } = *write;
-    let item = old.map(|old| shard.table.item(old));
-    let plan = accepted.and_then(|(value, stale, keeps_pages)| {
-        let inherited = item.filter(|_| write.extends() || stale).map(Item::deadline);
-        Ok(Plan::Store(Version {
-            value: value.ok_or(Outcome::NoMemory)?,
-            keeps_pages,
-            deadline: inherited.unwrap_or_else(|| Deadline::from_exptime(exptime, call.now)),
-            cas: write.new_cas,
-            marks: (Marks::default().with(Mark::BinaryKey, write.binary_key))
-                .with(Mark::Stale, stale)
-                .with(Mark::Won, stale && item.is_some_and(Item::is_won)),
-        }))
-    });
-    let sent = Sent { flags, exptime, size: value.len(), value, has_cas: write.compare.is_some() };
-    let change =
-        Change { op: write.op(), sent: Some(sent), plan: plan.unwrap_or_else(Plan::Refuse) };
+    let extends = matches!(change.op, Op::Append | Op::Prepend);
+    match (accepted, &mut change.plan, old) {
+        (Err(outcome), plan, _) => *plan = Plan::Refuse(outcome),
+        (Ok(stale), Plan::Store(Version { deadline, marks, .. }), Some(old))
+            if stale || extends =>
+        {
+            let old = shard.table.item(old);
+            *deadline = old.deadline();
+            *marks = marks.with(Mark::Stale, stale).with(Mark::Won, stale && old.is_won());
+        }
+        (Ok(_), ..) => {}
+    }
     gate::attempt(shard, key, old, change, call)
 }
 

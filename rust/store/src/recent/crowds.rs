@@ -12,11 +12,13 @@ struct Crowd {
     size: u32,
 }
 
-pub struct Crowds([Crowd; SLOTS]);
+pub struct Crowds(Box<[Crowd; SLOTS]>);
 
 impl Crowds {
+    pub const BYTES: usize = SLOTS * size_of::<Crowd>();
+
     pub fn new() -> Self {
-        Self([Crowd::default(); _])
+        Self(Box::new([Crowd::default(); _]))
     }
 
     /// Counts a fill that found the key filled already, and whose own event ends `since_miss`.

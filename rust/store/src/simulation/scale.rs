@@ -31,7 +31,7 @@ impl Reality {
     pub fn add_shard(&mut self, reads: Reads, inventory: &Inventory) {
         self.reads.hits += reads.hits;
         self.reads.misses += reads.misses;
-        for (class, held) in Class::all().zip(&inventory.by_class) {
+        for (class, held) in Class::all().zip(&*inventory.by_class) {
             let band = &mut self.bands[Band::of(class).index()];
             band.items += held.items;
             band.bytes += held.bytes;

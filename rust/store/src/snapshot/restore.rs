@@ -88,7 +88,7 @@ fn insert(saved: &Saved, key: Key, value: &[u8], shards: &Shards, now: Now) -> b
         (has_room && table.find(key).is_none())
             .then(|| Value::copy_of(value, saved.flags, &shards.pool))
             .flatten()
-            .map(|value| table.insert(key, header, value))
+            .map(|mut value| table.insert(key, &mut header, &mut value))
             .is_some()
     })
 }

@@ -46,10 +46,13 @@ impl Class {
     /// The class that such an item is counted under.
     #[inline]
     pub fn of_item(key_len: usize, value_len: usize) -> Self {
-        match Header::BYTES + key_len + value_len {
-            bytes @ ..=Self::MAX_HEAD_BYTES => Self::fitting(bytes),
-            _ => Self::PAGE,
-        }
+        Self::counting(Header::BYTES + key_len + value_len)
+    }
+
+    /// The same, by the size of its header, key and value.
+    #[inline]
+    pub(super) fn counting(bytes: usize) -> Self {
+        if bytes <= Self::MAX_HEAD_BYTES { Self::fitting(bytes) } else { Self::PAGE }
     }
 
     pub(crate) fn at(index: usize) -> Self {

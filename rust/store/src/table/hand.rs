@@ -4,6 +4,7 @@
 //! takes the items that rank at or under it.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 
 use fastrand::Rng;
 
@@ -39,6 +40,9 @@ pub struct Hand {
     passed_classes: u64,
     /// They may have been used, moved or removed since, so each is checked when its turn comes.
     candidates: VecDeque<Handle>,
+    /// The headers of the next page that will be loaded at the next eviction. Asked for all at
+    /// once, most would be dropped.
+    headers_due: Range<usize>,
     random: Rng,
 }
 
@@ -50,6 +54,7 @@ impl Hand {
             pages_left: 0,
             passed_classes: 0,
             candidates: VecDeque::new(),
+            headers_due: 0..0,
             random: Rng::with_seed(seed),
         }
     }
@@ -104,6 +109,9 @@ impl Hand {
         if self.candidates.len() <= LOOKAHEAD {
             self.step(heap, policy, &is_dead);
         }
+        let Range { start, end } = self.headers_due;
+        heap.slabs.prefetch_headers(self.next_page, start..end);
+        self.headers_due = end..end + (end - start);
         let still_may_go =
             |&head: &Handle| heap.slabs.is_head(head) && may_go(heap.item(head), policy, &is_dead);
         std::iter::from_fn(|| self.candidates.pop_front()).find(still_may_go)
@@ -121,23 +129,24 @@ impl Hand {
             let page = self.next_page;
             self.next_page = (page + self.stride) % heap.slabs.page_numbers();
             self.pages_left -= 1;
-            if self.is_worth_reading(heap, self.next_page) {
-                heap.slabs.prefetch_headers(self.next_page);
-            }
-            if self.is_worth_reading(heap, page) {
+            if self.headers_to_read(heap, page) > 0 {
                 for (head, item) in heap.items_on(page) {
                     if may_go(item, policy, is_dead) {
                         prefetch(item.key().as_ptr_range().end);
                         self.candidates.push_back(head);
                     }
                 }
+                let headers = self.headers_to_read(heap, self.next_page);
+                self.headers_due = 0..headers.div_ceil(self.candidates.len().max(2) - LOOKAHEAD);
                 return;
             }
         }
     }
 
-    fn is_worth_reading(&self, heap: &Heap, page: usize) -> bool {
-        heap.slabs.class_on(page).is_some_and(|class| self.passed_classes >> class.index() & 1 == 0)
+    /// It is 0 for a page that is not worth reading.
+    fn headers_to_read(&self, heap: &Heap, page: usize) -> usize {
+        let is_read = |class: &Class| self.passed_classes >> class.index() & 1 == 0;
+        heap.slabs.class_on(page).filter(is_read).map_or(0, Class::chunks_per_page)
     }
 }
 

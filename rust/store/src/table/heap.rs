@@ -63,23 +63,24 @@ impl Heap {
     }
 
     #[inline(always)]
-    pub fn add(&mut self, header: Header, key: &[u8], value: Value) -> Handle {
+    pub fn add(&mut self, header: &Header, key: &[u8], value: &mut Value) -> Handle {
         let head = self.slabs.allocate(Layout::of(key.len(), value.flags, value.len()).head);
         self.write(head, header, key, value);
         head
     }
 
-    /// Fills a head of the right class, which has no bodies or pages yet.
-    pub fn write(&mut self, head: Handle, mut header: Header, key: &[u8], value: Value) {
+    /// Fills a head of the right class, which has no bodies or pages yet. It takes the value's pages.
+    pub fn write(&mut self, head: Handle, header: &Header, key: &[u8], value: &mut Value) {
         let value_len = value.len();
         let layout = Layout::of(key.len(), value.flags, value_len);
-        header.key_len = key.len() as u8;
-        header.set(Mark::Flagged, value.flags != 0);
-        header.set_inline_len(layout.is_inline().then_some(value_len));
-        *self.slabs.header_mut(head) = header;
         self.slabs.sweep_by(head, header.deadline());
-        let (prefix, rest) =
-            self.slabs.bytes_mut(head)[Header::BYTES..].split_at_mut(header.prefix_len());
+        let (stored, rest) =
+            Header::mut_from_prefix(self.slabs.bytes_mut(head)).expect("a whole chunk");
+        *stored = *header;
+        stored.key_len = key.len() as u8;
+        stored.set(Mark::Flagged, value.flags != 0);
+        stored.set_inline_len(layout.is_inline().then_some(value_len));
+        let (prefix, rest) = rest.split_at_mut(stored.prefix_len());
         prefix[..key.len()].copy_from_slice(key);
         if let Ok(flags) = <&mut [u8; 4]>::try_from(&mut prefix[key.len()..]) {
             *flags = value.flags.to_ne_bytes();
@@ -92,7 +93,7 @@ impl Heap {
         let slot = if value.pages.is_empty() {
             0
         } else {
-            self.attachments.large.insert(Large { head, pages: value.pages })
+            self.attachments.large.insert(Large { head, pages: std::mem::take(&mut value.pages) })
         };
         self.large_pages += layout.whole_pages;
         *self.chain_mut(head) = Chain {

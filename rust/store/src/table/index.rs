@@ -172,6 +172,11 @@ impl Index {
         Lines::at(&self.segment(hash).buckets()[home(hash)])
     }
 
+    /// The first of the records that lead to a bucket. In a small index, those are all.
+    pub fn segment_lines(&self) -> Lines {
+        Lines::of(&self.segments[..self.segments.len().min(8)])
+    }
+
     /// Whether `split` must come before an `insert` of this hash.
     #[inline(always)]
     pub fn is_full_at(&self, hash: u64) -> bool {

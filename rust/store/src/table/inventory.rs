@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use memglass_families::FamilyId;
 
-use super::class::CLASS_COUNT;
+use super::class::{CLASS_COUNT, Class};
 use super::item::Item;
+use crate::memory::prefetch;
 
 /// The width of a bar in `stats sizes`.
 const SIZE_STEP: usize = 32;
@@ -34,19 +35,21 @@ impl Holding {
     }
 }
 
-#[derive(PartialEq)]
 pub struct Inventory {
-    pub by_class: [Holding; CLASS_COUNT],
-    pub by_family: [Holding; FamilyId::COUNT],
+    pub by_class: Box<[Holding; CLASS_COUNT]>,
+    pub by_family: Box<[Holding; FamilyId::COUNT]>,
     /// Items by size, if sizes are tracked.
     pub by_size: Option<BTreeMap<usize, u64>>,
 }
 
 impl Inventory {
+    /// What it holds beside its own fields.
+    pub const BOXED_BYTES: usize = (CLASS_COUNT + FamilyId::COUNT) * size_of::<Holding>();
+
     pub fn new(track_sizes: bool) -> Self {
         Self {
-            by_class: [Holding::default(); _],
-            by_family: [Holding::default(); _],
+            by_class: Box::new([Holding::default(); _]),
+            by_family: Box::new([Holding::default(); _]),
             by_size: track_sizes.then(BTreeMap::new),
         }
     }
@@ -56,11 +59,17 @@ impl Inventory {
     pub(super) fn count(&mut self, item: Item, change: i64) {
         let (bytes, plain_bytes) = (item.stored_bytes(), item.total_bytes());
         let saved_bytes = item.is_compressed().then(|| plain_bytes.saturating_sub(bytes));
-        self.by_class[item.class().index()].count(bytes, saved_bytes, change);
+        self.by_class[Class::counting(plain_bytes).index()].count(bytes, saved_bytes, change);
         self.by_family[item.header.family().index()].count(bytes, saved_bytes, change);
         if let Some(sizes) = &mut self.by_size {
             count_size(sizes, plain_bytes.next_multiple_of(SIZE_STEP), change);
         }
+    }
+
+    /// Starts loading the counts that an item is in.
+    pub(super) fn prefetch(&self, item: Item) {
+        prefetch(&self.by_class[item.class().index()]);
+        prefetch(&self.by_family[item.header.family().index()]);
     }
 
     pub(super) fn clear(&mut self) {

@@ -200,7 +200,7 @@ impl<'a> Item<'a> {
         std::iter::once(first).chain(std::iter::from_fn(move || {
             let (chunk, (slabs, _), len) = (body?, self.home?, left.min(BODY_CAPACITY));
             (body, left) = (slabs.links(chunk).after.some(), left - len);
-            body.inspect(|&next| body_lines(slabs, next).prefetch());
+            body.inspect(|&next| slabs.lines(next).prefetch());
             Some(&slabs.bytes(chunk)[size_of::<Links>()..][..len])
         }))
     }
@@ -212,7 +212,7 @@ impl<'a> Item<'a> {
         let chain_bytes = if self.header.inline_len().is_some() { 0 } else { size_of::<Chain>() };
         let head_bytes = self.header.prefix_len() + chain_bytes + self.layout().bytes_in_head;
         let head = Lines::of(&self.rest[..head_bytes]);
-        let body = self.first_body().zip(self.home).map(|(body, home)| body_lines(home.0, body));
+        let body = self.first_body().zip(self.home).map(|(body, (slabs, _))| slabs.lines(body));
         [head, body.unwrap_or(Lines::NONE), self.pages().map_or(Lines::NONE, Pages::record_lines)]
     }
 
@@ -292,8 +292,4 @@ impl<'a> Item<'a> {
 
 fn are_equal<'a>(mut pieces: impl Iterator<Item = &'a [u8]>, mut whole: &[u8]) -> bool {
     pieces.all(|piece| whole.split_off(..piece.len()) == Some(piece)) && whole.is_empty()
-}
-
-fn body_lines(slabs: &Slabs, body: Handle) -> Lines {
-    Lines::of(&slabs.bytes(body)[..Class::BODY.chunk_bytes()])
 }

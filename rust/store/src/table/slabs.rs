@@ -1,12 +1,14 @@
 //! One shard's pages, and the chunks in them.
 
+use std::ops::Range;
+
 use fastrand::Rng;
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
 
 use super::class::{CLASS_COUNT, Class};
 use super::handle::Handle;
 use super::header::Header;
-use crate::memory::{Lines, Page, prefetch};
+use crate::memory::{Lines, Page, prefetch, prefetch_whole};
 use crate::time::{Deadline, Now};
 
 /// Finding the very sparsest page is not worth an unbounded search.
@@ -57,7 +59,7 @@ pub struct Slabs {
     pages: Vec<Slot>,
     states: Vec<PageState>,
     unused_numbers: Vec<u32>,
-    classes: [ClassState; CLASS_COUNT],
+    classes: Box<[ClassState; CLASS_COUNT]>,
     /// A bit for each class with a page's worth of free chunks.
     compactable: u64,
     /// No page is due for a sweep sooner.
@@ -71,13 +73,15 @@ pub struct Slabs {
 impl Slabs {
     /// What the tables here cost for each page.
     pub const BYTES_PER_PAGE: usize = size_of::<Slot>() + size_of::<PageState>() + 4;
+    /// What they cost before the first page, beside their own fields.
+    pub const BOXED_BYTES: usize = CLASS_COUNT * size_of::<ClassState>();
 
     pub fn new() -> Self {
         Self {
             pages: vec![Slot::UNUSED],
             states: vec![PageState::new(Handle::NONE)],
             unused_numbers: Vec::new(),
-            classes: std::array::from_fn(|_| ClassState::default()),
+            classes: Box::new(std::array::from_fn(|_| ClassState::default())),
             compactable: 0,
             earliest: Deadline::NEVER,
             next_to_sweep: 0,
@@ -124,19 +128,27 @@ impl Slabs {
         Lines { start: self.bytes(chunk).as_ptr(), count }.prefetch();
     }
 
-    /// Starts loading the start of every chunk on a page.
-    pub fn prefetch_headers(&self, page: usize) {
+    /// Starts loading the headers at those of these positions that a page has.
+    #[inline]
+    pub fn prefetch_headers(&self, page: usize, positions: Range<usize>) {
         let Slot { page: Some(page), chunk_bytes, .. } = &self.pages[page] else { return };
-        page.chunks(usize::from(*chunk_bytes).max(64))
-            .for_each(|chunk| prefetch(chunk[..].as_ptr().wrapping_add(12)));
+        let chunks = page.chunks_exact(usize::from(*chunk_bytes));
+        for chunk in chunks.skip(positions.start).take(positions.len()) {
+            prefetch(&chunk[0]);
+            prefetch(&chunk[Header::BYTES - 1]);
+        }
     }
 
     /// The lines that a chunk lies on.
     #[inline(always)]
     pub fn lines(&self, chunk: Handle) -> Lines {
-        let start = self.bytes(chunk).as_ptr();
-        let span = start.addr() % 64 + usize::from(self.pages[chunk.page()].chunk_bytes);
-        Lines { start, count: span.div_ceil(64) }
+        Lines::of(&self.bytes(chunk)[..self.pages[chunk.page()].chunk_bytes.into()])
+    }
+
+    /// Starts loading what freeing a chunk changes, beside the chunk itself.
+    pub(super) fn prefetch_state(&self, chunk: Handle) {
+        prefetch(&self.states[chunk.page()]);
+        prefetch_whole(&self.classes[self.class_of(chunk).index()]);
     }
 
     pub fn class_of(&self, chunk: Handle) -> Class {
@@ -221,7 +233,7 @@ impl Slabs {
             _ => (&[][..], 1),
         };
         let chunks = bytes.chunks_exact(chunk_bytes.into()).enumerate();
-        (chunks.filter(|(_, bytes)| !bytes.starts_with(Handle::FREE.as_bytes())))
+        (chunks.filter(|(_, bytes)| !is_free(bytes)))
             .map(move |(position, bytes)| (Handle::new(page, position), bytes))
     }
 
@@ -233,7 +245,7 @@ impl Slabs {
 
     #[inline(always)]
     pub fn is_in_use(&self, chunk: Handle) -> bool {
-        ({ self.links(chunk).before }) != Handle::FREE
+        !is_free(self.bytes(chunk))
     }
 
     /// A chunk, free or not, drawn so that every byte has the same chance. It can fail while most
@@ -368,6 +380,11 @@ impl Slabs {
         let compactable = u64::from(*free >= class.chunks_per_page());
         self.compactable = self.compactable & !(1 << class.index()) | compactable << class.index();
     }
+}
+
+#[inline(always)]
+fn is_free(chunk: &[u8]) -> bool {
+    chunk.starts_with(Handle::FREE.as_bytes())
 }
 
 impl PageState {

@@ -7,6 +7,7 @@ mod compressing;
 mod evicting;
 #[cfg(test)]
 mod invariants;
+mod prefetching;
 
 use std::sync::Arc;
 
@@ -28,7 +29,7 @@ use super::signposts::Signposts;
 use crate::config::Config;
 use crate::eviction::{Policy, Recency};
 use crate::key::{Key, KeyHasher};
-use crate::memory::{Lines, Pages, Pool, Value};
+use crate::memory::{Pages, Pool, Value};
 use crate::time::{Deadline, Now};
 
 /// In this order, so that what a hit reads shares cache lines with the lock.
@@ -129,30 +130,6 @@ impl Table {
         self.index.signposts.clone()
     }
 
-    /// The cache line that a search for this hash begins with.
-    #[inline]
-    pub fn index_line(&self, hash: u64) -> Lines {
-        self.index.line(hash)
-    }
-
-    /// The head of the item that a search for this hash will most likely find.
-    #[inline(always)]
-    pub fn item_lines(&self, hash: u64) -> Option<Lines> {
-        self.index.find(hash, |_| true).map(|head| self.heap.slabs.lines(head))
-    }
-
-    /// The item that `item_lines` is about. It may be another key's.
-    #[inline]
-    pub fn likely_item(&self, hash: u64) -> Option<Item<'_>> {
-        self.index.find(hash, |_| true).map(|head| self.item(head))
-    }
-
-    /// As of the last change in pages.
-    #[inline]
-    pub fn has_many_chains(&self) -> bool {
-        self.has_many_chains
-    }
-
     /// See `Index::scan`.
     pub fn scan(&self, bucket: usize, from: u64, visit: impl FnMut(Handle)) -> Option<u64> {
         self.index.scan(bucket, from, |head| self.hash_of(head), visit)
@@ -172,7 +149,7 @@ impl Table {
 
     /// Adds an item whose key is absent, after `reserve`. It overdraws the pool if need be. The
     /// header's stamp says how many ticks ago the item is to count as last used.
-    pub fn insert(&mut self, key: Key, mut header: Header, value: Value) -> Handle {
+    pub fn insert(&mut self, key: Key, header: &mut Header, value: &mut Value) -> Handle {
         if self.index.is_full_at(key.hash) {
             let page = self.heap.slabs.spare.pop().expect("pages were reserved");
             self.index.split(key.hash, page, |heads| rehash(&self.heap, &self.hasher, heads));
@@ -187,7 +164,7 @@ impl Table {
     }
 
     /// Puts a new version of a live item in its chunk. Their layouts are interchangeable.
-    pub fn overwrite(&mut self, head: Handle, key: Key, mut header: Header, value: Value) {
+    pub fn overwrite(&mut self, head: Handle, key: Key, header: &mut Header, value: &mut Value) {
         let old = self.heap.item(head);
         header
             .set_recency(Recency { stamp: self.policy.renew(&old.profile()), ..header.recency() });

@@ -69,7 +69,7 @@ impl Table {
         if let Form::Compressed(Some(dictionary)) = form {
             self.heap.attachments.retain_dictionary(dictionary);
         }
-        let new = self.heap.add(header, key.bytes, value);
+        let new = self.heap.add(&header, key.bytes, &mut value);
         self.index.replace(key.hash, head, new);
         self.policy.resize(old_layout.footprint(), layout.footprint());
         self.leave(head);

@@ -26,7 +26,8 @@ impl Table {
         }
         assert_eq!(self.policy.items(), heads.len());
         assert_eq!(self.index.len(), heads.len(), "the index has an entry too many");
-        assert!(inventory == Inventory { by_size: None, ..self.inventory }, "items are miscounted");
+        assert!(inventory.by_class == self.inventory.by_class, "classes are miscounted");
+        assert!(inventory.by_family == self.inventory.by_family, "families are miscounted");
         let used = |class: Class| {
             let (pages, free_chunks) = self.occupancy(class);
             (pages * class.chunks_per_page() - free_chunks) * class.chunk_bytes()
