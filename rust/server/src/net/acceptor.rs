@@ -1,11 +1,12 @@
-//! The thread that accepts clients, enforces `-c`, and hands those that it admits to workers.
+//! The thread that accepts clients, enforces `-c`, and hands those that it admits to workers. It
+//! also keeps time for the workers, since a poll with a timeout costs them more than one without.
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Read};
 use std::os::fd::AsRawFd;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use memglass_protocol::error::TOO_MANY_CONNECTIONS;
 use mio::unix::SourceFd;
@@ -58,12 +59,19 @@ impl Acceptor {
     /// Accepts clients until the server stops, and then those that were already waiting.
     pub fn run(mut self, shared: &Shared) -> io::Result<()> {
         let mut events = Events::with_capacity(16);
+        let (interval, mut checked) = (check_interval(shared), Instant::now());
         while !shared.lifetime.is_over() {
+            if checked.elapsed() >= interval {
+                self.workers.iter().for_each(|worker| worker.post(Message::Check));
+                checked = Instant::now();
+            }
             if !self.accept_round(shared) {
                 while let Some((client, kind)) = self.overflow.take_known(self.poll.registry()) {
                     self.settle(client, kind, shared);
                 }
-                mailbox::poll(&mut self.poll, &mut events, self.overflow.timeout())?;
+                let until_check = interval.saturating_sub(checked.elapsed());
+                let timeout = self.overflow.timeout().map_or(until_check, |it| it.min(until_check));
+                mailbox::poll(&mut self.poll, &mut events, Some(timeout))?;
             }
         }
         // The kernel's queue holds one more than the backlog, and is first in, first out.
@@ -171,6 +179,12 @@ impl Drop for Acceptor {
     fn drop(&mut self) {
         self.workers.iter().for_each(|worker| worker.post(Message::Stop));
     }
+}
+
+/// A quarter of the shortest timeout, and a second at most.
+fn check_interval(shared: &Shared) -> Duration {
+    let timeouts = [Some(shared.settings.stall_timeout), shared.settings.idle_timeout];
+    timeouts.into_iter().flatten().fold(Duration::from_secs(4), Duration::min) / 4
 }
 
 fn back_off(shared: &Shared) {

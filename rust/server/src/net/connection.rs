@@ -105,7 +105,16 @@ impl<'a> Connection<'a> {
             {
                 let rest = self.transport.read_into(upload, limit, scratch)?;
                 self.inbox.push(rest);
-                return Ok(Continue(Fresh::NOTHING));
+                if self.inbox.len() >= need.bytes()
+                    || self.transport.ended
+                    || self.transport.tls.is_some()
+                {
+                    return Ok(Continue(Fresh::NOTHING));
+                }
+                // The session would only ask for the same again.
+                self.inbox.charge_what_is_held();
+                self.peer.set_active(shared.clock.now());
+                return Ok(Break(self.next()));
             }
             return self.transport.read(limit, scratch).map(Continue);
         }

@@ -215,6 +215,12 @@ impl<'a> Inbox<'a> {
                 (self.start, self.expected, self.ticket) = (0, 0, None);
             }
         }
+        self.charge_what_is_held();
+    }
+
+    /// Brings its part of the budget up to date.
+    #[inline]
+    pub fn charge_what_is_held(&mut self) {
         let charged = if self.is_promised() { 0 } else { self.held_bytes() };
         self.charge.set(charged.saturating_sub(ALLOWANCE_BYTES));
     }

@@ -19,6 +19,8 @@ pub enum Message {
     Serve(Arrival),
     /// Close this client, whose reserved place another needs.
     Disconnect(Arc<Peer>),
+    /// It is time to look for clients that have stalled or are idle.
+    Check,
     /// No more clients will come: run what has arrived, and end.
     Stop,
     /// For tests of what follows a panic.

@@ -72,6 +72,7 @@ pub struct Worker<'a> {
     soon: VecDeque<usize>,
     /// A key here may be stale, and counts only if its slot agrees.
     later: Vec<usize>,
+    later_since: Option<Instant>,
 }
 
 impl<'a> Worker<'a> {
@@ -87,48 +88,26 @@ impl<'a> Worker<'a> {
             due: VecDeque::new(),
             soon: VecDeque::new(),
             later: Vec::new(),
+            later_since: None,
         }
     }
 
     /// Serves until it has stopped cleanly, or until another thread has panicked.
     pub fn run(mut self, messages: &Receiver<Message>) -> io::Result<()> {
         let shared = self.context.shared;
-        let timeouts = [Some(shared.settings.stall_timeout), shared.settings.idle_timeout];
-        let check_interval =
-            timeouts.into_iter().flatten().fold(Duration::from_secs(4), Duration::min) / 4;
         let mut events = Events::with_capacity(EVENTS_PER_POLL);
-        let (mut checked, mut retried) = (Instant::now(), Instant::now());
-        while shared.lifetime.panic.get().is_none() {
-            let now = Instant::now();
-            if now >= checked + check_interval {
-                self.close_overdue(now);
-                if std::mem::replace(&mut self.idle, true) && self.scratch.take().is_some() {
-                    shared.budget.note_freed();
-                }
-                checked = now;
-            }
-            if now >= retried + self.retry_interval() {
-                self.retry();
-                retried = now;
-            }
-            if self.advance_stop(now).is_break() {
-                break;
-            }
+        while shared.lifetime.panic.get().is_none() && self.advance_stop().is_continue() {
+            let until_retry = self.retry_if_due();
             let timeout = if !self.soon.is_empty() {
                 Some(Duration::ZERO)
             } else if !matches!(self.phase, Phase::Serving) {
                 Some(RETRY)
-            } else if !self.later.is_empty() {
-                Some(retried + self.retry_interval() - now)
             } else {
-                (!self.slots.is_empty() || self.scratch.is_some())
-                    .then(|| checked + check_interval - now)
+                until_retry
             };
             mailbox::poll(&mut self.poll, &mut events, timeout)?;
-            for event in &events {
-                if event.token() == MAIL {
-                    messages.try_iter().for_each(|message| self.receive(message));
-                } else if let Some(slot) = self.slots.get_mut(event.token().0) {
+            for event in events.iter().filter(|event| event.token() != MAIL) {
+                if let Some(slot) = self.slots.get_mut(event.token().0) {
                     prefetch_whole(slot);
                     slot.connection.transport.note(event);
                     if slot.next != Next::Soon {
@@ -136,28 +115,32 @@ impl<'a> Worker<'a> {
                     }
                 }
             }
+            self.serve_due();
+            // Those that have just had their first turn need not wait for another poll.
             self.due.extend(self.soon.drain(..self.soon.len().min(TURNS_PER_POLL)));
-            while !self.due.is_empty() {
-                self.serve_group();
+            self.serve_due();
+            // Last, since a message may close a connection, which must not be due then.
+            if events.iter().any(|event| event.token() == MAIL) {
+                messages.try_iter().for_each(|message| self.receive(message));
             }
         }
         Ok(())
     }
 
     /// Moves to the next phase of a stop when it is time. `Break` says that the stop is complete.
-    fn advance_stop(&mut self, now: Instant) -> ControlFlow<()> {
+    fn advance_stop(&mut self) -> ControlFlow<()> {
         let shared = self.context.shared;
         match self.phase {
             Phase::Serving => return Continue(()),
             Phase::StopRequested => {
-                self.phase = Phase::Draining(now);
+                self.phase = Phase::Draining(Instant::now());
                 self.wake_all(|connection| connection.transport.begin_stop());
             }
-            Phase::Draining(since) if now >= since + STOP_GRACE => {
+            Phase::Draining(since) if since.elapsed() >= STOP_GRACE => {
                 self.phase = Phase::Finishing(since);
                 self.wake_all(|connection| connection.transport.end_grace());
             }
-            Phase::Finishing(since) if now >= since + STOP_DEADLINE => {
+            Phase::Finishing(since) if since.elapsed() >= STOP_DEADLINE => {
                 let (left, seconds) = (self.slots.len(), STOP_DEADLINE.as_secs());
                 let line = format_args!(
                     "the stop left requests of {left} clients unfinished after {seconds} s"
@@ -192,6 +175,12 @@ impl<'a> Worker<'a> {
                     let _ = found.transport.socket.shutdown(Shutdown::Both);
                 }
             }
+            Message::Check => {
+                self.close_overdue();
+                if std::mem::replace(&mut self.idle, true) && self.scratch.take().is_some() {
+                    self.context.shared.budget.note_freed();
+                }
+            }
             Message::Stop => self.phase = Phase::StopRequested,
             Message::Panic => panic!("a panic was asked for"),
         }
@@ -207,6 +196,12 @@ impl<'a> Worker<'a> {
             registry.register(&mut SourceFd(&descriptor), Token(key), Interest::READABLE)
         {
             self.close(key, 1, error);
+        }
+    }
+
+    fn serve_due(&mut self) {
+        while !self.due.is_empty() {
+            self.serve_group();
         }
     }
 
@@ -312,11 +307,21 @@ impl<'a> Worker<'a> {
         }
     }
 
-    fn retry_interval(&self) -> Duration {
-        RETRY + RETRY_PER_WAITER * self.later.len() as u32
+    /// Says how long it is until the next retry, if any connection waits for one.
+    fn retry_if_due(&mut self) -> Option<Duration> {
+        if self.later.is_empty() {
+            return None;
+        }
+        let waited = self.later_since.get_or_insert_with(Instant::now).elapsed();
+        let left = (RETRY + RETRY_PER_WAITER * self.later.len() as u32).checked_sub(waited);
+        if left.is_none() {
+            self.retry();
+        }
+        left
     }
 
     fn retry(&mut self) {
+        self.later_since = None;
         for key in self.later.drain(..) {
             let Some(slot) = self.slots.get_mut(key) else { continue };
             if std::mem::take(&mut slot.listed_later) && slot.next == Next::Later {
@@ -326,8 +331,8 @@ impl<'a> Worker<'a> {
         }
     }
 
-    fn close_overdue(&mut self, instant: Instant) {
-        let now = self.context.shared.clock.now();
+    fn close_overdue(&mut self) {
+        let (now, instant) = (self.context.shared.clock.now(), Instant::now());
         let verdict =
             |(key, slot): (usize, &mut Slot)| Some((key, slot.connection.overdue(now, instant)?));
         for (key, cause) in self.slots.iter_mut().filter_map(verdict).collect::<Vec<_>>() {
