@@ -6,6 +6,7 @@
 
 #![warn(missing_docs)]
 
+mod bits;
 mod client;
 mod codec;
 mod compression;

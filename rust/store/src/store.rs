@@ -159,7 +159,7 @@ impl Store {
         mut answer: impl FnOnce(&mut Output, &Hit),
     ) -> Fetched {
         if key.is_replicated {
-            match replicated::fetch(&self.shards, key, fetch, call, out, answer) {
+            match replicated::fetch(&self.shards, key, *fetch, call, out, answer) {
                 Ok(fetched) => return fetched,
                 Err(unused) => answer = unused,
             }

@@ -3,14 +3,16 @@
 use std::io::{self, IoSlice};
 
 use arrayvec::ArrayVec;
+use memglass_store::PAGE_BYTES;
 
 use super::scratch;
 use super::transport::Transport;
 use crate::budget::{ALLOWANCE_BYTES, Budget, Charge, SCRATCH_BYTES};
 use crate::session::Replies;
 
-/// The most pieces in one write. As pages they come to 2 MiB, which holds nobody up for long.
-const MAX_PIECES: usize = 128;
+/// The most in one write, which holds nobody up for long.
+const MAX_WRITE_BYTES: usize = 2 << 20;
+const MAX_PIECES: usize = MAX_WRITE_BYTES / PAGE_BYTES;
 /// A longer reply is encrypted this much at a time, as the socket takes it.
 const TLS_STEP_BYTES: usize = SCRATCH_BYTES;
 
@@ -85,6 +87,10 @@ impl<'a> Outbox<'a> {
         transport: &mut Transport,
         records: &mut Vec<u8>,
     ) -> io::Result<()> {
+        // The kernel's copy is slow from main memory. More than this would not stay in the cache.
+        if replies.splices.len() <= SCRATCH_BYTES {
+            replies.splices.load();
+        }
         let end = self.write_from(0, replies, are_last, transport, records)?;
         if end < replies.len() {
             self.backlog = Some(Box::new(replies.rest_after(end)));
@@ -123,8 +129,9 @@ impl<'a> Outbox<'a> {
         records: &mut Vec<u8>,
     ) -> io::Result<usize> {
         let Some(tls) = &mut transport.tls else {
+            let end = replies.len().min(start + MAX_WRITE_BYTES);
             let pieces: ArrayVec<_, MAX_PIECES> =
-                replies.pieces(start..replies.len()).take(MAX_PIECES).map(IoSlice::new).collect();
+                replies.pieces(start..end).take(MAX_PIECES).map(IoSlice::new).collect();
             let sent = transport.write_vectored(&pieces)?;
             self.is_blocked = sent < pieces.iter().map(|piece| piece.len()).sum();
             return Ok(start + sent);

@@ -9,7 +9,6 @@ use memglass_store::{
 
 use super::state::{MultiGet, State};
 use super::turn::{Pause, Step, Turn};
-use crate::budget::SCRATCH_BYTES;
 use crate::counters::{ClassCount, Count, PrefixCount};
 
 impl Turn<'_, '_> {
@@ -118,10 +117,6 @@ impl Turn<'_, '_> {
             },
         );
         if let Some((offset, pages)) = out.take_pages() {
-            // The kernel's copy is slow from main memory. A longer value is sent in several turns.
-            if pages.len() <= SCRATCH_BYTES {
-                pages.load();
-            }
             self.splices.push(offset, pages);
         }
         if let Fetched::NoRoom(len) = fetched {

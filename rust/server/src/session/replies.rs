@@ -31,6 +31,11 @@ impl Splices {
         self.len
     }
 
+    /// Loads the pages into the processor's cache.
+    pub fn load(&self) {
+        self.list.iter().for_each(|(_, pages)| pages.load());
+    }
+
     /// Lets go of the pages.
     #[inline]
     pub fn clear(&mut self) {
@@ -59,7 +64,7 @@ impl Replies {
         let last = self.splices.list.last().map_or(0, |(offset, _)| *offset);
         let spliced = self.splices.list.iter().flat_map(move |(next, pages)| {
             let before = &self.bytes[std::mem::replace(&mut offset, *next)..*next];
-            std::iter::once(before).chain(pages.slices())
+            std::iter::once(before).chain(pages.runs())
         });
         let cut = spliced.chain([&self.bytes[last..]]).map_while(move |piece| {
             let start = position;

@@ -43,6 +43,28 @@ impl Page {
     pub fn touch(&mut self) {
         self.iter_mut().step_by(SYSTEM_PAGE_BYTES).for_each(|byte| *byte = 0);
     }
+
+    /// The bytes of some pages, with neighbours joined. The kernel copies fewer pieces faster.
+    pub fn runs(pages: &[Self]) -> impl Iterator<Item = &[u8]> {
+        // SAFETY: see `span`. The pages are borrowed for as long as the result.
+        pages.chunk_by(Self::adjoins).map(|run| unsafe { Self::span(run).as_ref() })
+    }
+
+    /// The same, to be written to.
+    pub fn runs_mut(pages: &mut [Self]) -> impl Iterator<Item = &mut [u8]> {
+        // SAFETY: as in `runs`, and `&mut` rules out any other borrow.
+        pages.chunk_by_mut(Self::adjoins).map(|run| unsafe { Self::span(run).as_mut() })
+    }
+
+    /// Exactly the bytes of pages that adjoin. They lie in one mapping, since each has unused
+    /// bytes after its last page, and a page's pointer is derived from that of the whole mapping.
+    fn span(run: &[Self]) -> NonNull<[u8]> {
+        NonNull::slice_from_raw_parts(run[0].0.cast(), run.len() * PAGE_BYTES)
+    }
+
+    fn adjoins(&self, next: &Self) -> bool {
+        self.0.addr().get() + PAGE_BYTES == next.0.addr().get()
+    }
 }
 
 /// Address space, and the pages of it that are not resident.

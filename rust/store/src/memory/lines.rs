@@ -32,12 +32,14 @@ impl Lines {
 }
 
 /// Loads every line of `bytes`. Unlike a long run of prefetches, none of these loads is dropped.
-/// It reads both halves at once, since the processor takes a while to speed up along each.
-pub fn load(bytes: &[u8]) {
-    let (first, second) = bytes.split_at(bytes.len() / 2);
-    for (one, other) in first.chunks_exact(64).zip(second.chunks_exact(64)) {
-        // SAFETY: both are references. Being volatile, the reads stay although nothing uses them.
-        unsafe { (std::ptr::read_volatile(&one[0]), std::ptr::read_volatile(&other[0])) };
+/// It reads four parts at once, since the processor takes a while to speed up along each.
+#[inline]
+pub fn load<const N: usize>(bytes: &[u8; N]) {
+    for offset in (0..N / 4).step_by(64) {
+        for part in 0..4 {
+            // SAFETY: it is a reference. Being volatile, the read stays although nothing uses it.
+            unsafe { std::ptr::read_volatile(&bytes[part * (N / 4) + offset]) };
+        }
     }
 }
 

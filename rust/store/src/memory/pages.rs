@@ -58,9 +58,14 @@ impl Pages {
         self.extents().flat_map(|extent| &extent.pages).map(|page| &page[..])
     }
 
+    /// The same bytes in as few pieces as can be.
+    pub fn runs(&self) -> impl Iterator<Item = &[u8]> {
+        self.extents().flat_map(|extent| Page::runs(&extent.pages))
+    }
+
     /// Loads them into the processor's cache.
     pub fn load(&self) {
-        self.slices().for_each(lines::load);
+        self.extents().flat_map(|extent| &extent.pages).for_each(|page| lines::load(page));
     }
 
     /// The count of references, which a clone writes to, and the list that follows it.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrayvec::ArrayVec;
 
-use super::arena::PAGE_BYTES;
+use super::arena::{PAGE_BYTES, Page};
 use super::pages::{Extent, Pages};
 use super::pool::Pool;
 
@@ -95,9 +95,11 @@ impl Upload {
         if !pool.take(end.div_ceil(PAGE_BYTES), pages) {
             return Err(io::ErrorKind::OutOfMemory.into());
         }
-        Ok(pages.iter_mut().enumerate().skip(start / PAGE_BYTES).map(move |(number, page)| {
-            let within = |place: usize| place.saturating_sub(number * PAGE_BYTES).min(PAGE_BYTES);
-            &mut page[within(start)..within(end)]
+        let mut position = start - start % PAGE_BYTES;
+        Ok(Page::runs_mut(&mut pages[start / PAGE_BYTES..]).map(move |run| {
+            let (first, len) = (position, run.len());
+            position += len;
+            &mut run[start.saturating_sub(first)..end.saturating_sub(first).min(len)]
         }))
     }
 }

@@ -86,12 +86,13 @@ pub fn is_held(key: Key) -> bool {
         })
 }
 
-/// Answers from this thread's replica, or hands `answer` back.
+/// Answers from this thread's replica, or hands `answer` back. It takes a copy of `fetch`, since the
+/// compiler would stop trusting the fields of one whose address it had given out.
 #[inline(never)]
 pub fn fetch<A: FnOnce(&mut Output, &Hit)>(
     shards: &Shards,
     key: Key,
-    fetch: &Fetch,
+    fetch: Fetch,
     call: &mut Call,
     out: &mut Output,
     answer: A,

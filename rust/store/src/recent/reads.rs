@@ -3,13 +3,13 @@
 //! Every read appends to a ring, and only writes search. Misses, single hits and the hits of
 //! multi-gets have a ring each, so that a flood of one kind does not push out the others.
 
-use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use wide::u16x8;
+use multiversion::multiversion;
 
 use super::MEMORY_SECONDS;
 use super::stamp::{Span, Stamp};
+use crate::bits::set_bits;
 use crate::memory::Lines;
 use crate::time::Now;
 
@@ -195,7 +195,7 @@ impl Ring {
     #[inline(always)]
     fn find(&self, hash: u64) -> Option<(Entry, usize)> {
         let mut newest: Option<(Entry, usize)> = None;
-        for place in self.tagged_groups(hash).flat_map(places_in) {
+        for place in self.places_to_search(hash) {
             let newer = self.next.wrapping_sub(place + 1) & (self.tags.len() - 1);
             if self.holds(place, hash) && newest.is_none_or(|(_, other)| newer < other) {
                 newest = Some((self.entries[place], newer));
@@ -206,30 +206,18 @@ impl Ring {
 
     #[inline]
     fn forget(&mut self, hash: u64) {
-        for place in self.tagged_groups(hash).flat_map(places_in) {
+        for place in self.places_to_search(hash) {
             if self.holds(place, hash) {
                 self.tags[place] = 0;
             }
         }
     }
 
-    /// The numbers of the groups of places in which the key's tag stands.
+    /// The places of the groups in which the key's tag stands.
     #[inline(always)]
-    fn tagged_groups(&self, hash: u64) -> impl Iterator<Item = usize> + use<> {
-        let wanted = u16x8::splat(tag(hash));
-        let is_tagged = |group: &[u16]| {
-            let matches =
-                group.as_chunks::<8>().0.iter().map(|&it| u16x8::from(it).simd_eq(wanted));
-            matches.fold(u16x8::ZERO, |any, eight| any | eight).any()
-        };
-        let (groups, short) = self.tags.as_chunks::<GROUP>();
-        let bits = groups.iter().rev().fold(0, |bits, it| bits << 1 | u32::from(is_tagged(it)));
-        let mut bits = bits | u32::from(is_tagged(short));
-        std::iter::from_fn(move || {
-            let group = (bits != 0).then(|| bits.trailing_zeros() as usize)?;
-            bits &= bits - 1;
-            Some(group)
-        })
+    fn places_to_search(&self, hash: u64) -> impl Iterator<Item = usize> + use<> {
+        let groups = if self.tags.is_empty() { 0 } else { tagged_groups(&self.tags, tag(hash)) };
+        set_bits(groups).flat_map(|group| group * GROUP..(group + 1) * GROUP)
     }
 
     #[inline]
@@ -238,8 +226,15 @@ impl Ring {
     }
 }
 
-fn places_in(group: usize) -> Range<usize> {
-    group * GROUP..(group + 1) * GROUP
+/// A bit for each group that has the tag. The compiler makes vector instructions of it.
+#[multiversion(targets("x86_64+avx2"))]
+fn tagged_groups(tags: &[u16], tag: u16) -> u32 {
+    let (groups, short) = tags.as_chunks::<GROUP>();
+    let mut bits = 0;
+    for group in groups.iter().rev() {
+        bits = bits << 1 | u32::from(group.iter().fold(false, |any, &it| any | (it == tag)));
+    }
+    bits | u32::from(short.contains(&tag))
 }
 
 impl Drop for Ring {

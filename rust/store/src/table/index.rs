@@ -11,9 +11,11 @@ use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
 
 use super::handle::Handle;
 use super::signposts::Signposts;
+use crate::bits::set_bits;
 use crate::memory::{Lines, PAGE_BYTES, Page};
 
 const SLOTS: usize = 12;
+const LANES: usize = 4;
 pub const BUCKETS_PER_SEGMENT: usize = PAGE_BYTES / size_of::<Bucket>();
 /// Five sixths full: past that, a miss reads several buckets.
 const MAX_ENTRIES: usize = BUCKETS_PER_SEGMENT * SLOTS * 5 / 6;
@@ -25,8 +27,9 @@ const EMPTY: u8 = 0;
 #[repr(C, packed)]
 struct Bucket {
     tags: [u8; SLOTS],
-    /// Entries that found this bucket full and went on to the next. A search ends at 0.
-    overflowed: u32,
+    /// Entries that found this bucket full and went on to the next, counted in lanes so that most
+    /// searches can end here all the same. A count that has reached its limit stays there.
+    overflowed: [u8; LANES],
     handles: [Handle; SLOTS],
 }
 
@@ -34,6 +37,10 @@ const _: () = assert!(size_of::<Bucket>() == 64);
 
 fn tag(hash: u64) -> u8 {
     ((hash >> 8) as u8).max(EMPTY + 1)
+}
+
+fn lane(hash: u64) -> usize {
+    (hash >> 24) as usize % LANES
 }
 
 fn home(hash: u64) -> usize {
@@ -63,12 +70,7 @@ impl Bucket {
     #[inline(always)]
     fn slots_tagged(&self, tag: u8) -> impl Iterator<Item = usize> + use<> {
         let line = u8x16::from(*self.as_bytes().first_chunk::<16>().expect("16 bytes"));
-        let mut matches = line.simd_eq(u8x16::splat(tag)).to_bitmask() & ((1 << SLOTS) - 1);
-        std::iter::from_fn(move || {
-            let slot = (matches != 0).then(|| matches.trailing_zeros() as usize)?;
-            matches &= matches - 1;
-            Some(slot)
-        })
+        set_bits(line.simd_eq(u8x16::splat(tag)).to_bitmask() & ((1 << SLOTS) - 1))
     }
 
     fn entries(&self) -> impl Iterator<Item = Handle> {
@@ -112,7 +114,7 @@ impl Segment {
                     return Some((number, slot, bucket.handles[slot]));
                 }
             }
-            if bucket.overflowed == 0 {
+            if bucket.overflowed[lane(hash)] == 0 {
                 break;
             }
         }
@@ -127,7 +129,7 @@ impl Segment {
                 (bucket.tags[slot], bucket.handles[slot]) = (tag(hash), handle);
                 return;
             }
-            bucket.overflowed += 1;
+            bucket.overflowed[lane(hash)] = bucket.overflowed[lane(hash)].saturating_add(1);
         }
         unreachable!("a segment splits before it is full")
     }
@@ -202,7 +204,8 @@ impl Index {
         segment.buckets_mut()[bucket].tags[slot] = EMPTY;
         segment.len -= 1;
         for passed in probe(home(hash)).take_while(|&number| number != bucket) {
-            segment.buckets_mut()[passed].overflowed -= 1;
+            let count = &mut segment.buckets_mut()[passed].overflowed[lane(hash)];
+            *count -= u8::from(*count < u8::MAX);
         }
     }
 
@@ -261,7 +264,7 @@ impl Index {
                     visit(handle);
                 }
             }
-            if candidates.overflowed == 0 {
+            if candidates.overflowed == [0; LANES] {
                 break;
             }
         }
