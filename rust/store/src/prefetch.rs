@@ -35,25 +35,30 @@ impl Prefetcher {
     pub(crate) fn start(&mut self, shards: &Shards, keys: &[Key]) {
         let mut may_be_chained = false;
         self.find(shards, keys, |places, shard, key| {
-            may_be_chained |= shard.table.has_many_chains();
-            let item = shard.table.item_lines(key.hash);
-            places.push(item.unwrap_or_else(|| shard.departures.line(key.hash)));
-            if key.will_change || item.is_none() {
-                places.push(shard.readers.line(key.hash));
-            }
-            if SIGHTED && key.will_change {
-                places.push(shard.stores.line(key.hash));
+            if shard.table.has_many_chains() {
+                // Copying long values pushes even the table of pages out of the cache.
+                may_be_chained = true;
+                places.extend(shard.table.slot_line(key.hash));
+            } else {
+                add_first_places(places, shard, key);
             }
         });
         if may_be_chained {
-            self.find(shards, keys, |places, shard, key| {
-                let lines = shard.table.likely_item(key.hash).map(|item| item.lines());
-                places.extend(lines.into_iter().flatten().filter(|lines| lines.count > 0));
-            });
+            self.follow_chains(shards, keys);
         }
         let lines: usize = self.places.iter().map(|lines| lines.count - 1).sum();
         self.lines_per_key = lines.div_ceil(keys.len()) as isize;
         (self.next, self.due) = (0, LEAD_LINES);
+    }
+
+    /// Each round waits only for what the round before has asked for.
+    #[inline(never)]
+    fn follow_chains(&mut self, shards: &Shards, keys: &[Key]) {
+        self.find(shards, keys, add_first_places);
+        self.find(shards, keys, |places, shard, key| {
+            let lines = shard.table.likely_item(key.hash).map(|item| item.lines());
+            places.extend(lines.into_iter().flatten().filter(|lines| lines.count > 0));
+        });
     }
 
     /// Comes before each operation.
@@ -87,6 +92,18 @@ impl Prefetcher {
             }
         }
         self.places.iter().for_each(|lines| prefetch(lines.start));
+    }
+}
+
+#[inline(always)]
+fn add_first_places(places: &mut Places, shard: &Shard, key: &Key) {
+    let item = shard.table.item_lines(key.hash);
+    places.push(item.unwrap_or_else(|| shard.departures.line(key.hash)));
+    if key.will_change || item.is_none() {
+        places.push(shard.readers.line(key.hash));
+    }
+    if SIGHTED && key.will_change {
+        places.push(shard.stores.line(key.hash));
     }
 }
 

@@ -68,7 +68,8 @@ impl Pages {
         self.extents().flat_map(|extent| &extent.pages).for_each(|page| lines::load(page));
     }
 
-    /// The count of references, which a clone writes to, and the list that follows it.
+    /// The count of references, which a clone writes to, and the list that follows it. If an `Arc`
+    /// kept its counts elsewhere, only a hint would miss.
     pub(crate) fn record_lines(&self) -> Lines {
         let start = self.first.as_ref().map(|extent| Arc::as_ptr(extent).cast::<u8>());
         start.map_or(Lines::NONE, |start| Lines { start: start.wrapping_sub(16), count: 2 })

@@ -132,8 +132,9 @@ fn note_miss(shard: &mut Shard, key: &[u8], hash: u64, miss: Miss, client: &mut 
 
 #[inline(always)]
 fn should_win(item: Item, fetch: &Fetch, now: Now) -> bool {
-    let expires_soon = fetch.recache.is_some_and(|recache| {
-        let touched = fetch.touch.filter(|_| recache.after_touch);
+    let touch = fetch.touch;
+    let expires_soon = fetch.recache.is_some_and(move |recache| {
+        let touched = touch.filter(|_| recache.after_touch);
         let deadline = touched.map_or(item.deadline(), |to| Deadline::from_exptime(to, now));
         // In whole seconds, as the client sees them. Exptime 0 is no threshold at all.
         let threshold = Deadline::from_exptime(recache.exptime, now).ttl(now);

@@ -145,6 +145,11 @@ impl Slabs {
         Lines::of(&self.bytes(chunk)[..self.pages[chunk.page()].chunk_bytes.into()])
     }
 
+    /// The line that says where a chunk lies.
+    pub fn slot_line(&self, chunk: Handle) -> Lines {
+        Lines::at(&self.pages[chunk.page()])
+    }
+
     /// Starts loading what freeing a chunk changes, beside the chunk itself.
     pub(super) fn prefetch_state(&self, chunk: Handle) {
         prefetch(&self.states[chunk.page()]);

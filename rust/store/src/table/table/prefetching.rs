@@ -18,6 +18,11 @@ impl Table {
         self.likely_head(hash).map(|head| self.heap.slabs.lines(head))
     }
 
+    /// What `item_lines` has to read after the index.
+    pub fn slot_line(&self, hash: u64) -> Option<Lines> {
+        self.likely_head(hash).map(|head| self.heap.slabs.slot_line(head))
+    }
+
     /// The item that `item_lines` is about. It may be another key's.
     #[inline]
     pub fn likely_item(&self, hash: u64) -> Option<Item<'_>> {
