@@ -445,10 +445,11 @@ impl Shard {
         }
     }
 
-    /// The ring has long left the cache, and unlocking waits for every store to land.
+    /// The ring has long left the cache, and unlocking waits for every store to land. This covers two
+    /// events, since a write that evicts has two.
     #[inline]
     pub fn prefetch_history(&self) {
         let next = self.journal.history.next_address();
-        Lines { start: next, count: 3 }.prefetch();
+        Lines { start: next, count: 5 }.prefetch();
     }
 }
