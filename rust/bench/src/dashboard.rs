@@ -2,16 +2,17 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
-use std::process::{Child, Stdio};
+use std::process::Stdio;
 
 use anyhow::{Context, Result, ensure};
 
 use crate::client::REPLY_TIMEOUT;
+use crate::process::Process;
 use crate::server::Server;
 use crate::template::Memglass;
 
 pub struct Dashboard {
-    child: Child,
+    child: Process,
     address: String,
 }
 
@@ -19,7 +20,7 @@ impl Dashboard {
     /// Returns once it listens, on a free loopback port.
     pub fn start(memglass: &Memglass, server: &Server) -> Result<Self> {
         let mut command = memglass.client("dashboard --port 0", &server.address())?;
-        let child = command.stdin(Stdio::null()).stderr(Stdio::piped()).spawn()?;
+        let child = Process::spawn(command.stdin(Stdio::null()).stderr(Stdio::piped()))?;
         let (mut dashboard, mut line) = (Self { child, address: String::new() }, String::new());
         BufReader::new(dashboard.child.stderr.as_mut().context("no log")?).read_line(&mut line)?;
         let (_, url) = line.split_once("http://").with_context(|| line.clone())?;
@@ -36,13 +37,5 @@ impl Dashboard {
         let status = page.lines().next().unwrap_or_default();
         ensure!(status.ends_with("200 OK"), "{path} answered `{status}`");
         Ok(())
-    }
-}
-
-impl Drop for Dashboard {
-    fn drop(&mut self) {
-        // An error here means that it has already ended.
-        let _ = self.child.kill();
-        let _ = self.child.wait();
     }
 }

@@ -16,6 +16,7 @@ mod log;
 mod machine;
 mod misses;
 mod pair;
+mod process;
 mod records;
 mod restart;
 mod rules;

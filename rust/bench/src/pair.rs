@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use crate::machine::Cores;
 use crate::server::Server;
 use crate::speed::parse_seconds;
-use crate::speed::workload::{self, Traffic, Workload};
+use crate::speed::workload::{Selection, Traffic, Workload};
 use crate::spread::range;
 use crate::table::{Table, grouped};
 use crate::template::{Lineup, Template};
@@ -21,10 +21,8 @@ const TURN: Duration = Duration::from_millis(50);
 pub struct Options {
     #[command(flatten)]
     lineup: Lineup,
-    /// Workloads, separated by commas
-    #[arg(long, short, value_delimiter = ',')]
-    #[arg(default_value = workload::DEFAULTS)]
-    workloads: Vec<Workload>,
+    #[command(flatten)]
+    selection: Selection,
     #[command(flatten)]
     rounds: Rounds,
 }
@@ -40,7 +38,7 @@ pub struct Rounds {
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    compare(&options.lineup.pair()?, &options.workloads, Cores::claim()?, &options.rounds)
+    compare(&options.lineup.pair()?, &options.selection.workloads, Cores::claim()?, &options.rounds)
 }
 
 /// Prints a table of the second server's cost over the first's.

@@ -1,13 +1,11 @@
 //! A server under test: a child process on a free loopback port, killed when dropped.
 
 use std::net::{Ipv4Addr, TcpListener};
-use std::os::unix::process::CommandExt;
-use std::process::{Child, Stdio};
+use std::process::Stdio;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
-use nix::sys::prctl::set_pdeathsig;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use tempfile::{NamedTempFile, TempDir};
@@ -15,6 +13,7 @@ use tempfile::{NamedTempFile, TempDir};
 use crate::certificate::Certificate;
 use crate::client::{Connection, Endpoint, Protocol};
 use crate::machine::Cores;
+use crate::process::Process;
 use crate::template::{FLOOR, Needs, Template, Transport};
 
 /// Long enough to load or save a large snapshot.
@@ -24,7 +23,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(1);
 pub struct Server {
     name: String,
     endpoint: Endpoint,
-    child: Child,
+    child: Process,
     log: NamedTempFile,
     /// Removed once the server has gone.
     _files: (TempDir, Option<Certificate>),
@@ -53,18 +52,8 @@ impl Server {
                 Endpoint::Unix(path)
             }
         };
-        #[allow(unsafe_code)]
-        // SAFETY: between fork and exec, this makes one system call and allocates nothing.
-        unsafe {
-            // A benchmark that is killed takes its servers with it.
-            command.pre_exec(|| Ok(set_pdeathsig(Signal::SIGKILL)?));
-        }
-        let child = command
-            .stdin(Stdio::null())
-            .stdout(log.as_file().try_clone()?)
-            .stderr(log.as_file().try_clone()?)
-            .spawn()
-            .with_context(|| format!("cannot run {}", command.get_program().display()))?;
+        let (stdout, stderr) = (log.as_file().try_clone()?, log.as_file().try_clone()?);
+        let child = Process::spawn(command.stdin(Stdio::null()).stdout(stdout).stderr(stderr))?;
         let name = template.name.clone();
         let mut server = Self { name, endpoint, child, log, _files: (directory, certificate) };
         server.await_first_reply().with_context(|| server.describe("did not start"))?;
@@ -141,13 +130,5 @@ impl Server {
         let log = std::fs::read(self.log.path()).unwrap_or_default();
         let description = format!("{} {trouble}\n{}", self.name, String::from_utf8_lossy(&log));
         description.trim_end().into()
-    }
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        // An error here means that it has already ended.
-        let _ = self.child.kill();
-        let _ = self.child.wait();
     }
 }

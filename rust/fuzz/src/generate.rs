@@ -4,11 +4,13 @@ use fastrand::Rng;
 use memglass_protocol::BINARY_MAGIC;
 
 /// `_` stands for any word of the dictionary.
-const LINES: [&str; 16] = [
+const LINES: [&str; 18] = [
     "get k j _ j",
+    "get _",
     "gets k",
     "gat 30 j _ k",
     "set k _ _ 2 _\r\n12",
+    "set _ 0 _ 2\r\n12",
     "add _ 0 0 2\r\n12",
     "append j 0 0 1\r\nx",
     "cas k 0 0 1 _\r\n5",

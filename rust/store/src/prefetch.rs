@@ -7,7 +7,7 @@ use arrayvec::ArrayVec;
 
 use crate::SIGHTED;
 use crate::key::Key;
-use crate::memory::{Lines, prefetch};
+use crate::memory::{Lines, prefetch, prefetch_whole};
 use crate::shard::Shard;
 use crate::shards::Shards;
 
@@ -119,8 +119,9 @@ pub fn alone(shards: &Shards, key: &Key) {
         shard.readers.line(key.hash).prefetch();
         shard.stores.line(key.hash).prefetch();
         shard.prefetch_history();
+        prefetch_whole(&*shard.rules);
     }
-    let Some(head) = shard.table.fetch_likely_head(key.hash) else { return };
+    let Some(head) = shard.table.prefetch_likely_head(key.hash) else { return };
     shard.counters.prefetch_family(shard.table.item(head).header.family());
     if key.will_change {
         shard.table.prefetch_removal(head);

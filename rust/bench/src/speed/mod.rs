@@ -20,7 +20,7 @@ use crate::template::{Lineup, MEMGLASS, Template};
 pub use generator::Generator;
 use generator::Round;
 use report::{Comparison, Series};
-use workload::{Traffic, Workload};
+use workload::{Selection, Traffic, Workload};
 
 /// A full cache needs at least this long to learn its traffic and to compress what is cold.
 const LOOK_ASIDE_WARM_UP: Duration = Duration::from_secs(4);
@@ -29,10 +29,8 @@ const LOOK_ASIDE_WARM_UP: Duration = Duration::from_secs(4);
 pub struct Options {
     #[command(flatten)]
     lineup: Lineup,
-    /// Workloads, separated by commas
-    #[arg(long, short, value_delimiter = ',')]
-    #[arg(default_value = workload::DEFAULTS)]
-    workloads: Vec<Workload>,
+    #[command(flatten)]
+    selection: Selection,
     #[command(flatten)]
     values: Values,
     #[command(flatten)]
@@ -59,11 +57,12 @@ pub fn parse_seconds(text: &str) -> Result<Duration> {
 pub fn run(options: &Options) -> Result<()> {
     let templates = options.lineup.templates()?;
     let records = options.values.load()?;
-    let needs_records = options.workloads.iter().any(|it| it.traffic == Traffic::LookAside);
+    let needs_records =
+        options.selection.workloads.iter().any(|it| it.traffic == Traffic::LookAside);
     ensure!(!needs_records || !records.is_empty(), "records needs --values");
     let cores = Cores::claim()?;
     let mut comparisons = Vec::new();
-    let outcome = options.workloads.iter().try_for_each(|&workload| {
+    let outcome = options.selection.workloads.iter().try_for_each(|&workload| {
         let templates = entrants(&templates, workload)?;
         let comparison = compare(&templates, workload, &records, cores, &options.rounds);
         comparisons.push(comparison.context(workload.name)?);

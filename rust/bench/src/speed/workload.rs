@@ -72,7 +72,14 @@ pub const fn appends(name: &'static str, value_bytes: usize) -> Workload {
     Workload { traffic: Traffic::Appends, ..sized(name, 16, keys as u32, value_bytes) }
 }
 
-pub const DEFAULTS: &str = "single,pipelined,multiget,evicting,fragments,chunks,large,uploads,huge";
+const DEFAULTS: &str = "single,pipelined,multiget,evicting,fragments,chunks,large,uploads,huge";
+
+#[derive(clap::Args)]
+pub struct Selection {
+    /// Workloads, separated by commas
+    #[arg(long, short, value_delimiter = ',', default_value = DEFAULTS)]
+    pub workloads: Vec<Workload>,
+}
 
 const ALL: [Workload; 20] = [
     SINGLE,

@@ -53,3 +53,54 @@ fn number(input: &[u8]) -> Option<(u32, &[u8])> {
     }
     Some((value.try_into().ok().filter(|_| len > 0)?, &input[len..]))
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::Parser;
+
+    const PARSER: Parser =
+        Parser { max_item_bytes: 400, paged_bytes: 0, binary: false, awaiting_login: false };
+
+    fn is_taken(request: &[u8]) -> bool {
+        let agree = |frame| assert_eq!(Ok(frame), PARSER.parse(request));
+        PARSER.parse_common(request, agree).is_some()
+    }
+
+    #[test]
+    fn takes_what_clients_send() {
+        let longest = "k".repeat(250);
+        for request in [
+            "get k\r\n",
+            "get café:1\r\nget j\r\n",
+            &format!("get {longest}\r\n"),
+            "set k 0 0 0\r\n\r\n",
+            "set noreply 4294967295 1893456000 4 noreply\r\n\r\n\r\n\r\nget k\r\n",
+            &format!("set {longest} 0 007 91\r\n{}\r\n", "v".repeat(91)),
+        ] {
+            assert!(is_taken(request.as_bytes()), "{request:?}");
+        }
+    }
+
+    #[test]
+    fn leaves_all_else() {
+        let (longest, overlong) = ("k".repeat(250), "k".repeat(251));
+        for request in [
+            "get k\r",
+            "get k\n",
+            "get \r\n",
+            "get k j\r\n",
+            "get k\tj\r\n",
+            &format!("get {overlong}\r\n"),
+            "set k 0 0 2\r\n12\r",
+            "set k 0 0 2\r\n123\r\n",
+            "set k 0 -1 2\r\n12\r\n",
+            "set k 0 0  2\r\n12\r\n",
+            "set k 0 0 2 2\r\n12\r\n",
+            "set k 4294967296 0 2\r\n12\r\n",
+            "set k 0 99999999999999999999 2\r\n12\r\n",
+            &format!("set {longest} 0 0 92\r\n{}\r\n", "v".repeat(92)),
+        ] {
+            assert!(!is_taken(request.as_bytes()), "{request:?}");
+        }
+    }
+}

@@ -105,16 +105,7 @@ impl<'a> Connection<'a> {
             {
                 let rest = self.transport.read_into(upload, limit, scratch)?;
                 self.inbox.push(rest);
-                if self.inbox.len() >= need.bytes()
-                    || self.transport.ended
-                    || self.transport.tls.is_some()
-                {
-                    return Ok(Continue(Fresh::NOTHING));
-                }
-                // The session would only ask for the same again.
-                self.inbox.charge_what_is_held();
-                self.peer.set_active(shared.clock.now());
-                return Ok(Break(self.next()));
+                return Ok(self.after_upload_read(need));
             }
             return self.transport.read(limit, scratch).map(Continue);
         }
@@ -125,6 +116,18 @@ impl<'a> Connection<'a> {
         self.watchdog.restart(Awaited::Upload);
         self.peer.set_active(shared.clock.now());
         Ok(Break(Next::Later))
+    }
+
+    /// Until a large value is whole, the session would only ask for the rest again. TLS may have
+    /// records to send, though.
+    fn after_upload_read(&mut self, need: Need) -> ControlFlow<Next, Fresh> {
+        let Transport { ended, tls, .. } = &self.transport;
+        if self.inbox.len() >= need.bytes() || *ended || tls.is_some() {
+            return Continue(Fresh::NOTHING);
+        }
+        self.inbox.charge_what_is_held();
+        self.peer.set_active(self.context.shared.clock.now());
+        Break(self.next())
     }
 
     /// A TLS record is decrypted whole, so a long one would outgrow the allowance. Only a

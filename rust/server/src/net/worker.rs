@@ -199,24 +199,27 @@ impl<'a> Worker<'a> {
         }
     }
 
+    /// Every system call leaves the processor's caches colder, so several connections read, then
+    /// all of them run, and then all of them write.
     fn serve_due(&mut self) {
         while !self.due.is_empty() {
-            self.serve_group();
+            let mut scratch = self.scratch.take().unwrap_or_else(Scratch::new);
+            let group = self.read_group(&mut scratch);
+            if !group.is_empty() {
+                self.serve_group(&group, &mut scratch);
+            }
+            (self.scratch, self.idle) = (Some(scratch), false);
         }
     }
 
-    /// Every system call leaves the processor's caches colder, so several connections read, then
-    /// all of them run, and then all of them write.
-    fn serve_group(&mut self) {
-        let mut scratch = self.scratch.take().unwrap_or_else(Scratch::new);
-        let group = self.read_group(&mut scratch);
+    fn serve_group(&mut self, group: &[(usize, Fresh)], scratch: &mut Scratch) {
         let mut prefetcher = Prefetcher::default();
-        self.prefetch(&group, &scratch, &mut prefetcher);
+        self.prefetch(group, scratch, &mut prefetcher);
         // After the reads, so that no request is dated before it was sent.
         let now = self.context.shared.clock.now();
-        let Scratch { input, replies, held, records } = &mut scratch;
+        let Scratch { input, replies, held, records } = scratch;
         let mut unsent = ArrayVec::<_, GROUP>::new();
-        for (key, fresh) in group {
+        for &(key, fresh) in group {
             prefetcher.advance();
             let connection = &mut self.slots[key].connection;
             if let Break(next) = connection.run(input.bytes(fresh), replies, now) {
@@ -237,7 +240,6 @@ impl<'a> Worker<'a> {
         }
         held.clear();
         input.clear();
-        (self.scratch, self.idle) = (Some(scratch), false);
     }
 
     fn read_group(&mut self, scratch: &mut Scratch) -> ArrayVec<(usize, Fresh), GROUP> {

@@ -80,7 +80,7 @@ impl Turn<'_, '_> {
             State::Skipping(skip) => self.skip(skip),
             State::AwaitingRetry(start) => self.await_retry(start),
             State::Uploaded(pages) => self.run_upload(pages),
-            State::Settling(settling) => self.settle(settling),
+            State::Settling(settling) => self.settle(*settling),
             State::Fetching(get) => self.fetch_many(get),
             State::Dumping(dumping) => self.dump(dumping),
             State::Purging(purge) => self.purge(purge),

@@ -1,7 +1,7 @@
 //! Writes whose values were received straight into pages, and the room that is made for them.
 
 use memglass_protocol::{Command, Parser};
-use memglass_store::Pages;
+use memglass_store::{Overdraft, Pages};
 
 use super::state::{Settling, State};
 use super::turn::{Pause, Step, Turn};
@@ -18,30 +18,30 @@ impl Turn<'_, '_> {
         let mut key = store.key(frame.decoded_key(&mut decoded));
         key.will_change = true;
         store.prefetch_alone(&key);
-        let (written, mut overdraft) =
+        let (written, overdraft) =
             store.write_after(&pages, key, &write, &mut self.call(frame.style));
         self.answer_write(&frame, key, &write, pages.len(), &written);
         self.sample_change(key);
-        if store.pay_some(&mut overdraft, self.now) {
-            self.take_request(frame.len);
-            return Ok(());
-        }
-        let settling =
-            Settling { overdraft, reply: self.out.split_off(start), request_len: frame.len };
-        self.session.state = State::Settling(Box::new(settling));
-        Err(Pause::Yield)
+        self.pay(overdraft, start, frame.len)
+    }
+
+    /// Goes on from where `pay` has yielded.
+    pub(super) fn settle(&mut self, Settling { overdraft, reply, request_len }: Settling) -> Step {
+        let start = self.out.len();
+        self.out.extend_from_slice(&reply);
+        self.pay(overdraft, start, request_len)
     }
 
     /// Evicts for a stored value, a little in each turn. Until that is done the request stays in
     /// the input, so that its pages count in the budget. Its reply waits too, so that nothing is
     /// sent, and the connection cannot fail and leave the debt behind.
-    pub(super) fn settle(&mut self, mut settling: Box<Settling>) -> Step {
-        if !self.shared.store.pay_some(&mut settling.overdraft, self.now) {
-            self.session.state = State::Settling(settling);
-            return Err(Pause::Yield);
+    fn pay(&mut self, mut overdraft: Overdraft, reply_start: usize, request_len: usize) -> Step {
+        if self.shared.store.pay_some(&mut overdraft, self.now) {
+            self.take_request(request_len);
+            return Ok(());
         }
-        self.out.extend_from_slice(&settling.reply);
-        self.take_request(settling.request_len);
-        Ok(())
+        let settling = Settling { overdraft, reply: self.out.split_off(reply_start), request_len };
+        self.session.state = State::Settling(Box::new(settling));
+        Err(Pause::Yield)
     }
 }

@@ -103,3 +103,37 @@ impl Upload {
         }))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::Read;
+
+    use super::*;
+
+    #[test]
+    fn a_value_is_whole_however_its_reads_are_cut_and_its_pages_lie() {
+        let (mut random, pool) = (fastrand::Rng::with_seed(1), Arc::new(Pool::new(0)));
+        for _ in 0..50 {
+            let mut pages = Vec::new();
+            pool.take(80, &mut pages);
+            // Some runs of neighbours stay.
+            (0..random.usize(..40))
+                .for_each(|_| pages.swap(random.usize(..80), random.usize(..80)));
+            pool.give_back(pages.into_iter());
+
+            let mut sent = vec![0; random.usize(..80 * PAGE_BYTES)];
+            random.fill(&mut sent);
+            let (mut upload, mut unread) = (Upload::new(sent.len(), &pool), &sent[..]);
+            let (mut tail, mut beyond) = (Vec::new(), [0; PAGE_BYTES]);
+            while !unread.is_empty() {
+                let limit = unread.len().min(Upload::MAX_READ_BYTES);
+                let mut arrived = unread.split_off(..random.usize(1..=limit)).unwrap();
+                let len = upload.read(limit, &mut beyond, |spaces| arrived.read_vectored(spaces));
+                tail.extend(&beyond[..len.unwrap()]);
+                assert_eq!(upload.held_bytes(), upload.filled_bytes().next_multiple_of(PAGE_BYTES));
+            }
+            let pages = upload.into_pages();
+            assert!(pages.runs().chain([&tail[..]]).collect::<Vec<_>>().concat() == sent);
+        }
+    }
+}

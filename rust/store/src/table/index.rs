@@ -304,3 +304,24 @@ impl Index {
         &mut self.segments[number]
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::memory::Pool;
+
+    #[test]
+    fn entries_are_found_after_more_have_overflowed_than_a_lane_can_count() {
+        let (pool, mut pages) = (Pool::new(1), Vec::new());
+        pool.take(1, &mut pages);
+        let mut index = Index::new(pages.remove(0));
+        // One bucket, one tag and one lane for all.
+        let (hash, handles) = (0, (1..=400).map(|page| Handle::new(page, 0)));
+        handles.clone().for_each(|handle| index.insert(hash, handle));
+        for handle in handles {
+            assert_eq!(index.find(hash, |found| found == handle), Some(handle));
+            index.remove(hash, handle);
+            assert_eq!(index.find(hash, |found| found == handle), None);
+        }
+    }
+}

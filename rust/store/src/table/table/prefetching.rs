@@ -36,7 +36,7 @@ impl Table {
     }
 
     /// Finds the likely item when nothing is in the cache, and starts loading its head.
-    pub fn fetch_likely_head(&self, hash: u64) -> Option<Handle> {
+    pub fn prefetch_likely_head(&self, hash: u64) -> Option<Handle> {
         self.index.segment_lines().prefetch();
         self.likely_head(hash).inspect(|&head| self.heap.slabs.lines(head).prefetch())
     }
