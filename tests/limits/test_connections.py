@@ -76,6 +76,13 @@ def test_clients_that_wait_for_the_budget_use_no_processor():
         wait_until(rests, timeout=5)
 
 
+def test_a_tiny_idle_timeout_does_not_keep_the_server_busy(make_server):
+    make_server(idle_timeout=3e-9, threads=2)
+    before = time.process_time()
+    time.sleep(1)
+    assert time.process_time() - before < 0.2
+
+
 def test_connections_that_have_gone_idle_hold_no_buffers():
     with trial() as t:
         for _ in range(300):

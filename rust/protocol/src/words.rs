@@ -52,7 +52,7 @@ impl<'a> Iterator for Words<'a> {
         let start = self.0.iter().position(|&byte| byte != b' ')?;
         let rest = &self.0[start..];
         let word;
-        (word, self.0) = rest.split_at(len_before(rest, b' ', 1));
+        (word, self.0) = rest.split_at(word_len(rest));
         Some(word)
     }
 }
@@ -71,6 +71,12 @@ fn len_before(bytes: &[u8], flipped: u8, limit: u8) -> usize {
         }
     }
     chunks.len() * 8 + tail.iter().position(|byte| byte ^ flipped < limit).unwrap_or(tail.len())
+}
+
+/// How many bytes come before the first space, which alone becomes 0 when a space is flipped in it.
+#[inline(always)]
+fn word_len(bytes: &[u8]) -> usize {
+    len_before(bytes, b' ', 1)
 }
 
 /// How many bytes come before the first space or control character.

@@ -117,7 +117,9 @@ pub fn alone(shards: &Shards, key: &Key) {
     let Some(shard) = shards.try_lock(shards.number_of(key)) else { return };
     if key.will_change {
         shard.readers.line(key.hash).prefetch();
-        shard.stores.line(key.hash).prefetch();
+        if SIGHTED {
+            shard.stores.line(key.hash).prefetch();
+        }
         shard.prefetch_history();
         prefetch_whole(&*shard.rules);
     }

@@ -3,6 +3,7 @@
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Read};
+use std::ops::Range;
 use std::os::fd::AsRawFd;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -25,6 +26,8 @@ use crate::shared::Shared;
 
 /// The pause after an error that leaves the client in the queue, to be met again at once.
 const BACK_OFF: Duration = Duration::from_millis(50);
+/// The workers are told to check their clients this often.
+const CHECK_INTERVALS: Range<Duration> = Duration::from_millis(2)..Duration::from_secs(1);
 /// How many of the operator's commands may be connected beyond `-c`.
 const RESERVED_PLACES: usize = 8;
 
@@ -59,9 +62,9 @@ impl Acceptor {
     /// Accepts clients until the server stops, and then those that were already waiting.
     pub fn run(mut self, shared: &Shared) -> io::Result<()> {
         let mut events = Events::with_capacity(16);
-        let (interval, mut checked) = (check_interval(shared), Instant::now());
+        let mut checked = Instant::now();
         while !shared.lifetime.is_over() {
-            if checked.elapsed() >= interval {
+            if checked.elapsed() >= check_interval(shared) {
                 self.workers.iter().for_each(|worker| worker.post(Message::Check));
                 checked = Instant::now();
             }
@@ -69,7 +72,7 @@ impl Acceptor {
                 while let Some((client, kind)) = self.overflow.take_known(self.poll.registry()) {
                     self.settle(client, kind, shared);
                 }
-                let until_check = interval.saturating_sub(checked.elapsed());
+                let until_check = check_interval(shared).saturating_sub(checked.elapsed());
                 let timeout = self.overflow.timeout().map_or(until_check, |it| it.min(until_check));
                 mailbox::poll(&mut self.poll, &mut events, Some(timeout))?;
             }
@@ -181,10 +184,11 @@ impl Drop for Acceptor {
     }
 }
 
-/// A quarter of the shortest timeout, and a second at most.
+/// A quarter of the shortest timeout, while there is a client that could outlast it.
 fn check_interval(shared: &Shared) -> Duration {
     let timeouts = [Some(shared.settings.stall_timeout), shared.settings.idle_timeout];
-    timeouts.into_iter().flatten().fold(Duration::from_secs(4), Duration::min) / 4
+    let shortest = timeouts.into_iter().flatten().min().filter(|_| shared.peers.count() > 0);
+    (shortest.unwrap_or(Duration::MAX) / 4).clamp(CHECK_INTERVALS.start, CHECK_INTERVALS.end)
 }
 
 fn back_off(shared: &Shared) {

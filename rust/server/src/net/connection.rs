@@ -34,6 +34,8 @@ pub struct Arrival {
 pub enum Next {
     WhenReadable,
     WhenWritable,
+    /// Before the next poll. It has read only as much of a large value as shows that it is one.
+    AtOnce,
     /// After the others that are ready.
     Soon,
     /// It waits for something that no poller announces: the budget, the housekeeper or events.
@@ -206,6 +208,11 @@ impl<'a> Connection<'a> {
             _ if self.outbox.is_blocked() => (Activity::Sending, Next::WhenWritable),
             _ if !self.outbox.is_empty() => (Activity::Sending, Next::Soon),
             Pause::Close => (Activity::Waiting, Next::Never),
+            Pause::Input(need)
+                if self.transport.readable && self.inbox.is_ready_for_pages(need) =>
+            {
+                (Activity::Receiving, Next::AtOnce)
+            }
             Pause::Input(need) => (
                 if self.inbox.len() > 0 { Activity::Receiving } else { Activity::Waiting },
                 if self.transport.readable { Next::Soon } else { self.await_input(need) },

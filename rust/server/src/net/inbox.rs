@@ -153,11 +153,17 @@ impl<'a> Inbox<'a> {
         missing.clamp(1, Upload::MAX_READ_BYTES) as u32
     }
 
+    /// Whether the next read begins an upload.
+    #[inline]
+    pub fn is_ready_for_pages(&self, need: Need) -> bool {
+        self.paged.is_none() && is_large_value(need) && self.len() >= ALLOWANCE_BYTES
+    }
+
     /// Where to read to, if `need` is a large value and a read beyond the allowance was granted.
     #[inline]
     pub fn upload_for(&mut self, need: Need, store: &Store) -> io::Result<Option<&mut Upload>> {
         let Need::Value { start, size, .. } = need else { return Ok(None) };
-        if self.paged.is_none() && is_large_value(need) && self.len() >= ALLOWANCE_BYTES {
+        if self.is_ready_for_pages(need) {
             let mut upload = store.upload(size as usize);
             let (head, value) = self.bytes[self.start..].split_at(start as usize);
             (self.bytes, self.start) = ([head, upload.extend(value)?].concat(), 0);

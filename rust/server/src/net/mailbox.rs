@@ -27,7 +27,7 @@ pub enum Message {
     Panic,
 }
 
-/// The connection limit bounds what can wait in it.
+/// A worker empties it at every poll, and the connection limit bounds the clients in it.
 #[derive(Clone)]
 pub struct Mailbox {
     messages: Sender<Message>,

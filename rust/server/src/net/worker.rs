@@ -115,8 +115,6 @@ impl<'a> Worker<'a> {
                     }
                 }
             }
-            self.serve_due();
-            // Those that have just had their first turn need not wait for another poll.
             self.due.extend(self.soon.drain(..self.soon.len().min(TURNS_PER_POLL)));
             self.serve_due();
             // Last, since a message may close a connection, which must not be due then.
@@ -170,7 +168,7 @@ impl<'a> Worker<'a> {
             Message::Serve(arrival) => self.add(arrival),
             Message::Disconnect(peer) => {
                 let mut connections = self.slots.iter().map(|(_, slot)| &slot.connection);
-                // It may be due for a turn, so it is left to find its socket closed.
+                // It may be in line for a turn, so it is left to find its socket closed.
                 if let Some(found) = connections.find(|other| Arc::ptr_eq(&other.peer, &peer)) {
                     let _ = found.transport.socket.shutdown(Shutdown::Both);
                 }
@@ -298,6 +296,7 @@ impl<'a> Worker<'a> {
         });
         match turn {
             Ok(Next::WhenReadable | Next::WhenWritable) => {}
+            Ok(Next::AtOnce) => self.due.push_back(key),
             Ok(Next::Soon) => self.soon.push_back(key),
             Ok(Next::Later) if slot.listed_later => {}
             Ok(Next::Later) => {

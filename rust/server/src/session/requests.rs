@@ -36,7 +36,7 @@ impl<'t> Batch<'t> {
     fn push(&mut self, frame: Frame<'t>, store: &Store) {
         let key = key_of(&frame, store);
         self.ahead = &self.ahead[frame.len..];
-        // The worker has seen to a request that came alone.
+        // A batch of one has nothing to overlap with.
         if !(self.ahead.is_empty() && self.keys.is_empty()) {
             store.prefetch_bucket(&key);
         }

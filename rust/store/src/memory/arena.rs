@@ -98,6 +98,8 @@ impl Arenas {
     /// The pages of a new arena, which begins with a whole block, from the last to the first.
     fn map(&mut self, advice: Advice) -> Option<Vec<Page>> {
         let block_bytes = BLOCK_PAGES * PAGE_BYTES;
+        // The extra block allows for alignment. Some of it is always left at the end, which
+        // `Page::span` relies on.
         let bytes = ARENA_PAGES * PAGE_BYTES + block_bytes;
         let mapping = MmapRaw::from(MmapMut::map_anon(bytes).ok()?);
         // A kernel without huge pages refuses the hint.

@@ -94,7 +94,8 @@ struct Request<'a> {
 }
 
 impl<'a> Request<'a> {
-    /// What it asks for, whatever the key holds. `stored` is `None` if there was no memory for it.
+    /// What it asks for, whatever the key holds. Without a value to store, it fails for lack of
+    /// memory, unless `commit` knows a better reason.
     #[inline(always)]
     fn change(&self, stored: Option<Value<'a>>, keeps_pages: bool, now: Now) -> Change<'a> {
         let Self { write, value, .. } = *self;
@@ -132,7 +133,7 @@ pub fn write(
         shards.overdraw(key, call.now, |shard| {
             let old = shard.find_live(key, call.now);
             let accepted = check(shard, key, request, old);
-            commit(shard, key, old, change, accepted, call)
+            commit(shard, key, request, old, change, accepted, call)
         })
     };
     let (cas, size) =
@@ -162,7 +163,7 @@ fn extend(shards: &Shards, key: Key, request: &Request, call: &mut Call) -> (Don
             let mut joined = match (check(shard, key, request, old), prepared.take()) {
                 (Err(outcome), _) => {
                     let change = &mut request.change(None, false, call.now);
-                    return Ok(commit(shard, key, old, change, Err(outcome), call));
+                    return Ok(commit(shard, key, request, old, change, Err(outcome), call));
                 }
                 (Ok(_), Some((copy, joined))) if join::is_unchanged(item, copy.as_ref()) => joined,
                 (Ok(_), _) if addition.should_let_go(item, tries) => {
@@ -173,7 +174,7 @@ fn extend(shards: &Shards, key: Key, request: &Request, call: &mut Call) -> (Don
             let keeps_pages = joined.as_ref().is_some_and(|joined| joined.keeps_pages);
             let value = joined.as_mut().map(|joined| joined.take_value(flags));
             let change = &mut request.change(value, keeps_pages, call.now);
-            Ok(commit(shard, key, old, change, Ok(false), call))
+            Ok(commit(shard, key, request, old, change, Ok(false), call))
         });
         match attempt {
             Ok(done) => return (done, overdraft),
@@ -190,16 +191,16 @@ fn extend(shards: &Shards, key: Key, request: &Request, call: &mut Call) -> (Don
 fn commit(
     shard: &mut Shard,
     key: Key,
+    request: &Request,
     old: Option<Handle>,
     change: &mut Change,
     accepted: Result<bool, Outcome>,
     call: &mut Call,
 ) -> Done {
-    let extends = matches!(change.op, Op::Append | Op::Prepend);
     match (accepted, &mut change.plan, old) {
         (Err(outcome), plan, _) => *plan = Plan::Refuse(outcome),
         (Ok(stale), Plan::Store(Version { deadline, marks, .. }), Some(old))
-            if stale || extends =>
+            if stale || request.write.extends() =>
         {
             let old = shard.table.item(old);
             *deadline = old.deadline();

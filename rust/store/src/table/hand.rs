@@ -4,7 +4,6 @@
 //! takes the items that rank at or under it.
 
 use std::collections::VecDeque;
-use std::ops::Range;
 
 use fastrand::Rng;
 
@@ -40,9 +39,10 @@ pub struct Hand {
     passed_classes: u64,
     /// They may have been used, moved or removed since, so each is checked when its turn comes.
     candidates: VecDeque<Handle>,
-    /// The headers of the next page that will be loaded at the next eviction. Asked for all at
-    /// once, most would be dropped.
-    headers_due: Range<usize>,
+    /// The next page's headers are loaded a few with each victim. Asked for all at once, most would
+    /// be dropped.
+    headers_loaded: usize,
+    headers_per_victim: usize,
     random: Rng,
 }
 
@@ -54,7 +54,8 @@ impl Hand {
             pages_left: 0,
             passed_classes: 0,
             candidates: VecDeque::new(),
-            headers_due: 0..0,
+            headers_loaded: 0,
+            headers_per_victim: 0,
             random: Rng::with_seed(seed),
         }
     }
@@ -109,9 +110,8 @@ impl Hand {
         if self.candidates.len() <= LOOKAHEAD {
             self.step(heap, policy, &is_dead);
         }
-        let Range { start, end } = self.headers_due;
-        heap.slabs.prefetch_headers(self.next_page, start..end);
-        self.headers_due = end..end + (end - start);
+        heap.slabs.prefetch_headers(self.next_page, self.headers_loaded, self.headers_per_victim);
+        self.headers_loaded += self.headers_per_victim;
         let still_may_go =
             |&head: &Handle| heap.slabs.is_head(head) && may_go(heap.item(head), policy, &is_dead);
         std::iter::from_fn(|| self.candidates.pop_front()).find(still_may_go)
@@ -136,8 +136,10 @@ impl Hand {
                         self.candidates.push_back(head);
                     }
                 }
+                let victims_until_then = self.candidates.len().saturating_sub(LOOKAHEAD).max(1);
                 let headers = self.headers_to_read(heap, self.next_page);
-                self.headers_due = 0..headers.div_ceil(self.candidates.len().max(2) - LOOKAHEAD);
+                self.headers_per_victim = headers.div_ceil(victims_until_then);
+                self.headers_loaded = 0;
                 return;
             }
         }

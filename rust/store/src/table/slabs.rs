@@ -1,7 +1,5 @@
 //! One shard's pages, and the chunks in them.
 
-use std::ops::Range;
-
 use fastrand::Rng;
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
 
@@ -128,12 +126,12 @@ impl Slabs {
         Lines { start: self.bytes(chunk).as_ptr(), count }.prefetch();
     }
 
-    /// Starts loading the headers at those of these positions that a page has.
+    /// Starts loading up to `count` headers of a page, from the position `first` on.
     #[inline]
-    pub fn prefetch_headers(&self, page: usize, positions: Range<usize>) {
+    pub fn prefetch_headers(&self, page: usize, first: usize, count: usize) {
         let Slot { page: Some(page), chunk_bytes, .. } = &self.pages[page] else { return };
         let chunks = page.chunks_exact(usize::from(*chunk_bytes));
-        for chunk in chunks.skip(positions.start).take(positions.len()) {
+        for chunk in chunks.skip(first).take(count) {
             prefetch(&chunk[0]);
             prefetch(&chunk[Header::BYTES - 1]);
         }
