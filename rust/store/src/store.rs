@@ -1,17 +1,17 @@
 //! The store as its callers see it. Each method hands its work to the module that does it.
 
+mod requests;
+
 use std::io;
 use std::sync::{Arc, MutexGuard};
 use std::time::Duration;
 
 use memglass_families::{Learner, Matcher};
 use memglass_journal::{
-    Expected, FindingGroup, History, Journal, MAX_KEY_LEN, Outcome, Pattern, RuleId, Subscriber,
-    Tally, Writers,
+    Expected, FindingGroup, History, Journal, Pattern, Subscriber, Tally, Writers,
 };
 use memglass_sync::Mutex;
 
-use crate::client::Call;
 use crate::compression::Compressor;
 use crate::config::{Config, ConfigError, Eviction};
 use crate::departures::Departures;
@@ -20,31 +20,24 @@ use crate::explain::{self, Explanation};
 use crate::families::{Checkup, Classifier, FamilyFinding, FamilyStats};
 use crate::key::{Key, KeyHasher};
 use crate::labelling::{self, Labelling};
-use crate::memory::{PAGE_BYTES, Pages, Pool, Upload, prefetch};
-use crate::ops::replicated;
-use crate::ops::{
-    self, Adjust, Adjusted, Delete, Deleted, Fetch, Fetched, Hit, Output, Rejection, Write, Written,
-};
-use crate::prefetch::Prefetcher;
+use crate::memory::{PAGE_BYTES, Pool};
+use crate::ops::Hit;
 use crate::rules::{Rule, RuleSet};
 use crate::scan::{self, Cursor};
 use crate::shard::Shard;
-use crate::shards::{Overdraft, Shards};
+use crate::shards::Shards;
 use crate::shares::{self, GROSS_PAGE_BYTES, Shares};
 use crate::simulation::{Inbox, SizeCurve, Tap};
 use crate::sizing::Sizing;
 use crate::snapshot::{self, Loaded, SnapshotError};
 use crate::stats::{Counters, LibraryStats, Stats};
 use crate::table::Table;
-use crate::time::{Deadline, Now};
+use crate::time::Now;
 use crate::{SIGHTED, enforcement, upkeep};
 use memglass_sync::Signal;
 
 /// A report first relabels up to so many pages, so that in a small cache it is never behind.
 const PAGES_BEFORE_A_REPORT: usize = 256;
-
-/// Each takes up to 256 steps, and a step may read a page. At worst that is 2 ms for each.
-const HOLDS_PER_PAYMENT: usize = 2;
 
 /// A cache that any number of threads may use at once.
 pub struct Store {
@@ -116,115 +109,6 @@ impl Store {
     /// The settings that it started with.
     pub fn config(&self) -> &Config {
         &self.config
-    }
-
-    // Requests
-
-    /// Hashes a key of 1 to 250 bytes.
-    #[inline(always)]
-    pub fn key<'a>(&self, bytes: &'a [u8]) -> Key<'a> {
-        debug_assert!(bytes.len() <= MAX_KEY_LEN);
-        let key = self.hasher.key(bytes);
-        Key { is_replicated: replicated::is_held(key), ..key }
-    }
-
-    /// Starts loading a key's part of the index.
-    #[inline(always)]
-    pub fn prefetch_bucket(&self, key: &Key) {
-        prefetch(self.shards.bucket_address(key));
-    }
-
-    /// Starts loading what an operation will read, if there are no others to run with it.
-    pub fn prefetch_alone(&self, key: &Key) {
-        crate::prefetch::alone(&self.shards, key);
-    }
-
-    /// Starts loading what operations on these keys will read, so that their cache misses overlap.
-    #[inline]
-    pub fn prefetch(&self, keys: &[Key], prefetcher: &mut Prefetcher) {
-        // One key has nothing to overlap with.
-        if keys.len() > 1 {
-            prefetcher.start(&self.shards, keys);
-        }
-    }
-
-    /// Reads a key. On a hit, `answer` writes the reply, as a rule under the shard's lock.
-    #[inline(always)]
-    pub fn fetch(
-        &self,
-        key: Key,
-        fetch: &Fetch,
-        call: &mut Call,
-        out: &mut Output,
-        mut answer: impl FnOnce(&mut Output, &Hit),
-    ) -> Fetched {
-        if key.is_replicated {
-            match replicated::fetch(&self.shards, key, *fetch, call, out, answer) {
-                Ok(fetched) => return fetched,
-                Err(unused) => answer = unused,
-            }
-        }
-        ops::read(&self.shards, key, fetch, call, out, answer)
-    }
-
-    /// Stores a value.
-    pub fn write(&self, key: Key, write: &Write, call: &mut Call) -> Written {
-        let (written, mut overdraft) =
-            ops::write(&self.shards, key, write, None, self.config.max_item_bytes, call);
-        self.shards.pay(&mut overdraft, usize::MAX, call.now);
-        written
-    }
-
-    /// A place for the whole pages of a value of this size, while it arrives.
-    pub fn upload(&self, size: usize) -> Upload {
-        Upload::new(size, &self.shards.pool)
-    }
-
-    /// Stores a value that begins with an upload's pages. Making room for it can take long, so that
-    /// is left to `pay_some`.
-    pub fn write_after(
-        &self,
-        pages: &Pages,
-        key: Key,
-        write: &Write,
-        call: &mut Call,
-    ) -> (Written, Overdraft) {
-        ops::write(&self.shards, key, write, Some(pages), self.config.max_item_bytes, call)
-    }
-
-    /// Evicts for a short while. True once nothing is owed.
-    pub fn pay_some(&self, overdraft: &mut Overdraft, now: Now) -> bool {
-        self.shards.pay(overdraft, HOLDS_PER_PAYMENT, now)
-    }
-
-    /// Changes a counter.
-    pub fn adjust(&self, key: Key, adjust: &Adjust, call: &mut Call) -> Adjusted {
-        self.shards.operate(key, call.now, |shard| ops::adjust(shard, key, adjust, call))
-    }
-
-    /// Deletes or invalidates an item.
-    pub fn delete(&self, key: Key, delete: &Delete, call: &mut Call) -> Deleted {
-        self.shards.operate(key, call.now, |shard| ops::delete(shard, key, delete, call))
-    }
-
-    /// Reports a change that the protocol has refused, and returns the rule that refuses it too.
-    pub fn reject(&self, key: Key, rejection: Rejection, call: &mut Call) -> Option<RuleId> {
-        self.shards.operate(key, call.now, |shard| ops::reject(shard, key, rejection, call))
-    }
-
-    /// Flushes at `exptime`, or now if that is 0 or past. It replaces a pending flush.
-    pub fn flush(&self, exptime: i64, call: &Call) {
-        self.shards.flush(Deadline::from_exptime(exptime, call.now), call.client.origin, call.now);
-    }
-
-    /// Reports a flush that was refused.
-    pub fn reject_flush(&self, outcome: Outcome, call: &Call) {
-        self.shards.with(0, call.now, |shard| ops::reject_flush(shard, outcome, call));
-    }
-
-    /// Has every fill that is under way count as a race, as a flush does.
-    pub fn outdate_fills(&self, now: Now) {
-        self.shards.for_each(now, Shard::outdate_fills);
     }
 
     // Rules

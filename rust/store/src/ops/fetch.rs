@@ -132,6 +132,7 @@ fn note_miss(shard: &mut Shard, key: &[u8], hash: u64, miss: Miss, client: &mut 
 
 #[inline(always)]
 fn should_win(item: Item, fetch: &Fetch, now: Now) -> bool {
+    // A closure that borrowed `fetch` would keep the compiler from treating its fields as constants.
     let touch = fetch.touch;
     let expires_soon = fetch.recache.is_some_and(move |recache| {
         let touched = touch.filter(|_| recache.after_touch);
