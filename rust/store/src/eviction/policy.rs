@@ -148,9 +148,15 @@ impl Policy {
     /// An item leaves, for whatever reason.
     #[inline(always)]
     pub fn release(&mut self, item: &Profile) {
+        self.disown(item);
+        self.end_spell(item, false);
+    }
+
+    /// An item is no longer followed, which says nothing about its hits.
+    #[inline(always)]
+    pub fn disown(&mut self, item: &Profile) {
         self.items -= 1;
         self.bytes -= item.bytes;
-        self.end_spell(item, false);
     }
 
     /// An item is replaced where it lies. Returns the new one's stamp.

@@ -164,9 +164,14 @@ impl Miniature {
         }
     }
 
-    /// The slot is about to stand for another key.
+    /// The slot is about to stand for another key. The model must not hear of it, or a smaller
+    /// sample would teach it that such items leave without a hit.
     pub fn forget(&mut self, slot: usize, key: &SampledKey) {
-        self.remove(slot, key);
+        if self.present.contains(slot) {
+            self.policy.disown(&self.profile(slot, key));
+            self.bytes[key.band.index()] -= key.bytes as usize;
+            self.present.remove(slot);
+        }
         self.departed.remove(slot);
     }
 

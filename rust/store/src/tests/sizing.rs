@@ -133,6 +133,29 @@ fn unread_values_are_not_taken_to_need_memory() {
 }
 
 #[test]
+fn keys_that_leave_the_sample_are_not_taken_to_have_gone_unread() {
+    let mut site =
+        Site::with(Config { memory_bytes: 64 << 20, hash_seed: Some(4), ..Config::default() });
+    for id in 0..20_000 {
+        site.store(&format!("page:{id}"), 300, 0);
+        if id % 1000 == 0 {
+            site.cache.optimize();
+        }
+    }
+    // The background thread is late, and so the sample shrinks with all those keys in it.
+    for id in 0..12_000 {
+        site.cache.get(&format!("absent:{id}"));
+    }
+    site.reset();
+    for export in 0..2500 {
+        site.store(&format!("export:{export}"), 60_000, 0);
+        site.browse(20_000, 3, 300, 0);
+    }
+    let ratios = site.ratios();
+    assert!(ratios[1] < 0.03, "{ratios:?}");
+}
+
+#[test]
 fn a_cache_that_refuses_writes_is_told_that_more_would_help() {
     let mut site =
         Site::with(Config { memory_bytes: 4 << 20, evictions: false, ..Config::default() });
