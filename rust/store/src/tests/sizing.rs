@@ -144,7 +144,7 @@ fn keys_that_leave_the_sample_are_not_taken_to_have_gone_unread() {
     }
     // The background thread is late, and so the sample shrinks with all those keys in it.
     for id in 0..12_000 {
-        site.cache.get(&format!("absent:{id}"));
+        site.cache.get(format!("absent:{id}"));
     }
     site.reset();
     for export in 0..2500 {
