@@ -115,7 +115,7 @@ impl History {
     }
 }
 
-/// An expiry says nothing of that. It is dated by its deadline, which can be long past.
+/// When a block was begun. Expiries are passed over, since each is dated by its item's deadline.
 fn start_of(block: &[u8]) -> Option<u64> {
     Event::all(block).find(|event| event.record.op != Op::Expire).map(|event| event.record.unix_us)
 }

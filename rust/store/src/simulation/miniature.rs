@@ -153,13 +153,10 @@ impl Miniature {
 
     /// Removes the key's item, if it has one.
     pub fn remove(&mut self, slot: usize, key: &SampledKey) {
-        if self.present.contains(slot) {
-            let profile = self.profile(slot, key);
+        if let Some(profile) = self.take_out(slot, key) {
             self.policy.release(&profile);
-            self.bytes[key.band.index()] -= profile.bytes;
             self.entries[slot]
                 .set_recency(Recency { stamp: self.policy.epoch() as u32, ..profile.recency });
-            self.present.remove(slot);
             self.departed.insert(slot);
         }
     }
@@ -167,10 +164,8 @@ impl Miniature {
     /// The slot is about to stand for another key. The model must not hear of it, or a smaller
     /// sample would teach it that such items leave without a hit.
     pub fn forget(&mut self, slot: usize, key: &SampledKey) {
-        if self.present.contains(slot) {
-            self.policy.disown(&self.profile(slot, key));
-            self.bytes[key.band.index()] -= key.bytes as usize;
-            self.present.remove(slot);
+        if let Some(profile) = self.take_out(slot, key) {
+            self.policy.disown(&profile);
         }
         self.departed.remove(slot);
     }
@@ -181,6 +176,14 @@ impl Miniature {
             self.remove(slot, keys.get(slot));
             from = slot;
         }
+    }
+
+    /// The key's item, if it had one. The caller tells the policy.
+    fn take_out(&mut self, slot: usize, key: &SampledKey) -> Option<Profile> {
+        let profile = self.present.contains(slot).then(|| self.profile(slot, key))?;
+        self.bytes[key.band.index()] -= profile.bytes;
+        self.present.remove(slot);
+        Some(profile)
     }
 
     fn load(&self) -> f32 {
