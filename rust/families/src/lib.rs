@@ -10,6 +10,7 @@
 //! | `infer` | Stars the positions at which the sample shows many values |
 //! | `roster` | Decides which of those patterns become families, and which families leave |
 //! | `ids` | Hands out ids, and takes them back |
+//! | `names` | Tells a login or a lock by its key |
 //! | `pattern_set` | Finds the first of many globs that matches |
 
 #![warn(missing_docs)]
@@ -18,6 +19,7 @@ mod ids;
 mod infer;
 mod learner;
 mod matcher;
+pub mod names;
 mod pattern_set;
 mod roster;
 mod sample;

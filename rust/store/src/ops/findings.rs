@@ -1,5 +1,6 @@
 //! The mistakes that an event shows, and that are worth telling a person about.
 
+use memglass_families::names;
 use memglass_journal::{Case, Finding, Op, Outcome, Reason, Record};
 
 use super::idioms;
@@ -54,7 +55,7 @@ impl Storing<'_> {
         record.add_finding_if(
             Finding::TtlKeptAlive,
             new.renewals() == Header::MAX_RENEWALS
-                && !(idioms::is_login(key.bytes) || idioms::is_cached_page(key.bytes)),
+                && !(names::is_login(key.bytes) || names::is_cached_page(key.bytes)),
         );
         record.add_finding_if(
             Finding::FlagsChanged,
@@ -77,12 +78,12 @@ impl Storing<'_> {
             Rival::Presumed | Rival::Echo => true,
             Rival::Delete => false,
             Rival::Store => {
-                idioms::is_cached_page(key.bytes)
+                names::is_cached_page(key.bytes)
                     || (!sent.is_number()
                         && old.is_some_and(|old| idioms::is_refresh(old, sent.value, now)))
             }
         };
-        let takes_a_free_lock = old.is_none() && idioms::is_lock(key.bytes);
+        let takes_a_free_lock = old.is_none() && names::is_lock(key.bytes);
         !(is_harmless || takes_a_free_lock || verdict.read.is_some_and(owes_nothing))
     }
 
@@ -126,7 +127,7 @@ pub fn crowd(shard: &mut Shard, key: Key, record: &Record, sent: &Sent, verdict:
     let was_filled = record.previous().is_some_and(|previous| previous.facts.size > 0);
     let Some(span) = verdict.since_miss().filter(|_| was_filled) else { return 0 };
     // Those who open a counter or try for a lock have loaded nothing.
-    if record.op == Op::Add && (sent.is_number() || idioms::is_lock(key.bytes)) {
+    if record.op == Op::Add && (sent.is_number() || names::is_lock(key.bytes)) {
         return 0;
     }
     let through = Stamp::of(shard.journal.next_number());

@@ -1,4 +1,6 @@
-//! Sound uses of a cache that look like mistakes on the wire, known by their keys or values.
+//! Sound uses of a cache that look like mistakes on the wire, known by their values.
+
+use memchr::memmem;
 
 use crate::memory::Pieces;
 use crate::table::Item;
@@ -12,28 +14,11 @@ const DOGPILE_MARK_WITHIN: usize = 48;
 /// The most that a Unix time in decimal takes, with its fraction.
 const MAX_TIME_BYTES: usize = 20;
 
-/// A login, which is meant to live for as long as it is used. Django, PHP, Rails, Rack, Flask and
-/// Express name it by the first two words, and Symfony by the last two.
-pub fn is_login(key: &[u8]) -> bool {
-    contains(key, b"session") || has_word(key, &[b"sess", b"login", b"sf_s", b"sf2s"])
-}
-
-/// A lock, whose holders store and delete it in turn.
-pub fn is_lock(key: &[u8]) -> bool {
-    has_word(key, &[b"lock", b"mutex"])
-}
-
-/// An entry of Django's `cache_page`. A miss on either of a page's two keys makes it store both, so
-/// each write is a fill, whatever was read.
-pub fn is_cached_page(key: &[u8]) -> bool {
-    contains(key, b"views.decorators.cache.cache_")
-}
-
 /// Whether `value` is a cached result that was computed again, and owes nothing to `old`: it is in
 /// the envelope of a library that does so, or differs only in the time that it carries.
 pub fn is_refresh(old: Item, value: Pieces, now: Now) -> bool {
     let start = &value.start()[..value.len().min(DOGPILE_MARK_WITHIN)];
-    DOGPILE_MARKS.iter().any(|mark| contains(start, mark))
+    DOGPILE_MARKS.iter().any(|mark| memmem::find(start, mark).is_some())
         || (value.len() <= MAX_COMPARED_BYTES
             && value.len().abs_diff(old.value_len()) < MAX_TIME_BYTES
             // Nothing is decompressed under a lock, so a compressed value gets the benefit of the doubt.
@@ -69,19 +54,4 @@ fn after_time(bytes: &[u8], now: Now) -> Option<&[u8]> {
         is_near(f64::from_be_bytes(**time)) || is_near(f64::from_le_bytes(**time))
     });
     double.map(|(_, rest)| rest).or_else(in_decimal)
-}
-
-fn contains(bytes: &[u8], part: &[u8]) -> bool {
-    bytes.windows(part.len()).any(|window| window.eq_ignore_ascii_case(part))
-}
-
-/// Whether a word of the key begins with one of these.
-fn has_word(key: &[u8], words: &[&[u8]]) -> bool {
-    let mut starts = (0..key.len()).filter(|&at| at == 0 || !key[at - 1].is_ascii_alphabetic());
-    starts.any(|at| {
-        let begins = |word: &&[u8]| {
-            key.get(at..at + word.len()).is_some_and(|it| it.eq_ignore_ascii_case(word))
-        };
-        words.iter().any(begins)
-    })
 }
