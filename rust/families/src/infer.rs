@@ -6,6 +6,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::ending::Ending;
 use crate::ids::MAX_LEARNED;
 use crate::shape::{self, STAR, is_joiner, is_separator};
 
@@ -25,6 +26,7 @@ pub struct Proposal {
     pub keys: Vec<usize>,
     /// Whether a star stands for words, and not only for obvious identifiers.
     pub hides_words: bool,
+    pub ending: Ending,
 }
 
 /// Divides `keys` among patterns, of which those with the most keys come first.
@@ -38,9 +40,12 @@ pub fn propose(keys: &[&[u8]]) -> Vec<Proposal> {
             break;
         }
     }
-    for proposal in proposals.iter_mut().filter(|it| it.keys.len() >= ESTABLISHED) {
+    for proposal in &mut proposals {
         let keys: Vec<_> = proposal.keys.iter().map(|&key| keys[key]).collect();
-        proposal.shape = shape::restore_names(&proposal.shape, &keys);
+        if keys.len() >= ESTABLISHED {
+            proposal.shape = shape::restore_names(&proposal.shape, &keys);
+        }
+        proposal.ending = Ending::of(&proposal.shape, &keys);
     }
     proposals.sort_by_key(|proposal| std::cmp::Reverse(proposal.keys.len()));
     proposals
@@ -198,6 +203,7 @@ impl Position {
 fn fold_depths(proposals: Vec<Proposal>) -> Vec<Proposal> {
     let join = |(shape, parts): (Vec<u8>, Vec<Proposal>)| Proposal {
         shape,
+        ending: Ending::Any,
         hides_words: parts.iter().any(|part| part.hides_words),
         keys: parts.into_iter().flat_map(|part| part.keys).collect(),
     };
@@ -221,7 +227,7 @@ fn outline(shape: &[u8]) -> Vec<u8> {
 
 fn whole(shape: &[u8], tails: &[Tail]) -> Proposal {
     let keys = tails.iter().map(|tail| tail.key).collect();
-    Proposal { shape: shape.to_vec(), keys, hides_words: false }
+    Proposal { shape: shape.to_vec(), keys, hides_words: false, ending: Ending::Any }
 }
 
 fn prefixed(prefix: &[u8], proposals: Vec<Proposal>) -> impl Iterator<Item = Proposal> {

@@ -5,10 +5,13 @@ use std::sync::Arc;
 
 use memglass_journal::Pattern;
 
+use crate::ending::Ending;
 use crate::ids::{FamilyId, Ids, MAX_NAMED};
 use crate::matcher::{Definition, Matcher};
 use crate::roster::{Evidence, Roster};
 use crate::sample::Sample;
+use crate::scope::{KnownKeys, Scope};
+use crate::stateful::StatefulKeys;
 
 /// Until it has seen this many different keys, a learner gives even a lone one a family.
 const YOUTH: u64 = 2048;
@@ -41,6 +44,7 @@ pub struct Learner {
     roster: Roster,
     ids: Ids,
     sample: Sample,
+    stateful: StatefulKeys,
     /// Keys that were new to the sample, ever.
     novelties: u64,
     /// Toward the next revision. It stays 0 while there is nothing new.
@@ -63,6 +67,7 @@ impl Learner {
             roster: Roster::default(),
             ids: Ids::new(),
             sample: Sample::new(),
+            stateful: StatefulKeys::default(),
             novelties: 0,
             paid: 0,
             allowance: BURST * CALLS_PER_CHANGE,
@@ -102,6 +107,17 @@ impl Learner {
             self.novelties += 1;
             self.paid += if family == FamilyId::OTHER { PAID_BY_UNEXPLAINED } else { PAID_BY_KEY };
         }
+    }
+
+    /// Notes a key that was used as if the cache had the only copy of its value.
+    pub fn observe_state(&mut self, key: &[u8]) {
+        self.stateful.add(self.matcher.pattern_of(key), key);
+    }
+
+    /// For a rule about the keys that are reported under `glob`, of which `example` is one.
+    pub fn scope(&self, glob: &str, example: Option<&[u8]>) -> Scope {
+        let Self { matcher, sample, stateful, .. } = self;
+        KnownKeys { matcher, sample, stateful }.scope(glob, example)
     }
 
     /// A new matcher, if the families have changed. Call it a few times a second, and put each
@@ -173,6 +189,7 @@ impl Learner {
                 id: *self.named_ids.get(name)?,
                 name: Some(name),
                 patterns,
+                ending: Ending::Any,
                 is_claimed,
             })
         });
@@ -180,6 +197,7 @@ impl Learner {
             id: member.id,
             name: None,
             patterns: std::slice::from_ref(&member.pattern),
+            ending: member.ending,
             is_claimed: false,
         });
         named.chain(learned).collect()

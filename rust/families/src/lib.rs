@@ -9,12 +9,16 @@
 //! | `sample` | Keeps some recent keys of every family |
 //! | `infer` | Stars the positions at which the sample shows many values |
 //! | `roster` | Decides which of those patterns become families, and which families leave |
+//! | `ending` | Keeps a family of identifiers from taking in words |
 //! | `ids` | Hands out ids, and takes them back |
 //! | `names` | Tells a login or a lock by its key |
+//! | `stateful` | Remembers keys that hold state |
+//! | `scope` | Finds the globs that take in one family and no other |
 //! | `pattern_set` | Finds the first of many globs that matches |
 
 #![warn(missing_docs)]
 
+mod ending;
 mod ids;
 mod infer;
 mod learner;
@@ -23,9 +27,12 @@ pub mod names;
 mod pattern_set;
 mod roster;
 mod sample;
+mod scope;
 mod shape;
+mod stateful;
 
 pub use ids::{FamilyId, MAX_LEARNED, MAX_NAMED};
 pub use learner::{Claim, Learner};
 pub use matcher::{Family, Matcher};
 pub use pattern_set::PatternSet;
+pub use scope::Scope;

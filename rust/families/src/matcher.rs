@@ -2,6 +2,7 @@
 
 use memglass_journal::Pattern;
 
+use crate::ending::Ending;
 use crate::ids::FamilyId;
 use crate::pattern_set::PatternSet;
 use crate::shape;
@@ -22,6 +23,7 @@ pub(crate) struct Definition<'a> {
     pub id: FamilyId,
     pub name: Option<&'a str>,
     pub patterns: &'a [Pattern],
+    pub ending: Ending,
     /// Keys come to it by its claim alone.
     pub is_claimed: bool,
 }
@@ -34,8 +36,8 @@ pub struct Matcher {
     /// The id for each entry of `claims`.
     claimed_ids: Vec<Option<FamilyId>>,
     patterns: PatternSet,
-    /// The id for each entry of `patterns`.
-    ids: Vec<FamilyId>,
+    /// The id for each entry of `patterns`, and how its keys must end.
+    ids: Vec<(FamilyId, Ending)>,
     families: Vec<Option<Family>>,
     new_ids: Vec<FamilyId>,
     generation: u64,
@@ -62,7 +64,7 @@ impl Matcher {
             claims: PatternSet::new(claims.iter().map(|(_, patterns)| patterns)),
             claimed_ids: claims.iter().map(|(id, _)| *id).collect(),
             patterns: PatternSet::new(unclaimed().map(|it| it.patterns)),
-            ids: unclaimed().map(|it| it.id).collect(),
+            ids: unclaimed().map(|it| (it.id, it.ending)).collect(),
             families,
             new_ids,
             generation: previous.map_or(0, |it| it.generation + 1),
@@ -73,7 +75,10 @@ impl Matcher {
     #[inline]
     pub fn classify(&self, key: &[u8]) -> FamilyId {
         let claimed = self.claims.first_match(key).and_then(|entry| self.claimed_ids[entry]);
-        let unclaimed = || self.patterns.first_match(key).map(|entry| self.ids[entry]);
+        let unclaimed = || {
+            let (id, ending) = self.ids[self.patterns.first_match(key)?];
+            ending.fits(key).then_some(id)
+        };
         claimed.or_else(unclaimed).unwrap_or(FamilyId::OTHER)
     }
 

@@ -6,6 +6,7 @@ use std::collections::{HashMap, HashSet};
 
 use memglass_journal::Pattern;
 
+use crate::ending::Ending;
 use crate::ids::{FamilyId, Ids, MAX_LEARNED};
 use crate::infer::{self, ESTABLISHED, Proposal};
 use crate::sample::{HOT, Sample};
@@ -20,6 +21,8 @@ const LONGEST_WAIT: u64 = 16_384;
 pub struct Member {
     pub id: FamilyId,
     pub pattern: Pattern,
+    /// It only ever loosens.
+    pub ending: Ending,
     shape: Vec<u8>,
     hides_words: bool,
 }
@@ -30,7 +33,7 @@ impl Member {
         let separators = |shape: &[u8]| -> Vec<u8> {
             shape.iter().copied().filter(|&byte| is_separator(byte)).collect()
         };
-        if !self.pattern.matches(shape) {
+        if !(self.pattern.matches(shape) && self.ending.fits(shape)) {
             return false;
         }
         let is_as_deep = separators(&self.shape) == separators(shape);
@@ -83,6 +86,7 @@ impl Roster {
         let proposed: HashSet<_> = proposals.iter().map(|it| &it.shape[..]).collect();
         let waited = std::mem::take(&mut self.waiting);
         let before: Vec<_> = self.members.iter().map(|member| member.id).collect();
+        let mut has_loosened = false;
 
         for proposal in &proposals {
             let is_new = self.members.iter().all(|member| member.shape != proposal.shape);
@@ -94,8 +98,15 @@ impl Roster {
                 continue;
             }
 
+            let mut ending = proposal.ending;
+            if let Some(member) = self.members.iter_mut().find(|it| it.shape == proposal.shape) {
+                has_loosened |= ending < member.ending;
+                ending = ending.min(member.ending);
+                member.ending = ending;
+            }
             let mut taken = [0; FamilyId::COUNT];
-            proposal.keys.iter().for_each(|&key| taken[families[key].index()] += 1);
+            let keys = proposal.keys.iter().filter(|&&key| ending.fits(&entries[key].key));
+            keys.for_each(|&key| taken[families[key].index()] += 1);
             let is_absorbed = |member: &mut Member| {
                 taken[member.id.index()] >= evidence.sample.len_of(member.id).max(1)
                     && !proposed.contains(&member.shape[..])
@@ -112,7 +123,7 @@ impl Roster {
             let literal = member.shape.iter().filter(|&&byte| byte != STAR).count();
             (Reverse(literal_start(&member.shape)), Reverse(literal), member.shape.len())
         });
-        !self.members.iter().map(|member| member.id).eq(before)
+        has_loosened || !self.members.iter().map(|member| member.id).eq(before)
     }
 
     /// Holds back a part of a family: one user's burst of keys looks like a namespace for a while.
@@ -146,7 +157,7 @@ impl Roster {
         self.members.extract_if(.., |it| Some(it.id) == leaving).for_each(|it| ids.retire(it.id));
         let pattern = Pattern::new(shape::glob(&proposal.shape).as_bytes());
         let (shape, hides_words) = (proposal.shape.clone(), proposal.hides_words);
-        self.members.push(Member { id, pattern, shape, hides_words });
+        self.members.push(Member { id, pattern, ending: proposal.ending, shape, hides_words });
     }
 }
 

@@ -1,4 +1,4 @@
-//! What one key alone shows: a number, a hash, an address or a URL in it is an identifier.
+//! What one key alone shows: a number, a hash, an address or escaped text in it is an identifier.
 //!
 //! A *shape* is a key with [`STAR`] for each part that varies. Separators such as `:` and `/` cut
 //! it into *segments*, and joiners such as `-` and `_` cut a segment into *words*.
@@ -10,12 +10,13 @@ pub const STAR: u8 = 0;
 /// Whatever follows this many segments is one star, which bounds the depth of inference.
 const MAX_SEGMENTS: usize = 24;
 
+/// The punctuation of titles and sentences counts too, since no key is built with it.
 pub fn is_joiner(byte: u8) -> bool {
-    matches!(byte, b'-' | b'_' | b'+' | b'%')
+    matches!(byte, b'-' | b'_' | b'+' | b',' | b';' | b'\'' | b'(' | b')' | b'&' | b'?')
 }
 
 pub fn is_separator(byte: u8) -> bool {
-    byte.is_ascii_punctuation() && !is_joiner(byte)
+    byte.is_ascii_punctuation() && !is_joiner(byte) && byte != b'%'
 }
 
 fn is_in_word(byte: u8) -> bool {
@@ -53,6 +54,9 @@ pub fn of(key: &[u8]) -> Vec<u8> {
             star_mailbox(&mut shape);
             shape.extend([b'@', STAR]);
             1 + domain
+        } else if let Some(escape) = rest.first_chunk().filter(|start| is_escape(start)) {
+            star_escaped_text(&mut shape, escape);
+            rest.iter().take_while(|byte| !matches!(byte, b':' | b'|')).count()
         } else if !is_in_word(first) {
             shape.push(first);
             1
@@ -116,6 +120,23 @@ fn star_mailbox(shape: &mut Vec<u8>) {
     push_star(shape);
 }
 
+/// Such as `%3A`, which is one character and no number.
+fn is_escape([percent, digits @ ..]: &[u8; 3]) -> bool {
+    *percent == b'%' && digits.iter().all(u8::is_ascii_hexdigit)
+}
+
+/// Text that had to be escaped is data, up to the next `:` or `|`. An escaped colon ends a name, as
+/// in MediaWiki's `Talk%3ATea`. Any other escape is in the middle of the text.
+fn star_escaped_text(shape: &mut Vec<u8>, escape: &[u8; 3]) {
+    if escape.eq_ignore_ascii_case(b"%3A") {
+        shape.extend(escape);
+    } else {
+        let in_word = shape.iter().rev().take_while(|&&byte| is_in_word(byte)).count();
+        shape.truncate(shape.len() - in_word);
+    }
+    push_star(shape);
+}
+
 fn is_uuid(bytes: &[u8; 36]) -> bool {
     bytes.iter().enumerate().all(|(at, byte)| match at {
         8 | 13 | 18 | 23 => *byte == b'-',
@@ -136,6 +157,7 @@ fn push_word(shape: &mut Vec<u8>, word: &[u8]) {
 fn is_token(word: &[u8]) -> bool {
     let is_hex = word.iter().all(u8::is_ascii_hexdigit);
     match word.split(|byte| !byte.is_ascii_digit()).filter(|run| !run.is_empty()).count() {
+        _ if word.len() >= 32 && word.is_ascii() => true,
         0 => is_hex && word.len() >= 8,
         1 => is_hex && word.len() >= 4,
         _ => is_hex || word.len() >= 8 || word[0].is_ascii_digit(),
@@ -211,6 +233,8 @@ mod tests {
             (b"search:red shoes", "search:*"),
             (b"a:\x1b[2J", "*"),
             ("città:7".as_bytes(), "città:*"),
+            (b"links:ns1%3ASt._Tea,_Hot:pages|#|v", "links:ns*%3A*:pages|#|v"),
+            (b"search:caf%C3%A9.au/lait", "search:*"),
             (b"what?*", "what\\?\\*"),
             (b"", "*"),
         ];

@@ -39,6 +39,11 @@ fn field(name: &str, random: &mut Rng) -> String {
         "sha1" => text(HEX, 40, random),
         "uuid" => fill("{hex4}{hex4}-{hex4}-{hex4}-{hex4}-{hex4}{hex4}{hex4}", random),
         "token" => text(BASE36, 32, random),
+        "laravel" => text(BASE62, 40, random),
+        "heading" => {
+            let joint = ["_", ",_", "._", "'s_", "_&_", "%3A_", "/", "_%C3%A9"][random.usize(..8)];
+            several("{word}", 1..4, joint, random)
+        }
         "short" => text(BASE62, 7, random),
         "base64url" => text(&format!("{BASE62}-_"), 22, random),
         "dd" => format!("{:02}", random.u8(1..29)),

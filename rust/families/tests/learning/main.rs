@@ -2,6 +2,7 @@
 
 mod bounds;
 mod keys;
+mod scopes;
 mod shapes;
 
 use std::collections::BTreeSet;

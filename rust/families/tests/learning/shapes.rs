@@ -44,9 +44,19 @@ fn a_key_without_a_family_is_reported_under_its_shape() {
 
 #[test]
 fn every_kind_of_identifier_collapses() {
-    for field in
-        ["n", "md5", "uuid", "token", "short", "base64url", "name", "slug", "title", "joined"]
-    {
+    for field in [
+        "n",
+        "md5",
+        "uuid",
+        "token",
+        "short",
+        "base64url",
+        "name",
+        "slug",
+        "title",
+        "joined",
+        "laravel",
+    ] {
         assert_learns(&[(format!("item:{{{field}}}"), "item:*")]);
         assert_learns(&[(format!(":1:product:{{{field}}}:html"), ":1:product:*:html")]);
     }
@@ -163,6 +173,10 @@ fn mediawiki() {
         ("WANCache:global:user:id:enwiki:{n}|#|t", "WANCache:global:user:id:enwiki:*|#|t"),
         ("enwiki:pcache:idhash:{n}-0!canonical", "enwiki:pcache:idhash:*!canonical"),
         ("enwiki:pcache:idoptions:{n}", "enwiki:pcache:idoptions:*"),
+        (
+            "WANCache:enwiki:backlinks:ns{dd}%3A{heading}|#|t",
+            "WANCache:enwiki:backlinks:ns*%3A*|#|t",
+        ),
         ("enwiki:MWSession:{token}", "enwiki:MWSession:*"),
         (
             "WANCache:enwiki:user-quicktouched:id:{n}|#|t",
@@ -170,7 +184,7 @@ fn mediawiki() {
         ),
         (
             "WANCache:global:SqlBlobStore-blob:enwiki:tt%3A{n}|#|v",
-            "WANCache:global:SqlBlobStore-blob:enwiki:tt%*|#|v",
+            "WANCache:global:SqlBlobStore-blob:enwiki:tt%3A*|#|v",
         ),
     ]);
 }
@@ -181,4 +195,31 @@ fn loki() {
         ("fake/{x64}/{xtime}:{xtime}:{x32}", "fake/*/*:*:*"),
         ("billing/{x64}:{xtime}:{xtime}:{x32}", "billing/*:*:*:*"),
     ]);
+}
+
+#[test]
+fn a_family_of_identifiers_takes_in_no_words() {
+    for (template, pattern, others) in [
+        (":1:{sha1}", ":1:*", &[":1:site_settings", ":1:lock:7", ":1:throttle_user_7"][..]),
+        ("shop:1:{md5}", "shop:*:*", &["shop:1:menu", "shop:1:cart:7"]),
+        ("app_cache:{laravel}", "app_cache:*", &["app_cache:featuredProductsList"]),
+        ("page:{n}", "page:*", &["page:7:lock", "page:home"]),
+    ] {
+        let (mut learner, mut random) = (Learner::new(Vec::new()), Rng::with_seed(1));
+        let keys = generate(&[template], 5000, &mut random);
+        feed(&mut learner, &keys, 100);
+        feed(&mut learner, others, 1);
+        feed(&mut learner, &generate(&[template], 5000, &mut random), 100);
+        assert_eq!(patterns(&learner, &keys), [pattern.into()].into());
+        assert!(!patterns(&learner, others).contains(pattern), "{others:?}");
+    }
+}
+
+#[test]
+fn a_family_of_identifiers_widens_once_words_are_many() {
+    let (mut learner, mut random) = (Learner::new(Vec::new()), Rng::with_seed(1));
+    feed(&mut learner, &generate(&["page:{md5}"], 5000, &mut random), 100);
+    let slugs = generate(&["page:{slug}"], 2000, &mut random);
+    feed(&mut learner, &slugs, 100);
+    assert_eq!(patterns(&learner, &slugs), ["page:*".into()].into());
 }
