@@ -1,5 +1,6 @@
 //! A whole connection against the store: no panic, and the same replies whether the input comes
-//! at once or in pieces, to a session that has little room and keeps yielding.
+//! at once or in pieces, to a session that has little room and keeps yielding. Nor may it make
+//! the background work of a full cache panic, with evictions or without.
 
 use fastrand::Rng;
 use memglass_protocol::BINARY_MAGIC;
@@ -8,6 +9,7 @@ use memglass_store::{Config, Now};
 
 /// Commands whose replies depend on real time, on counts of turns, or on being pipelined.
 const UNREPEATABLE: [&[u8]; 6] = [b"stats", b"top", b"explain", b"dump", b"watch", b"tail"];
+const START: Now = Now { ms: Now::START_MS + 1_000_000, unix_us: 1_800_000_000_000_000 };
 const BINARY_STAT: &[u8] = &[BINARY_MAGIC, 0x10];
 
 pub fn connection(input: &[u8]) {
@@ -19,6 +21,38 @@ pub fn connection(input: &[u8]) {
     if !(UNREPEATABLE.into_iter().any(mentions) || mentions(BINARY_STAT)) {
         assert_eq!(at_once.escape_ascii().to_string(), in_pieces.escape_ascii().to_string());
     }
+    // Filling a cache takes far longer than the rest.
+    if input.len().is_multiple_of(8) {
+        send_to_full_cache(input, random.u8(..4) == 0);
+    }
+}
+
+fn send_to_full_cache(input: &[u8], evictions: bool) {
+    let store = Config {
+        memory_bytes: 2 << 20,
+        threads: 1,
+        evictions,
+        hash_seed: Some(1),
+        ..Config::default()
+    };
+    let server = OfflineServer::new(Settings::for_tests(store), &[]).unwrap();
+    let (mut filler, mut client) = (server.connect("filler"), server.connect("client"));
+    let (mut now, replies) = (START, &mut Vec::new());
+    // Ever smaller values, until there is room for none.
+    for (number, size) in [100_000, 4000, 100].into_iter().flat_map(|size| [size; 24]).enumerate() {
+        filler.send(&set(&format!("f{number}"), size), now, replies);
+    }
+    for piece in input.chunks(input.len() / 3 + 1) {
+        client.send(piece, now, replies);
+        now = Now { ms: now.ms + 2000, unix_us: now.unix_us + 2_000_000 };
+        // It empties the smaller caches of the simulation.
+        filler.send(&set("large", 900_000), now, replies);
+        server.catch_up(now);
+    }
+}
+
+fn set(key: &str, size: usize) -> Vec<u8> {
+    [format!("set {key} 0 0 {size}\r\n").as_bytes(), &vec![b'7'; size], b"\r\n"].concat()
 }
 
 fn converse(
@@ -39,15 +73,13 @@ fn converse(
     let server =
         OfflineServer::new(Settings { requests_per_turn, ..Settings::for_tests(store) }, &[])
             .unwrap();
-    let now = Now { ms: Now::START_MS + 1_000_000, unix_us: 1_800_000_000_000_000 };
     let (mut client, mut replies) = (server.connect("client"), Vec::new());
     // A chained value that outgrows a small room, and another writer's, for the findings.
-    let large = [b"set j 0 0 20000\r\n", &[b'7'; 20_000][..], b"\r\n"].concat();
-    server.connect("other").send(&large, now, &mut replies);
+    server.connect("other").send(&set("j", 20_000), START, &mut replies);
     client.room = room;
     while !input.is_empty() {
         let arrived = input.split_off(..piece().min(input.len())).unwrap();
-        client.send(arrived, now, &mut replies);
+        client.send(arrived, START, &mut replies);
     }
     replies
 }

@@ -4,7 +4,7 @@ use fastrand::Rng;
 use memglass_protocol::BINARY_MAGIC;
 
 /// `_` stands for any word of the dictionary.
-const LINES: [&str; 18] = [
+const LINES: [&str; 19] = [
     "get k j _ j",
     "get _",
     "gets k",
@@ -18,6 +18,7 @@ const LINES: [&str; 18] = [
     "ms k 2 _ _\r\n34",
     "mg k v _ _",
     "mg j v _",
+    "mg _ N30 _",
     "ma k _ _",
     "md k _",
     "_ k _",

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use memglass_journal::{Finding, FindingGroup};
-use memglass_store::{FamilyFinding, Now, Store};
+use memglass_store::{FamilyFinding, Now, Scope, Store};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
@@ -28,6 +28,9 @@ pub struct Diagnosis {
     family: Option<FamilyFigures>,
     /// The rule that the example's key, or else the pattern, comes under already.
     under_rule: Option<Text>,
+    /// Patterns for a rule that takes in these keys, and no other family's.
+    rule_keys: Vec<Text>,
+    holds_state: bool,
 }
 
 /// Worst first.
@@ -47,51 +50,53 @@ struct FamilyFigures {
     hits: u64,
     bytes: u64,
     memory_share: f64,
+    /// The cache is still filling, or the family is new to it.
+    is_warming: bool,
 }
 
 /// What has been found, in the last `seconds` if they are given. The worst comes first.
 pub fn doctor(store: &Store, seconds: Option<u32>, now: Now) -> Vec<Diagnosis> {
     let since_us = seconds.map_or(0, |s| now.unix_us.saturating_sub(u64::from(s) * 1_000_000));
     let groups = groups(store, since_us, now);
-    let families = store.examine_families(now);
+    let mut families = store.examine_families(now);
+    families.retain(|it| it.latest_us >= since_us);
     let rules = store.rules();
-    let rule_of = |key: &[u8]| rules.of(key).map(|terms| Text::of(terms.rule.name.as_bytes()));
+    let diagnose = |finding, pattern: &str, key: Option<&[u8]>, count, scope: Scope| Diagnosis {
+        finding: Finding::name(finding),
+        pattern: Text::of(pattern.as_bytes()),
+        count,
+        example: None,
+        severity: severity(finding),
+        connections: None,
+        family: None,
+        under_rule: rules
+            .of(key.unwrap_or(pattern.as_bytes()))
+            .map(|it| Text::of(it.rule.name.as_bytes())),
+        rule_keys: scope.globs.iter().map(|glob| Text::of(glob)).collect(),
+        holds_state: scope.holds_state,
+    };
+    let subjects: Vec<_> = groups.iter().map(|it| (&*it.pattern, it.key())).collect();
+    let group_scopes = store.scopes(&subjects);
+    let subjects: Vec<_> = families.iter().map(|it| (&*it.pattern, None)).collect();
+    let family_scopes = store.scopes(&subjects);
+
     let names = store.writers.names();
     let mut encoder = EventEncoder::new(&names);
-    let of_events = groups.iter().map(|group| Diagnosis {
+    let of_events = groups.iter().zip(group_scopes).map(|(group, scope)| Diagnosis {
         example: Some(encoder.embed(&group.example())),
         connections: (group.finding == Finding::Stampede).then(|| group.largest_crowd()),
-        under_rule: group.key().and_then(rule_of),
-        ..Diagnosis::new(group.finding, &group.pattern, group.count())
+        ..diagnose(group.finding, &group.pattern, group.key(), group.count(), scope)
     });
-    let families = families.into_iter().filter(|it| it.latest_us >= since_us);
-    let of_families = families.map(|it| {
-        let FamilyFinding { finding, pattern, count, hits, bytes, memory_share, .. } = it;
-        let family = Some(FamilyFigures { hits, bytes, memory_share });
+    let of_families = families.iter().zip(family_scopes).map(|(it, scope)| {
+        let &FamilyFinding { finding, count, hits, bytes, memory_share, is_warming, .. } = it;
         Diagnosis {
-            family,
-            under_rule: rule_of(pattern.as_bytes()),
-            ..Diagnosis::new(finding, &pattern, count)
+            family: Some(FamilyFigures { hits, bytes, memory_share, is_warming }),
+            ..diagnose(finding, &it.pattern, None, count, scope)
         }
     });
     let mut diagnoses: Vec<_> = of_events.chain(of_families).collect();
     diagnoses.sort_by_key(|diagnosis| (diagnosis.severity, Reverse(diagnosis.count)));
     diagnoses
-}
-
-impl Diagnosis {
-    fn new(finding: Finding, pattern: &str, count: u64) -> Self {
-        Self {
-            finding: finding.name(),
-            pattern: Text::of(pattern.as_bytes()),
-            count,
-            example: None,
-            severity: severity(finding),
-            connections: None,
-            family: None,
-            under_rule: None,
-        }
-    }
 }
 
 fn severity(finding: Finding) -> Severity {

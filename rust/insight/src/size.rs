@@ -1,6 +1,6 @@
 //! `size`: the miss ratio that recent traffic would have with less memory, and with more.
 
-use memglass_store::{CurvePoint, Now, Store};
+use memglass_store::{CurvePoint, Fullness, Now, Store, Terms};
 use serde::Serialize;
 
 /// The estimate. With `reads`, those of several servers can be merged.
@@ -11,6 +11,9 @@ pub struct SizeReport {
     reads: u64,
     sample_rate: f64,
     curve: Vec<Point>,
+    is_filling: bool,
+    /// What the curve leaves out.
+    unknowns: Vec<&'static str>,
 }
 
 #[derive(Serialize)]
@@ -26,7 +29,16 @@ pub fn size(store: &Store, now: Now) -> SizeReport {
         memory: point.memory_bytes,
         miss_ratio: rounded(point.miss_ratio),
     };
+    let fullness = store.fullness(now);
+    let limits_memory =
+        |it: &Terms| it.is_enforced() && it.cap_bytes.or(it.reserve_bytes).is_some();
+    let unknowns = [
+        ("compression", store.config().compresses() && fullness != Fullness::Full),
+        ("rules", store.rules().all().iter().any(limits_memory)),
+    ];
     SizeReport {
+        is_filling: fullness == Fullness::Filling,
+        unknowns: unknowns.into_iter().filter_map(|(name, holds)| holds.then_some(name)).collect(),
         memory: curve.memory_bytes,
         miss_ratio: curve.miss_ratio.map(rounded),
         reads: curve.reads,

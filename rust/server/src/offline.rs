@@ -30,6 +30,15 @@ impl OfflineServer {
         Shared::new(settings, users).map(Self)
     }
 
+    /// Does all that the background threads would.
+    pub fn catch_up(&self, now: Now) {
+        let store = &self.0.store;
+        while store.optimize(now) | store.compress(now) {}
+        store.sweep(now, || true);
+        store.shrink(now, || true);
+        store.examine_families(now);
+    }
+
     /// Opens a session under this writer's name.
     pub fn connect(&self, writer: &str) -> OfflineClient<'_> {
         let shared = &self.0;

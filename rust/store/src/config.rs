@@ -79,7 +79,7 @@ impl Config {
 
     /// Compression stands in for eviction. Without that, it would make writes to a full cache
     /// succeed or fail by how far the background thread had come.
-    pub(crate) fn compresses(&self) -> bool {
+    pub fn compresses(&self) -> bool {
         self.compression && self.evictions
     }
 }

@@ -3,7 +3,8 @@
 use memglass_journal::Action;
 
 use crate::rules::RuleSet;
-use crate::scan;
+use crate::scan::Walk;
+use crate::shard::Shard;
 use crate::shards::Shards;
 use crate::time::Now;
 
@@ -13,13 +14,15 @@ pub fn cut_ttls(shards: &Shards, rules: &RuleSet, now: Now) {
     if !rules.all().iter().any(|terms| terms.is_enforced() && terms.rule.max_age.is_some()) {
         return;
     }
-    scan::each_item(shards, now, |shard, head| {
+    let cut = |shard: &mut Shard, head| {
         let item = shard.table.item(head);
         let Some(terms) = rules.of(item.key()).filter(|terms| terms.is_enforced()) else { return };
         let limit = terms.age_limit(item.header.written_ms());
-        if item.deadline() > limit {
+        if item.deadline() > limit && !item.deadline().has_passed(now) {
             shard.table.set_deadline(head, limit);
             shard.counters.actions.count(terms.acts(Action::CutTtl));
         }
-    });
+    };
+    let mut walk = Walk::over(shards);
+    while walk.step(shards, cut) {}
 }

@@ -2,14 +2,16 @@
 
 use std::sync::Arc;
 
-use memglass_families::{FamilyId, Learner, Matcher};
+use memglass_families::{FamilyId, Learner, Matcher, Scope};
 use memglass_journal::Pattern;
 
 use crate::eviction::Model;
 use crate::families::{FamilyCounters, FamilyStats};
 use crate::rules::{RuleSet, Terms};
+use crate::scan::Walk;
 use crate::shard::Shard;
 use crate::shards::Shards;
+use crate::table::Handle;
 use crate::time::Now;
 
 /// On average there is a round of learning this often, at most.
@@ -24,8 +26,9 @@ pub struct Labelling {
     rules: Arc<RuleSet>,
     /// The time that the rounds so far have used up.
     spent_until_ms: u64,
-    /// While items are being relabelled: the next page, and the matcher that their labels are from.
-    relabelling: Option<(usize, Arc<Matcher>)>,
+    /// While items are being relabelled: how far that is, and the matcher that their labels are
+    /// from. It follows the index, since an item keeps its label when it moves to another page.
+    relabelling: Option<(Walk, Arc<Matcher>)>,
     /// Families that have gone, until the compressor has heard of it.
     pub retired: Vec<FamilyId>,
 }
@@ -89,9 +92,9 @@ impl Labelling {
         self.relabel(shards)
     }
 
-    /// Learns from the latest keys and relabels up to `pages`, whether or not it is time.
-    pub fn catch_up(&mut self, shards: &Shards, pages: usize) {
-        for _ in 0..pages.div_ceil(shards.len()) {
+    /// Learns from the latest keys and relabels about so many items, whether or not it is time.
+    pub fn catch_up(&mut self, shards: &Shards, items: usize) {
+        for _ in 0..items.div_ceil(shards.len() * Walk::ITEMS_PER_STEP) {
             if self.relabelling.is_none() {
                 self.learn(shards);
             }
@@ -101,7 +104,20 @@ impl Labelling {
         }
     }
 
+    /// The scope for each pattern, with one of its keys.
+    pub fn scopes(&mut self, shards: &Shards, subjects: &[(&str, Option<&[u8]>)]) -> Vec<Scope> {
+        self.gather_stateful_keys(shards);
+        subjects.iter().map(|&(pattern, key)| self.learner.scope(pattern, key)).collect()
+    }
+
+    fn gather_stateful_keys(&mut self, shards: &Shards) {
+        let mut keys = Vec::new();
+        shards.each().for_each(|mut shard| shard.classifier.take_stateful_keys(&mut keys));
+        keys.iter().for_each(|key| self.learner.observe_state(key));
+    }
+
     fn learn(&mut self, shards: &Shards) {
+        self.gather_stateful_keys(shards);
         let (mut keys, mut items) = (Vec::new(), [0; FamilyId::COUNT]);
         for mut shard in shards.each() {
             shard.classifier.take_sample(&mut keys);
@@ -125,28 +141,27 @@ impl Labelling {
         }
         self.retired
             .extend(before.families().map(|(id, _)| id).filter(|&id| matcher.family(id).is_none()));
-        self.relabelling =
-            Some((0, self.relabelling.take().map_or(before, |(_, earlier)| earlier)));
+        let before = self.relabelling.take().map_or(before, |(_, earlier)| earlier);
+        self.relabelling = Some((Walk::over(shards), before));
     }
 
-    /// Relabels a page of each shard. False if all labels were up to date.
+    /// Relabels a few items of each shard. False if all labels were up to date.
     fn relabel(&mut self, shards: &Shards) -> bool {
-        let Some((page, before)) = &mut self.relabelling else { return false };
-        let relabelled = |mut shard: std::sync::MutexGuard<Shard>| {
-            let Shard { table, classifier, counters, .. } = &mut *shard;
-            table.relabel(*page, |item| {
-                let family = classifier.classify(item.key());
-                counters.move_write(item, family);
-                family
-            })
-        };
-        if shards.each().map(relabelled).filter(|&had_the_page| had_the_page).count() > 0 {
-            *page += 1;
-        } else {
+        let Some((walk, before)) = &mut self.relabelling else { return false };
+        if !walk.step(shards, relabel) {
             hand_down_counters(shards, before, &self.learner.matcher());
             self.relabelling = None;
         }
         true
+    }
+}
+
+fn relabel(Shard { table, classifier, counters, .. }: &mut Shard, head: Handle) {
+    let item = table.item(head);
+    let family = classifier.classify(item.key());
+    if family != item.header.family() {
+        counters.move_write(item, family);
+        table.relabel(head, family);
     }
 }
 

@@ -17,6 +17,7 @@ mod eviction;
 mod explain;
 mod families;
 mod flushes;
+mod fullness;
 mod hot_key;
 mod key;
 mod labelling;
@@ -45,7 +46,9 @@ pub use client::{Call, Client};
 pub use config::{Config, ConfigError, Eviction};
 pub use explain::{Explanation, Presence};
 pub use families::{FamilyCounters, FamilyFinding, FamilyStats, MainWriters};
+pub use fullness::Fullness;
 pub use key::Key;
+pub use memglass_families::Scope;
 pub use memory::{PAGE_BYTES, Pages, Upload, prefetch_whole};
 pub use ops::{
     Adjust, Adjusted, Delete, Deleted, Direction, Fetch, Fetched, Hit, Miss, Mode, Output, Recache,

@@ -52,6 +52,11 @@ impl Quotas {
         self.held(family).saturating_sub(self.0[family.index()].cap.load(Relaxed))
     }
 
+    /// Whether the family's cap allows it so many more bytes.
+    pub fn has_room(&self, family: FamilyId, bytes: u64) -> bool {
+        self.held(family) + bytes <= self.0[family.index()].cap.load(Relaxed)
+    }
+
     /// Whether the family holds less than its reserve.
     #[inline]
     pub fn protects(&self, family: FamilyId) -> bool {

@@ -41,10 +41,13 @@ pub fn scan(
     now: Now,
     mut visit: impl FnMut(Hit),
 ) -> Option<Cursor> {
+    let wanted = cursor;
     let mut show = |shard: &Shard, head| {
         let (item, age_limit) = (shard.table.item(head), Deadline::NEVER);
-        let (cas, old_deadline) = (shard.cas_of(item), Some(item.deadline()));
-        visit(Hit { item, cas, old_deadline, age_limit, wins: false });
+        if wanted.wants(item.class()) && !shard.table.is_dead(head, now) {
+            let (cas, old_deadline) = (shard.cas_of(item), Some(item.deadline()));
+            visit(Hit { item, cas, old_deadline, age_limit, wins: false });
+        }
     };
     // The index is not ordered by class, so a shard is either read whole or, if it has nothing
     // wanted, passed over. Ending once enough items have been seen would be wrong: one that was
@@ -52,7 +55,7 @@ pub fn scan(
     while cursor.shard < shards.len() {
         let next = shards.with(cursor.shard, now, |shard| {
             has_wanted_items(shard, cursor)
-                .then(|| scan_bucket(shard, cursor, now, |head| show(shard, head)))
+                .then(|| scan_bucket(shard, cursor, |head| show(shard, head)))
         });
         match next {
             Some(next) => return Some(next).filter(|next| next.shard < shards.len()),
@@ -62,20 +65,36 @@ pub fn scan(
     None
 }
 
-/// Visits every live item, and lets the visitor change it in place.
-pub fn each_item(shards: &Shards, now: Now, mut visit: impl FnMut(&mut Shard, Handle)) {
-    // A bucket from each shard in turn, as `upkeep::sweep` goes, and for the same reason.
-    let mut cursors: Vec<_> = (0..shards.len()).map(|n| Cursor::default().at_shard(n)).collect();
-    let mut heads = Vec::new();
-    while !cursors.is_empty() {
+/// A walk over every item that has not been flushed, whose visitor may change it in place.
+pub struct Walk {
+    /// One for each shard that has more to visit.
+    cursors: Vec<Cursor>,
+    heads: Vec<Handle>,
+}
+
+impl Walk {
+    /// A step visits about so many items of each shard.
+    pub const ITEMS_PER_STEP: usize = 64;
+
+    pub fn over(shards: &Shards) -> Self {
+        let cursors = (0..shards.len()).map(|number| Cursor::default().at_shard(number));
+        Self { cursors: cursors.collect(), heads: Vec::new() }
+    }
+
+    /// Goes on in each shard in turn, as `upkeep::sweep` does and for the same reason. False once
+    /// all have been visited.
+    pub fn step(&mut self, shards: &Shards, mut visit: impl FnMut(&mut Shard, Handle)) -> bool {
+        let Self { cursors, heads } = self;
         cursors.retain_mut(|cursor| {
-            let number = cursor.shard;
-            shards.with(number, now, |shard| {
-                *cursor = scan_bucket(shard, *cursor, now, |head| heads.push(head));
-                heads.drain(..).for_each(|head| visit(shard, head));
-            });
+            let (number, mut shard) = (cursor.shard, shards.lock(cursor.shard));
+            while cursor.shard == number && heads.len() < Self::ITEMS_PER_STEP {
+                *cursor = scan_bucket(&shard, *cursor, |head| heads.push(head));
+            }
+            heads.retain(|&head| !shard.table.is_flushed(head));
+            heads.drain(..).for_each(|head| visit(&mut shard, head));
             cursor.shard == number
         });
+        !cursors.is_empty()
     }
 }
 
@@ -85,14 +104,8 @@ fn has_wanted_items(shard: &Shard, cursor: Cursor) -> bool {
 }
 
 /// Visits one bucket of one segment, and returns the place after it.
-fn scan_bucket(shard: &Shard, cursor: Cursor, now: Now, mut visit: impl FnMut(Handle)) -> Cursor {
-    let next_hash = shard.table.scan(cursor.bucket, cursor.hash, |head| {
-        let item = shard.table.item(head);
-        if cursor.wants(item.class()) && !shard.table.is_dead(head, now) {
-            visit(head);
-        }
-    });
-    match next_hash {
+fn scan_bucket(shard: &Shard, cursor: Cursor, visit: impl FnMut(Handle)) -> Cursor {
+    match shard.table.scan(cursor.bucket, cursor.hash, visit) {
         Some(hash) => Cursor { hash, ..cursor },
         None if cursor.bucket + 1 < BUCKETS_PER_SEGMENT => {
             Cursor { bucket: cursor.bucket + 1, hash: 0, ..cursor }

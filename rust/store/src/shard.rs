@@ -7,9 +7,10 @@ use memglass_journal::{
     Action, Expected, Facts, Journal, Op, Origin, Outcome, Previous, Record, RuleAction,
 };
 
+use crate::SIGHTED;
 use crate::config::Config;
 use crate::departures::{Departure, Departures};
-use crate::eviction::Recency;
+use crate::eviction::{Recency, SmallFamilies};
 use crate::families::Classifier;
 use crate::hot_key::HotKey;
 use crate::key::Key;
@@ -67,6 +68,7 @@ impl Shard {
         + Crowds::BYTES
         + Counters::BOXED_BYTES
         + Inventory::BOXED_BYTES
+        + SmallFamilies::BOXED_BYTES
         + Slabs::BOXED_BYTES;
 
     pub fn new(
@@ -107,6 +109,22 @@ impl Shard {
             return None;
         }
         Some(head)
+    }
+
+    /// A request has needed the key's live item, whether or not it gets the value.
+    #[inline(always)]
+    pub fn note_use(&mut self, key: Key, head: Handle, gets_value: bool, now: Now) {
+        if SIGHTED {
+            let item = self.table.item(head);
+            let counters = self.counters.family(item.header.family());
+            *if gets_value { &mut counters.hits } else { &mut counters.other_uses } += 1;
+            if !item.header.was_used() {
+                counters.writes_read += 1;
+            }
+            self.classifier.note_use(key.bytes, item.header.family());
+            self.tap.hit(key.hash, item, now);
+        }
+        self.table.note_use(head);
     }
 
     /// A copy of a hot item, for reading without the lock.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use memglass_families::FamilyId;
-use memglass_journal::{Finding, Op, Reason, Record};
+use memglass_journal::{Finding, Reason};
 
 use crate::families::FamilyCounters;
 use crate::memory::{PAGE_BYTES, prefetch_whole};
@@ -79,18 +79,20 @@ impl Counters {
         &mut self.families[family.index()]
     }
 
+    /// The evictions, and the writes that found no room.
+    pub fn turned_away(&self) -> u64 {
+        self.classes.iter().map(|class| class.evicted + class.out_of_memory).sum()
+    }
+
     pub fn prefetch_family(&self, family: FamilyId) {
         prefetch_whole(&self.families[family.index()]);
     }
 
-    /// Counts the item that a write has stored, as its event describes the write.
+    /// Counts the item that a write has stored.
     #[inline(always)]
-    pub fn count_write(&mut self, item: Item, record: &Record) {
-        let builds_on_old = matches!(record.op, Op::Incr | Op::Decr | Op::Append | Op::Prepend);
-        let uses_unread = builds_on_old && record.previous().is_some_and(|old| !old.fetched);
+    pub fn count_write(&mut self, item: Item) {
         let family = self.family(item.header.family());
         family.writes += 1;
-        family.writes_read += u64::from(uses_unread) + u64::from(item.was_fetched());
         family.writers.add(item.header.writer, 1);
     }
 
@@ -98,13 +100,14 @@ impl Counters {
     /// written in one burst, before it was learned, would show no writer and no unread share.
     pub fn move_write(&mut self, item: Item, to: FamilyId) {
         let from = self.family(item.header.family());
-        if item.header.family() == to || from.writes == 0 {
+        let has_nameless_writes = from.writes > from.writers.iter().map(|(_, writes)| writes).sum();
+        // A write from before a reset is in no count.
+        if !(from.writers.remove_one(item.header.writer) || has_nameless_writes) {
             return;
         }
-        let read = u64::from(item.was_fetched()).min(from.writes_read);
+        let read = u64::from(item.header.was_used()).min(from.writes_read);
         from.writes -= 1;
         from.writes_read -= read;
-        from.writers.remove_one(item.header.writer);
         let to = self.family(to);
         to.writes += 1;
         to.writes_read += read;
@@ -114,7 +117,7 @@ impl Counters {
     pub fn count_expiry(&mut self, item: Item) {
         let family = self.family(item.header.family());
         family.expiries += 1;
-        family.left_unread += u64::from(!item.was_fetched());
+        family.left_unread += u64::from(!item.header.was_used());
         self.of(item.class()).expired_unfetched += u64::from(!item.was_fetched());
     }
 
@@ -123,7 +126,7 @@ impl Counters {
         let family = self.family(item.header.family());
         family.evictions += 1;
         family.evicted_age_ms += now.ms.saturating_sub(item.header.written_ms());
-        family.left_unread += u64::from(!item.was_fetched());
+        family.left_unread += u64::from(!item.header.was_used());
         let class = self.of(item.class());
         class.evicted += 1;
         class.evicted_nonzero += u64::from(item.deadline() != Deadline::NEVER);

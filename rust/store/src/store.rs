@@ -6,7 +6,7 @@ use std::io;
 use std::sync::{Arc, MutexGuard};
 use std::time::Duration;
 
-use memglass_families::{Learner, Matcher};
+use memglass_families::{Learner, Matcher, Scope};
 use memglass_journal::{
     Expected, FindingGroup, History, Journal, Pattern, Subscriber, Tally, Writers,
 };
@@ -18,6 +18,7 @@ use crate::departures::Departures;
 use crate::eviction::{Market, Model, Policy};
 use crate::explain::{self, Explanation};
 use crate::families::{Checkup, Classifier, FamilyFinding, FamilyStats};
+use crate::fullness::{Fullness, Growth};
 use crate::key::{Key, KeyHasher};
 use crate::labelling::{self, Labelling};
 use crate::memory::{PAGE_BYTES, Pool};
@@ -36,8 +37,8 @@ use crate::time::Now;
 use crate::{SIGHTED, enforcement, upkeep};
 use memglass_sync::Signal;
 
-/// A report first relabels up to so many pages, so that in a small cache it is never behind.
-const PAGES_BEFORE_A_REPORT: usize = 256;
+/// A report first relabels about so many items, so that in a small cache it is never behind.
+const ITEMS_BEFORE_A_REPORT: usize = 32 << 10;
 
 /// A cache that any number of threads may use at once.
 pub struct Store {
@@ -50,6 +51,7 @@ pub struct Store {
     labelling: Mutex<Labelling>,
     labelling_queue: Mutex<()>,
     checkup: Mutex<Checkup>,
+    growth: Mutex<Growth>,
     sizing: Mutex<Sizing>,
     compressor: Mutex<Compressor>,
     /// A copy, since the compressor can be busy for longer than a report should wait.
@@ -94,6 +96,7 @@ impl Store {
             labelling: Labelling::new(learner, model).into(),
             labelling_queue: Mutex::default(),
             checkup: Mutex::default(),
+            growth: Growth::new(now).into(),
             sizing: Sizing::new(inbox, &config, now).into(),
             compressor: Compressor::new().into(),
             library_stats: Mutex::default(),
@@ -186,7 +189,22 @@ impl Store {
         // Taken before the counts are read, so that it gets them in order.
         let mut checkup = self.checkup.lock();
         let families = labelling::family_stats(&self.shards, &matcher, now);
-        checkup.examine(families, self.memory_bytes(), &expected, now)
+        checkup.examine(families, self.memory_bytes(), self.fullness(now), &expected, now)
+    }
+
+    /// For a rule about each of these patterns of findings, given one of its keys if any is known.
+    pub fn scopes(&self, subjects: &[(&str, Option<&[u8]>)]) -> Vec<Scope> {
+        self.lock_labelling().scopes(&self.shards, subjects)
+    }
+
+    /// It goes by the growth between calls, which `examine_families` makes too.
+    pub fn fullness(&self, now: Now) -> Fullness {
+        let (mut growth, mut bytes, mut turned_away) = (self.growth.lock(), 0, 0);
+        for shard in self.shards.each() {
+            bytes += shard.table.inventory().plain_bytes();
+            turned_away += shard.counters.turned_away();
+        }
+        growth.observe(bytes, turned_away, self.shards.pool.is_nearly_full(), now)
     }
 
     /// Replaces the findings that are not counted.
@@ -202,7 +220,7 @@ impl Store {
 
     fn latest_matcher(&self) -> Arc<Matcher> {
         let mut labelling = self.lock_labelling();
-        labelling.catch_up(&self.shards, PAGES_BEFORE_A_REPORT);
+        labelling.catch_up(&self.shards, ITEMS_BEFORE_A_REPORT);
         labelling.matcher()
     }
 
@@ -357,6 +375,7 @@ impl Store {
             hasher,
             writers,
             max_item_bytes,
+            evictions: config.evictions,
             now,
             learn_families,
             compress,

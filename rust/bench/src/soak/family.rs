@@ -69,8 +69,9 @@ impl Family {
         }
     }
 
-    /// Returns whether the request is a read that could hit.
-    pub fn add_request(&mut self, batch: &mut Batch, rng: &mut Rng) -> bool {
+    /// Returns whether the request is a read that could hit. The ledger cannot follow an append that
+    /// is refused, so those need `may_append`.
+    pub fn add_request(&mut self, batch: &mut Batch, may_append: bool, rng: &mut Rng) -> bool {
         // Some keys are far more popular than others.
         let id = (rng.f64().powi(3) * self.ledger.len() as f64) as u32;
         let item = |(bytes, appends)| Item {
@@ -84,7 +85,7 @@ impl Family {
                 return true;
             }
             (0..10, None) => batch.get_absent(item((&[], 0))),
-            (60..65, Some(held @ (bytes, appends @ ..1000))) => {
+            (60..65, Some(held @ (bytes, appends @ ..1000))) if may_append => {
                 batch.append(item(held), true);
                 *entry = Some((bytes, appends + 1));
             }

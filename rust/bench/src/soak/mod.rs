@@ -36,6 +36,9 @@ pub struct Options {
     /// The memory limit in MiB
     #[arg(long, short, default_value_t = 64)]
     memory: u32,
+    /// Run the servers with -M, so that a full cache refuses writes
+    #[arg(long)]
+    no_evictions: bool,
     /// Chooses the families and the requests
     #[arg(long, default_value_t = 1)]
     seed: u64,
@@ -58,6 +61,7 @@ pub fn run(options: &Options) -> Result<()> {
         ],
     );
     let outcome = options.lineup.templates()?.iter().try_for_each(|template| {
+        let template = &template.clone().with(if options.no_evictions { &["-M"] } else { &[] });
         Server::start(template, Needs::memory(options.memory))?
             .measure(|server| soak(server, &texts, options, &mut table))
     });
@@ -76,7 +80,7 @@ fn soak(server: &Server, texts: &Texts, options: &Options, table: &mut Table<9>)
         let (mut requests, mut reads, mut misses) = (0, 0, 0);
         while started.elapsed() < options.seconds * phase / PHASES {
             bystander.watch_batch(&mut loader, |batch| {
-                let [all, read] = fill_batch(batch, &mut families, &mut rng);
+                let [all, read] = fill_batch(batch, &mut families, !options.no_evictions, &mut rng);
                 requests += all;
                 reads += read;
             })?;
@@ -104,14 +108,19 @@ fn soak(server: &Server, texts: &Texts, options: &Options, table: &mut Table<9>)
 }
 
 /// Returns how many requests it added, and how many of those read a key that was written.
-fn fill_batch(batch: &mut Batch, families: &mut VecDeque<Family>, rng: &mut Rng) -> [usize; 2] {
+fn fill_batch(
+    batch: &mut Batch,
+    families: &mut VecDeque<Family>,
+    appends: bool,
+    rng: &mut Rng,
+) -> [usize; 2] {
     // One family a batch, or large values would leave no room for the many small ones.
     let choices = if rng.u8(..20) == 0 { FAMILIES } else { BUSY_FAMILIES };
     let chosen = rng.usize(..choices.min(families.len()));
     let has_room = |batch: &Batch| batch.requests().len() + batch.max_reply_bytes() < BATCH_BYTES;
     let (mut requests, mut reads) = (0, 0);
     while requests < BATCH_REQUESTS && has_room(batch) {
-        reads += usize::from(families[chosen].add_request(batch, rng));
+        reads += usize::from(families[chosen].add_request(batch, appends, rng));
         requests += 1;
     }
     [requests, reads]

@@ -22,7 +22,7 @@ pub struct Recency {
 }
 
 impl Recency {
-    pub const STAMP_BITS: u32 = 23;
+    pub const STAMP_BITS: u32 = 22;
     pub const MAX_USES: u8 = 7;
 }
 
@@ -35,7 +35,8 @@ pub struct Profile {
     pub bytes: usize,
     /// The length of its key and value, which compression does not change.
     pub size: usize,
-    pub was_read: bool,
+    /// Whether anybody has needed it since it was written.
+    pub was_used: bool,
     /// Any number that is fixed for the item and differs between items.
     pub serial: u64,
 }

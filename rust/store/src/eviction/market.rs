@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicI32, AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use super::cohort::Rank;
+use super::small_families::Totals;
 use crate::quotas::Quotas;
 
 pub const EPOCHS_PER_TURNOVER: u64 = 64;
@@ -26,14 +27,15 @@ pub struct Market {
     epochs: AtomicU64,
     epoch_bytes: AtomicUsize,
     offers: Box<[Offer]>,
+    totals: Totals,
     pub quotas: Arc<Quotas>,
 }
 
 impl Market {
     pub fn new(shards: usize, memory_bytes: usize) -> Self {
         let offers = (0..shards).map(|_| Offer::default()).collect();
-        let market =
-            Self { epochs: 0.into(), epoch_bytes: 0.into(), offers, quotas: Arc::default() };
+        let (epochs, epoch_bytes, totals, quotas) = Default::default();
+        let market = Self { epochs, epoch_bytes, offers, totals, quotas };
         market.set_memory_bytes(memory_bytes);
         market
     }
@@ -44,6 +46,10 @@ impl Market {
 
     pub fn memory_bytes(&self) -> usize {
         self.epoch_bytes() * EPOCHS_PER_TURNOVER as usize
+    }
+
+    pub(super) fn totals(&self) -> &Totals {
+        &self.totals
     }
 
     pub fn shards(&self) -> usize {

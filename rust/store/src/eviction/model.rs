@@ -9,7 +9,7 @@ use memglass_families::FamilyId;
 use memglass_sync::Mutex;
 use slab::Slab;
 
-use super::cohort::{AGE_BUCKETS, Age, Cohort, Rank};
+use super::cohort::{AGE_BUCKETS, Age, Cohort, OCTAVE, Rank};
 use super::learner::{CENSUS_DECAY, Lifetimes};
 
 /// The most cohorts that are followed. Any others are ranked by the prior alone.
@@ -18,6 +18,9 @@ const MAX_ROWS: usize = 1024;
 const FITS_PER_CENSUS: usize = 24;
 /// A cohort's worth is good for this many censuses.
 const CENSUSES_PER_FIT: u64 = 4;
+/// Within a bucket, worth falls by no more than this. Where it falls further, the hits come all at
+/// once, as in a loop, and an item must not rank lowest just before its own.
+const MAX_FALL: Rank = OCTAVE;
 
 /// The end of an item's idle spell.
 #[derive(Clone, Copy)]
@@ -84,8 +87,9 @@ impl Model {
     #[inline]
     pub fn worth(&self, cohort: Cohort, age: Age) -> Rank {
         let row = &self.worth[usize::from(self.rows[cohort.index()].load(Relaxed))];
-        let at = |bucket: usize| row[bucket].load(Relaxed).into();
-        age.interpolate(at(age.bucket()), at(age.bucket() + 1))
+        let at = |bucket: usize| Rank::from(row[bucket].load(Relaxed));
+        let (start, end) = (at(age.bucket()), at(age.bucket() + 1));
+        age.interpolate(start, end.max(start - MAX_FALL))
     }
 
     /// Counts spells that have ended, while the counts fade by `half_lives`. False if it is busy.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::cohort::{Age, Cohort, OCTAVE, Profile, Rank, Recency, log2};
 use super::market::{EPOCHS_PER_TURNOVER, Market};
 use super::model::{Model, Resident, Spell};
+use super::small_families::{ByFamily, SmallFamilies};
 use crate::quotas::Quotas;
 
 /// The clock ticks this often while each item of a full shard is used once.
@@ -32,6 +33,8 @@ const PRICE_MARGIN: Rank = OCTAVE;
 const SIZE_EXPONENT: (Rank, Rank) = (7, 8);
 /// Lifts an item above all that are ranked on their merits alone.
 const SPARED: Rank = 128 * OCTAVE;
+/// Lifts the protected items of small families above those that are spared.
+const PROTECTED: Rank = 3 * SPARED;
 /// Lifts the items of a family that holds less than its reserve above all others.
 const RESERVED: Rank = 8 * SPARED;
 /// A shard whose other items hold less than this share has nothing else worth searching for.
@@ -65,7 +68,12 @@ pub struct Sampled<T> {
 }
 
 impl<T> Sampled<T> {
-    pub fn is_reserved(&self) -> bool {
+    /// Whether it stays for its family's sake.
+    pub fn is_kept_by_family(&self) -> bool {
+        self.rank > PROTECTED - SPARED / 2
+    }
+
+    fn is_reserved(&self) -> bool {
         self.rank > RESERVED / 2
     }
 
@@ -75,6 +83,7 @@ impl<T> Sampled<T> {
 }
 
 pub struct Policy {
+    /// The low bits of `ticks`, which is all that an item keeps.
     clock: u32,
     uses_until_tick: usize,
     uses_per_tick: usize,
@@ -94,6 +103,8 @@ pub struct Policy {
     /// The clock at the start of this epoch, and of the one before.
     epoch_stamps: [u32; 2],
     explorer_age: u32,
+    ticks: u64,
+    small_families: SmallFamilies,
     threshold: Rank,
     /// How many more bytes may go, and until which epoch, before the threshold is found anew.
     allowance: usize,
@@ -119,6 +130,8 @@ impl Policy {
             epoch: 0,
             epoch_stamps: [0; 2],
             explorer_age: 0,
+            ticks: 0,
+            small_families: SmallFamilies::new(),
             threshold: Rank::MIN,
             allowance: 0,
             threshold_expires: 0,
@@ -249,7 +262,7 @@ impl Policy {
     #[inline(always)]
     fn bonus(&self, item: &Profile) -> Rank {
         let reserved = Rank::from(self.market.quotas.protects(item.family));
-        self.spared(item) * SPARED + reserved * RESERVED
+        self.spared(item) + reserved * RESERVED
     }
 
     /// An item's rank by its expected hits alone.
@@ -266,10 +279,19 @@ impl Policy {
         if self.model.is_none() {
             return 0;
         }
+        if self.small_families.protects(item.family, self.last_used(item)) {
+            return PROTECTED;
+        }
         // A value that was just stored must still be there when its writer comes to read it.
         let is_new =
-            !item.was_read && self.age(item.recency.stamp) <= self.age(self.epoch_stamps[1]);
-        if is_new { 2 } else { Rank::from(self.is_exploring(item)) }
+            !item.was_used && self.age(item.recency.stamp) <= self.age(self.epoch_stamps[1]);
+        SPARED * if is_new { 2 } else { Rank::from(self.is_exploring(item)) }
+    }
+
+    /// The tick of an item's last use, unless that was before the first, as in a snapshot.
+    #[inline]
+    fn last_used(&self, item: &Profile) -> Option<u64> {
+        self.ticks.checked_sub(self.age(item.recency.stamp).into())
     }
 
     /// Items of this rank or under may go.
@@ -287,8 +309,13 @@ impl Policy {
             || self.market.price(self.shard) == Rank::MIN
     }
 
-    pub fn note_eviction(&mut self, bytes: usize) {
-        self.allowance = self.allowance.saturating_sub(bytes);
+    /// An item that may go is about to.
+    #[inline]
+    pub fn note_victim(&mut self, item: &Profile, is_dead: bool) {
+        self.allowance = self.allowance.saturating_sub(item.bytes);
+        if !is_dead {
+            self.small_families.note_eviction(item, self.last_used(item));
+        }
     }
 
     pub fn discard_threshold(&mut self) {
@@ -302,7 +329,7 @@ impl Policy {
     }
 
     /// Ranks a sample of the items, sorts it from the highest down, and finds the threshold.
-    pub fn set_threshold<T>(&mut self, sample: &mut [Sampled<T>]) {
+    pub fn set_threshold<T>(&mut self, sample: &mut [Sampled<T>], held: &ByFamily) {
         let total: f32 = sample.iter().map(Sampled::bytes).sum();
         self.report_spells();
         if let Some(model) = &self.model {
@@ -312,6 +339,8 @@ impl Policy {
                 items: sampled.count * self.market.shards() as f32,
                 share_of_memory: sampled.bytes() / total,
             }));
+            let (totals, memory_bytes) = (self.market.totals(), self.market.memory_bytes() as u64);
+            self.small_families.review(held, totals, memory_bytes, self.ticks);
         }
         self.pace_explorers(sample, total);
         sample.iter_mut().for_each(|sampled| {
@@ -398,7 +427,8 @@ impl Policy {
     fn tick(&mut self) {
         let is_roomy = self.bytes * ROOMY * self.market.shards() < self.market.memory_bytes();
         self.spell_weight = if is_roomy { ROOMY_SPELL_WEIGHT } else { 1 };
-        self.clock = (self.clock + 1) & STAMP_MASK;
+        self.ticks += 1;
+        self.clock = self.ticks as u32 & STAMP_MASK;
         self.uses_until_tick = self.uses_per_tick;
     }
 

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use memglass_journal::{Expected, Finding};
 
 use super::counters::FamilyStats;
+use crate::fullness::Fullness;
 use crate::time::Now;
 
 /// A family that holds less of the memory limit than this wastes too little to matter.
@@ -33,12 +34,15 @@ pub struct FamilyFinding {
     pub count: u64,
     /// When that count last rose.
     pub latest_us: u64,
-    /// The family's hits, without those that only read back a fill.
+    /// The family's hits, and its other uses.
     pub hits: u64,
     /// The memory that it holds.
     pub bytes: u64,
     /// That as a share of the limit.
     pub memory_share: f64,
+    /// Its hits may be yet to come: the cache is still filling, or fewer of the family's items
+    /// have left unused than it holds.
+    pub is_warming: bool,
 }
 
 /// One kind of waste in one family, weighed against its hits.
@@ -88,13 +92,14 @@ impl Checkup {
         &mut self,
         families: Vec<FamilyStats>,
         memory_bytes: usize,
+        fullness: Fullness,
         expected: &Expected,
         now: Now,
     ) -> Vec<FamilyFinding> {
         let (mut earlier, mut found) = (std::mem::take(&mut self.gauges), Vec::new());
-        for FamilyStats { family, bytes, counters, .. } in families {
+        for FamilyStats { family, items, bytes, counters, .. } in families {
             let Some(pattern) = family.map(|family| family.pattern) else { continue };
-            let hits = counters.hits - counters.read_backs;
+            let hits = counters.hits + counters.other_uses;
             let memory_share = bytes as f64 / memory_bytes as f64;
             let mut gauges = earlier.remove(&pattern).unwrap_or_default();
             let [unread, unhit] = &mut gauges;
@@ -118,6 +123,7 @@ impl Checkup {
                     hits,
                     bytes,
                     memory_share,
+                    is_warming: fullness == Fullness::Filling || counters.left_unread < items,
                 }));
             }
             self.gauges.insert(pattern, gauges);

@@ -12,15 +12,14 @@ use super::writers::MainWriters;
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct FamilyCounters {
-    /// Reads that found an item.
+    /// Reads that found an item, but for those that only read back a fill.
     pub hits: u64,
     /// The bytes of the values that the hits got.
     pub bytes_sent: u64,
-    /// Stored values that were read, or that an increment or an append built on.
+    /// Stored values that were read, or otherwise used.
     pub writes_read: u64,
-    /// Hits by a connection that had just filled the key with `add`. Django's `get_or_set`
-    /// reads again to see whose value won, which saves no work.
-    pub read_backs: u64,
+    /// Requests that needed an item, found it and read no value, such as `incr` and `touch`.
+    pub other_uses: u64,
     /// Values stored, whether or not the key had one.
     pub writes: u64,
     /// Who stored most of them.
@@ -37,7 +36,7 @@ pub struct FamilyCounters {
     pub evicted_age_ms: u64,
     /// Items that expired.
     pub expiries: u64,
-    /// Items that were evicted or expired without having been read.
+    /// Items that were evicted or expired without having been used.
     pub left_unread: u64,
 }
 
@@ -45,7 +44,7 @@ impl AddAssign<&Self> for FamilyCounters {
     fn add_assign(&mut self, other: &Self) {
         let Self {
             hits,
-            read_backs,
+            other_uses,
             bytes_sent,
             writes,
             writes_read,
@@ -59,7 +58,7 @@ impl AddAssign<&Self> for FamilyCounters {
             left_unread,
         } = other;
         self.hits += hits;
-        self.read_backs += read_backs;
+        self.other_uses += other_uses;
         self.bytes_sent += bytes_sent;
         self.writes += writes;
         self.writes_read += writes_read;

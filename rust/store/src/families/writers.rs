@@ -29,11 +29,10 @@ impl MainWriters {
         }
     }
 
-    /// Takes back one write.
-    pub fn remove_one(&mut self, writer: WriterId) {
-        if let Some(place) = self.place_of(writer) {
-            self.counts[place] = self.counts[place].saturating_sub(1);
-        }
+    /// Takes back one write. False if none of this writer's is counted.
+    pub fn remove_one(&mut self, writer: WriterId) -> bool {
+        let place = self.place_of(writer).filter(|&place| self.counts[place] > 0);
+        place.inspect(|&place| self.counts[place] -= 1).is_some()
     }
 
     #[inline]

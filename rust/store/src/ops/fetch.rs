@@ -51,27 +51,19 @@ pub fn fetch(
     let item = shard.table.item(head);
     let value_len = item.value_len();
     answer(out, &Hit { item, cas: shard.cas_of(item), old_deadline, age_limit, wins });
-    if SIGHTED {
-        let counters = shard.counters.family(item.header.family());
-        if !(fetch.peek || item.was_fetched()) {
-            counters.writes_read += 1;
+    let mut is_read_back = false;
+    if SIGHTED && !fetch.without_value {
+        shard.counters.family(item.header.family()).bytes_sent += value_len as u64;
+        // The one who is to recompute the value builds nothing on it.
+        let found = if wins { Found::Nothing } else { fetch.found() };
+        is_read_back = call.client.note_hit(key.hash, found, Stamp::latest(&shard.journal), now);
+        let reader = call.client.origin.writer;
+        if races::is_fresh_from_another(item.header, reader, now) {
+            shard.readers.note(key.hash, reader, now);
         }
-        if !fetch.without_value {
-            counters.hits += 1;
-            counters.bytes_sent += value_len as u64;
-            if old_deadline.is_some() {
-                shard.tap.hit(key.hash, item, now);
-            }
-            // The one who is to recompute the value builds nothing on it.
-            let found = if wins { Found::Nothing } else { fetch.found() };
-            if call.client.note_hit(key.hash, found, Stamp::latest(&shard.journal), now) {
-                counters.read_backs += 1;
-            }
-            let reader = call.client.origin.writer;
-            if races::is_fresh_from_another(item.header, reader, now) {
-                shard.readers.note(key.hash, reader, now);
-            }
-        }
+    }
+    if old_deadline.is_some() && !is_read_back {
+        note_hit(shard, key, head, fetch, now);
     }
     if wins {
         shard.table.set_mark(head, Mark::Won, true);
@@ -81,6 +73,15 @@ pub fn fetch(
         replicated::note_hit(shard, key, head, call);
     }
     Fetched::Hit(Class::of_item(key.bytes.len(), value_len))
+}
+
+#[inline(always)]
+fn note_hit(shard: &mut Shard, key: Key, head: Handle, fetch: &Fetch, now: Now) {
+    if fetch.is_use() {
+        shard.note_use(key, head, !fetch.without_value, now);
+    } else if SIGHTED && !fetch.without_value {
+        shard.counters.family(shard.table.item(head).header.family()).hits += 1;
+    }
 }
 
 #[inline(always)]
@@ -112,6 +113,9 @@ fn after_miss(
     if SIGHTED && !fetch.without_value {
         note_miss(shard, key.bytes, key.hash, miss, call.client, call.now);
     }
+    if fetch.is_use() {
+        shard.tap.miss(key.hash, call.now);
+    }
     let Some(vivify) = fetch.vivify else {
         return Some(touch(shard, key, None, fetch.touch?, call));
     };
@@ -125,8 +129,7 @@ fn after_miss(
 fn note_miss(shard: &mut Shard, key: &[u8], hash: u64, miss: Miss, client: &mut Client, now: Now) {
     let family = shard.classifier.classify(key);
     shard.counters.family(family).misses[miss.reason() as usize] += 1;
-    shard.tap.miss(hash, now);
-    client.reads.note(hash, Found::Nothing, Stamp::latest(&shard.journal), now);
+    client.note_miss(hash, Stamp::latest(&shard.journal), now);
     shard.readers.note(hash, client.origin.writer, now);
 }
 

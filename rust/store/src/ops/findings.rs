@@ -6,6 +6,7 @@ use memglass_journal::{Case, Finding, Op, Outcome, Reason, Record};
 use super::idioms;
 use super::races::{self, Race, Rival, Verdict};
 use super::sent::Sent;
+use super::uses::MAX_LOCK_BYTES;
 use crate::client::Call;
 use crate::key::Key;
 use crate::recent::{Read, Recall, Span, Stamp};
@@ -49,13 +50,15 @@ impl Storing<'_> {
         if let Some(race) = verdict.race {
             record.add_finding_if(race.kind, self.is_worth_telling(race, old, new));
         }
-        new.set(Mark::Filled, self.may_be_a_fill(shard, old, new));
+        new.set(Mark::Filled, self.may_be_a_fill(shard, record.op, old, new));
         let Some(old) = old else { return };
         new.set_renewals(self.renewals(old, new));
         record.add_finding_if(
             Finding::TtlKeptAlive,
             new.renewals() == Header::MAX_RENEWALS
-                && !(names::is_login(key.bytes) || names::is_cached_page(key.bytes)),
+                && !(idioms::is_flag(sent.value)
+                    || names::is_login(key.bytes)
+                    || names::is_cached_page(key.bytes)),
         );
         record.add_finding_if(
             Finding::FlagsChanged,
@@ -90,11 +93,13 @@ impl Storing<'_> {
     /// Whether this and every store since the key was absent may have followed a miss, on any
     /// connection of its writer.
     #[inline]
-    fn may_be_a_fill(&self, shard: &Shard, old: Option<Item>, new: &Header) -> bool {
+    fn may_be_a_fill(&self, shard: &Shard, op: Op, old: Option<Item>, new: &Header) -> bool {
         old.is_none_or(|old| old.header.is(Mark::Filled))
             && (self.verdict.since_miss().is_some()
                 || match shard.readers.recall(self.key.hash, new.writer, self.now) {
                     Recall::Read => true,
+                    // More likely a lock or a counter.
+                    Recall::Unsure if op == Op::Add && self.sent.size <= MAX_LOCK_BYTES => false,
                     // Hosts that miss a key together fill it within moments of each other.
                     Recall::Unsure => old.is_none_or(|old| races::is_fresh(old.header, self.now)),
                     Recall::NotRead => false,

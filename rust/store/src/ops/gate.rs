@@ -6,12 +6,14 @@ use super::change::{Change, Done, Plan, Version};
 use super::findings::{self, Storing};
 use super::races::{self, Verdict};
 use super::ruling::{self, Ruling};
+use super::uses;
 use crate::SIGHTED;
 use crate::client::Call;
 use crate::departures::Departure;
 use crate::key::Key;
 use crate::shard::Shard;
 use crate::table::{Handle, Mark};
+use crate::time::Now;
 
 /// Makes a change to `key`, whose live item is `old`.
 #[inline]
@@ -27,6 +29,7 @@ pub fn attempt(
         let old = old.map(|old| shard.table.item(old));
         ruling::apply(terms, key, old, change, &verdict, call)
     });
+    let shows_state = note_reliance(shard, key, old, change, &verdict, call.now);
     let (op, sent, plan, now) = (change.op, change.sent.as_ref(), &mut change.plan, call.now);
     shard.hot_key.note_change(old);
     let is_refused = matches!(plan, Plan::Refuse(Outcome::Refused));
@@ -38,12 +41,6 @@ pub fn attempt(
         record.set_item(sent.facts(now));
     }
     let mut shown_value = sent.map_or(&[][..], |sent| sent.value.start());
-    // A request that depends on the item being there has had a use of it, whatever comes of it.
-    if let Some(old) =
-        old.filter(|_| !(is_refused || matches!(op, Op::Set | Op::Delete | Op::Invalidate)))
-    {
-        shard.table.note_use(old);
-    }
     let (outcome, head) = match (plan, old) {
         (Plan::Refuse(outcome), _) => (*outcome, None),
         (Plan::RefuseKey, _) => {
@@ -81,7 +78,11 @@ pub fn attempt(
         }
     };
     if let Some(head) = head {
-        record.set_item(shard.facts(shard.table.item(head), now));
+        let item = shard.table.item(head);
+        record.set_item(shard.facts(item, now));
+        if shows_state {
+            shard.classifier.note_state(key.bytes, item.header.family());
+        }
     }
     // The value that a failed `set` was to replace must not be read again.
     if op == Op::Set
@@ -116,6 +117,27 @@ pub fn attempt(
         refused_by: ruling.action.filter(|_| is_refused).map(|action| action.rule),
         age_limit: ruling.age_limit,
     }
+}
+
+/// Counts the change as a use if it needs the item, and says whether it shows the key to hold state.
+#[inline]
+fn note_reliance(
+    shard: &mut Shard,
+    key: Key,
+    old: Option<Handle>,
+    change: &Change,
+    verdict: &Verdict,
+    now: Now,
+) -> bool {
+    let item = old.map(|old| shard.table.item(old));
+    let shows_state = SIGHTED && uses::shows_state(key, item, change, verdict);
+    if uses::needs_item(change, item) {
+        match old {
+            Some(old) => shard.note_use(key, old, false, now),
+            None => shard.tap.miss(key.hash, now),
+        }
+    }
+    shows_state
 }
 
 /// Only a whole value that is to be kept can race.
@@ -172,7 +194,7 @@ fn store(
         return (Outcome::NoMemory, None);
     };
     if SIGHTED && let Some(head) = head {
-        shard.counters.count_write(shard.table.item(head), record);
+        shard.counters.count_write(shard.table.item(head));
     }
     if sent.is_some() {
         shard.readers.note_write(key.hash, header.writer);

@@ -102,6 +102,12 @@ impl Fetch {
         if self.one_of_many { Found::OneOfMany } else { Found::Value }
     }
 
+    /// Whether it shows that the item is needed.
+    #[inline(always)]
+    pub(super) fn is_use(&self) -> bool {
+        !self.peek || self.touch.is_some()
+    }
+
     /// Whether it can be an event.
     pub fn changes(&self) -> bool {
         self.touch.is_some() || self.vivify.is_some()

@@ -14,6 +14,23 @@ const DOGPILE_MARK_WITHIN: usize = 48;
 /// The most that a Unix time in decimal takes, with its fraction.
 const MAX_TIME_BYTES: usize = 20;
 
+/// A truth value: plain, or as PHP, Python or Ruby serializes it. Storing one again says that it
+/// still holds, so it is meant to stay alive.
+pub fn is_flag(value: Pieces) -> bool {
+    matches!(
+        value.start(),
+        b"" | b"0"
+            | b"1"
+            | b"true"
+            | b"false"
+            | b"True"
+            | b"False"
+            | [b'b' | b'i', b':', b'0' | b'1', b';']
+            | [0x80, _, 0x88 | 0x89, b'.']
+            | [4, 8, b'T' | b'F']
+    )
+}
+
 /// Whether `value` is a cached result that was computed again, and owes nothing to `old`: it is in
 /// the envelope of a library that does so, or differs only in the time that it carries.
 pub fn is_refresh(old: Item, value: Pieces, now: Now) -> bool {
@@ -25,7 +42,19 @@ pub fn is_refresh(old: Item, value: Pieces, now: Now) -> bool {
             && (old.is_compressed() || differ_in_one_time(&old.detach().plain(), &value.joined(), now)))
 }
 
+/// What is in a string of Ruby's Marshal, without its length. Dalli wraps Rails's entries so.
+fn unwrapped(value: &[u8]) -> &[u8] {
+    match value {
+        [4, 8, b'"', length_bytes @ 1..=4, rest @ ..] => {
+            rest.get((*length_bytes).into()..).unwrap_or(rest)
+        }
+        [4, 8, b'"', _, rest @ ..] => rest,
+        _ => value,
+    }
+}
+
 fn differ_in_one_time(one: &[u8], other: &[u8], now: Now) -> bool {
+    let (one, other) = (unwrapped(one), unwrapped(other));
     let shared = one.iter().zip(other).take_while(|(a, b)| a == b).count();
     // Ruby's Marshal puts the number of a time's digits before it.
     let differ_in_a_length = (one.get(shared).zip(other.get(shared)))

@@ -19,6 +19,7 @@ mod reject;
 pub mod replicated;
 mod ruling;
 mod sent;
+mod uses;
 mod write;
 
 pub use adjust::{Adjust, Adjusted, Direction, adjust};

@@ -186,7 +186,9 @@ pub fn remember(shard: &mut Shard, key: Key, record: &Record, verdict: &Verdict,
         Effect::Removed => shard.deletes.note(key.hash, stamp),
         Effect::Changed => shard.stores.note(key.hash, stamp),
         Effect::Confirmed => shard.stores.note(key.hash ^ CONFIRMED, stamp),
-        Effect::Filled if record.op == Op::Add => call.client.unread_fill = Some(key.hash),
+        Effect::Filled if record.op == Op::Add && verdict.is_judged => {
+            call.client.unread_fill = Some((key.hash, call.now.ms));
+        }
         Effect::Filled => {}
     }
     // No connection races with itself. One that was judged has been searched for reads already.

@@ -2,7 +2,7 @@
 
 use memglass_families::FamilyId;
 
-use crate::table::{Class, Layout};
+use crate::table::{Class, Header, Layout};
 use crate::time::Now;
 
 /// The share of all keys that is sampled. A lower rate picks some of the same keys.
@@ -50,13 +50,12 @@ impl Eighths {
 /// What became of a key in the real cache.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
+    /// A request needed it, as a read or an `incr` does, and found it.
     Hit,
     Miss,
     /// It was stored because it was absent. A cache that had it would not have got this write.
     Fill,
     Set,
-    /// It was changed by a request that needed the old value.
-    Update,
     Touch,
     Delete,
     /// The real cache does not hold it, for reasons that another size need not share.
@@ -91,8 +90,13 @@ pub struct Outline {
 }
 
 impl Outline {
-    pub const NONE: Self =
-        Self { bytes: 0, ttl: Eighths::FOREVER, family: FamilyId::OTHER, band: Band(0) };
+    /// Where nothing is known of an item. No item is smaller, and none takes no memory.
+    pub const SMALLEST: Self = Self {
+        bytes: Header::BYTES as u32,
+        ttl: Eighths::FOREVER,
+        family: FamilyId::OTHER,
+        band: Band(0),
+    };
     /// What the index takes for an item, on average.
     const INDEX_BYTES: usize = 8;
 

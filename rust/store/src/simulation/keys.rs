@@ -59,7 +59,7 @@ impl Keys {
     /// Adds a key that is absent, to a table that is not full.
     pub fn insert(&mut self, hash: u64) -> usize {
         let chain = &mut self.chains[chain_of(hash)];
-        let Outline { bytes, family, band, .. } = Outline::NONE;
+        let Outline { bytes, family, band, .. } = Outline::SMALLEST;
         let key = SampledKey { hash, bytes, family, band, next: *chain };
         if let Some(free) = self.slots.get_mut(usize::from(self.free)) {
             *chain = std::mem::replace(&mut self.free, free.next);

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use memglass_families::FamilyId;
+
 use super::event::{BANDS, Eighths};
 use super::keys::{Keys, SampledKey};
 use super::slots::{SLOTS, SlotSet};
@@ -18,7 +20,7 @@ const EVICTIONS_PER_SURVEY: u32 = 32;
 /// The work of a survey, apart from its pass over the items, counted in items looked at.
 const SURVEY_WORK: u64 = 800;
 
-/// What one cache knows of a key, packed as `| was read: 1 | uses: 3 | stamp or epoch |`.
+/// What one cache knows of a key, packed as `| was used: 1 | uses: 3 | stamp or epoch |`.
 #[derive(Clone, Copy, Default)]
 struct Entry {
     usage: u32,
@@ -26,7 +28,7 @@ struct Entry {
 }
 
 impl Entry {
-    const WAS_READ: u32 = 1 << 31;
+    const WAS_USED: u32 = 1 << 31;
     const STAMP_MASK: u32 = (1 << Recency::STAMP_BITS) - 1;
 
     fn recency(self) -> Recency {
@@ -35,7 +37,7 @@ impl Entry {
     }
 
     fn set_recency(&mut self, Recency { stamp, uses }: Recency) {
-        self.usage = self.usage & Self::WAS_READ
+        self.usage = self.usage & Self::WAS_USED
             | u32::from(uses) << Recency::STAMP_BITS
             | stamp & Self::STAMP_MASK;
     }
@@ -97,14 +99,14 @@ impl Miniature {
         self.present.contains(slot)
     }
 
-    /// A present item is needed, and perhaps read.
-    pub fn note_use(&mut self, slot: usize, key: &SampledKey, is_read: bool) {
+    /// A present item is needed.
+    pub fn note_use(&mut self, slot: usize, key: &SampledKey) {
         let profile = self.profile(slot, key);
         let entry = &mut self.entries[slot];
-        if (is_read && !profile.was_read) || !self.policy.is_current(profile.recency) {
+        if !(profile.was_used && self.policy.is_current(profile.recency)) {
             entry.set_recency(self.policy.hit(&profile));
         }
-        entry.usage |= if is_read { Entry::WAS_READ } else { 0 };
+        entry.usage |= Entry::WAS_USED;
     }
 
     pub fn set_deadline(&mut self, slot: usize, deadline: Eighths) {
@@ -133,6 +135,7 @@ impl Miniature {
         now: Eighths,
     ) {
         let (bytes, band) = (keys.get(slot).bytes as usize, keys.get(slot).band.index());
+        debug_assert!(bytes > 0, "a survey steps through the bytes held");
         self.bytes[band] += bytes;
         while self.policy.items() > 0 && self.load() > self.capacity as f32 {
             self.evict(keys, now);
@@ -205,8 +208,9 @@ impl Miniature {
             let Some(slot) = next else { break };
             (self.hand, self.work) = (slot, self.work + 1);
             let profile = self.profile(slot, keys.get(slot));
-            if self.entries[slot].deadline <= now || self.policy.is_under_threshold(&profile) {
-                self.policy.note_eviction(profile.bytes);
+            let is_dead = self.entries[slot].deadline <= now;
+            if is_dead || self.policy.is_under_threshold(&profile) {
+                self.policy.note_victim(&profile, is_dead);
                 return self.remove(slot, keys.get(slot));
             }
         }
@@ -218,12 +222,13 @@ impl Miniature {
     /// those that have expired, as the store's sweep would have. True if there were any.
     fn survey(&mut self, keys: &Keys, now: Eighths) -> bool {
         let (items, step) = (self.policy.items(), self.policy.bytes().div_ceil(SURVEY));
-        let mut sample = Vec::with_capacity(SURVEY + 1);
+        let (mut sample, mut held) = (Vec::with_capacity(SURVEY + 1), [0; FamilyId::COUNT]);
         let (mut from, mut passed) = (0, self.hand * step / SLOTS);
         while let Some(slot) = self.present.next_from(from) {
             from = slot + 1;
             let key = keys.get(slot);
             if self.has(slot, key, now) {
+                held[key.family.index()] += u64::from(key.bytes);
                 passed += key.bytes as usize;
                 if passed >= step {
                     let count = (passed - passed % step) as f32 / key.bytes as f32;
@@ -235,7 +240,7 @@ impl Miniature {
         }
         self.work += items as u64 / 2 + SURVEY_WORK;
         if !sample.is_empty() {
-            self.policy.set_threshold(&mut sample);
+            self.policy.set_threshold(&mut sample, &held);
         }
         self.policy.items() < items
     }
@@ -248,7 +253,7 @@ impl Miniature {
             recency: entry.recency(),
             bytes: key.bytes as usize,
             size: key.bytes as usize,
-            was_read: entry.usage & Entry::WAS_READ != 0,
+            was_used: entry.usage & Entry::WAS_USED != 0,
             serial: key.hash,
         }
     }

@@ -116,8 +116,9 @@ impl Simulator {
                 self.describe(slot, event);
                 self.hit(slot, event);
             }
+            (Kind::Touch, Some(slot)) => self.touch(slot, event),
             // A key from before it joined the sample says nothing of how it would have fared.
-            (Kind::Hit | Kind::Fill | Kind::Set | Kind::Update | Kind::Touch, _) => {
+            (Kind::Hit | Kind::Fill | Kind::Set, _) => {
                 let slot = slot.unwrap_or_else(|| self.keys.insert(event.hash));
                 self.write(slot, event);
             }
@@ -126,7 +127,7 @@ impl Simulator {
                 self.keys.lose(slot);
             }
             (Kind::Loss, Some(slot)) => self.keys.lose(slot),
-            (Kind::Delete | Kind::Loss, None) => {}
+            (Kind::Touch | Kind::Delete | Kind::Loss, None) => {}
             (Kind::Flush, _) => {
                 self.miniatures.iter_mut().for_each(|it| it.flush(&self.keys));
                 self.keys.lose_all();
@@ -139,7 +140,7 @@ impl Simulator {
         let (weight, key) = (self.scale.weight(event.item.band, self.rate), self.keys.get(slot));
         for (size, miniature) in self.miniatures.iter_mut().enumerate() {
             if miniature.has(slot, key, event.at) {
-                miniature.note_use(slot, key, true);
+                miniature.note_use(slot, key);
             } else {
                 self.tally.count_simulated(size, weight);
                 miniature.insert(slot, &self.keys, event.item.ttl.after(event.at), true, event.at);
@@ -154,29 +155,28 @@ impl Simulator {
         self.tally.count_sampled(weight);
         for (size, miniature) in self.miniatures.iter_mut().enumerate() {
             match slot.filter(|&slot| miniature.has(slot, self.keys.get(slot), now)) {
-                Some(slot) => miniature.note_use(slot, self.keys.get(slot), true),
+                Some(slot) => miniature.note_use(slot, self.keys.get(slot)),
                 None => self.tally.count_simulated(size, weight),
+            }
+        }
+    }
+
+    /// Where the key is absent, the `Hit` that follows counts the miss.
+    fn touch(&mut self, slot: usize, &Event { at, item, .. }: &Event) {
+        for miniature in &mut self.miniatures {
+            if miniature.has(slot, self.keys.get(slot), at) {
+                miniature.set_deadline(slot, item.ttl.after(at));
             }
         }
     }
 
     fn write(&mut self, slot: usize, event: &Event) {
         let &Event { kind, at, item, .. } = event;
-        if matches!(kind, Kind::Update | Kind::Touch) {
-            let key = self.keys.get(slot);
-            for miniature in &mut self.miniatures {
-                if miniature.has(slot, key, at) {
-                    miniature.note_use(slot, key, false);
-                }
-            }
-        }
         self.describe(slot, event);
         let (key, deadline) = (self.keys.get(slot), item.ttl.after(at));
         for miniature in &mut self.miniatures {
             if !miniature.has(slot, key, at) {
                 miniature.insert(slot, &self.keys, deadline, kind != Kind::Set, at);
-            } else if kind == Kind::Touch {
-                miniature.set_deadline(slot, deadline);
             } else if kind != Kind::Fill {
                 miniature.overwrite(slot, key, deadline);
             }
@@ -260,9 +260,9 @@ impl Simulator {
 /// What an event costs, apart from evictions.
 fn work_of(kind: Kind) -> u64 {
     match kind {
-        // These reach a cold entry, and the model, of every miniature.
-        Kind::Hit | Kind::Update | Kind::Touch => 56,
-        Kind::Miss | Kind::Fill | Kind::Set | Kind::Delete | Kind::Flush => 24,
+        // It reaches a cold entry, and the model, of every miniature.
+        Kind::Hit => 56,
+        Kind::Miss | Kind::Fill | Kind::Set | Kind::Touch | Kind::Delete | Kind::Flush => 24,
         Kind::Loss => 4,
     }
 }

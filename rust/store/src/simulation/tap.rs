@@ -83,7 +83,7 @@ impl Inbox {
     }
 }
 
-/// Reads of all keys, sampled or not.
+/// The requests that needed an item, of all keys, sampled or not.
 #[derive(Clone, Copy, Default)]
 pub struct Reads {
     pub hits: u64,
@@ -137,7 +137,7 @@ impl Tap {
     #[cold]
     pub fn change(&self, key: Key, record: &Record, item: Option<Item>, now: Now) {
         let outline = |family| {
-            record.item().map_or(Outline::NONE, |facts| outline_of_facts(key, facts, family))
+            record.item().map_or(Outline::SMALLEST, |facts| outline_of_facts(key, facts, family))
         };
         let Some(item) = item else {
             if record.outcome == Outcome::NoMemory && matches!(record.op, Op::Set | Op::Add) {
@@ -153,9 +153,10 @@ impl Tap {
         let kind = match record.op {
             Op::Touch | Op::Invalidate => Kind::Touch,
             Op::Set if is_new && item.header.is(Mark::Filled) => Kind::Fill,
-            Op::Set => Kind::Set,
             Op::Add => Kind::Fill,
-            Op::Replace | Op::Append | Op::Prepend | Op::Cas | Op::Incr | Op::Decr => Kind::Update,
+            Op::Set | Op::Replace | Op::Append | Op::Prepend | Op::Cas | Op::Incr | Op::Decr => {
+                Kind::Set
+            }
             Op::Delete | Op::FlushAll | Op::Evict | Op::Expire | Op::Get => return,
         };
         self.inbox.push(key.hash, kind, outline(item.header.family()), now);
@@ -164,7 +165,7 @@ impl Tap {
     #[inline]
     fn note(&self, hash: u64, kind: Kind, now: Now) {
         if self.samples(hash) {
-            self.inbox.push(hash, kind, Outline::NONE, now);
+            self.inbox.push(hash, kind, Outline::SMALLEST, now);
         }
     }
 }

@@ -15,7 +15,7 @@ use super::restore::{Squeezer, restore};
 use crate::eviction::Recency;
 use crate::key::KeyHasher;
 use crate::shards::Shards;
-use crate::table::{Header, Table, fits};
+use crate::table::{Header, Mark, Table, fits};
 use crate::time::{Deadline, Now};
 use memglass_journal::{MAX_KEY_LEN, WriterId, Writers};
 
@@ -39,6 +39,7 @@ pub struct Loader<'a> {
     pub hasher: &'a KeyHasher,
     pub writers: &'a Writers,
     pub max_item_bytes: usize,
+    pub evictions: bool,
     pub now: Now,
     /// The background work, which no other thread does yet.
     pub learn_families: &'a dyn Fn(),
@@ -80,28 +81,26 @@ impl Loader<'_> {
         self.shards.set_pending_flush(if flushed { Deadline::NEVER } else { flush_due });
         let mut writers = read_writers(&mut input, preamble.writer_count.get())?;
 
-        let shards = self.shards;
+        let Self { shards, evictions, .. } = *self;
         let threads = thread::available_parallelism()?.get().min(shards.len()).min(MAX_THREADS);
-        let loaded = thread::scope(|scope| {
-            let (mut lanes, mut restorers) = (Vec::new(), Vec::new());
+        let saved = thread::scope(|scope| {
+            let mut lanes = Vec::new();
             for _ in 0..threads {
                 let (queue, batches) = mpsc::sync_channel(1);
-                let work = move || restore(batches.into_iter().flatten(), shards, now, squeezer);
-                restorers
-                    .push(thread::Builder::new().name("loader".into()).spawn_scoped(scope, work)?);
+                let batches = batches.into_iter().flatten();
+                let work = move || restore(batches, shards, evictions, now, squeezer);
+                thread::Builder::new().name("loader".into()).spawn_scoped(scope, work)?;
                 lanes.push(Lane::new(queue, shards.len().div_ceil(threads)));
             }
-            let saved =
-                self.read_items(&mut input, &mut writers, (!flushed).then_some(down_ms), lanes)?;
-            let items = restorers.into_iter().map(|it| it.join().expect("a loader panicked")).sum();
-            Ok::<_, SnapshotError>(Loaded { items, left_out: saved - items })
+            self.read_items(&mut input, &mut writers, (!flushed).then_some(down_ms), lanes)
         })?;
         if !input.is_at_end()? {
             return Err(SnapshotError::Damaged("it goes on past its end"));
         }
         // No token that a client still holds may be given to another value.
         self.shards.for_each(now, |s| s.journal.skip_numbers_through(preamble.last_cas.get()));
-        Ok(loaded)
+        let items = shards.each().map(|shard| shard.table.policy().items() as u64).sum();
+        Ok(Loaded { items, left_out: saved - items })
     }
 
     /// Sends each live item down the lane for its shard, and returns how many the file has.
@@ -215,5 +214,6 @@ fn header(entry: &Entry, down_ms: u64, now: Now) -> Header {
     for (bit, &mark) in MARKS.iter().enumerate() {
         header.set(mark, entry.marks >> bit & 1 == 1);
     }
+    header.set_used(header.is(Mark::Fetched));
     header
 }

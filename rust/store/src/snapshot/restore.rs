@@ -44,14 +44,15 @@ impl<'a> Squeezer<'a> {
     }
 }
 
-/// Stores the items that there is room for without evicting, and returns their number.
+/// Stores the items that there is room for. With `evictions`, those within a reserve make room.
 pub fn restore(
     batches: impl Iterator<Item = Batch>,
     shards: &Shards,
+    evictions: bool,
     now: Now,
     squeezer: Option<&Squeezer>,
-) -> u64 {
-    let (mut restored, mut offered_bytes, mut lost_bytes) = (0, 0, 0);
+) {
+    let (mut offered_bytes, mut lost_bytes) = (0, 0);
     for batch in batches {
         let mut bytes = &batch.bytes[..];
         for group in batch.items.chunks(PREFETCH_BATCH) {
@@ -61,9 +62,7 @@ pub fn restore(
                 let own;
                 (own, bytes) = bytes.split_at(saved.key_len + saved.value_len);
                 let (key, value) = own.split_at(saved.key_len);
-                if insert(saved, Key::hashed(key, saved.hash), value, shards, now) {
-                    restored += 1;
-                } else {
+                if !insert(saved, Key::hashed(key, saved.hash), value, shards, evictions, now) {
                     lost_bytes += Header::BYTES + own.len();
                 }
                 offered_bytes += Header::BYTES + own.len();
@@ -75,16 +74,29 @@ pub fn restore(
             }
         }
     }
-    restored
 }
 
-fn insert(saved: &Saved, key: Key, value: &[u8], shards: &Shards, now: Now) -> bool {
-    let layout = Layout::of(key.bytes.len(), saved.flags, value.len());
-    shards.with(shards.number_of(&key), now, |shard| {
-        let mut header = saved.header;
-        header.set_family(shard.classifier.classify(key.bytes));
+/// False if the cache had no room. An item that its family's cap leaves out needs none.
+fn insert(
+    saved: &Saved,
+    key: Key,
+    value: &[u8],
+    shards: &Shards,
+    evictions: bool,
+    now: Now,
+) -> bool {
+    let (layout, quotas) =
+        (Layout::of(key.bytes.len(), saved.flags, value.len()), &shards.market.quotas);
+    shards.operate(key, now, |shard| {
+        let (mut header, family) = (saved.header, shard.classifier.classify(key.bytes));
+        if !quotas.has_room(family, (Header::BYTES + key.bytes.len() + value.len()) as u64) {
+            return true;
+        }
+        header.set_family(family);
         let table = &mut shard.table;
-        let has_room = table.shortfall(key.hash, layout) == 0 && table.reserve(key.hash, layout);
+        let has_room = (table.shortfall(key.hash, layout) == 0
+            || (evictions && quotas.protects(family)))
+            && table.reserve(key.hash, layout);
         (has_room && table.find(key).is_none())
             .then(|| Value::copy_of(value, saved.flags, &shards.pool))
             .flatten()

@@ -1,20 +1,21 @@
 //! Writing a snapshot, straight from the slabs.
 
 use std::io::{self, Write};
-use std::ops::RangeInclusive;
 
+use memglass_families::FamilyId;
 use memglass_journal::Writers;
 use zerocopy::{FromZeros, IntoBytes};
 
 use super::blocks::BlockWriter;
 use super::format::{Entry, MARKS, NEVER, OFTEN_USED, Preamble, SNAPSHOT_MAGIC, VERSION};
-use crate::shards::Shards;
+use crate::eviction::small_among;
+use crate::shards::{AllShards, Shards};
 use crate::table::Item;
 use crate::time::Now;
 
 /// Items are saved hottest first, in tiers by use count, so that a smaller cache keeps the right
-/// ones by stopping.
-const TIERS: [RangeInclusive<u8>; 3] = [2..=u8::MAX, 1..=1, 0..=0];
+/// ones by stopping. The top tier has the higher counts too, and all items of small families.
+const TOP_TIER: u8 = 2;
 
 pub fn save(all: &Shards, writers: &Writers, mut file: impl Write, now: Now) -> io::Result<u64> {
     all.fire_due_flush(now);
@@ -39,13 +40,18 @@ pub fn save(all: &Shards, writers: &Writers, mut file: impl Write, now: Now) -> 
 
     let mut count = 0;
     let pages = shards.iter().map(|shard| shard.table.page_numbers()).max().unwrap_or(0);
-    for tier in TIERS {
+    let is_small = small_families(&shards, all.market.memory_bytes());
+    let tier_of = |item: Item| match is_small[item.header.family().index()] {
+        true => TOP_TIER,
+        false => item.header.recency().uses.min(TOP_TIER),
+    };
+    for tier in (0..=TOP_TIER).rev() {
         // A page from each shard in turn, so that a load that stops early favours none.
         for page in (0..pages).rev() {
             for table in shards.iter().map(|s| &s.table).filter(|t| page < t.page_numbers()) {
                 for head in table.heads_on(page) {
                     let item = table.item(head);
-                    if tier.contains(&item.header.recency().uses) && !table.is_dead(head, now) {
+                    if tier_of(item) == tier && !table.is_dead(head, now) {
                         write_item(&mut out, item, now)?;
                         count += 1;
                     }
@@ -56,6 +62,12 @@ pub fn save(all: &Shards, writers: &Writers, mut file: impl Write, now: Now) -> 
     out.write_all(Entry::new_zeroed().as_bytes())?;
     out.flush()?;
     Ok(count)
+}
+
+fn small_families(shards: &AllShards, memory_bytes: usize) -> [bool; FamilyId::COUNT] {
+    let held =
+        |family: usize| shards.iter().map(move |it| it.table.inventory().by_family[family].bytes);
+    small_among(&std::array::from_fn(|family| held(family).sum()), memory_bytes as u64)
 }
 
 fn write_item(out: &mut impl Write, item: Item, now: Now) -> io::Result<()> {

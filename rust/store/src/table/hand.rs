@@ -11,7 +11,7 @@ use super::class::{CLASS_COUNT, Class};
 use super::handle::Handle;
 use super::heap::Heap;
 use super::item::Item;
-use crate::eviction::{Policy, Sampled};
+use crate::eviction::{ByFamily, Policy, Sampled};
 use crate::memory::{PAGE_BYTES, prefetch};
 
 /// Items in a sample.
@@ -61,21 +61,27 @@ impl Hand {
     }
 
     /// Takes a new sample, for the policy to set its threshold by.
-    pub fn survey(&mut self, heap: &Heap, policy: &mut Policy, is_dead: impl Fn(Item) -> bool) {
+    pub fn survey(
+        &mut self,
+        heap: &Heap,
+        held: &ByFamily,
+        policy: &mut Policy,
+        is_dead: impl Fn(Item) -> bool,
+    ) {
         let drawn = heap.sample(SAMPLE, policy.items(), &mut self.random);
         let describe = |(head, count)| {
             let item = heap.item(head);
             Sampled { item: head, profile: item.profile(), count, is_dead: is_dead(item), rank: 0 }
         };
         let mut sample: Vec<_> = drawn.into_iter().map(describe).collect();
-        policy.set_threshold(&mut sample);
+        policy.set_threshold(&mut sample, held);
 
         let (kept, victims) =
             sample.split_at(sample.partition_point(|it| it.rank > policy.threshold()));
         let class_of = |sampled: &Sampled<Handle>| heap.slabs.class_of(sampled.item).index();
         let mut counts = [0_u8; CLASS_COUNT];
-        // Reserved items say nothing about the others of their class.
-        let kept = kept.iter().filter(|sampled| !sampled.is_reserved());
+        // Those say nothing about the other families in their class.
+        let kept = kept.iter().filter(|sampled| !sampled.is_kept_by_family());
         kept.map(class_of).for_each(|class| counts[class] = counts[class].saturating_add(1));
         victims.iter().map(class_of).for_each(|class| counts[class] = 0);
         let passed =

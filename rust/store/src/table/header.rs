@@ -1,8 +1,8 @@
 //! The 32 bytes in front of every key.
 //!
 //! ```text
-//!  0     1     2     4      6                               14         19        24     32
-//!  | key |marks| len |writer| family, uses, stamp, accessed | deadline | written | cas  |
+//!  0     1     2     4      6                                     14         19        24     32
+//!  | key |marks| len |writer| family, used, uses, stamp, accessed | deadline | written | cas  |
 //! ```
 
 use memglass_families::FamilyId;
@@ -31,6 +31,7 @@ const _: () = assert!(Header::BYTES == 32);
 
 #[derive(Clone, Copy)]
 pub enum Mark {
+    /// It has been read, as memcached counts reads. `Header::was_used` is what the store goes by.
     Fetched = 1,
     Stale = 2,
     /// A client has been told to recompute the value.
@@ -72,7 +73,8 @@ struct Field {
 }
 
 const FAMILY: Field = Field { shift: 0, bits: 8 };
-const USES: Field = FAMILY.then(3);
+const USED: Field = FAMILY.then(1);
+const USES: Field = USED.then(3);
 const STAMP: Field = USES.then(Recency::STAMP_BITS);
 const ACCESSED: Field = STAMP.then(30);
 
@@ -134,6 +136,15 @@ impl Header {
 
     pub fn set_family(&mut self, family: FamilyId) {
         self.put(FAMILY, family.index() as u64);
+    }
+
+    /// Whether any request has needed this value, by reading it or otherwise.
+    pub fn was_used(&self) -> bool {
+        self.get(USED) != 0
+    }
+
+    pub fn set_used(&mut self, used: bool) {
+        self.put(USED, used.into());
     }
 
     pub fn recency(&self) -> Recency {

@@ -6,6 +6,7 @@ use memglass_families::FamilyId;
 
 use super::class::{CLASS_COUNT, Class};
 use super::item::Item;
+use crate::eviction::ByFamily;
 use crate::memory::prefetch;
 
 /// The width of a bar in `stats sizes`.
@@ -52,6 +53,15 @@ impl Inventory {
             by_family: Box::new([Holding::default(); _]),
             by_size: track_sizes.then(BTreeMap::new),
         }
+    }
+
+    /// What the items would take if none were compressed.
+    pub fn plain_bytes(&self) -> u64 {
+        self.by_class.iter().map(|held| held.bytes + held.saved_bytes).sum()
+    }
+
+    pub fn bytes_by_family(&self) -> ByFamily {
+        self.by_family.map(|held| held.bytes)
     }
 
     /// Counts an item in (`change` 1) or out (-1).

@@ -245,7 +245,7 @@ impl<'a> Item<'a> {
             recency: self.header.recency(),
             bytes: self.layout().footprint(),
             size: usize::from(self.header.key_len) + self.value_len(),
-            was_read: self.was_fetched(),
+            was_used: self.header.was_used(),
             serial: self.header.cas,
         }
     }

@@ -245,48 +245,37 @@ impl Table {
         self.heap.slabs.header_mut(head).set(mark, on);
     }
 
-    /// Notes a read. A hot item's header is left clean, so that cores can share its cache line.
+    /// Notes what clients can see of a read. A hot item's header is left clean, so that cores can
+    /// share its cache line.
     #[inline(always)]
     pub fn note_read(&mut self, head: Handle, now: Now) {
-        let item = self.heap.item(head);
-        let (mut recency, seconds) = (item.header.recency(), item.header.accessed_seconds());
-        if !(item.was_fetched() && self.policy.is_current(recency)) {
-            recency = self.policy.hit(&item.profile());
-        } else if seconds >= now.seconds() {
-            return;
-        }
         let header = self.heap.slabs.header_mut(head);
-        header.set_recency(recency);
-        header.set_accessed_seconds(now.seconds().max(seconds));
-        header.set(Mark::Fetched, true);
+        if !header.is(Mark::Fetched) || header.accessed_seconds() < now.seconds() {
+            header.set_accessed_seconds(now.seconds().max(header.accessed_seconds()));
+            header.set(Mark::Fetched, true);
+        }
     }
 
-    /// Notes that an item was needed, though not read.
+    /// Notes that a request has needed an item.
+    #[inline(always)]
     pub fn note_use(&mut self, head: Handle) {
-        let profile = self.item(head).profile();
-        if !self.policy.is_current(profile.recency) {
-            let recency = self.policy.hit(&profile);
-            self.heap.slabs.header_mut(head).set_recency(recency);
+        let item = self.heap.item(head);
+        if !(item.header.was_used() && self.policy.is_current(item.header.recency())) {
+            let recency = self.policy.hit(&item.profile());
+            let header = self.heap.slabs.header_mut(head);
+            header.set_recency(recency);
+            header.set_used(true);
         }
     }
 
-    /// Gives the items of a page the families that `classify` names. False if it is past the last.
-    pub fn relabel(&mut self, page: usize, mut classify: impl FnMut(Item) -> FamilyId) -> bool {
-        for head in self.heads_on(page).collect::<Vec<_>>() {
-            if self.is_flushed(head) {
-                continue;
-            }
-            let item = self.heap.item(head);
-            let family = classify(item);
-            if item.header.family() != family {
-                self.inventory.count(item, -1);
-                self.ledger.leave(item);
-                self.end_lease(head);
-                self.heap.slabs.header_mut(head).set_family(family);
-                self.enter(head);
-            }
-        }
-        page < self.page_numbers()
+    /// Moves an item that has not been flushed to another family.
+    pub fn relabel(&mut self, head: Handle, family: FamilyId) {
+        let item = self.heap.item(head);
+        self.inventory.count(item, -1);
+        self.ledger.leave(item);
+        self.end_lease(head);
+        self.heap.slabs.header_mut(head).set_family(family);
+        self.enter(head);
     }
 
     // Memory

@@ -182,3 +182,54 @@ fn without_evictions_the_limit_cannot_be_set_below_what_is_held() {
     assert_eq!(cache.store.memory_bytes(), 64 << 20);
     assert!(cache.store.set_memory_bytes(32 << 20, cache.now).is_ok());
 }
+
+#[test]
+fn a_loop_that_does_not_fit_keeps_most_of_the_part_that_does() {
+    for keys in [17_000, 20_000, 24_000] {
+        let (mut cache, mut misses) = (Cache::of_mib(8), 0);
+        for round in 0..20 {
+            for key in (0..keys).map(|n| format!("row:{n}")) {
+                if cache.get(&key).is_none() {
+                    cache.set(&key, &[0; 1000], 0);
+                    misses += u32::from(round >= 10);
+                }
+            }
+        }
+        let (hits, room) = (keys - misses / 10, cache.item_count() as u32);
+        assert!(hits > room * 3 / 4, "{hits} hits a round of {keys}, with room for {room}");
+    }
+}
+
+#[test]
+fn every_request_that_needs_an_item_keeps_it() {
+    let uses: [fn(&mut Cache, &str); 4] = [
+        |cache, key| {
+            _ = cache.with(key, |store, key, call| store.adjust(key, &Adjust::default(), call))
+        },
+        |cache, key| {
+            _ = cache.fetch(key, Fetch { touch: Some(0), without_value: true, ..Fetch::default() })
+        },
+        |cache, key| {
+            _ = cache.write(key, Write { mode: Mode::Replace, value: b"1", ..Write::default() })
+        },
+        |cache, key| {
+            _ = cache.write(key, Write { mode: Mode::Add, value: b"1", ..Write::default() })
+        },
+    ];
+    for (number, need) in uses.into_iter().enumerate() {
+        let mut cache = Cache::of_mib(4);
+        let keys = (0..12_000).map(|n| format!("count:{n}"));
+        keys.clone().for_each(|key| cache.set(key, b"1", 0));
+        for round in 0..12 {
+            keys.clone().for_each(|key| need(&mut cache, &key));
+            fill(&mut cache, &format!("noise:{round}"), 15_000, 1);
+            cache.pass(100);
+            cache.optimize();
+        }
+        let families = cache.store.families(cache.now).into_iter();
+        let counts =
+            families.filter(|it| it.family.as_ref().is_some_and(|it| it.pattern == "count:*"));
+        let counters = counts.map(|it| it.counters).next().unwrap();
+        assert!(counters.evictions < 120 && counters.other_uses > 120_000, "use {number}");
+    }
+}

@@ -11,6 +11,7 @@ mod races;
 mod replicas;
 mod rules;
 mod sizing;
+mod small_families;
 mod snapshot;
 mod time;
 

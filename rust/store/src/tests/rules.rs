@@ -138,3 +138,46 @@ fn quotas_stay_exact_through_reloads_flushes_and_expiry() {
         cache.store.check_invariants();
     }
 }
+
+#[test]
+fn items_that_are_overwritten_while_a_new_rule_is_applied_come_under_it() {
+    let mut cache = cache_with(32, Eviction::Learned, Vec::new());
+    cache.set_all("job", 0..20_000, 200);
+    cache.optimize();
+    cache.store.set_rules(vec![capped(30 * MIB)], cache.now);
+    let mut random = fastrand::Rng::with_seed(1);
+    while cache.store.optimize(cache.now) {
+        // Another size moves an item to another page.
+        let size = random.usize(50..400);
+        cache.set_all("job", std::iter::repeat_with(|| random.usize(..20_000)).take(200), size);
+    }
+    let all = cache.store.stats(cache.now, false).sum(|class| class.bytes);
+    assert_eq!(cache.store.bytes_under(&capped(MIB)), Some(all));
+}
+
+#[test]
+fn a_restart_into_less_memory_keeps_reserves_and_caps() {
+    let mut before = cache_with(32, Eviction::Learned, Vec::new());
+    before.set_all("cart", 0..10_000, 200);
+    for family in ["page", "job"] {
+        before.set_all(family, 0..10_000, 1000);
+        (0..30_000).for_each(|id| _ = before.get(format!("{family}:{}", id % 10_000)));
+    }
+    let mut file = Vec::new();
+    before.store.save(&mut file, before.now).unwrap();
+
+    let rules = vec![reserved(40.0), capped(MIB)];
+    let mut after = Cache::new(Config {
+        memory_bytes: 8 << 20,
+        compression: false,
+        rules,
+        ..Config::default()
+    });
+    let loaded = after.store.load(&file[..], 1000, after.now).unwrap();
+    assert_eq!(after.count_present("cart", 0..10_000), 10_000);
+    assert!(after.store.bytes_under(&capped(MIB)) <= Some(MIB));
+    assert!(after.count_present("page", 0..10_000) > 3000);
+    assert_eq!((loaded.items, loaded.items + loaded.left_out), (after.item_count(), 30_000));
+    assert!(after.store.allocated_bytes() <= 8 << 20);
+    after.store.check_invariants();
+}

@@ -230,3 +230,18 @@ fn a_stalled_background_thread_costs_keys_and_not_accuracy() {
     assert!(site.curve().sample_rate < 0.2);
     assert!(site.ratios().iter().all(|ratio| (ratio - 0.1).abs() < 0.001), "{:?}", site.ratios());
 }
+
+#[test]
+fn logins_that_are_only_touched_need_their_memory() {
+    let mut site = Site::new(16);
+    let touch = Fetch { touch: Some(0), without_value: true, ..Fetch::default() };
+    (0..10_000).for_each(|id| site.store(&format!("login:{id}"), 1000, 0));
+    for turn in 0..40_000 {
+        site.cache.fetch(format!("login:{}", site.random.u32(..10_000)), touch);
+        if turn % 4 == 0 {
+            site.browse(10, 1, 10, 0);
+        }
+        site.cache.optimize();
+    }
+    assert!(matches!(site.ratios()[..], [0.4..0.6, 0.1..0.35, ..0.01, ..]), "{:?}", site.ratios());
+}

@@ -17,12 +17,18 @@ impl Table {
     /// Sets the threshold for eviction anew, if that is due, and says whether it was.
     #[inline(always)]
     pub fn renew_threshold(&mut self, now: Now) -> bool {
-        let (due, flushed_ms) = (self.policy.needs_threshold(), self.flushed_through_ms);
+        let due = self.policy.needs_threshold();
         if due {
-            self.hand
-                .survey(&self.heap, &mut self.policy, |item| item.header.is_dead(now, flushed_ms));
+            self.survey(now);
         }
         due
+    }
+
+    #[cold]
+    fn survey(&mut self, now: Now) {
+        let (held, flushed_ms) = (self.inventory.bytes_by_family(), self.flushed_through_ms);
+        let is_dead = |item: Item| item.header.is_dead(now, flushed_ms);
+        self.hand.survey(&self.heap, &held, &mut self.policy, is_dead);
     }
 
     /// An item for the caller to evict, if a short search finds one.
@@ -31,7 +37,8 @@ impl Table {
         let flushed_ms = self.flushed_through_ms;
         let is_dead = |item: Item| item.header.is_dead(now, flushed_ms);
         let victim = self.hand.next_victim(&self.heap, &mut self.policy, is_dead)?;
-        self.policy.note_eviction(self.item(victim).layout().footprint());
+        let item = self.heap.item(victim);
+        self.policy.note_victim(&item.profile(), is_dead(item));
         Some(victim)
     }
 
