@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from memglass import _core, machine, threads
+from memglass import _core, hidden_rules, machine, threads
 from memglass.audit.delivery import Delivery, stop_all
 from memglass.audit.log_file import AuditLog, leaving_no_empty_log
 from memglass.audit.plugins import PluginSink, name_of
@@ -112,6 +112,7 @@ class Server:
         config = self.config
         machine.fit_descriptors(config)
         machine.check_memory(config)
+        warn_of_hidden_rules(config)
 
         with ExitStack() as running, ExitStack() as serving, ExitStack() as handed_over:
             guard = ForkGuard(self._forget_run)
@@ -198,6 +199,7 @@ class Server:
         config = apply_reloadable(self.config, wanted)
         hand_to(core.reload, config)
         self.config, self._sources = config, sources
+        warn_of_hidden_rules(config)
         if left := differences(config, wanted):
             log.warning("these changed settings need a restart: %s", ", ".join(left))
 
@@ -289,6 +291,13 @@ def relay_log(core: _core.Core) -> None:
 def pass_on_log(core: _core.Core) -> None:
     for level, line in core.take_log():
         log.log(level, "%s", line)
+
+
+def warn_of_hidden_rules(config: Config) -> None:
+    patterns = hidden_rules.hidden_patterns(config.rules, str.encode)
+    for rule, hidden in zip(config.rules, patterns, strict=True):
+        if hidden:
+            log.warning("rule %s %s", rule.name, hidden_rules.in_words(rule, hidden))
 
 
 def warn_of_exposure(ports: list[Port], config: Config) -> None:

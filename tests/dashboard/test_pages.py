@@ -53,7 +53,8 @@ def test_a_finding_has_its_example_and_its_rule(make_page, server, make_wire):
     race(make_wire(server), make_wire(server), b"stock:1234")
     shown = make_page(server).panel("findings")
     assert "high stale_fill stock:* 1 time stock:1234 at" in shown
-    assert 'keys = ["stock:*"] drop_races = true' in shown
+    assert 'keys = ["stock:*"] mode = "report"' in shown
+    assert "drop_races = true" in shown
 
 
 def test_a_timeline_has_a_column_for_each_writer(make_page, make_server, make_wire):

@@ -2,7 +2,8 @@
 
 import pytest
 
-pytestmark = pytest.mark.memglass(memory="8m")
+# Or what is evicted would depend on how far the compressor had come.
+pytestmark = pytest.mark.memglass(memory="8m", compression=False)
 
 
 def store_exports(wire, numbers, size=40_000, exptime=0):
@@ -17,7 +18,7 @@ def serve(wire, keys):
         batch = keys[start : start + 250]
         wire.send(f"get {' '.join(batch)}\r\n")
         if not wire.items():
-            wire.send("".join(f"set {key} 0 0 4 noreply\r\npage\r\n" for key in batch))
+            wire.send("".join(f"set {key} 0 0 4 noreply\r\n1234\r\n" for key in batch))
     assert wire.ask("mn") == "MN"
 
 
@@ -87,12 +88,49 @@ def test_a_time_in_the_key_makes_every_read_miss(wire, ask, run):
     assert "Take out of the key whatever differs" in run("doctor")
 
 
-def test_djangos_get_or_set_reads_back_each_fill(wire, diagnosis):
+def test_djangos_get_or_set_reads_back_each_fill(wire, diagnosis, ask):
     for key in stamped(4000):
         assert wire.get(key) is None
         assert wire.store("add", key, "page") == "STORED"
         assert wire.get(key)
     assert [group[:2] for group in diagnosis()] == [("never_hit", "page:home:*")]
+    assert {(family["hits"], family["writes_read"]) for family in ask("keys")} == {(0, 0)}
+    assert ask("size")["miss_ratio"] == 1
+
+    assert wire.get(key)
+    assert (ask("keys")[0]["hits"], ask("keys")[0]["writes_read"]) == (1, 1)
+
+
+USES = {
+    "incr": lambda wire, key: wire.ask(f"incr {key} 1"),
+    "touch": lambda wire, key: wire.ask(f"touch {key} 0"),
+    "replace": lambda wire, key: wire.store("replace", key, "2"),
+    "cas": lambda wire, key: wire.store("cas", key, "2", cas=1),
+    "add": lambda wire, key: wire.store("add", key, "2"),
+}
+
+
+@pytest.mark.parametrize("use", USES)
+def test_a_request_that_needs_the_item_is_as_good_as_a_hit(use, wire, diagnosis):
+    for key in stamped(3000):
+        serve(wire, [key])
+        USES[use](wire, key)
+    assert diagnosis() == []
+
+
+def test_the_delete_that_ends_a_lock_is_a_use(cache, wire, diagnosis):
+    def take_locks(numbers, exptime):
+        for number in numbers:
+            wire.send(f"add busy:{number:0240} 0 {exptime} 200 noreply\r\n{'x' * 200}\r\n")
+        assert wire.ask("mn") == "MN"
+
+    take_locks(range(3000), 0)
+    take_locks(range(3000, 3030), 60)
+    assert diagnosis() == []
+    for number in range(100):
+        assert wire.ask(f"delete busy:{number:0240}") == "DELETED"
+    cache.advance(61)
+    assert diagnosis() == []
 
 
 def test_never_hit_needs_thousands_of_fills(wire, diagnosis):
@@ -127,7 +165,7 @@ def test_stats_reset_clears_them(wire, diagnosis):
     assert (diagnosis(), wire.stat("findings_never_read")) == ([], 0)
 
 
-@pytest.mark.memglass(memory="8m", doctor={"expected": ["never_read:export:*"]})
+@pytest.mark.memglass(memory="8m", compression=False, doctor={"expected": ["never_read:export:*"]})
 def test_they_can_be_expected(wire, diagnosis):
     store_exports(wire, range(400))
     assert (diagnosis(), wire.stat("findings_never_read")) == ([], 0)

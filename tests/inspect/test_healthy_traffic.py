@@ -280,3 +280,33 @@ def test_refusals_that_a_client_expects(cache, wire):
     assert wire.ask("add taken 0 0 1 noreply", "y", "delete absent noreply", "mn") == "MN"
     cache.advance(11)
     assert wire.store("replace", "taken", "y") == "NOT_STORED"
+
+
+@pytest.mark.parametrize("flag", [b"true", b"1", b"b:1;", pickle.dumps(True)])
+def test_a_flag_is_raised_again_and_again(flag, cache, wire, diagnosis):
+    """As MediaWiki's `hasjobs` is, with each job."""
+    for _ in range(20):
+        wire.set("global:jobqueue:wiki:hasjobs:1", flag, exptime=15)
+        cache.advance(5)
+    assert diagnosis() == []
+
+
+@pytest.mark.parametrize("size", [12, 86, 219, 3000])
+def test_two_refreshes_in_the_cache_format_of_rails_7_0(size, wire_of, diagnosis):
+    """Its time has as many digits as it needs, which changes two lengths."""
+
+    def counted(data):
+        length = len(data).to_bytes(2, "little").rstrip(b"\0")
+        return (bytes([len(data) + 5]) if len(data) < 123 else bytes([len(length)]) + length) + data
+
+    def entry(fraction):
+        expiry = counted(b"%d.%d" % (time.time(), fraction))
+        inner = b'\0\4\x08[\7I"' + counted(b"x" * size) + b"\6:\6ETf" + expiry
+        return b'\4\x08"' + counted(inner)
+
+    first, second = wire_of("web1"), wire_of("web2")
+    first.set("products/7", entry(1))
+    assert first.get("products/7") == second.get("products/7")
+    first.set("products/7", entry(12345))
+    second.set("products/7", entry(7654321))
+    assert diagnosis() == []

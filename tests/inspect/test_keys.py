@@ -189,3 +189,18 @@ def test_a_learned_pattern_is_inert(wire, families, run):
 @pytest.mark.memglass(allow_dump=False)
 def test_it_can_be_turned_off(run):
     assert "keys is turned off on this server (by -X)" in run("keys", status=1)
+
+
+def test_no_writer_has_more_than_all_writes(cache, wire_of, ask):
+    """Items from before a reset move to another family."""
+    old, new = wire_of("cron"), wire_of("web1")
+    cache.reload(families={"all": ["k:*"]})
+    for number in range(20):
+        old.set(f"k:old:{number}", "v")
+    old.ask("stats reset")
+    for number in range(50):
+        new.set(f"k:new:{number}", "v")
+    cache.reload(families={"old": ["k:old:*"], "all": ["k:*"]})
+
+    writes = {it["name"]: (it["writes"], it["writers"]) for it in ask("keys")}
+    assert writes == {"all": (50, {"web1": 50}), "old": (0, {})}

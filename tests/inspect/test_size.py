@@ -52,9 +52,49 @@ def test_a_cache_that_is_too_small(wire, ask, run):
     assert "More memory would help: -m 16 would cut misses" in flat(output)
 
 
-def test_a_cache_that_is_too_large(wire, run):
-    look_aside(wire, keys=50, reads=2000)
-    assert "There is memory to spare: -m 16 would miss about 2.5%" in flat(run("size"))
+@pytest.fixture
+def settle(cache, ask):
+    """`settle()` lets a quarter of an hour pass, in which the cache does not grow."""
+
+    def wait():
+        assert ask("size")["is_filling"]
+        cache.advance(901)
+        assert not ask("size")["is_filling"]
+
+    return wait
+
+
+def test_a_cache_that_is_too_large(wire, run, settle):
+    look_aside(wire, keys=50, reads=4000)
+    settle()
+    assert "There is memory to spare: -m 16 would miss about 1.2%" in flat(run("size"))
+
+
+def test_a_cache_that_is_filling_is_not_shrunk(wire, run, settle):
+    look_aside(wire, keys=50, reads=4000)
+    assert "This node is still filling" in run("size")
+    assert "-m " not in run("size")
+
+    settle()
+    look_aside(wire, keys=100, reads=2000)
+    assert "This node is still filling" in run("size")
+
+
+@pytest.mark.memglass(memory="8m")
+def test_it_cannot_tell_what_compression_would_save(wire, run, settle):
+    look_aside(wire, keys=1500, reads=20_000)
+    settle()
+    output = flat(run("size"))
+    assert "cannot tell whether less would do" in output
+    assert "The smaller sizes would miss at most as shown" in output
+
+
+@pytest.mark.memglass(rules=[{"name": "pages", "keys": ["page:*"], "reserve_memory": "50m"}])
+def test_it_cannot_tell_what_a_reserve_would_do(wire, run, settle):
+    look_aside(wire, keys=50, reads=4000)
+    settle()
+    assert "leaves out the max_memory and reserve_memory of rules" in flat(run("size"))
+    assert "-m " not in run("size")
 
 
 def test_too_little_traffic(wire, ask, run):

@@ -62,14 +62,23 @@ def test_doctor_ranks_the_whole_pool():
         waste = group("never_read", 5, "low", family=doctor.FamilyFigures(*figures))
         return [group("stampede", 3, "low", connections=crowd), waste]
 
-    lost = group("lost_update", 1, "high")
+    lost = group("stale_fill", 1, "high", rule_keys=("k:*",))
     merged = doctor.merge([node(8, (1, 50, 0.5)), [lost], node(30, (2, 270, 0.9))])
-    assert "lost_update" in merged[0].remedy
+    assert "stale_fill" in merged[0].remedy
     assert [structs.replace(group, remedy=None) for group in merged] == [
         lost,
         group("never_read", 10, "low", family=doctor.FamilyFigures(3, 320, 0.8)),
         group("stampede", 6, "low", connections=30),
     ]
+
+
+def test_one_node_is_enough_to_narrow_a_rule_or_hold_it_back():
+    def node(*rule_keys, **more):
+        return [doctor.FindingGroup("stale_fill", "k:*", 1, None, rule_keys=rule_keys, **more)]
+
+    (narrowed,) = doctor.merge([node("k:*"), node("k:?"), node("k:?", "k:??")])
+    assert 'keys = ["k:?", "k:??"]' in narrowed.remedy
+    assert doctor.merge([node("k:*"), node("k:*", holds_state=True)])[0].remedy is None
 
 
 def test_keys_adds_up_each_family(make_node, ask, run):

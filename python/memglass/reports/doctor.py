@@ -37,8 +37,23 @@ def joined(groups: Sequence[FindingGroup]) -> FindingGroup:
         example=max(examples, key=lambda event: event.time, default=None),
         severity=next((group.severity for group in groups if group.severity), None),
         connections=max(filter(None, (group.connections for group in groups)), default=None),
-        family=added(families, memory_share=share_of_all(families)) if families else None,
+        family=joined_figures(families) if families else None,
+        rule_keys=narrowest_keys(groups),
+        holds_state=any(group.holds_state for group in groups),
     )
+
+
+def narrowest_keys(groups: Sequence[FindingGroup]) -> tuple[str, ...]:
+    """One node may know of another family that the pattern would catch, and the rest may not."""
+    narrowed = [group.rule_keys for group in groups if group.rule_keys != (group.pattern,)]
+    if not narrowed:
+        return groups[0].rule_keys
+    return tuple(dict.fromkeys(glob for keys in narrowed for glob in keys))
+
+
+def joined_figures(families: Sequence[FamilyFigures]) -> FamilyFigures:
+    is_warming = any(family.is_warming for family in families)
+    return added(families, memory_share=share_of_all(families), is_warming=is_warming)
 
 
 def share_of_all(families: Sequence[FamilyFigures]) -> float:

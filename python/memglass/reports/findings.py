@@ -11,6 +11,7 @@ class FamilyFigures(Struct, frozen=True):
     hits: int
     bytes: int
     memory_share: float
+    is_warming: bool = False
 
 
 class FindingGroup(Struct, frozen=True):
@@ -24,4 +25,6 @@ class FindingGroup(Struct, frozen=True):
     connections: int | None = None
     family: FamilyFigures | None = None
     under_rule: str | None = None
+    rule_keys: tuple[str, ...] = ()
+    holds_state: bool = False
     remedy: str | None = None

@@ -1,4 +1,4 @@
-"""The rules that would stop findings, as TOML to paste."""
+"""The rules that would stop findings, as TOML to paste. None may harm an application."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -7,106 +7,113 @@ from urllib.parse import unquote_to_bytes
 
 from msgspec import structs
 
-from memglass import _core
-from memglass.config.core import key_patterns
-from memglass.config.model import LOGIN_KEYS
-from memglass.config.rules import MAX_RESERVED_PERCENT
 from memglass.reports.findings import FindingGroup
 
-RACES = {"stale_fill", "lost_update", "blind_overwrite"}
+# The setting that stops each finding. A `lost_update` has none, since it shows that its keys hold
+# state, nor has `flags_changed`, since the server cannot tell which writer is right.
+SETTINGS = {
+    "stale_fill": "drop_races",
+    "blind_overwrite": "drop_races",
+    "ttl_kept_alive": "max_age",
+    "far_future": "max_age",
+    "write_after_eviction": "reserve_memory",
+    "never_read": "max_memory",
+    "never_hit": "max_memory",
+}
+# What to make sure of before a setting is enforced.
+CONDITIONS = {
+    "drop_races": "only if a miss rebuilds these values",
+    "max_age": "only if a miss rebuilds these values",
+    "max_memory": "only if nobody needs the older items",
+    "reserve_memory": "the other keys get this much less",
+}
 DAY_SECONDS = 86400
 RESERVE_PERCENT = 20
+ALL_RESERVES_PERCENT = 40
 MAX_CAP_PERCENT = 5
 NAME_LENGTH = 50
-CAVEATS = {
-    "drop_races": "only for data that can be rebuilt",
-    "writers": "list everyone who should change these keys",
-}
 
 
 @dataclass
 class Draft:
-    """A key comes under one rule only, so all findings on a pattern get the same one."""
+    """A key comes under one rule only, so all findings on the same keys get the same one."""
 
-    pattern: str
+    keys: tuple[str, ...]
     existing: str | None
     findings: list[str] = field(default_factory=list)
     settings: dict[str, str] = field(default_factory=dict)
 
     def as_toml(self, name: str) -> str:
-        lines = [f"# Stops {', '.join(dict.fromkeys(self.findings))}."]
+        stops = f"# Stops {', '.join(dict.fromkeys(self.findings))}."
+        keys = f"keys = [{', '.join(quoted(readable(glob)) for glob in self.keys)}]"
+        settings = [f"{key} = {value}  # {CONDITIONS[key]}" for key, value in self.settings.items()]
         if self.existing:
-            lines.append(f'# Add to the rule {self.existing}, and take out any mode = "report":')
-        else:
-            lines += ["[[rules]]", f'name = "{name}"', f"keys = [{quoted(self.pattern)}]"]
-        for key, value in self.settings.items():
-            lines.append(f"{key} = {value}" + (f"  # {CAVEATS[key]}" if key in CAVEATS else ""))
-        return "\n".join(lines)
+            # A rule before it, even in report mode, would take these keys out of its care.
+            return "\n".join(
+                [
+                    stops,
+                    f"# The rule {self.existing} has these keys, and a key has only one rule.",
+                    "# If it is in report mode and has no other keys, see that it has:",
+                    *(f"#   {line}" for line in settings),
+                    "# Otherwise a change to it acts at once, and should be only for",
+                    f"#   {keys}",
+                ]
+            )
+        mode = 'mode = "report"  # take this line out to enforce the rule'
+        return "\n".join([stops, "[[rules]]", f'name = "{name}"', keys, mode, *settings])
 
 
 def with_remedies(groups: Sequence[FindingGroup], taken: Sequence[str] = ()) -> list[FindingGroup]:
     """Give a `remedy` to each group that a rule can stop. No new rule gets a name in `taken`."""
-    drafts: dict[str, Draft] = {}
     evicted = sum(group.finding == "write_after_eviction" for group in groups)
-    reserve = min(RESERVE_PERCENT, MAX_RESERVED_PERCENT / max(evicted, 1))
-    places = []
-    for group in groups:
-        pattern, setting = pattern_of(group), setting_for(group, reserve)
-        places.append(pattern and setting and f"{group.under_rule} {pattern}")
-        if pattern and setting and (place := places[-1]):
-            draft = drafts.setdefault(place, Draft(pattern, group.under_rule))
-            draft.findings.append(group.finding)
-            draft.settings.setdefault(*setting)
+    reserve = min(RESERVE_PERCENT, ALL_RESERVES_PERCENT / max(evicted, 1))
+    drafts: dict[tuple[str, ...], Draft] = {}
+    for group in filter(is_remediable, groups):
+        draft = drafts.setdefault(group.rule_keys, Draft(group.rule_keys, group.under_rule))
+        draft.findings.append(group.finding)
+        draft.settings.setdefault(SETTINGS[group.finding], value_for(group, reserve))
 
     names, texts = set(taken), {}
-    for place, draft in drafts.items():
+    for keys, draft in drafts.items():
         if "reserve_memory" in draft.settings:  # Which might be above it.
             draft.settings.pop("max_memory", None)
-        name = next(name for name in names_for(draft.pattern) if name not in names)
+        name = next(name for name in names_for(readable(keys[0])) if name not in names)
         names.add(name)
-        texts[place] = draft.as_toml(name)
+        texts[keys] = draft.as_toml(name)
     return [
-        structs.replace(group, remedy=texts.get(place or ""))
-        for group, place in zip(groups, places, strict=True)
+        structs.replace(group, remedy=texts[group.rule_keys] if is_remediable(group) else None)
+        for group in groups
     ]
 
 
 def in_order(groups: Sequence[FindingGroup]) -> list[str]:
     """Each remedy once, and the narrowest first, since the first rule that matches applies."""
-    by_width = sorted(groups, key=lambda group: -len((pattern_of(group) or "").replace("*", "")))
+    by_width = sorted(groups, key=lambda it: -len(re.sub("[*?]", "", "".join(it.rule_keys[:1]))))
     return list(dict.fromkeys(group.remedy for group in by_width if group.remedy))
 
 
-def setting_for(group: FindingGroup, reserve_percent: float) -> tuple[str, str] | None:
-    example = group.example
-    match group.finding:
-        # Dropping a login would log its user out.
-        case finding if finding in RACES and not (example and is_login(example.key_bytes)):
-            return "drop_races", "true"
-        case "flags_changed" if example and example.previous and example.previous.writer:
-            return "writers", f"[{quoted(readable(example.previous.writer))}]"
-        case "ttl_kept_alive" if example and example.ttl:
-            return "max_age", str(example.ttl)
-        case "far_future":
-            return "max_age", str(DAY_SECONDS)
-        case "write_after_eviction":
-            return "reserve_memory", f'"{int(reserve_percent * 10) / 10:g}%"'
-        case "never_read" | "never_hit" if group.family:
+def is_remediable(group: FindingGroup) -> bool:
+    setting = SETTINGS.get(group.finding)
+    # All the other settings remove items.
+    is_harmless = setting == "reserve_memory" or not (group.holds_state or is_warming(group))
+    return bool(setting and group.rule_keys and is_harmless)
+
+
+def is_warming(group: FindingGroup) -> bool:
+    return bool(group.family and group.family.is_warming)
+
+
+def value_for(group: FindingGroup, reserve_percent: float) -> str:
+    match SETTINGS[group.finding]:
+        case "max_age":
+            ttl = group.finding == "ttl_kept_alive" and group.example and group.example.ttl
+            return str(ttl or DAY_SECONDS)
+        case "reserve_memory":
+            return f'"{int(reserve_percent * 10) / 10:g}%"'
+        case "max_memory" if group.family:
             half = int(group.family.memory_share * 100 / 2)
-            return "max_memory", f'"{min(max(half, 1), MAX_CAP_PERCENT)}%"'
-    return None
-
-
-def is_login(key: bytes | None) -> bool:
-    return _core.Redaction(key_patterns(list(LOGIN_KEYS))).key(key or b"") is not None
-
-
-def pattern_of(group: FindingGroup) -> str | None:
-    """`*` stands for keys that have nothing in common, and a rule for them would take every key."""
-    if group.pattern != "*":
-        return readable(group.pattern)
-    key = group.example and group.example.key
-    return readable(re.sub(r"[*?\\]", r"\\\g<0>", key)) if key else None
+            return f'"{min(max(half, 1), MAX_CAP_PERCENT)}%"'
+    return "true"
 
 
 def readable(escaped: str) -> str:

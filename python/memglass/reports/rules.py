@@ -2,10 +2,12 @@
 
 from base64 import b64encode
 from collections.abc import Sequence
+from urllib.parse import unquote_to_bytes
 
 from msgspec import Struct, structs
 
 from memglass.client import Client
+from memglass.hidden_rules import hidden_patterns
 from memglass.reports.merging import added, grouped
 
 
@@ -24,21 +26,25 @@ class RuleReport(Struct, frozen=True):
     bytes: int | None
     actions: dict[str, int]
     nodes: int = 1
+    hidden: dict[str, str] = {}
 
 
 def fetch(client: Client, key: bytes | None = None) -> list[RuleReport]:
     """Every rule in order, or only the one that `key` comes under."""
     request = b"rules" if key is None else b"rules %b b" % b64encode(key)
-    return client.records(request, b"RULE", RuleReport)
+    rules = client.records(request, b"RULE", RuleReport)
+    hidden = hidden_patterns(rules, unquote_to_bytes)
+    return [structs.replace(rule, hidden=it) for rule, it in zip(rules, hidden, strict=True)]
 
 
 def merge(nodes: Sequence[list[RuleReport]]) -> list[RuleReport]:
     """A rule whose settings differ between nodes has a row for each form."""
-    return [added(rows, max_age=rows[0].max_age) for rows in grouped(nodes, form_of)]
+    forms = grouped(nodes, form_of)
+    return [added(rows, max_age=rows[0].max_age, hidden=rows[0].hidden) for rows in forms]
 
 
 def form_of(rule: RuleReport) -> object:
     """A share of memory comes to other bytes on a node of another size, and is still the same."""
     has_limits = rule.max_memory is not None, rule.reserve_memory is not None
-    bare = structs.replace(rule, max_memory=None, reserve_memory=None, bytes=None, actions=None)
-    return bare, has_limits
+    blanks = dict.fromkeys(["max_memory", "reserve_memory", "bytes", "actions", "hidden"])
+    return structs.replace(rule, **blanks), has_limits, tuple(rule.hidden.items())

@@ -19,6 +19,8 @@ class Sizing(Struct, frozen=True):
     sample_rate: float
     curve: list[Point]  # Empty after too few reads.
     nodes: int = 1
+    is_filling: bool = False
+    unknowns: tuple[str, ...] = ()  # What the curve leaves out: `compression` and `rules`.
 
 
 def fetch(client: Client) -> Sizing:
@@ -44,4 +46,6 @@ def merge(nodes: Sequence[Sizing]) -> Sizing:
     ]
     miss_ratio = mean(node.miss_ratio for node in nodes) if reads else None
     sample_rate = min(node.sample_rate for node in nodes)
-    return Sizing(memory, miss_ratio, reads, sample_rate, curve, len(nodes))
+    is_filling = any(node.is_filling for node in nodes)
+    unknowns = tuple(sorted({unknown for node in nodes for unknown in node.unknowns}))
+    return Sizing(memory, miss_ratio, reads, sample_rate, curve, len(nodes), is_filling, unknowns)

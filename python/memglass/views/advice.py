@@ -9,8 +9,8 @@ FIXES = {
     ),
     "lost_update": (
         "For a count, use incr or decr. Otherwise read with gets and write with cas, and on EXISTS "
-        "start again. Without cas, as in Django, make the change in the database and delete the "
-        "key, or hold a lock that you take with add."
+        "start again. Without cas, as in Django, hold a lock that you take with add, or keep the "
+        "data in the database and delete the key after each change."
     ),
     "blind_overwrite": (
         "Have each writer change the database and delete the key, so that the next reader loads "
@@ -62,10 +62,25 @@ FIXES = {
     ),
     "never_hit": (
         "Take out of the key whatever differs between requests, such as a time, a cookie or a "
-        "tracking parameter, and check that the TTL is longer than the time between reads. "
-        "A cache that is still warming up needs nothing."
+        "tracking parameter, and check that the TTL is longer than the time between reads."
     ),
 }
+
+# Why there is no rule for a group.
+HOLDS_STATE = (
+    "These keys hold state, as logins, counters and locks do, so the cache may have the only copy. "
+    "No rule is offered, since it would remove them."
+)
+RACES_ON_STATE = (
+    "A race here means that requests overlapped, and that the last write undid the other's change. "
+    "If that matters, make the requests take turns or use incr. If not, list the finding in "
+    "doctor.expected."
+)
+IS_WARMING = (
+    "The cache is still filling with these keys, and their hits may be yet to come, so no cap is "
+    "offered. Ask again once it has settled."
+)
+RACES = {"stale_fill", "lost_update", "blind_overwrite"}
 
 # The finding that an error would have been, had its client been told.
 FINDING_OF_ERROR = {"too_large": "too_large", "non_numeric": "not_a_number"}

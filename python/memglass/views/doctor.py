@@ -9,7 +9,12 @@ from memglass.reports import remedies
 from memglass.reports.findings import FamilyFigures, FindingGroup
 from memglass.views import advice, units, wording
 
-RULES_HEADING = "# To stop this in the server, add to its configuration file and send SIGHUP:"
+RULES_HEADING = """\
+# To stop this in the server, add to its configuration file and send SIGHUP.
+# In report mode a rule changes nothing. Let it see a busy hour before you
+# enforce it: `memglass rules` counts what it would have done, and
+# `memglass tail PATTERN` shows to which keys.\
+"""
 COLOURS = {"high": "red", "medium": "yellow", "low": "cyan"}
 
 
@@ -35,11 +40,24 @@ def section(finding: str, groups: list[FindingGroup]) -> Iterator[str]:
             yield wording.paragraph(wording.mistake(finding, example), "    ")
         elif group.family:
             yield wording.paragraph(waste(group.family), "    ")
+        if caution := caution_for(group):
+            yield wording.paragraph(caution, "    ")
     yield wording.fix(finding, "  ")
     if finding == "hidden_error":
         errors = dict.fromkeys(group.example.outcome for group in groups if group.example)
         causes = filter(None, map(advice.FINDING_OF_ERROR.get, errors))
         yield from (wording.fix(cause, "  ") for cause in causes)
+
+
+def caution_for(group: FindingGroup) -> str | None:
+    """Why a finding that a rule could stop gets none."""
+    if group.holds_state and group.finding in advice.RACES:
+        return f"{advice.HOLDS_STATE} {advice.RACES_ON_STATE}"
+    if group.remedy or group.finding not in remedies.SETTINGS:
+        return None
+    if group.holds_state:
+        return advice.HOLDS_STATE
+    return advice.IS_WARMING if remedies.is_warming(group) else None
 
 
 def amount(group: FindingGroup) -> str:

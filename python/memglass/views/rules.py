@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import click
 
+from memglass import hidden_rules
 from memglass.reports.rules import RuleReport
 from memglass.views import units, wording
 
@@ -33,6 +34,9 @@ def section(rule: RuleReport, nodes: int) -> Iterator[str]:
     if rule.nodes < nodes:
         title += click.style(f"  (on {rule.nodes} of {nodes} nodes)", fg="yellow")
     yield title
+    if rule.hidden:
+        words = f"It {hidden_rules.in_words(rule, rule.hidden)}."
+        yield click.style(wording.paragraph(words, "  ! "), fg="yellow")
     rows = list(settings(rule))
     width = max((len(setting) for setting, _ in rows), default=0)
     for setting, deeds in rows:

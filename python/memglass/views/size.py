@@ -1,5 +1,6 @@
 """How `size` reads: a bar for each memory limit, and a sentence of advice."""
 
+from collections.abc import Iterator
 from fractions import Fraction
 
 import click
@@ -24,7 +25,7 @@ def render(sizing: Sizing) -> str:
     pool = f" on {sizing.nodes} nodes" if sizing.nodes > 1 else ""
     rows = (row(sizing, point) for point in sizing.curve)
     chart = "\n".join([f"Miss ratio by memory, estimated from {reads}{pool}", "", *rows])
-    return f"{chart}\n\n{wording.paragraph(advice(sizing))}"
+    return "\n\n".join([chart, *map(wording.paragraph, [advice(sizing), *cautions(sizing)])])
 
 
 def row(sizing: Sizing, point: Point) -> str:
@@ -48,17 +49,40 @@ def advice(sizing: Sizing) -> str:
             f"More memory would help: {setting(sizing, best)} would cut misses from "
             f"{now.miss_ratio:.1%} to about {best.miss_ratio:.1%} of reads."
         )
+    if sizing.is_filling:
+        return "It is too early to tell whether less memory would do."
     least = next(point for point in sizing.curve if point.miss_ratio <= now.miss_ratio + margin)
-    if least.memory < now.memory:
+    if least.memory < now.memory and "rules" not in sizing.unknowns:
         return (
             f"There is memory to spare: {setting(sizing, least)} would miss about "
             f"{least.miss_ratio:.1%} of reads, against {now.miss_ratio:.1%} now."
         )
+    if sizing.unknowns:
+        return "More memory would hardly help, and it cannot tell whether less would do."
     half = sizing.curve[sizing.curve.index(now) - 1]
     return (
         "The size is about right: more memory would hardly help, and half as much would "
         f"raise misses from {now.miss_ratio:.1%} to about {half.miss_ratio:.1%} of reads."
     )
+
+
+def cautions(sizing: Sizing) -> Iterator[str]:
+    if sizing.is_filling:
+        yield (
+            f"{'A node' if sizing.nodes > 1 else 'This node'} is still filling. Ask again once it "
+            "evicts, or has not grown for 15 minutes."
+        )
+    now = sizing.miss_ratio or 0
+    if "compression" in sizing.unknowns and sizing.curve[0].miss_ratio > now + NEGLIGIBLE_READS:
+        yield (
+            "The cache has not had to compress all that it can, so it cannot tell how much a "
+            "smaller one would hold. The smaller sizes would miss at most as shown."
+        )
+    if "rules" in sizing.unknowns:
+        yield (
+            "The estimate leaves out the max_memory and reserve_memory of rules, so it cannot tell "
+            "what those would do at other sizes."
+        )
 
 
 def factor(sizing: Sizing, point: Point) -> Fraction:

@@ -1,6 +1,5 @@
 """Reading rules, loading them again, and reporting on them."""
 
-import re
 import signal
 import time
 import tomllib
@@ -106,36 +105,3 @@ def test_metrics(rule, cache, wire):
         text = reply.read().decode()
     assert 'memglass_rule_actions_total{action="cut_ttl",mode="enforce",rule="shop"} 1.0' in text
     assert 'memglass_rule_bytes{mode="enforce",rule="shop"} 36.0' in text
-
-
-def pasted(doctor):
-    return tomllib.loads(doctor[doctor.index("# To stop this") :])["rules"]
-
-
-def test_doctors_rule_stops_the_incident(incident, cache, wire_of, run):
-    web, admin = wire_of("web1"), wire_of("admin")
-    web.get("product:7:status")
-    admin.ask("delete product:7:status")
-    web.set("product:7:status", "old")
-    admin.set('say:"é\\:1', "v", exptime=int(time.time() * 1000))
-
-    rules = pasted(run("doctor"))
-    assert [sorted(rule) for rule in rules] == [
-        ["drop_races", "keys", "name"],
-        ["keys", "max_age", "name"],
-    ]
-    cache.reload(rules=rules)
-    assert admin.ask('mg say:"é\\:1 t') == "HD t86400"
-    admin.set(incident.replace("1001", "5"), "on_sale")
-    assert web.store("set", incident.replace("1001", "5"), "sold_out") == "NOT_STORED"
-
-
-def test_doctor_adds_to_the_rule_that_has_the_keys(cache, incident, run):
-    cache.reload(rules=[{"name": "shop", "keys": ["product:*"], "max_age": 9000}])
-    assert re.search(r"Add to the rule shop.*\ndrop_races = true", run("doctor"))
-
-
-def test_doctor_does_not_drop_logins(wire_of, ask):
-    wire_of("web1").set("session:abc123", "a")
-    wire_of("web2").set("session:abc123", "b")
-    assert [(it["finding"], it["remedy"]) for it in ask("doctor")] == [("blind_overwrite", None)]
