@@ -61,6 +61,7 @@ def test_no_sequence_of_requests_changes_a_key_against_its_rule(rule, wire_of, s
     chance, observer = random.Random(14), wire_of("web2")
     wires = {(who, kind): wire_of(who) for who in ("admin", "cron") for kind in ("text", "binary")}
     refusals = changes = 0
+    won = set()
     for _ in range(4000):
         (who, kind), key = chance.choice(list(wires)), f"p:{chance.randrange(3)}"
         wire, before = wires[who, kind], state(observer, key)
@@ -79,7 +80,11 @@ def test_no_sequence_of_requests_changes_a_key_against_its_rule(rule, wire_of, s
             told = [(it.status, it.value) for it in replies] == [
                 (Status.NOT_STORED, b"refused by rule shop")
             ]
-        if who == "cron" if "writers" in setting else how == "overwrite" and cas:
+        if kind == "text" and replies and "W" in replies[0].split():
+            won.add(state(observer, key)[0]["cas"])
+        if "require_cas" in setting and how == "overwrite" and str(cas) in won:
+            refusals += told  # It depends on who won. The tests of winners go through the cases.
+        elif who == "cron" if "writers" in setting else how == "overwrite" and cas:
             assert told, (request[:60], replies)
             assert state(observer, key) == before, request[:60]
             refusals += 1
@@ -126,6 +131,63 @@ def test_a_token_that_is_out_of_date_does_not_count_as_cas(rule, wire):
     wire.set("p:1", "kept")
     assert wire.ask("ms p:1 3 I C1", "old") == REFUSED
     assert wire.get("p:1") == b"kept"
+
+
+@pytest.mark.parametrize("filler", ["web1", "web2"])
+def test_to_fill_a_placeholder_is_to_create_the_key(rule, wire_of, filler):
+    rule(require_cas=True)
+    wires = {name: wire_of(name) for name in ("web1", "web2")}
+    assert wires["web1"].ask("mg p:1 N30") == "HD W"
+    assert wires[filler].ask("ms p:1 3", "new") == "HD"
+    assert wires["web1"].ask("ms p:1 4", "late") == REFUSED
+    assert wires["web1"].get("p:1") == b"new"
+
+
+def test_an_empty_value_is_no_placeholder(rule, wire):
+    rule(require_cas=True)
+    wire.set("p:1", "")
+    assert wire.ask("ms p:1 3", "new") == REFUSED
+
+
+def read_to_recompute(wire):
+    """Whether it has won the right, when it asks as Dalli's `fetch_with_lock` does."""
+    _, size, *flags = wire.ask("mg p:1 v N30 R200").split()
+    wire.block(int(size))
+    return "W" in flags
+
+
+@pytest.fixture(params=["stale", "expiring"])
+def winner(request, rule, wire, wire_of):
+    """A connection that is to recompute `p:1`."""
+    rule(require_cas=True)
+    wire.set("p:1", "5", exptime=100 if request.param == "expiring" else 0)
+    if request.param == "stale":
+        assert wire.ask("md p:1 I") == "HD"
+    connection = wire_of("web1")
+    assert read_to_recompute(connection)
+    return connection
+
+
+def test_only_the_winner_stores_without_a_token_and_only_once(winner, wire_of):
+    loser = wire_of("web1")
+    assert not read_to_recompute(loser)
+    assert loser.ask("ms p:1 1", "6") == REFUSED
+    assert wire_of("web1").ask("ms p:1 1", "6") == REFUSED
+    assert not read_to_recompute(winner), "as another thread on its connection would"
+    assert winner.ask("ms p:1 1", "7") == "HD"
+    assert winner.ask("ms p:1 1", "8") == REFUSED
+    assert winner.get("p:1") == b"7"
+
+
+@pytest.mark.parametrize(
+    "change",
+    ["ma p:1", "ma p:1 E1", "md p:1 I", "md p:1 I E1", "md p:1 I x", "ms p:1 1 T100 C{}\r\n9"],
+)
+def test_a_winner_is_refused_after_a_change(winner, wire_of, change):
+    other = wire_of("web2")
+    assert other.ask(change.format(other.gets("p:1").cas)) == "HD"
+    read_to_recompute(other)
+    assert winner.ask("ms p:1 1", "7") == REFUSED
 
 
 def test_the_first_rule_that_matches_applies(cache, wire, ask):

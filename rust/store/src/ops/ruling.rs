@@ -6,6 +6,7 @@ use super::change::{Change, Plan, Version};
 use super::races::{Race, Rival, Verdict};
 use crate::client::Call;
 use crate::key::Key;
+use crate::recent::Stamp;
 use crate::rules::Terms;
 use crate::shard::Shard;
 use crate::table::{Handle, Header, Item, Mark};
@@ -36,7 +37,7 @@ pub fn apply(
     verdict: &Verdict,
     call: &Call,
 ) -> Ruling {
-    let (action, plan) = if let Some(action) = refusal(terms, old, change, call) {
+    let (action, plan) = if let Some(action) = refusal(terms, key, old, change, verdict, call) {
         (action, Plan::Refuse(Outcome::Refused))
     } else if let Some(race) = verdict.race.filter(|_| terms.rule.drop_races) {
         (drop_of(race, change.op), Plan::Drop)
@@ -62,9 +63,18 @@ pub fn overflow(shard: &Shard, key: Key, head: Handle) -> Option<RuleAction> {
     (!terms.is_enforced() && held > terms.cap_bytes?).then(|| terms.acts(Action::EvictOverCap))
 }
 
-fn refusal(terms: &Terms, old: Option<Item>, change: &Change, call: &Call) -> Option<Action> {
+fn refusal(
+    terms: &Terms,
+    key: Key,
+    old: Option<Item>,
+    change: &Change,
+    verdict: &Verdict,
+    call: &Call,
+) -> Option<Action> {
     let is_unchecked_overwrite = || match (change.op, &change.plan) {
-        (Op::Set | Op::Replace, _) => old.is_some(),
+        (Op::Set | Op::Replace, _) => old.is_some_and(|old| {
+            !is_placeholder(old) && !is_recomputed_by_winner(key, old, verdict, call)
+        }),
         // `ms` with `I` writes even with a token that is out of date.
         (Op::Cas, Plan::Store(version)) => version.marks.has(Mark::Stale),
         _ => false,
@@ -77,6 +87,22 @@ fn refusal(terms: &Terms, old: Option<Item>, change: &Change, call: &Call) -> Op
             (terms.rule.require_cas && is_unchecked_overwrite()).then_some(Action::RefuseWithoutCas)
         }
     }
+}
+
+/// What `mg` with `N` leaves has no value to lose, so to fill it is to create the key.
+fn is_placeholder(item: Item) -> bool {
+    item.is_won() && item.value_len() == 0 && !item.is_stale()
+}
+
+/// Whether this connection was told to recompute `old`, which has not changed since. That is the
+/// check that a token would have asked for.
+fn is_recomputed_by_winner(key: Key, old: Item, verdict: &Verdict, call: &Call) -> bool {
+    // A win is remembered as a miss. Threads that share the connection may have had hits since.
+    let win = || call.client.reads.recall_miss(key.hash, verdict.read?.span.through, call.now);
+    old.is_won()
+        // A token that a client chose does not tell when the item changed, but a race does.
+        && verdict.race.is_none()
+        && win().is_some_and(|win| !win.span.contains(Stamp::of(old.header.cas)))
 }
 
 fn drop_of(race: Race, op: Op) -> Action {

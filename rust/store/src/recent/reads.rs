@@ -89,11 +89,21 @@ impl Reads {
     /// `latest` is the latest stamp of the key's shard.
     #[inline]
     pub fn recall(&self, hash: u64, latest: Stamp, now: Now) -> Option<Read> {
+        self.recall_among(&Found::ALL, hash, latest, now)
+    }
+
+    /// As `recall`, but passes over any hits that came after the miss.
+    pub fn recall_miss(&self, hash: u64, latest: Stamp, now: Now) -> Option<Read> {
+        self.recall_among(&[Found::Nothing], hash, latest, now)
+    }
+
+    #[inline(always)]
+    fn recall_among(&self, kinds: &[Found], hash: u64, latest: Stamp, now: Now) -> Option<Read> {
         if self.are_all_old(now) {
             return None;
         }
         let mut newest: Option<Read> = None;
-        for found in Found::ALL {
+        for &found in kinds {
             let Some((entry, later_reads)) = self.rings[found as usize].find(hash) else {
                 continue;
             };
