@@ -11,7 +11,9 @@ from types import SimpleNamespace
 import pytest
 
 import memglass
-from support.process import program, unavailable
+from support import mediawiki
+from support.frameworks import require, require_laravel, require_php
+from support.process import program
 
 HERE = Path(__file__).parent
 GUIDE = (HERE.parents[2] / "docs" / "frameworks.md").read_text()
@@ -27,11 +29,6 @@ def save_example(framework, language, folder, location=""):
     return path
 
 
-def require(what, *probe):
-    if subprocess.run(probe, capture_output=True, check=False).returncode:
-        unavailable(f"{what} is not installed")
-
-
 def django(example):
     require("Django", sys.executable, "-c", "import django")
     return [sys.executable, HERE / "django_site.py", example("python")]
@@ -44,40 +41,70 @@ def rails(example):
 
 
 def php(example):
-    require("PHP's memcached extension", program("php"), "--ri", "memcached")
+    require_php("memcached")
     return ["php", "-c", example("ini"), HERE / "php_site.php", example("php")]
 
 
-@pytest.fixture
-def play(make_wire, run_at, cleanup, tmp_path):
-    """`play(framework, command, product)` runs a site, and checks what holds for all of them."""
+def laravel(example):
+    require_laravel()
+    return ["php", HERE / "laravel_site.php", example("php"), example("ini")]
 
-    def run(framework, command, product):
+
+@pytest.fixture
+def start(make_wire, run_at, cleanup, tmp_path):
+    """`start(framework)` starts a server on the framework's configuration file."""
+
+    def run(framework):
         log = tmp_path / "audit.jsonl"
         config = save_example(framework, "toml", tmp_path)
         server = cleanup.enter_context(memglass.Server(config, port=0, audit={"log": log}))
         example = partial(save_example, framework, folder=tmp_path, location=server.location)
-        seen = json.loads(subprocess.check_output(command(example), timeout=100))
 
         def ask(report):
             return json.loads(run_at(server.address, report, "--json"))
 
+        def items():
+            return {family["name"]: family["items"] for family in ask("keys") if family["items"]}
+
+        def assert_logins_are_hidden(cookies):
+            server.stop()
+            audited = log.read_text()
+            hidden = re.findall(r'"key":"[^"]*[Ss]ess[^"]*#[0-9a-f]{16}"', audited)
+            assert len(set(hidden)) >= len(cookies)
+            assert not any(cookie in audited for cookie in cookies)
+
+        return SimpleNamespace(
+            example=example,
+            wire=make_wire(server),
+            ask=ask,
+            items=items,
+            assert_logins_are_hidden=assert_logins_are_hidden,
+        )
+
+    return run
+
+
+@pytest.fixture
+def play(start):
+    """`play(framework, command, product)` runs a shop, and checks what holds for all of them."""
+
+    def run(framework, command, product):
+        cache = start(framework)
+        seen = json.loads(subprocess.check_output(command(cache.example), timeout=100))
+        connections = cache.wire.stat("total_connections")
+
         assert [visitor["visits"] for visitor in seen["visitors"]] == [3] * VISITORS
         assert seen["fills"] == [None, "new"]
-        actions = {rule["name"]: rule["actions"] for rule in ask("rules")}
+        actions = {rule["name"]: rule["actions"] for rule in cache.ask("rules")}
         assert actions["products"]["drop_stale_fill"] == 1
-        assert ask("doctor") == []
+        assert cache.ask("doctor") == []
 
-        wire = make_wire(server)
-        assert DESCRIPTION in wire.get(product), "the client compressed it"
-        assert 0 < int(wire.ask(f"mg {product} t").removeprefix("HD t")) <= 3600
-        items = {family["name"]: family["items"] for family in ask("keys") if family["items"]}
+        assert DESCRIPTION in cache.wire.get(product), "the client compressed it"
+        assert 0 < int(cache.wire.ask(f"mg {product} t").removeprefix("HD t")) <= 3600
+        items = cache.items()
 
-        server.stop()
-        audited = log.read_text()
-        assert len(set(re.findall(r'"key":"[^"]*sess[^"]*#[0-9a-f]{16}"', audited))) >= VISITORS
-        assert not any(visitor["cookie"] in audited for visitor in seen["visitors"])
-        return SimpleNamespace(seen=seen, items=items, actions=actions)
+        cache.assert_logins_are_hidden([visitor["cookie"] for visitor in seen["visitors"]])
+        return SimpleNamespace(seen=seen, items=items, actions=actions, connections=connections)
 
     return run
 
@@ -105,3 +132,27 @@ def test_php(play):
     assert site.items == {"rule:logins": VISITORS, "products": VISITORS + 1, "stock": 1}
     assert site.seen["stock"] == {"set": False, "cas": True}
     assert site.actions["stock"]["refuse_without_cas"] == 1
+
+
+def test_laravel(play):
+    site = play("Laravel", laravel, product="shop:product:7")
+
+    assert site.items == {"rule:logins": VISITORS, "products": VISITORS + 1}
+    assert site.connections < 10, "it connects again for each request"
+
+
+def test_mediawiki(start, cleanup, tmp_path):
+    cache = start("MediaWiki")
+    url = mediawiki.serve(tmp_path, cache.example("php").read_text(), cleanup)
+    editor, reader = mediawiki.Visitor(url), mediawiki.Visitor(url)
+
+    editor.log_in()
+    for price in ("100 marks", "80 marks"):
+        editor.edit("Help:Chairs (oak)", DESCRIPTION.decode() + price)
+        assert price in reader.read("Help:Chairs (oak)")
+
+    assert DESCRIPTION in cache.wire.get("wiki:pcache:idhash:2-0!canonical"), "it was compressed"
+    assert cache.wire.stat("total_connections") < 5, "it connects again for each request"
+    assert {"rule:logins", "pages", "objects"} <= cache.items().keys()
+    assert cache.ask("doctor") == []
+    cache.assert_logins_are_hidden([editor.cookie])
