@@ -40,8 +40,8 @@ pub struct FamilyFinding {
     pub bytes: u64,
     /// That as a share of the limit.
     pub memory_share: f64,
-    /// Its hits may be yet to come: the cache is still filling, or fewer of the family's items
-    /// have left unused than it holds.
+    /// Its hits may be yet to come: the cache is still filling, or few of the family's items
+    /// have left unused, beside those that it holds.
     pub is_warming: bool,
 }
 
@@ -123,7 +123,7 @@ impl Checkup {
                     hits,
                     bytes,
                     memory_share,
-                    is_warming: fullness == Fullness::Filling || counters.left_unread < items,
+                    is_warming: fullness == Fullness::Filling || 2 * counters.left_unread < items,
                 }));
             }
             self.gauges.insert(pattern, gauges);
