@@ -19,7 +19,7 @@ use crate::key::Key;
 use crate::recent::Stamp;
 use crate::shard::Shard;
 use crate::shards::Shards;
-use crate::table::{Handle, Replica};
+use crate::table::{Handle, Header, Replica};
 use crate::time::{Deadline, Now};
 
 const MAX_AGE_MS: u64 = 10;
@@ -30,6 +30,8 @@ struct Held {
     /// Each store hashes in its own way, so this also tells whose item it is.
     hash: u64,
     replica: Arc<Replica>,
+    /// The replica's own is from when it was made, and reads have been noted on the item since.
+    header: Header,
     cas: u64,
     /// The shard's latest event when it was read.
     stamp: Stamp,
@@ -66,6 +68,7 @@ fn hold(shard: &mut Shard, hash: u64, head: Handle, reader: WriterId, now: Now) 
     let held = Held {
         hash,
         replica,
+        header: *item.header,
         cas: shard.cas_of(item),
         stamp: Stamp::latest(&shard.journal),
         reader,
@@ -103,7 +106,8 @@ pub fn fetch<A: FnOnce(&mut Output, &Hit)>(
         let slot = &mut all[slot(key.hash)];
         slot.take_if(|held| now.ms > held.until_ms || !held.replica.is_current());
         let Some(held) = slot else { return Err(answer) };
-        let item = held.replica.item();
+        let mut item = held.replica.item();
+        item.header = &held.header;
         let needs_the_shard = fetch.if_plain().is_none()
             || item.is_stale()
             || item.value_len() > out.room

@@ -80,3 +80,20 @@ fn a_read_after_another_threads_write_sees_it() {
         }
     });
 }
+
+#[test]
+fn it_is_not_idle_while_it_is_being_read() {
+    let mut cache = with_hot_key(300);
+    for _ in 0..5 {
+        cache.pass(1000);
+        cache.get("hot");
+        let mut idle_seconds = None;
+        cache.with("hot", |store, key, call| {
+            let (now, bytes) = (call.now, &mut Vec::new());
+            store.fetch(key, &Fetch::default(), call, &mut Output::new(bytes, 100), |_, hit| {
+                idle_seconds = Some(hit.item.idle_seconds(now));
+            })
+        });
+        assert_eq!(idle_seconds, Some(0));
+    }
+}
