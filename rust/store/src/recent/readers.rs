@@ -3,7 +3,7 @@
 //! It tells a blind overwrite from a look-aside fill. Only reads that could come before one are
 //! noted: misses, and hits on what another writer has just stored.
 
-use super::MEMORY_SECONDS;
+use super::{MEMORY_SECONDS, SWEEP_SECONDS};
 use crate::memory::Lines;
 use crate::time::Now;
 use memglass_journal::WriterId;
@@ -64,6 +64,12 @@ impl Readers {
 
     #[inline(always)]
     pub fn note(&mut self, hash: u64, writer: WriterId, now: Now) {
+        // The writer's own last read is at hand, so only a new period costs a look at the others'.
+        if now.seconds() / SWEEP_SECONDS
+            > self.last_read[writer.index() % WRITER_GROUPS] / SWEEP_SECONDS
+        {
+            self.sweep_if_due(now);
+        }
         let (number, fingerprint) = locate(hash, writer);
         let slot = &mut self.slots[number];
         let earlier =
@@ -74,6 +80,17 @@ impl Readers {
             reads_and_seconds: (earlier + 1).min(MANY) << SECONDS_BITS | seconds,
         };
         self.last_read[writer.index() % WRITER_GROUPS] = now.seconds();
+    }
+
+    #[cold]
+    fn sweep_if_due(&mut self, now: Now) {
+        let latest = self.last_read.into_iter().max().unwrap_or(0);
+        if now.seconds() / SWEEP_SECONDS > latest / SWEEP_SECONDS {
+            let are_all_old = now.seconds() > latest + u32::from(MEMORY_SECONDS);
+            for slot in self.slots.iter_mut().filter(|slot| are_all_old || !slot.is_recent(now)) {
+                *slot = Slot::default();
+            }
+        }
     }
 
     #[inline(always)]

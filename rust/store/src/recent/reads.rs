@@ -7,8 +7,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use multiversion::multiversion;
 
-use super::MEMORY_SECONDS;
 use super::stamp::{Span, Stamp};
+use super::{MEMORY_SECONDS, SWEEP_SECONDS};
 use crate::bits::set_bits;
 use crate::memory::Lines;
 use crate::time::Now;
@@ -132,9 +132,10 @@ impl Reads {
 
     #[cold]
     fn begin_second(&mut self, now: Now) {
-        // The rings keep only the low bits of a time, which must not come round again.
         if self.are_all_old(now) {
             self.rings = Default::default();
+        } else if now.seconds() / SWEEP_SECONDS != self.latest_seconds / SWEEP_SECONDS {
+            self.rings.iter_mut().for_each(|ring| ring.forget_old(now));
         }
         self.latest_seconds = now.seconds();
         self.next_second_ms = (u64::from(now.seconds()) + 1) * 1000;
@@ -219,6 +220,14 @@ impl Ring {
         for place in self.places_to_search(hash) {
             if self.holds(place, hash) {
                 self.tags[place] = 0;
+            }
+        }
+    }
+
+    fn forget_old(&mut self, now: Now) {
+        for (tag, entry) in self.tags.iter_mut().zip(&self.entries) {
+            if entry.age_seconds(now.seconds() as u16) > MEMORY_SECONDS {
+                *tag = 0;
             }
         }
     }

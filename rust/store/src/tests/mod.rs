@@ -7,6 +7,7 @@ mod explain;
 mod families;
 mod findings;
 mod model;
+mod old_reads;
 mod races;
 mod replicas;
 mod rules;
