@@ -116,8 +116,9 @@ def test_a_body_over_the_limit_is_skipped_and_not_buffered(launch, make_wire):
     assert process.resident_mib(peak=True) < before + 8
 
 
-def test_cache_memlimit_really_grows_and_shrinks(launch, make_wire):
-    process = launch("-m", "16")
+@pytest.mark.parametrize("flags", [[], ["-k"]], ids=["plain", "locked"])
+def test_cache_memlimit_really_grows_and_shrinks(launch, make_wire, flags):
+    process = launch("-m", "16", *flags)
     wire = make_wire(process)
 
     assert wire.ask("cache_memlimit 96") == "OK"

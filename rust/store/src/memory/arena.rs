@@ -1,5 +1,6 @@
 //! Pages, and the mappings that they are cut from.
 
+use std::collections::BTreeMap;
 use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
 
@@ -68,18 +69,42 @@ impl Page {
 }
 
 /// Address space, and the pages of it that are not resident.
-#[derive(Default)]
 pub struct Arenas {
     mappings: Vec<MmapRaw>,
     untouched: Vec<Page>,
     /// Whole blocks, which the system may back with a huge page each. A request never gets them
     /// from here, since the first touch of one can take milliseconds.
     untouched_blocks: Vec<Page>,
+    /// The least that the system takes back: one page, or several if its own are larger than ours.
+    group_pages: usize,
+    /// Discarded pages that stay resident until the rest of their group joins them, by its number.
+    part_groups: BTreeMap<usize, Vec<Page>>,
+}
+
+impl Default for Arenas {
+    fn default() -> Self {
+        // SAFETY: `sysconf` only reads.
+        let system_page_bytes = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
+        Self {
+            mappings: Vec::new(),
+            untouched: Vec::new(),
+            untouched_blocks: Vec::new(),
+            group_pages: system_page_bytes.div_ceil(PAGE_BYTES),
+            part_groups: BTreeMap::new(),
+        }
+    }
 }
 
 impl Arenas {
     /// A page, unless the system has none.
     pub fn take(&mut self) -> Option<Page> {
+        if let Some(mut group) = self.part_groups.first_entry() {
+            return if group.get().len() > 1 {
+                group.get_mut().pop()
+            } else {
+                group.remove().pop()
+            };
+        }
         if self.untouched.is_empty() {
             self.untouched = self.map(Advice::NoHugePage)?;
         }
@@ -113,7 +138,7 @@ impl Arenas {
     }
 
     /// Returns a page's memory to the system, and keeps its address for later.
-    pub fn discard(&mut self, mut page: Page) {
+    pub fn discard(&mut self, page: Page) {
         let holds = |mapping: &&MmapRaw| {
             page.as_ptr().addr().wrapping_sub(mapping.as_ptr().addr()) < mapping.len()
         };
@@ -121,13 +146,47 @@ impl Arenas {
         if let Some(mapping) = self.mappings.iter().find(holds) {
             let _ = mapping.advise(Advice::NoHugePage);
         }
-        // SAFETY: `sysconf` only reads. The page is ours alone, and the check keeps `madvise` from
-        // rounding up into its neighbours where the system's pages are larger than ours.
-        unsafe {
-            if libc::sysconf(libc::_SC_PAGESIZE) as usize <= PAGE_BYTES {
-                libc::madvise(page.as_mut_ptr().cast(), PAGE_BYTES, libc::MADV_DONTNEED);
-            }
+        let number = page.as_ptr().addr() / (self.group_pages * PAGE_BYTES);
+        let mut group = self.part_groups.remove(&number).unwrap_or_default();
+        group.push(page);
+        if group.len() < self.group_pages {
+            self.part_groups.insert(number, group);
+            return;
         }
-        self.untouched.push(page);
+        group.sort_by_key(|page| page.0);
+        Page::runs_mut(&mut group).for_each(release);
+        self.untouched.extend(group.into_iter().rev());
+    }
+}
+
+/// Zeroes whole pages of the system's by giving them back.
+fn release(bytes: &mut [u8]) {
+    let (start, len) = (bytes.as_mut_ptr().cast(), bytes.len());
+    // SAFETY: the bytes are ours alone and private, and no neighbour shares a page with them.
+    let advise = |advice| unsafe { libc::madvise(start, len, advice) };
+    // Locked memory (`-k`) refuses the first, and Linux before 5.18 does not know the second.
+    if advise(libc::MADV_DONTNEED) != 0 {
+        advise(libc::MADV_DONTNEED_LOCKED);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_system_page_of_64_kib_goes_back_once_all_its_pages_have() {
+        let mut arenas = Arenas { group_pages: 4, ..Arenas::default() };
+        let mut pages: Vec<_> = (0..12).map(|_| arenas.take().unwrap()).collect();
+        pages.iter_mut().for_each(|page| page.fill(1));
+        let kept = pages.remove(5);
+        fastrand::Rng::with_seed(1).shuffle(&mut pages);
+
+        pages.into_iter().for_each(|page| arenas.discard(page));
+
+        assert!(kept.iter().all(|&byte| byte == 1));
+        // Its neighbours are still resident, and so are used first.
+        let contents: Vec<_> = (0..11).map(|_| arenas.take().unwrap()[0]).collect();
+        assert_eq!(contents, [1, 1, 1, 0, 0, 0, 0, 0, 0, 0, 0]);
     }
 }
