@@ -8,17 +8,19 @@ from memglass.testing import RecordingServer
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    config.addinivalue_line("markers", "memglass(**settings): settings for memglass_server")
+    config.addinivalue_line("markers", "memglass(file=None, /, **settings): set up memglass_server")
 
 
 @pytest.fixture
 def memglass_server(request: pytest.FixtureRequest) -> Iterator[RecordingServer]:
     """An empty cache on a free port, with `address`, `advance(seconds)` and `events`.
 
-    `@pytest.mark.memglass(**settings)` takes the settings of `memglass.Server`.
+    `@pytest.mark.memglass(file, **settings)` takes the arguments of `memglass.Server`.
     """
+    file: tuple[str, ...] = ()
     settings = {}
     for marker in reversed(list(request.node.iter_markers("memglass"))):
+        file = marker.args or file
         settings.update(marker.kwargs)
-    with RecordingServer(**settings) as server:
+    with RecordingServer(*file, **settings) as server:
         yield server

@@ -1,5 +1,6 @@
 """An embedded server for tests, which keeps every event."""
 
+import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -23,10 +24,10 @@ class _Recorder:
 class RecordingServer(Server):
     """A `Server` that picks a free port unless told otherwise, and records its events."""
 
-    def __init__(self, **settings: Any) -> None:  # noqa: ANN401
+    def __init__(self, file: str | os.PathLike[str] | None = None, /, **settings: Any) -> None:  # noqa: ANN401
         self._recorder = _Recorder()
         plugins = [*as_list(settings.pop("plugins", ())), self._recorder]
-        super().__init__(**{"port": 0} | settings, plugins=plugins)
+        super().__init__(file, **{"port": 0} | settings, plugins=plugins)
 
     @property
     def events(self) -> list[StoreEvent]:

@@ -32,11 +32,14 @@ def test_misspelt(memglass_server):
 """
 
 
-def test_installing_memglass_registers_it(tmp_path):
-    (tmp_path / "test_theirs.py").write_text(THEIR_TESTS)
+def run_pytest(directory, source):
+    (directory / "test_theirs.py").write_text(source)
     command = [sys.executable, "-m", "pytest", "-q", "--strict-markers", "-p", "no:locust"]
+    return subprocess.run(command, cwd=directory, capture_output=True, text=True).stdout
 
-    output = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
+
+def test_installing_memglass_registers_it(tmp_path):
+    output = run_pytest(tmp_path, THEIR_TESTS)
 
     assert "3 passed, 1 error" in output
     assert re.search(r"^E .*memroy.*memory", output, re.MULTILINE)
@@ -103,3 +106,37 @@ def test_projects_that_do_not_use_it_load_nothing_large():
     check = "import sys, memglass.pytest_plugin; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", check], text=True).split()
     assert not {"click", "rich", "prometheus_client"} & set(loaded)
+
+
+TESTS_WITH_FILES = """
+import pytest
+
+pytestmark = pytest.mark.memglass("base.toml")
+
+@pytest.mark.memglass(memory="16m")
+def test_keywords_win_over_the_file(memglass_server):
+    stats = memglass_server.stats()
+    assert (stats["limit_maxbytes"], stats["max_connections"]) == (str(16 << 20), "50")
+
+@pytest.mark.memglass("other.toml")
+def test_the_nearest_file_wins(memglass_server):
+    assert memglass_server.stats()["max_connections"] == "60"
+
+@pytest.mark.memglass("absent.toml")
+def test_absent(memglass_server):
+    pass
+
+@pytest.mark.memglass("base.toml", "other.toml")
+def test_two_files(memglass_server):
+    pass
+"""
+
+
+def test_the_marker_loads_a_file(tmp_path):
+    (tmp_path / "base.toml").write_text('memory = "8m"\nmax_connections = 50\n')
+    (tmp_path / "other.toml").write_text("max_connections = 60\n")
+
+    output = run_pytest(tmp_path, TESTS_WITH_FILES)
+
+    assert "2 passed, 2 errors" in output
+    assert re.search(r"^E .*absent.toml", output, re.MULTILINE)
