@@ -12,6 +12,7 @@ from memglass.config import arguments, flags, sources
 from memglass.errors import ConfigError, cause
 from memglass.process import console
 from memglass.process.service import serve
+from memglass.process.title import set_title
 
 
 @contextmanager
@@ -70,6 +71,8 @@ def main(context: click.Context, /, **values: Any) -> None:  # noqa: ANN401
     these flags. Defaults are in parentheses.
     """
     command = context.invoked_subcommand
+    # A script that signals the server by name must not hit somebody's `memglass top`.
+    set_title("memglass-cli" if command else "memglass")
     given = context.obj = flags.given(values)
     if command is None:
         serve(*flags.configure(given))

@@ -5,6 +5,7 @@ import re
 import resource
 import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
@@ -15,7 +16,7 @@ from memglass import machine
 from memglass.config.model import Config
 from memglass.config.values import Size
 from serve.helpers import COMMAND, limit, refusal, run
-from support.process import wait_until
+from support.process import Process, program, wait_until
 
 linux_only = pytest.mark.skipif(not Path("/proc/self").exists(), reason="reads /proc")
 
@@ -87,10 +88,31 @@ def test_a_daemon_is_serving_when_the_command_returns(make_wire, tmp_path):
         assert "listening on" in result.stderr
         assert make_wire(tmp_path / "socket").stat("pid") == pid
         assert os.getsid(pid) == pid
+        assert is_found_by_name(pid) == [True, True]
         assert Path(f"/proc/{pid}/cwd").readlink() == Path("/")
     finally:
         os.kill(pid, signal.SIGTERM)
     wait_until(lambda: [file.name for file in tmp_path.iterdir()] == ["saved"])
+
+
+def is_found_by_name(pid):
+    commands = [[program("pidof"), "memglass"], [program("pgrep"), "-x", "memglass"]]
+    listings = (subprocess.run(it, capture_output=True, text=True).stdout for it in commands)
+    return [str(pid) in listing.split() for listing in listings]
+
+
+@pytest.mark.parametrize(
+    "command", [COMMAND, [Path(sys.executable).with_name("memglass")]], ids=["module", "script"]
+)
+def test_pidof_and_pgrep_find_the_server_and_no_command(cleanup, command):
+    server = cleanup.enter_context(Process([*command, "-p", "0"]))
+    address = server.wait_for_log(r"listening on (\S+)")[1]
+    assert is_found_by_name(server.pid) == [True, True]
+    assert proc(server.pid, "cmdline").rstrip("\0").split("\0") == ["memglass", "-p", "0"]
+
+    tail = cleanup.enter_context(Process([*command, "tail", "-s", address]))
+    tail.wait_for_log(address)
+    assert is_found_by_name(tail.pid) == [False, False]
 
 
 def test_a_daemon_that_cannot_start_fails_the_command(server, tmp_path):
