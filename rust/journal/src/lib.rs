@@ -32,4 +32,4 @@ pub use read_followers::ReadFollowers;
 pub use rule_action::{RuleAction, RuleId};
 pub use subscriber::{Batch, Overflow, QueueStats, Spill, SpillError, Subscriber};
 pub use tally::{Case, FindingGroup, Tally};
-pub use writers::{Names, WriterId, Writers};
+pub use writers::{Mentions, Names, WriterId, Writers};
