@@ -61,6 +61,11 @@ impl Journal {
         self.subscribers.retain(|other| !Arc::ptr_eq(other, subscriber));
     }
 
+    /// Those that every event is offered to.
+    pub fn subscribers(&self) -> &[Arc<Subscriber>] {
+        &self.subscribers
+    }
+
     /// Whether an event without findings would go anywhere.
     pub fn is_observed(&self) -> bool {
         self.history.is_on() || !self.subscribers.is_empty()

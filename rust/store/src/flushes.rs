@@ -20,6 +20,10 @@ impl Flushes {
         self.0.push_back((now.ms, record));
     }
 
+    pub fn records(&self) -> impl Iterator<Item = &Record> {
+        self.0.iter().map(|(_, record)| record)
+    }
+
     /// The flush in the second that begins at this Unix millisecond, which is all that the table of
     /// departures tells. If several writers flushed in it, none is blamed.
     pub fn in_second(&self, unix_ms: u64, now: Now) -> Option<Record> {

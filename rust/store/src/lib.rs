@@ -22,6 +22,7 @@ mod hot_key;
 mod key;
 mod labelling;
 mod memory;
+mod mentions;
 mod ops;
 mod prefetch;
 mod quotas;

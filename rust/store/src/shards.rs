@@ -278,6 +278,11 @@ impl Shards {
         Some(self.flush_due_ms.load(Relaxed)).filter(|&ms| ms != u64::MAX)
     }
 
+    /// Who last asked for a delayed flush.
+    pub fn flush_requester(&self) -> Origin {
+        *self.flush_requester.lock()
+    }
+
     pub fn set_pending_flush(&self, deadline: Deadline) {
         self.flush_due_ms.store(deadline.ms().unwrap_or(u64::MAX), Relaxed);
     }

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use memglass_families::{Learner, Matcher, Scope};
 use memglass_journal::{
-    Expected, FindingGroup, History, Journal, Pattern, Subscriber, Tally, Writers,
+    Expected, FindingGroup, History, Journal, Mentions, Pattern, Subscriber, Tally, Writers,
 };
 use memglass_sync::Mutex;
 
@@ -151,6 +151,17 @@ impl Store {
     /// Visits the next dozen or so live items, and returns where to go on from.
     pub fn scan(&self, cursor: Cursor, now: Now, visit: impl FnMut(Hit)) -> Option<Cursor> {
         scan::scan(&self.shards, cursor, now, visit)
+    }
+
+    /// Adds the writers that items and past events name, asking `proceed` as `sweep` does. Returns
+    /// the subscribers, whose queues may name others.
+    pub fn find_mentions(
+        &self,
+        mentions: &mut Mentions,
+        now: Now,
+        proceed: impl FnMut() -> bool,
+    ) -> Vec<Arc<Subscriber>> {
+        crate::mentions::find(&self.shards, mentions, now, proceed)
     }
 
     /// Whether a key has a live item. It counts as no access.

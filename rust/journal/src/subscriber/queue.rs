@@ -50,6 +50,9 @@ struct Queue {
     /// Lost since the last event that was queued.
     gap: u64,
     closed: bool,
+    /// How many events have been pulled, and how many of those before the latest `pull`.
+    pulled: u64,
+    finished: u64,
     stats: QueueStats,
 }
 
@@ -142,7 +145,8 @@ impl Subscriber {
             batch.missed += backlog.take_gap();
             batch
         };
-        let stats = &mut self.queue.lock().stats;
+        let Queue { stats, pulled, finished, .. } = &mut *self.queue.lock();
+        (*finished, *pulled) = (*pulled, *pulled + batch.count);
         stats.lag -= batch.count;
         stats.delivered += batch.count;
         (batch.missed + batch.count > 0).then_some(batch)
@@ -197,6 +201,19 @@ impl Subscriber {
             queue.count_as_missed(batch.count);
         }
         queue.gap
+    }
+
+    /// The place after the newest event, for `has_finished`.
+    pub fn end(&self) -> u64 {
+        let queue = self.queue.lock();
+        queue.pulled + queue.stats.lag
+    }
+
+    /// Whether the consumer has come back for more after the events before a place, or never will.
+    pub fn has_finished(&self, place: u64) -> bool {
+        let queue = self.queue.lock();
+        // Some of those events may have been lost since.
+        queue.closed || queue.finished >= place.min(queue.pulled + queue.stats.lag)
     }
 
     /// The counts as of now.

@@ -134,7 +134,7 @@ impl Loader<'_> {
             };
             let (name, id) = (writers.get_mut(usize::from(entry.writer.get())))
                 .ok_or(SnapshotError::Damaged("an item names an unknown writer"))?;
-            header.writer = *id.get_or_insert_with(|| self.writers.id(name));
+            header.writer = *id.get_or_insert_with(|| self.writers.lease(name));
             let key = self.hasher.key(&key[..key_len]);
             let (shard, lane_count) = (self.shards.number_of(&key), lanes.len());
             let saved = Saved { header, flags, hash: key.hash, key_len, value_len };
