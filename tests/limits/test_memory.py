@@ -2,8 +2,11 @@
 
 import os
 import random
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+
+from memglass.machine import MEMORY_OVERHEAD
 
 OVERHEAD_MIB = 32
 VALUES = memoryview(bytes(1_000_000))
@@ -41,6 +44,30 @@ def test_filled_ten_times_over_the_process_stays_near_its_limit(launch, make_wir
     print(f" peak {peak:.1f} MiB")
     assert peak <= memory_mib + OVERHEAD_MIB
     assert memory_mib * 2**20 / 2 < wire.stat("bytes") <= memory_mib * 2**20
+
+
+@pytest.mark.parametrize("on_a_hit", ["read", "prepend"])
+def test_many_threads_with_large_compressed_values_keep_the_promise(launch, make_wire, on_a_hit):
+    server, ids = launch("-m", 64, "-t", 32), random.Random(1)
+    text = b"".join(b'{"id": %d, "ok": true}, ' % ids.randrange(10**6) for _ in range(45_000))
+
+    def look_aside(seed, wire):
+        rng = random.Random(seed)
+        for _ in range(120):
+            key = f"page:{rng.randrange(700)}"
+            if wire.get(key) is None:
+                wire.set(key, text[: rng.randrange(1_000_000)])
+            elif on_a_hit == "prepend":
+                wire.store("prepend", key, "x")
+
+    wires = [make_wire(server) for _ in range(64)]
+    with ThreadPoolExecutor(len(wires)) as clients:
+        list(clients.map(look_aside, range(len(wires)), wires))
+
+    peak = server.resident_mib(peak=True)
+    print(f" peak {peak:.1f} MiB")
+    assert wires[0].stat("decompressions") > 100
+    assert peak <= 64 + MEMORY_OVERHEAD / 2**20
 
 
 def test_the_index_of_a_million_tiny_items_is_inside_the_limit(launch, make_wire):

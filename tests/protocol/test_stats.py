@@ -58,6 +58,10 @@ def test_what_each_command_counts(wire, request_, counted):
     assert counters(wire) - before == Counter(counted.split())
 
 
+def test_uptime_starts_at_2_as_in_memcached(wire):
+    assert wire.stat("uptime") >= 2
+
+
 def test_the_process_and_its_settings(make_server, make_wire):
     server = make_server(memory="32m", threads=3, max_connections=50, max_item_size="2m")
     wire = make_wire(server)

@@ -6,8 +6,8 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::ptr;
 
-/// Above the default largest item, whose buffers are worth reusing.
-const LARGE_BYTES: usize = 5 << 18;
+/// Above the buffers that a worker makes for an ordinary turn.
+const LARGE_BYTES: usize = 320 << 10;
 /// What any mapping is aligned to.
 const PAGE_BYTES: usize = 4096;
 

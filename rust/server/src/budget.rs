@@ -11,8 +11,14 @@ use memglass_sync::Mutex;
 
 /// A connection's allowance in each direction.
 pub const ALLOWANCE_BYTES: usize = 4 << 10;
-/// The most that one read copies, and the most that one turn writes without reserving it first.
+/// The most that any read copies, and the most that one turn writes without reserving it first.
 pub const SCRATCH_BYTES: usize = 256 << 10;
+
+/// One worker's part of something that takes memory in each. Up to four workers have all of `most`,
+/// and more share what four would have, down to a quarter each.
+pub fn worker_share(most: usize, workers: usize) -> usize {
+    most * 4 / workers.clamp(4, 16)
+}
 
 /// The limits, and how much of each is in use.
 pub struct Budget {
@@ -20,6 +26,8 @@ pub struct Budget {
     pub unit: usize,
     /// The longest reply to one request, give or take its few words.
     pub max_item_bytes: usize,
+    /// The most that one read copies into a worker's buffer.
+    pub read_bytes: usize,
     pub input: Account,
     pub output: Account,
     pub reserve: Reserve,
@@ -33,6 +41,7 @@ impl Budget {
         Self {
             unit: (store.memory_bytes / 128).clamp(8 << 20, 64 << 20),
             max_item_bytes: store.max_item_bytes,
+            read_bytes: worker_share(SCRATCH_BYTES, store.threads),
             input: Account::default(),
             output: Account::default(),
             reserve: Reserve {

@@ -12,6 +12,7 @@ mod counters;
 mod housekeeper;
 mod lifetime;
 mod log;
+mod name_collector;
 mod naming;
 mod net;
 mod offline;
@@ -23,6 +24,7 @@ mod settings;
 mod shared;
 mod socket_owner;
 mod source;
+mod spare_buffers;
 mod stats;
 #[allow(unsafe_code)]
 mod sys;

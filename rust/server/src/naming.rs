@@ -1,5 +1,7 @@
 //! Which writer a connection counts as: its login, its listener's tag, `[writers]`, or its source.
 
+use memglass_journal::WriterId;
+
 use crate::log::Level;
 use crate::peers::Peer;
 use crate::shared::Shared;
@@ -9,21 +11,21 @@ use crate::source::Source;
 pub fn name(peer: &Peer, shared: &Shared) {
     // The login will name it. Until then it makes no events, and must not use up writers' names.
     if !shared.users.must_log_in {
-        peer.rename(|| {
-            let by_source = || shared.store.writers.id(name_of(peer.source, shared).as_bytes());
-            peer.tag.unwrap_or_else(by_source)
-        });
+        peer.rename(|| peer.tag.unwrap_or_else(|| writer_at(peer.source, shared)));
     }
 }
 
-fn name_of(source: Source, shared: &Shared) -> String {
+fn writer_at(source: Source, shared: &Shared) -> WriterId {
     let table = shared.writer_table.read();
     let ip = match source {
         Source::Tcp { client, .. } => Some(client.ip()),
         Source::Unix { .. } => None,
     };
     let uid = if table.has_uids() { uid_of(source, shared) } else { None };
-    table.name_for(ip, uid).map_or_else(|| source.default_name(), str::to_owned)
+    match table.name_for(ip, uid) {
+        Some(name) => shared.store.writers.id(name.as_bytes()),
+        None => shared.store.writers.lease(source.default_name().as_bytes()),
+    }
 }
 
 fn uid_of(source: Source, shared: &Shared) -> Option<u32> {

@@ -80,6 +80,8 @@ pub struct Peer {
     pub worker: usize,
     place: Place,
     writer: Mutex<WriterId>,
+    /// A turn that was under way when it was renamed goes on as this one.
+    former_writer: Mutex<WriterId>,
     /// Whether the connection has yet to hear of `writer`.
     renamed: AtomicBool,
     active_ms: AtomicU64,
@@ -112,6 +114,7 @@ impl Peer {
             worker: 0,
             place,
             writer: WriterId::NOBODY.into(),
+            former_writer: WriterId::NOBODY.into(),
             renamed: false.into(),
             active_ms: now.ms.into(),
             activity: (Activity::Waiting as u8).into(),
@@ -123,8 +126,19 @@ impl Peer {
     /// `choose` runs under a lock, so that of two threads the later sees the later `[writers]`.
     pub fn rename(&self, choose: impl FnOnce() -> WriterId) {
         let mut writer = self.writer.lock();
+        *self.former_writer.lock() = *writer;
         *writer = choose();
         self.renamed.store(true, Relaxed);
+    }
+
+    /// The writer that it was last named as.
+    pub fn writer(&self) -> WriterId {
+        *self.writer.lock()
+    }
+
+    /// The writers that its requests may still count as.
+    pub fn writers(&self) -> [WriterId; 2] {
+        [self.writer(), *self.former_writer.lock()]
     }
 
     /// The writer, if it has been chosen since the last call.
@@ -213,7 +227,7 @@ impl Peers {
         clients.by_descriptor.remove(&peer.descriptor);
         clients.per_worker[peer.worker] -= 1;
         clients.reserved.retain(|other| other.descriptor != peer.descriptor);
-        *clients.closed.entry(*peer.writer.lock()).or_default() += peer.usage();
+        *clients.closed.entry(peer.writer()).or_default() += peer.usage();
     }
 
     /// Each writer's connections. One counts wholly for the writer that it was last named as.
@@ -224,10 +238,21 @@ impl Peers {
         };
         for peer in open {
             let idle = matches!(peer.activity(), Activity::Waiting) && peer.idle(now) >= IDLE;
-            *usage.entry(*peer.writer.lock()).or_default() +=
+            *usage.entry(peer.writer()).or_default() +=
                 Usage { open: 1, idle: idle.into(), ..peer.usage() };
         }
         usage
+    }
+
+    /// Moves the past of the writers that `retire` returns to `other`, before a newcomer with one
+    /// of their numbers can add to it.
+    pub fn count_as_other(&self, retire: impl FnOnce() -> Vec<WriterId>) {
+        let closed = &mut self.clients.lock().closed;
+        for writer in retire() {
+            if let Some(usage) = closed.remove(&writer) {
+                *closed.entry(WriterId::OTHER).or_default() += usage;
+            }
+        }
     }
 
     /// Forgets closed connections, and the requests of open ones.
@@ -266,7 +291,7 @@ impl Peers {
                 Source::Tcp { client, .. } => client.ip().to_string(),
                 Source::Unix { pid, .. } => format!("pid {pid}"),
             };
-            *counts.entry((holder, *peer.writer.lock())).or_default() += 1;
+            *counts.entry((holder, peer.writer())).or_default() += 1;
         }
         let ((holder, writer), count) = counts.into_iter().max_by_key(|&(_, count)| count)?;
         let described = match writers.names().get(writer).map(String::from_utf8_lossy) {

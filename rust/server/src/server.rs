@@ -18,6 +18,7 @@ use memglass_sync::Mutex;
 
 use crate::housekeeper;
 use crate::log::Level;
+use crate::name_collector;
 use crate::naming;
 use crate::net::{Acceptor, Listener, Mailbox, Message, Worker};
 use crate::optimizer;
@@ -112,6 +113,10 @@ impl Server {
             optimizer::run(shared);
             Ok(())
         })?);
+        threads.push(self.spawn("name collector".into(), |shared| {
+            name_collector::run(shared);
+            Ok(())
+        })?);
         Ok(())
     }
 
@@ -153,6 +158,10 @@ impl Server {
         self.shared.store.set_expected(&settings.store.expected);
         self.shared.store.set_families(settings.store.families.clone());
         self.shared.writer_table.write().clone_from(&settings.writers);
+        // A rule may name the address of a client that has had to go by `other` so far.
+        for name in settings.store.rules.iter().flat_map(|rule| rule.writers.iter().flatten()) {
+            self.shared.store.writers.id(name.as_bytes());
+        }
         for peer in self.shared.peers.clients() {
             naming::name(&peer, &self.shared);
         }

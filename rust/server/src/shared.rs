@@ -1,11 +1,12 @@
 //! What all of a server's threads see. A request writes to none of it but its own worker's meter.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
 use memglass_journal::{ReadFollowers, Subscriber};
-use memglass_store::Store;
+use memglass_store::{Now, Store};
 use memglass_sync::{Mutex, RwLock};
+use ring::rand::{self, SystemRandom};
 
 use crate::budget::Budget;
 use crate::certificates::Certificates;
@@ -15,12 +16,15 @@ use crate::lifetime::Lifetime;
 use crate::log::Log;
 use crate::peers::Peers;
 use crate::settings::{Settings, SettingsError};
+use crate::spare_buffers::SpareBuffers;
 use crate::tasks::TaskQueue;
 use crate::users::{Credentials, Users};
 use crate::writers::WriterTable;
 
 /// The state of one server.
 pub struct Shared {
+    /// Tells this run of this server from any other, whatever address it is reached at.
+    pub instance: u64,
     pub settings: Settings,
     pub store: Store,
     pub clock: Clock,
@@ -31,8 +35,11 @@ pub struct Shared {
     pub writer_table: RwLock<WriterTable>,
     pub certificates: Option<Certificates>,
     pub budget: Budget,
+    pub spare_buffers: SpareBuffers,
     pub peers: Peers,
     pub meters: Meters,
+    /// The monotonic millisecond from which the counters count.
+    pub reset_ms: AtomicU64,
     pub prefixes: Prefixes,
     pub tasks: TaskQueue,
     pub plugins: Mutex<Vec<Arc<Subscriber>>>,
@@ -50,6 +57,7 @@ impl Shared {
         let clock = Clock::new();
         Ok(Self {
             store: Store::new(settings.store.clone(), clock.now())?,
+            instance: random_number(),
             clock,
             lifetime: Lifetime::default(),
             log: Log::new(settings.verbosity),
@@ -57,8 +65,10 @@ impl Shared {
             writer_table: RwLock::new(settings.writers.clone()),
             certificates: settings.tls.clone().map(Certificates::load).transpose()?,
             budget: Budget::new(&settings.store),
+            spare_buffers: SpareBuffers::default(),
             peers: Peers::default(),
             meters: Meters::new(settings.store.threads),
+            reset_ms: Now::START_MS.into(),
             prefixes: Prefixes::new(
                 settings.prefix_delimiter.is_some(),
                 settings.prefix_delimiter(),
@@ -71,4 +81,10 @@ impl Shared {
             settings,
         })
     }
+}
+
+/// From the system, since forked processes would share the state of any generator of ours.
+fn random_number() -> u64 {
+    let bytes = rand::generate(&SystemRandom::new()).expect("the system has random numbers");
+    u64::from_le_bytes(bytes.expose())
 }

@@ -9,6 +9,7 @@ use memglass_store::{CLASS_COUNT, Class, SIGHTED};
 use memglass_sync::Mutex;
 
 use super::sampler::{self, Sampler};
+use crate::budget::worker_share;
 
 /// What is counted for the whole server.
 #[derive(Clone, Copy)]
@@ -77,13 +78,14 @@ pub struct Meter {
 }
 
 impl Meter {
-    fn new() -> Self {
+    fn new(workers: usize) -> Self {
+        let samples = worker_share(1024, workers);
         Self {
             slots: [const { AtomicU64::new(0) }; SLOTS],
-            keys: Sampler::new(1024),
-            bytes: Sampler::new(512),
-            misses: Sampler::new(512),
-            writers: Sampler::new(1024),
+            keys: Sampler::new(samples),
+            bytes: Sampler::new(samples / 2),
+            misses: Sampler::new(samples / 2),
+            writers: Sampler::new(samples),
         }
     }
 
@@ -156,7 +158,7 @@ impl Meters {
     /// A meter for each worker, and for the two other threads that count.
     pub fn new(workers: usize) -> Self {
         Self {
-            all: (0..workers + 2).map(|_| Meter::new()).collect(),
+            all: (0..workers + 2).map(|_| Meter::new(workers)).collect(),
             at_reset: Mutex::new([0; SLOTS]),
         }
     }
@@ -197,6 +199,11 @@ impl Meters {
             by_misses: sampler::busiest(meters().map(|meter| &meter.misses)),
             writers: sampler::busiest(meters().map(|meter| &meter.writers)),
         }
+    }
+
+    /// Visits the writers that `busiest` could still show.
+    pub fn each_sampled_writer(&self, mut visit: impl FnMut(WriterId)) {
+        self.all.iter().for_each(|meter| meter.writers.each(|&writer| visit(writer)));
     }
 
     /// Lets old samples lapse. It is called at least once a second.

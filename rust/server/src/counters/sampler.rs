@@ -74,6 +74,12 @@ impl<T: Clone + Eq + Hash> Sampler<T> {
         self.skip.store(gap as u64, Relaxed);
     }
 
+    /// Visits every sample that a report could still show.
+    pub fn each(&self, mut visit: impl FnMut(&T)) {
+        let windows = self.windows.lock();
+        windows.samples.iter().chain(&windows.earlier).for_each(|(sample, _)| visit(sample));
+    }
+
     /// Starts a new window, if it is time.
     pub fn age(&self) {
         let mut windows = self.windows.lock();

@@ -151,6 +151,12 @@ impl<'a> Connection<'a> {
         self.session.lone_key(fresh, &self.context.shared.store).filter(|_| self.inbox.len() == 0)
     }
 
+    /// Whether its next reply needs more room than an ordinary turn has.
+    #[inline]
+    pub fn awaits_long_reply(&self) -> bool {
+        matches!(self.pause, Pause::Room(bytes) if bytes > SCRATCH_BYTES)
+    }
+
     /// Appends to `replies`, which is empty. After `Continue`, they must be sent.
     #[inline]
     pub fn run(&mut self, fresh: &[u8], replies: &mut Replies, now: Now) -> ControlFlow<Next> {

@@ -6,7 +6,7 @@ use memglass_protocol::Need;
 use memglass_store::{PAGE_BYTES, Pages, Store, Upload};
 use socket2::Socket;
 
-use crate::budget::{ALLOWANCE_BYTES, Budget, Charge, SCRATCH_BYTES, Ticket};
+use crate::budget::{ALLOWANCE_BYTES, Budget, Charge, Ticket};
 use crate::sys;
 
 /// Requests up to this size have a part of the budget that larger ones cannot use up.
@@ -82,7 +82,11 @@ impl<'a> Inbox<'a> {
     ) -> Option<usize> {
         if self.bytes.is_empty() {
             let has_budget = logged_in && budget.input.used() < InputClass::Large.ceiling(budget);
-            return Some(if has_budget && !self.is_wary { SCRATCH_BYTES } else { ALLOWANCE_BYTES });
+            return Some(if has_budget && !self.is_wary {
+                budget.read_bytes
+            } else {
+                ALLOWANCE_BYTES
+            });
         }
         self.readable_towards(need, logged_in, budget, socket)
     }
@@ -104,7 +108,7 @@ impl<'a> Inbox<'a> {
             _ if is_paged && held < ALLOWANCE_BYTES => return Some(ALLOWANCE_BYTES - held),
             _ if is_paged => (len, (len - held).min(Upload::MAX_READ_BYTES), false),
             Need::Bytes(_) | Need::Value { .. } => {
-                (len, (len - held).min(SCRATCH_BYTES), len <= MEDIUM_BYTES)
+                (len, (len - held).min(budget.read_bytes), len <= MEDIUM_BYTES)
             }
             Need::Line { .. } => (len, (len - held).min(ALLOWANCE_BYTES), held < MEDIUM_BYTES),
         };
@@ -120,7 +124,7 @@ impl<'a> Inbox<'a> {
             budget.input.used() + growth <= claim.ceiling(budget)
         };
         let is_line = matches!(need, Need::Line { .. });
-        let generous = if !is_line && len >= ALLOWANCE_BYTES { minimal } else { SCRATCH_BYTES };
+        let generous = if !is_line && len >= ALLOWANCE_BYTES { minimal } else { budget.read_bytes };
         let granted = if logged_in && fits(generous, InputClass::Large) {
             Some(generous)
         } else if held < ALLOWANCE_BYTES {
@@ -196,7 +200,7 @@ impl<'a> Inbox<'a> {
     pub fn joined_with<'s>(&'s mut self, fresh: &'s [u8]) -> &'s [u8] {
         if self.bytes.is_empty() {
             if fresh.len() >= ALLOWANCE_BYTES {
-                self.is_wary = fresh.len() > MEDIUM_BYTES;
+                self.is_wary = fresh.len() >= MEDIUM_BYTES;
             }
             return fresh;
         }

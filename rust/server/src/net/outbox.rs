@@ -5,10 +5,10 @@ use std::io::{self, IoSlice};
 use arrayvec::ArrayVec;
 use memglass_store::PAGE_BYTES;
 
-use super::scratch;
 use super::transport::Transport;
 use crate::budget::{ALLOWANCE_BYTES, Budget, Charge, SCRATCH_BYTES};
 use crate::session::Replies;
+use crate::spare_buffers::recycle;
 
 /// The most in one write, which holds nobody up for long.
 const MAX_WRITE_BYTES: usize = 2 << 20;
@@ -140,7 +140,7 @@ impl<'a> Outbox<'a> {
         let encrypted =
             tls.encrypt(replies.pieces(start..end), are_last && end == replies.len(), records);
         let sent = self.write_bytes(records, transport);
-        scratch::recycle(records);
+        recycle(records);
         sent.and(encrypted.map_err(io::Error::other)).map(|()| end)
     }
 

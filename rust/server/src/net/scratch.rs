@@ -7,9 +7,6 @@ use crate::session::Replies;
 /// Connections read one after another into one buffer, until they have taken this much.
 const SHARED_BYTES: usize = 16 << 10;
 
-/// A buffer is kept up to this size, which fits the longest value that is decompressed into it.
-const KEPT_BYTES: usize = 5 * SCRATCH_BYTES;
-
 /// One worker's buffers.
 pub struct Scratch {
     pub input: Input,
@@ -45,15 +42,6 @@ impl Scratch {
         let received = vec![0; SHARED_BYTES + MAX_PENDING_BYTES + SCRATCH_BYTES].into();
         let input = Input { received, used: 0, decrypted: Vec::new() };
         Self { input, replies: Replies::default(), held: Vec::new(), records: Vec::new() }
-    }
-}
-
-/// Empties a buffer, and frees it if it has grown large.
-#[inline]
-pub fn recycle(buffer: &mut Vec<u8>) {
-    buffer.clear();
-    if buffer.capacity() > KEPT_BYTES {
-        *buffer = Vec::new();
     }
 }
 

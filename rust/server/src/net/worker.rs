@@ -18,11 +18,12 @@ use slab::Slab;
 
 use super::connection::{Arrival, Connection, Next};
 use super::mailbox::{self, MAIL, Message};
-use super::scratch::{self, Fresh, Scratch};
+use super::scratch::{Fresh, Scratch};
 use crate::housekeeper;
 use crate::log::Level;
 use crate::session::Context;
 use crate::shared::Shared;
+use crate::spare_buffers::recycle;
 
 const EVENTS_PER_POLL: usize = 256;
 /// Turns for connections with more to do, between one look for new requests and the next.
@@ -176,6 +177,7 @@ impl<'a> Worker<'a> {
             Message::Check => {
                 self.close_overdue();
                 if std::mem::replace(&mut self.idle, true) && self.scratch.take().is_some() {
+                    self.context.shared.spare_buffers.clear();
                     self.context.shared.budget.note_freed();
                 }
             }
@@ -216,10 +218,13 @@ impl<'a> Worker<'a> {
         // After the reads, so that no request is dated before it was sent.
         let now = self.context.shared.clock.now();
         let Scratch { input, replies, held, records } = scratch;
+        let spares = &self.context.shared.spare_buffers;
         let mut unsent = ArrayVec::<_, GROUP>::new();
         for &(key, fresh) in group {
             prefetcher.advance();
             let connection = &mut self.slots[key].connection;
+            let own_buffer = (connection.awaits_long_reply())
+                .then(|| std::mem::replace(&mut replies.bytes, spares.take()));
             if let Break(next) = connection.run(input.bytes(fresh), replies, now) {
                 self.end_turn(key, Ok(next));
             } else if replies.len() <= MAX_HELD_BYTES && connection.transport.tls.is_none() {
@@ -229,7 +234,10 @@ impl<'a> Worker<'a> {
                 let next = connection.send(replies, records);
                 self.end_turn(key, next);
             }
-            scratch::recycle(&mut replies.bytes);
+            if let Some(own) = own_buffer {
+                spares.give_back(std::mem::replace(&mut replies.bytes, own));
+            }
+            recycle(&mut replies.bytes);
             replies.splices.clear();
         }
         for (key, range) in unsent {

@@ -11,6 +11,9 @@ use crate::counters::{ClassCount, Count, Totals};
 use crate::shared::Shared;
 use crate::sys;
 
+/// As in memcached. Monitors divide by the uptime.
+const FIRST_UPTIME: u64 = 2;
+
 /// The general statistics.
 pub fn report(shared: &Shared, now: Now) -> Fields {
     let (totals, store) = (shared.meters.totals(), shared.store.stats(now, false));
@@ -19,7 +22,7 @@ pub fn report(shared: &Shared, now: Now) -> Fields {
     push_connections(&mut fields, shared, &totals);
     push_requests(&mut fields, &totals);
     push_items(&mut fields, shared, &store);
-    push_ours(&mut fields, shared, &totals, &store);
+    push_ours(&mut fields, shared, &totals, &store, now);
     fields
 }
 
@@ -27,7 +30,7 @@ fn push_process(fields: &mut Fields, shared: &Shared, now: Now) {
     let (user, system) = sys::processor_time();
     push_fields!(fields;
         "pid" => std::process::id(),
-        "uptime" => (now.ms - Now::START_MS) / 1000,
+        "uptime" => FIRST_UPTIME + (now.ms - Now::START_MS) / 1000,
         "time" => now.unix_ms() / 1000,
         "version" => memglass_protocol::VERSION,
         "pointer_size" => usize::BITS,
@@ -105,11 +108,13 @@ fn push_items(fields: &mut Fields, shared: &Shared, store: &Stats) {
     );
 }
 
-fn push_ours(fields: &mut Fields, shared: &Shared, totals: &Totals, store: &Stats) {
+fn push_ours(fields: &mut Fields, shared: &Shared, totals: &Totals, store: &Stats, now: Now) {
     let queues: Vec<_> = shared.plugins.lock().iter().map(|plugin| plugin.stats()).collect();
     let in_all_queues = |field: fn(&QueueStats) -> u64| queues.iter().map(field).sum::<u64>();
     push_fields!(fields;
         "memglass_version" => env!("CARGO_PKG_VERSION"),
+        "memglass_instance" => format!("{:#018x}", shared.instance),
+        "time_since_stats_reset" => now.ms.saturating_sub(shared.reset_ms.load(Relaxed)) / 1000,
         "audit_lag" => in_all_queues(|queue| queue.lag),
         "audit_missed" => in_all_queues(|queue| queue.missed),
         "audit_waits" => in_all_queues(|queue| queue.waits),

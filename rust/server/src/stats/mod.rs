@@ -7,6 +7,8 @@ mod general;
 mod rules;
 mod settings;
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use memglass_protocol::StatsGroup;
 use memglass_store::Now;
 
@@ -34,6 +36,7 @@ pub fn report(shared: &Shared, group: StatsGroup, now: Now) -> Option<Fields> {
 /// `stats reset`.
 pub fn reset(shared: &Shared, now: Now) {
     shared.meters.reset();
+    shared.reset_ms.store(now.ms, Relaxed);
     shared.prefixes.clear();
     shared.peers.reset_usage();
     shared.store.reset_stats(now);
