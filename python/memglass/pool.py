@@ -4,13 +4,14 @@ import queue
 import socket
 import threading
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from ipaddress import ip_address
 from typing import Generic, Self, TypeVar
 
 from memglass.client import Client, ClientError, Endpoint, Target, UnknownCommand
+from memglass.reports import stats
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -35,6 +36,9 @@ class Pool:
     def __init__(self, given: Sequence[Target]) -> None:
         self._given = given
         self._idle: defaultdict[Target, deque[Client]] = defaultdict(deque)
+        self._instances: dict[Target, str | None] = {}
+        # Kept for the next question, so that a silent node costs one wait and not two.
+        self._unreachable: dict[Target, ClientError] = {}
         self.targets: list[Target] = []
         self.resolve()
 
@@ -44,7 +48,29 @@ class Pool:
         for found in at_once(nodes_behind, self._given):
             for address, target in found.result().items():
                 nodes.setdefault(address, target)
-        self.targets = list(nodes.values())
+        self._instances.clear()
+        self._unreachable.clear()
+        self._keep(nodes.values())
+
+    def identify(self) -> None:
+        """Keep only the first address of each server. Only the server can tell which are its."""
+        if len(self.targets) < 2:
+            return
+        asked = self._instances.keys() | self._unreachable.keys()
+        unknown = [target for target in self.targets if target not in asked]
+        outcomes = at_once(lambda target: self._ask_one(target, stats.fetch_instance), unknown)
+        for target, outcome in zip(unknown, outcomes, strict=True):
+            try:
+                self._instances[target] = outcome.result()
+            except ClientError as error:
+                self._unreachable[target] = error
+        nodes: dict[str | Target, Target] = {}
+        for target in self.targets:
+            nodes.setdefault(self._instances.get(target) or target, target)
+        self._keep(nodes.values())
+
+    def _keep(self, targets: Iterable[Target]) -> None:
+        self.targets = list(targets)
         for gone in set(self._idle) - set(self.targets):
             self._disconnect(gone)
 
@@ -61,6 +87,7 @@ class Pool:
                     raise
                 return fallback(client)
 
+        self.identify()
         targets = self.targets
         outcomes = at_once(lambda target: self._ask_one(target, fetch_or_fall_back), targets)
         answers = Answers[T]()
@@ -75,6 +102,8 @@ class Pool:
         return answers
 
     def _ask_one(self, target: Target, fetch: Callable[[Client], T]) -> T:
+        if error := self._unreachable.pop(target, None):
+            raise error
         try:
             client = self._idle[target].pop()
         except IndexError:

@@ -8,6 +8,7 @@ import trustme
 from memglass.client import Endpoint, Target
 from memglass.pool import Pool
 from memglass.reports import ping
+from support.process import free_port
 
 
 def servers(document):
@@ -79,6 +80,27 @@ def test_a_name_stands_for_all_its_addresses(headless, ask):
     port = headless()
     expected = [f"127.0.0.{host}:{port}" for host in (1, 2, 10)]
     assert servers(ask([f"cache.test:{port}"], "ping")) == expected
+
+
+def test_a_server_with_two_addresses_is_one_node(make_server, make_wire, make_node, ask, dns):
+    port = free_port()
+    make_wire(make_server(listen=[f"127.0.0.1:{port}", f"127.0.0.2:{port}"])).set("k", "v")
+    dns["twice.test"] = ["127.0.0.2", "127.0.0.1"]
+    name, other = f"twice.test:{port}", make_node()
+
+    assert ask([name], "stats")["curr_items"] == 1
+    assert ask([name], "explain", "k")["state"] == "present"
+    assert servers(ask([name, other], "ping")) == [f"127.0.0.1:{port}", str(other)]
+    with Pool([Target(Endpoint("twice.test", port), 5)]) as pool:
+        for _ in range(2):
+            assert list(pool.ask(ping.fetch).results) == [f"127.0.0.1:{port}"]
+            pool.resolve()
+
+
+def test_a_server_that_is_given_by_two_ports_is_one_node(make_server, ask):
+    server = make_server(listen=["127.0.0.1:0", "127.0.0.2:0"])
+    first, second = ("{}:{}".format(*address) for address in server.addresses)
+    assert ask([second, first], "ping")["server"] == second
 
 
 def test_a_host_with_both_kinds_of_address_is_one_server(server, ask, dns):

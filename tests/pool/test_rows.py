@@ -60,6 +60,40 @@ def test_a_node_that_restarted_does_not_look_idle():
     assert list(balance.of_stats(nodes)) == []
 
 
+@pytest.mark.parametrize(
+    ("uptimes_and_items", "named"),
+    [
+        ([(9000, 5000), (60, 10)], []),
+        ([(9000, 5000), (9000, 5000), (60, 10)], []),
+        ([(9000, 5000), (60, 10), (60, 10)], []),
+        ([(9000, 5000), (9000, 1000), (60, 10)], [0]),
+        ([(60, 5000), (9000, 1000), (9000, 1000)], [0]),
+        ([(60, 5000), (60, 5000), (9000, 10)], [2]),
+    ],
+)
+def test_a_node_that_is_filling_again_puts_no_blame_on_any(uptimes_and_items, named):
+    nodes = [
+        Stats(str(index), {"uptime": str(uptime), "curr_items": str(items)})
+        for index, (uptime, items) in enumerate(uptimes_and_items)
+    ]
+    assert [int(outlier.server) for outlier in balance.of_stats(nodes)] == named
+
+
+def test_a_reset_blames_no_node_and_hides_no_busy_one(nodes, run):
+    def serve(*requests):
+        for count, node in zip(requests, nodes, strict=True):
+            node.wire.send("mg k q\r\n" * count)
+            assert node.wire.ask("mn") == "MN"
+            node.server.advance(100)
+        return " ".join(run(nodes, "stats").stdout.split()).partition("!")[2]
+
+    assert serve(10_000, 10_000, 10_000) == ""
+    assert nodes[0].wire.ask("stats reset") == "RESET"
+    assert serve(10_000, 10_000, 10_000) == ""
+    assert [node.wire.ask("stats reset") for node in nodes] == ["RESET"] * 3
+    assert serve(10_000, 40_000, 10_000).startswith(f" Imbalance: {nodes[1]} averages")
+
+
 def test_ping_names_the_slow_node():
     def shown(*delays):
         return view.render_pings([Ping(f"n{n}", "1.6.45", ms) for n, ms in enumerate(delays)])

@@ -18,6 +18,7 @@ class Nodes:
     """The pool as a command sees it. A failure ends the command only if no node is left."""
 
     def __init__(self, pool: Pool) -> None:
+        pool.identify()
         self.pool = pool
         self.several = len(pool.targets) > 1
         self.failed = False

@@ -30,6 +30,11 @@ def fetch(client: Client, group: str = "") -> Stats:
     return Stats(client.server, {name: value for name, _, value in fields})
 
 
+def fetch_instance(client: Client) -> str | None:
+    """What tells a server from all others. memcached has no such thing."""
+    return fetch(client).fields.get("memglass_instance")
+
+
 def typed(value: str) -> int | float | str:
     if re.fullmatch(r"-?\d+", value):
         return int(value)
