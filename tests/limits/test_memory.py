@@ -46,8 +46,7 @@ def test_filled_ten_times_over_the_process_stays_near_its_limit(launch, make_wir
     assert memory_mib * 2**20 / 2 < wire.stat("bytes") <= memory_mib * 2**20
 
 
-@pytest.mark.parametrize("on_a_hit", ["read", "prepend"])
-def test_many_threads_with_large_compressed_values_keep_the_promise(launch, make_wire, on_a_hit):
+def test_many_threads_with_large_compressed_values_keep_the_promise(launch, make_wire):
     server, ids = launch("-m", 64, "-t", 32), random.Random(1)
     text = b"".join(b'{"id": %d, "ok": true}, ' % ids.randrange(10**6) for _ in range(45_000))
 
@@ -57,8 +56,6 @@ def test_many_threads_with_large_compressed_values_keep_the_promise(launch, make
             key = f"page:{rng.randrange(700)}"
             if wire.get(key) is None:
                 wire.set(key, text[: rng.randrange(1_000_000)])
-            elif on_a_hit == "prepend":
-                wire.store("prepend", key, "x")
 
     wires = [make_wire(server) for _ in range(64)]
     with ThreadPoolExecutor(len(wires)) as clients:

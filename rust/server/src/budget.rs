@@ -11,13 +11,15 @@ use memglass_sync::Mutex;
 
 /// A connection's allowance in each direction.
 pub const ALLOWANCE_BYTES: usize = 4 << 10;
+/// Requests up to this size have a part of the budget that larger ones cannot use up.
+pub const MEDIUM_BYTES: usize = 64 << 10;
 /// The most that any read copies, and the most that one turn writes without reserving it first.
 pub const SCRATCH_BYTES: usize = 256 << 10;
 
 /// One worker's part of something that takes memory in each. Up to four workers have all of `most`,
-/// and more share what four would have, down to a quarter each.
+/// and more share what four would have, down to an eighth each.
 pub fn worker_share(most: usize, workers: usize) -> usize {
-    most * 4 / workers.clamp(4, 16)
+    most * 4 / workers.clamp(4, 32)
 }
 
 /// The limits, and how much of each is in use.
@@ -41,7 +43,7 @@ impl Budget {
         Self {
             unit: (store.memory_bytes / 128).clamp(8 << 20, 64 << 20),
             max_item_bytes: store.max_item_bytes,
-            read_bytes: worker_share(SCRATCH_BYTES, store.threads),
+            read_bytes: worker_share(SCRATCH_BYTES, store.threads).max(MEDIUM_BYTES),
             input: Account::default(),
             output: Account::default(),
             reserve: Reserve {

@@ -6,11 +6,8 @@ use memglass_protocol::Need;
 use memglass_store::{PAGE_BYTES, Pages, Store, Upload};
 use socket2::Socket;
 
-use crate::budget::{ALLOWANCE_BYTES, Budget, Charge, Ticket};
+use crate::budget::{ALLOWANCE_BYTES, Budget, Charge, MEDIUM_BYTES, Ticket};
 use crate::sys;
-
-/// Requests up to this size have a part of the budget that larger ones cannot use up.
-const MEDIUM_BYTES: usize = 64 << 10;
 
 /// The kinds of input. Each may fill the input's budget up to so many eighths.
 #[derive(Clone, Copy)]
