@@ -35,8 +35,7 @@ def fit_descriptors(config: Config) -> None:
 
 
 def check_memory(config: Config, root: Path = Path("/")) -> None:
-    physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    limit = min([physical, *cgroup_limits(root)])
+    limit = memory_limit(root)
     if config.memory + MEMORY_OVERHEAD > limit:
         log.warning(
             "-m %s and up to %d MiB of overhead exceed the %d MiB of memory that %s; "
@@ -44,8 +43,16 @@ def check_memory(config: Config, root: Path = Path("/")) -> None:
             config.memory,
             MEMORY_OVERHEAD // MIB,
             limit // MIB,
-            "this machine has" if limit == physical else "this cgroup allows",
+            "this machine has" if limit == physical_memory() else "this cgroup allows",
         )
+
+
+def memory_limit(root: Path = Path("/")) -> int:
+    return min([physical_memory(), *cgroup_limits(root)])
+
+
+def physical_memory() -> int:
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 
 def cgroup_limits(root: Path) -> Iterator[int]:

@@ -4,11 +4,13 @@ import os
 import resource
 import signal
 import stat
+import tempfile
 from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
+from memglass import machine
 from memglass.audit import delivery
 from serve.helpers import limit, write_many
 from serve.recorder import Recorder
@@ -155,6 +157,33 @@ def test_what_has_nowhere_to_wait_is_counted_exactly(
     wire.set("later", "value")
     server.drain()
     assert stuck.events[-1].key == "later"
+
+
+@pytest.mark.parametrize(
+    ("spare", "settings", "most", "said"),
+    [
+        (4 << 20, {}, 2 << 20, "may take 2MiB besides -m"),
+        (4 << 20, {"spill_size": "1g"}, 2 << 20, "may take 2MiB besides -m"),
+        (-1, {}, 0, "with none to spare"),
+        (1 << 30, {}, 64 << 20, "may take 64MiB besides -m"),
+        (1 << 30, {"spill_size": "100m"}, 100 << 20, "may take 100MiB besides -m"),
+    ],
+)
+def test_a_file_in_memory_takes_only_what_is_spare_and_says_so(
+    make_server, make_wire, stuck, caplog, monkeypatch, spare, settings, most, said
+):
+    needed = (64 << 20) + machine.MEMORY_OVERHEAD + (256 << 10)
+    monkeypatch.setattr(machine, "cgroup_limits", lambda root: [needed + spare])
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as directory:
+        plugins = [{"plugin": stuck, **SMALLEST}]
+        server = make_server(memory="64m", plugins=plugins, spill_dir=directory, **settings)
+        write_many(make_wire(server), 50_000)
+        assert sum(file.stat().st_size for file in open_files_in(Path(directory))) <= most
+        catch_up(server, stuck)
+
+    assert_accounts_for(stuck, 50_000)
+    assert (stuck.missed > 0) == (spare < 1 << 30)
+    assert said in caplog.text
 
 
 def test_a_stuck_plugin_that_filled_the_file_makes_way(make_server, make_wire, stuck):

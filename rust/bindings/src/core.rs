@@ -171,7 +171,7 @@ fn named<T>(names: &[String], find: fn(&str) -> Option<T>) -> PyResult<Vec<T>> {
 }
 
 #[allow(unsafe_code)]
-fn duplicate(fd: RawFd) -> PyResult<OwnedFd> {
+pub(crate) fn duplicate(fd: RawFd) -> PyResult<OwnedFd> {
     if fd < 0 {
         return Err(invalid("the file is closed"));
     }

@@ -10,6 +10,7 @@ mod keys;
 mod redaction;
 mod settings;
 mod snapshot;
+mod spill;
 mod subscription;
 
 use memglass_journal::{Finding, Op, Outcome, Reason};
@@ -40,6 +41,7 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("MAX_FAMILIES", Config::MAX_FAMILIES)?;
     module.add("MAX_VALUE_BYTES", Config::MAX_VALUE_BYTES)?;
     module.add_function(wrap_pyfunction!(keys::as_text, module)?)?;
+    module.add_function(wrap_pyfunction!(spill::is_in_memory, module)?)?;
     module.add_class::<core::Core>()?;
     module.add_class::<keys::Pattern>()?;
     module.add_class::<redaction::Redaction>()?;

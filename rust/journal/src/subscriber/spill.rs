@@ -55,6 +55,13 @@ impl Spill {
         }
     }
 
+    /// Whether `file` is on a tmpfs or a ramfs, whose pages the kernel cannot write out and free.
+    pub fn would_take_memory(file: &File) -> io::Result<bool> {
+        const TMPFS_MAGIC: u32 = 0x0102_1994;
+        const RAMFS_MAGIC: u32 = 0x8584_58f6;
+        Ok(matches!(rustix::fs::fstatfs(file)?.f_type as u32, TMPFS_MAGIC | RAMFS_MAGIC))
+    }
+
     /// Has this subscriber's overflow wait in the file, unless it asks for it to be dropped.
     pub fn add(&self, subscriber: Arc<Subscriber>) {
         if subscriber.overflow == Overflow::Drop {
