@@ -34,6 +34,9 @@ MAX_VALUE_BYTES: int
 def as_text(bytes: bytes) -> str:
     """Bytes as events spell them, with `%XX` for those that are not safe to show."""
 
+def is_in_memory(fd: int) -> bool:
+    """Whether the open file is on a tmpfs or a ramfs."""
+
 @final
 class Pattern:
     """A key pattern: `*`, `?`, and a backslash to make the next byte literal."""
@@ -45,11 +48,14 @@ class Pattern:
 
 @final
 class Redaction:
-    """Key patterns whose stars stand for secrets, as in `audit.redact`."""
+    """What a value of `audit.redact` hides: logins, tokens and the stars of `globs`.
 
-    def __new__(cls, globs: Sequence[bytes]) -> Redaction: ...
+    An empty list hides nothing.
+    """
+
+    def __new__(cls, globs: Sequence[bytes] | None) -> Redaction: ...
     def key(self, key: bytes) -> bytes | None:
-        """The key as the audit log shows it, or None if no pattern matches."""
+        """The key as the audit log shows it, or None if neither it nor its value is hidden."""
 
 @final
 class Subscription:

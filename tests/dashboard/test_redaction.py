@@ -8,16 +8,25 @@ from dashboard.page import race, words
 from memglass.client import Endpoint, Target
 from memglass.dashboard.redaction import DEFAULT_PATTERNS, Redactor, fetch_patterns
 from memglass.pool import Pool
+from memglass.reports.findings import FindingGroup
+from serve.recorder import Recorder
 from support import memcached
 from support.process import wait_until
 
 SECRET = "opensesame"
 DIGEST = "#" + sha256(SECRET.encode()).hexdigest()[:16]
+TOKEN = "Yq7ZkT2vXw9LpB4mRj6YcN8sHd3FgA5eUo1iWt0K"
 
 
 @pytest.mark.parametrize(
     ("audit", "prefix"),
-    [({}, "session:"), ({}, ":1:django.contrib.sessions.cache"), ({"redact": ["é%:*"]}, "é%:")],
+    [
+        ({}, "session:"),
+        ({}, ":1:django.contrib.sessions.cache"),
+        ({}, "AIOHTTP_SESSION_"),
+        ({"redact": ["é%:*"]}, "é%:"),
+        ({"redact": ["é%:*"]}, "ci_session:"),
+    ],
 )
 def test_a_hidden_key_is_nowhere(make_page, make_server, make_wire, audit, prefix):
     server = make_server(audit=audit | {"value_bytes": 100})
@@ -54,6 +63,55 @@ def test_a_family_that_spells_out_a_secret_gets_a_star(make_page, make_server, m
     page = make_page(server)
     assert "one session:* " in page.panel("families")
     assert SECRET not in page.source()
+
+
+@pytest.mark.parametrize("token", [TOKEN, "qZkTvXwLp7BmRjYcNsH", "q7ZkT-vXwLp_BmRjY-cNsHd"])
+def test_a_token_is_in_no_learned_pattern(make_page, make_server, make_wire, token):
+    server = make_server()
+    wire = make_wire(server)
+    race(wire, make_wire(server), f"quota:{token}:today".encode())
+    page = make_page(server)
+
+    def has_a_family():
+        for number in range(100):
+            wire.set(f"quota:{token}:day{number}", "1")
+        page.poll_everything()
+        return "quota:" in page.panel("families")
+
+    wait_until(has_a_family)
+    assert "vXw" not in page.source() + page.search(f"quota:{token}:today").text
+
+
+@pytest.mark.parametrize(
+    ("line", "is_shown"),
+    [
+        (
+            'name = "rack-session-2"\nkeys = ["rack:session:*", "*_session", "laravel_cache:*"]',
+            True,
+        ),
+        ("# Add to the rule django-contrib-sessions-cache, for the logins.", True),
+        (f'keys = ["page:1", "session:{SECRET}"]', False),
+        (f'keys = [\n  "page:1",\n  "laravel_cache:{TOKEN}",\n]', False),
+        (r'keys = ["\"é%\\?:1"]', False),
+        (f'name = "api-{TOKEN}"', False),
+        (f"# It also takes in session:{SECRET}.", False),
+    ],
+)
+def test_a_remedy_is_judged_on_its_text(line, is_shown):
+    group = FindingGroup("far_future", "page:*", 1, None, remedy=f"[[rules]]\n{line}\nmax_age = 9")
+    shown = Redactor([('"é%\\?:*'.encode(),)]).finding(group)
+    assert shown.remedy == (group.remedy if is_shown else None)
+
+
+@pytest.mark.parametrize(("pattern", "shown"), [(f"*:{SECRET}", "app:session:*"), ("app:*",) * 2])
+def test_a_findings_pattern_changes_only_if_it_has_its_examples_secret(
+    make_server, make_wire, pattern, shown
+):
+    server = make_server(plugins=[recorder := Recorder()])
+    make_wire(server).set(f"app:session:{SECRET}", "x")
+    server.drain()
+    group = FindingGroup("far_future", pattern, 1, recorder.events[0])
+    assert Redactor([DEFAULT_PATTERNS]).finding(group).pattern == shown
 
 
 def test_nothing_is_hidden_if_the_server_hides_nothing(make_page, make_server, make_wire):

@@ -138,6 +138,7 @@ def test_the_search_finds_what_the_pattern_matches(serve, found):
     [
         ("session:abc", ["session:abc", "*:abc", "session:#ba7816bf8f01cfea"], {}),
         ("shop:1:django.contrib.sessions.cacheabc", ["*:1:django.contrib.sessions.cacheabc"], {}),
+        ("AIOHTTP_SESSION_abc", ["*_abc"], {}),
         ("token:abc:é:abc", ["tok*:abc:é:abc"], {"redact": ["token:*:*"]}),
     ],
 )
@@ -148,6 +149,17 @@ def test_a_redacted_key_is_found_by_its_real_name(serve, found, run, key, patter
         assert found(log, "--key", pattern) == found(log)[:1]
     assert len(found(log, "--key", key[:5] + "*")) == 3
     assert json.loads(run("explain", key, "--log", log, "--json").stdout)["state"] == "present"
+
+
+def test_a_token_is_found_whether_or_not_the_log_hides_it(serve, found, run):
+    token = "Yq7ZkT2vXw9LpB4mRj6YcN8sHd3FgA5eUo1iWt0K"
+    for key in (f"laravel_cache:{token}", f"{token}_session", f"api:{token}:{token[::-1]}"):
+        for name, audit in (("hidden", {}), ("clear", {"redact": []})):
+            log = serve(name + key[:3], store([key.encode(), b"other"]), **audit)
+            assert (token in found(log)[0]) == (name == "clear")
+            assert found(log, "--key", key) == found(log, "--key", f"*{token}*") == found(log)[:1]
+            story = json.loads(run("explain", key, "--log", log, "--json").stdout)
+            assert story["state"] == "present"
 
 
 def test_control_codes_in_a_file_do_not_reach_the_terminal(write, run):

@@ -1,4 +1,4 @@
-"""`audit.redact`: login cookies stay out of the audit log."""
+"""`audit.redact`: login cookies and tokens stay out of the audit log."""
 
 import hashlib
 import json
@@ -6,9 +6,12 @@ import json
 import pytest
 
 from memglass import _core
+from memglass.config.sources import from_environment
 from serve.recorder import Recorder
 
 COOKIE = "k3w9x2m5q8z1c4v7b0n6j3h5g8f2d9s1"
+TOKEN = "Yq7ZkT2vXw9LpB4mRj6YcN8sHd3FgA5eUo1iWt0K"
+HASH = hashlib.md5(b"a login").hexdigest()
 
 
 def digest(secret):
@@ -33,24 +36,28 @@ def log_of(make_server, make_wire, tmp_path):
 
 
 def test_the_login_keys_of_common_frameworks_are_redacted_by_default(log_of):
-    shown = {
-        ":1:django.contrib.sessions.cached_db": None,
-        ":1:django.contrib.sessions.cache": None,
-        "shop:2:django.contrib.sessions.cache": digest("shop") + ":2:django.contrib.sessions.cache",
-        ":10:django.contrib.sessions.cache": digest(":10:") + "django.contrib.sessions.cache",
-        "memc.sess.key.": None,
-        "memc.sess.key.lock.": None,
-        "memc.sess.": None,
-        "memc.sess.lock.": None,
-        "_session_id:": None,
-        "shop:_session_id:": digest("shop:") + "_session_id:",
-        "rack:session:": None,
-        "session:": None,
-        "wiki:MWSession:": digest("wiki") + ":MWSession:",
-        "sf2s": None,
-    }
-    events = log_of([prefix + COOKIE for prefix in shown])
-    expected = [(instead or prefix) + digest(COOKIE) for prefix, instead in shown.items()]
+    prefixes = [
+        ":1:django.contrib.sessions.cached_db",
+        ":1:django.contrib.sessions.cache",
+        "shop:2:django.contrib.sessions.cache",
+        "memc.sess.key.",
+        "memc.sess.key.lock.",
+        "memc.sess.",
+        "memc.sess.lock.",
+        "_session_id:",
+        "shop:_session_id:",
+        "rack:session:",
+        "session:",
+        "wiki:MWSession:",
+        "sf2s",
+        "sf_s",
+        "sess:",
+    ]
+    secrets = {prefix + "{}": COOKIE for prefix in prefixes}
+    secrets |= dict.fromkeys(["AIOHTTP_SESSION_{}", "ci_session:{}", "{}_session"], HASH)
+    secrets |= dict.fromkeys(["laravel_cache:{}", "laravel-cache-{}", "api:sk_live_{}:n"], TOKEN)
+    events = log_of([form.format(secret) for form, secret in secrets.items()])
+    expected = [form.format(digest(secret)) for form, secret in secrets.items()]
     assert [event["key"] for event in events[::2]] == expected
     assert [event["key"] for event in events[1::2]] == expected
     assert not any("value" in event for event in events)
@@ -64,14 +71,29 @@ def test_other_keys_and_plugins_are_left_alone(log_of):
     assert (recorder.events[2].key, recorder.events[2].value) == (f"session:{COOKIE}", "user=7")
 
 
-def test_patterns_replace_the_default_and_filters_see_the_real_key(log_of):
-    events = log_of(
-        ["token:a:b", "token:z:b", "session:1"], redact=["token:*:*"], keys=["token:a*", "s*"]
-    )
+def test_a_hash_in_another_key_stays_readable(log_of):
+    stored, _ = log_of([f"laravel_cache:{HASH}"])
+    assert (stored["key"], stored["value"]) == (f"laravel_cache:{HASH}", "user=7")
+
+
+def test_patterns_add_to_the_default_and_filters_see_the_real_key(log_of):
+    written = ["token:a:b", "token:z:b", "session:1", f"shop:{TOKEN}"]
+    events = log_of(written, redact=["token:*:*"], keys=["token:a*", "s*"])
     assert [event["key"] for event in events[::2]] == [
         f"token:{digest('a')}:{digest('b')}",
-        "session:1",
+        f"session:{digest('1')}",
+        f"shop:{digest(TOKEN)}",
     ]
+
+
+def test_a_pattern_decides_how_the_keys_that_it_matches_are_hidden(log_of):
+    stored, _ = log_of([f"wiki:MWSession:{COOKIE}"], redact="*:MWSession:*")
+    assert stored["key"] == f"{digest('wiki')}:MWSession:{digest(COOKIE)}"
+
+
+def test_patterns_can_come_from_the_environment():
+    [given] = from_environment({"MEMGLASS_AUDIT_REDACT": "a:*, b:*"})
+    assert given.value == ["a:*", "b:*"]
 
 
 def test_an_empty_list_turns_it_off(log_of):

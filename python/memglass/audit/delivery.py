@@ -70,6 +70,7 @@ class Delivery:
 
     def __init__(self, core: _core.Core, name: str, feed: Feed, make: Callable[[], Sink]) -> None:
         self.name = name
+        hidden = feed.redact if isinstance(feed, Audit) else []
         self._subscription = core.subscribe(
             name,
             key_patterns(feed.keys),
@@ -77,7 +78,7 @@ class Delivery:
             feed.outcomes,
             feed.queue_size,
             feed.overflow == "wait",
-            _core.Redaction(key_patterns(feed.redact if isinstance(feed, Audit) else [])),
+            _core.Redaction(None if hidden is None else key_patterns(hidden)),
         )
         self._waits = Tally(f"{name} is behind; times that its events began to wait on disk")
         self._waits_tallied = 0

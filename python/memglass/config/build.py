@@ -135,11 +135,14 @@ def rule(entry: Mapping[str, object], origin: str, directory: Path) -> Rule:
     for key, value in entry.items():
         if key not in types:
             raise ConfigError(f"{origin}: {unknown('key', key, types)}{placement_hint(key)}")
-        given = [value] if key == "writers" and isinstance(value, str) else value
-        fields[key] = convert(given, types[key], f"{origin}: {key}", directory)
+        fields[key] = convert(value, types[key], f"{origin}: {key}", directory)
     read = Rule(**fields)
     check_rule(read, origin)
     return read
+
+
+def is_list(kind: object) -> bool:
+    return kind in (list[str], list[str] | None)
 
 
 def as_list(value: object) -> list[object]:
@@ -149,7 +152,7 @@ def as_list(value: object) -> list[object]:
 def convert(value: object, kind: object, origin: str, directory: Path) -> object:
     with blaming(origin, value):
         try:
-            wanted = as_list(value) if kind == list[str] else value
+            wanted = as_list(value) if is_list(kind) and value is not None else value
             return msgspec.convert(wanted, kind, strict=False, dec_hook=partial(parse, directory))
         except msgspec.ValidationError as error:
             raise error.__cause__ or ValueError(expected(inspect.type_info(kind))) from None

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct, field
 
 from memglass import _core
-from memglass.config.values import GIB, KIB, MIB, TIB, Amount, Listener, Mode, Size, split_listeners
+from memglass.config.values import KIB, MIB, TIB, Amount, Listener, Mode, Size, split_listeners
 from memglass.errors import ConfigError, unknown
 
 Port = Annotated[int, Meta(ge=0, le=65535)]
@@ -21,22 +21,6 @@ MIN_MEMORY, MAX_MEMORY = map(Size, _core.MEMORY_BYTES)
 MIN_ITEM_SIZE, MAX_ITEM_SIZE = map(Size, _core.ITEM_BYTES)
 MIN_QUEUE_SIZE = Size(256 * KIB)
 MAX_QUEUE_SIZE = Size(TIB)
-
-# Keys that hold a login cookie. The first match applies, so the more exact forms come first.
-LOGIN_KEYS = (
-    "*:?:django.contrib.sessions.cached_db*",
-    "*:?:django.contrib.sessions.cache*",
-    "*django.contrib.sessions.cache*",
-    "memc.sess.key.lock.*",  # PHP
-    "memc.sess.key.*",
-    "memc.sess.lock.*",  # Its memcached extension had this shorter prefix in 3.0.
-    "memc.sess.*",
-    "*_session_id:*",  # Rails
-    "*rack:session:*",
-    "session:*",  # Flask-Session
-    "*:MWSession:*",  # MediaWiki
-    "sf2s*",  # Symfony
-)
 
 
 class Table(Struct, frozen=True, kw_only=True):
@@ -80,7 +64,7 @@ class Feed(Table, frozen=True, kw_only=True):
 class Audit(Feed, frozen=True, kw_only=True):
     log: Path | None = None
     value_bytes: Annotated[int, Meta(ge=0, le=_core.MAX_VALUE_BYTES)] = 0
-    redact: list[str] = field(default_factory=lambda: list(LOGIN_KEYS))
+    redact: list[str] | None = None  # Besides logins and tokens. An empty list hides nothing.
 
 
 class Plugin(Feed, frozen=True, kw_only=True):
@@ -138,7 +122,7 @@ class Config(Table, frozen=True, kw_only=True):
     snapshot_max_age: Seconds = 600.0
     plugin_stop_timeout: Seconds | None = None
     spill_dir: Path = Path("/var/tmp")
-    spill_size: Size = Size(GIB)
+    spill_size: Size | None = None  # The default depends on what spill_dir is on.
 
     run_as: Annotated[str, Meta(min_length=1)] | None = None
     daemon: bool = False

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from memglass.config.build import Assignment, assignments, build, types_of
+from memglass.config.build import Assignment, assignments, build, is_list, types_of
 from memglass.config.model import Config, Table
 from memglass.config.values import Amount, Mode, Size
 from memglass.errors import ConfigError, trying_to, unknown
@@ -113,9 +113,9 @@ def from_environment(environment: Mapping[str, str]) -> Iterator[Assignment]:
             raise ConfigError(unknown("variable", name, [*keys, f"{PREFIX}CONFIG"]))
         if value := value.strip():
             key = keys[name]
-            is_list = key == "plugins" or types[key] == list[str]
+            has_items = key == "plugins" or is_list(types[key])
             items = [item for part in value.split(",") if (item := part.strip())]
-            yield Assignment(key, items if is_list else value, name)
+            yield Assignment(key, items if has_items else value, name)
 
 
 def as_toml(config: Config) -> str:

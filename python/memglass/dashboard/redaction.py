@@ -1,15 +1,13 @@
 """Hiding in the reports what the nodes' `audit.redact` hides in their audit logs."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from urllib.parse import unquote_to_bytes
 
 from msgspec import structs
 
 from memglass import _core
 from memglass.client import Client
-from memglass.config.core import key_patterns
-from memglass.config.model import LOGIN_KEYS
 from memglass.events import StoreEvent
 from memglass.reports import stats
 from memglass.reports.explain import Explanation
@@ -17,15 +15,18 @@ from memglass.reports.findings import FindingGroup
 from memglass.reports.keys import FamilyReport
 from memglass.reports.top import HotKey
 
-Patterns = tuple[bytes, ...]
+Patterns = tuple[bytes, ...] | None  # A value of `audit.redact`.
 
 DIGEST = re.compile("#[0-9a-f]{16}")
 WHOLE_KEY = _core.Redaction([b"*"])
-DEFAULT_PATTERNS: Patterns = tuple(key_patterns(list(LOGIN_KEYS)))
+DEFAULT_PATTERNS: Patterns = None
+# A remedy's TOML, as the name of its rule, its other strings, and the words around them.
+REMEDY_PARTS = re.compile(r'name = "([^"]*)"|"((?:[^"\\\n]|\\.)*)"|([^\s"]+)')
+ESCAPE = re.compile(r"\\(.)")
 
 
 def fetch_patterns(client: Client) -> Patterns:
-    """A node's `audit.redact`, or the default if it does not say, like memcached."""
+    """A node's `audit.redact`, or the default if it has none or is memcached."""
     fields = stats.fetch(client, "settings").fields
     if "audit_redact_patterns" not in fields:
         return DEFAULT_PATTERNS
@@ -69,21 +70,29 @@ class Redactor:
         return structs.replace(entry, key=self.key(entry.key))
 
     def finding(self, group: FindingGroup) -> FindingGroup:
-        example = group.example
+        example, pattern = group.example, group.pattern
         # A pattern may have its star where the prefix was, and keep the secret.
-        secret = example.key if example and example.key and self.hides(example.key) else None
-        pattern = self.pattern(secret or group.pattern)
-        # A rule spells out the real pattern or, in place of a lone star, the example's key.
-        rule_would_tell = pattern != group.pattern or (secret and pattern == "*")
+        if example and example.key and self._gives_away(pattern, example.key):
+            pattern = example.key
+        pattern = self.pattern(pattern)
+        is_safe = pattern == group.pattern and not self._hides_any_of(group.remedy or "")
         return structs.replace(
             group,
             pattern=pattern,
             example=example and self.event(example),
-            remedy=None if rule_would_tell else group.remedy,
+            remedy=group.remedy if is_safe else None,
         )
 
+    def _gives_away(self, pattern: str, key: str) -> bool:
+        shown = self.pattern(key)
+        return shown != key and any(word not in shown for word in re.findall(r"[^\W_]+", pattern))
+
+    def _hides_any_of(self, remedy: str) -> bool:
+        texts = (_core.as_text(it.encode()) for it in keys_in(remedy))
+        return any(self.pattern(text) != text for text in texts)
+
     def story(self, story: Explanation, hide_key: bool) -> Explanation:
-        """`hide_key` is for a key that matches no pattern, but is the end of one that does."""
+        """`hide_key` is for a key that is not hidden itself, but is the end of one that is."""
         whole = _core.as_text(WHOLE_KEY.key(unquote_to_bytes(story.key)) or b"")
         key = self._redacted(story.key) or (whole if hide_key else story.key)
         return structs.replace(
@@ -92,3 +101,16 @@ class Redactor:
             similar_keys=list(map(self.key, story.similar_keys)),
             history=list(map(self.event, story.history)),
         )
+
+
+def keys_in(remedy: str) -> Iterator[str]:
+    """Whatever in a remedy could be a key or a pattern."""
+    for name, string, word in REMEDY_PARTS.findall(remedy):
+        prose = name or word.rstrip(".,:;")
+        if string:
+            yield ESCAPE.sub(r"\1", ESCAPE.sub(r"\1", string))  # TOML's, then the pattern's.
+        elif re.fullmatch(r"[\w-]+", prose):
+            # Taken whole, a rule's name such as `rack-session-2` would count as a login.
+            yield from re.split("[-_]", prose)
+        else:
+            yield prose

@@ -4,15 +4,16 @@ use pyo3::prelude::*;
 
 use crate::settings::patterns;
 
-/// Key patterns whose stars stand for secrets.
+/// What a value of `audit.redact` hides.
 #[pyclass(frozen, module = "memglass._core")]
 pub struct Redaction(pub memglass_insight::Redaction);
 
 #[pymethods]
 impl Redaction {
     #[new]
-    fn new(globs: Vec<Vec<u8>>) -> Self {
-        Self(memglass_insight::Redaction::new(patterns(globs)))
+    #[pyo3(signature = (globs))]
+    fn new(globs: Option<Vec<Vec<u8>>>) -> Self {
+        Self(memglass_insight::Redaction::new(globs.map(patterns)))
     }
 
     fn key(&self, key: &[u8]) -> Option<Vec<u8>> {

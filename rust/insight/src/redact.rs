@@ -1,5 +1,8 @@
 //! Hiding the secret part of a key, such as a login cookie.
 
+use std::ops::Range;
+
+use memglass_families::names;
 use memglass_journal::{Event, Pattern};
 use ring::digest::{SHA256, digest};
 
@@ -7,30 +10,31 @@ use ring::digest::{SHA256, digest};
 const DIGEST_BYTES: usize = 8;
 const HEX: &[u8; 16] = b"0123456789abcdef";
 
-/// Patterns whose stars stand for secrets. The first that matches a key applies.
+/// Hides the cookies of logins, random tokens, and what the stars of some patterns stand for.
 ///
 /// A digest depends on the secret alone, so it is the same on every server and after a restart.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Redaction {
     patterns: Vec<Pattern>,
+    is_on: bool,
 }
 
 impl Redaction {
-    /// With no patterns, nothing is hidden.
-    pub fn new(patterns: Vec<Pattern>) -> Self {
-        Self { patterns }
+    /// As `audit.redact` has it: patterns add to what is hidden, but an empty list hides nothing.
+    pub fn new(patterns: Option<Vec<Pattern>>) -> Self {
+        let is_on = patterns.as_ref().is_none_or(|patterns| !patterns.is_empty());
+        Self { patterns: patterns.unwrap_or_default(), is_on }
     }
 
-    /// The key with `#` and a digest in place of what each star matched, or `None` if no pattern
-    /// matches. A star that matched nothing leaves nothing.
+    /// The key with `#` and a digest in place of each secret, or `None` if it need not be hidden.
     pub fn key(&self, key: &[u8]) -> Option<Vec<u8>> {
-        let stars = self.patterns.iter().find_map(|pattern| pattern.stars(key))?;
+        let secrets = self.secrets(key)?;
         let (mut redacted, mut copied) = (Vec::with_capacity(key.len() + 2 * DIGEST_BYTES), 0);
-        for star in stars.into_iter().filter(|star| !star.is_empty()) {
-            redacted.extend_from_slice(&key[copied..star.start]);
-            copied = star.end;
+        for secret in secrets.into_iter().filter(|secret| !secret.is_empty()) {
+            redacted.extend_from_slice(&key[copied..secret.start]);
+            copied = secret.end;
             redacted.push(b'#');
-            for byte in &digest(&SHA256, &key[star]).as_ref()[..DIGEST_BYTES] {
+            for byte in &digest(&SHA256, &key[secret]).as_ref()[..DIGEST_BYTES] {
                 redacted.extend([HEX[usize::from(byte >> 4)], HEX[usize::from(byte & 15)]]);
             }
         }
@@ -38,12 +42,25 @@ impl Redaction {
         Some(redacted)
     }
 
-    /// Shows an event as it is or, if its key matches, with the key redacted and no value.
+    /// Shows an event as it is or, if its key is to be hidden, with the key redacted and no value.
     pub fn apply<T>(&self, event: Event, show: impl FnOnce(&Event) -> T) -> T {
         match self.key(event.key) {
             Some(key) => show(&Event { key: &key, value: None, ..event }),
             None => show(&event),
         }
+    }
+
+    /// The first test that applies is enough: a pattern leaves only its own text to be seen, and a
+    /// login only its name.
+    fn secrets(&self, key: &[u8]) -> Option<Vec<Range<usize>>> {
+        if !self.is_on {
+            return None;
+        }
+        let stars = self.patterns.iter().find_map(|pattern| pattern.stars(key));
+        stars.or_else(|| names::login_secrets(key).map(Vec::from)).or_else(|| {
+            let tokens: Vec<_> = names::tokens(key).collect();
+            (!tokens.is_empty()).then_some(tokens)
+        })
     }
 }
 
@@ -56,7 +73,9 @@ mod tests {
 
     fn redact(globs: &[&str], key: &str) -> Option<String> {
         let patterns = globs.iter().map(|glob| Pattern::new(glob.as_bytes())).collect();
-        Redaction::new(patterns).key(key.as_bytes()).map(|key| String::from_utf8(key).unwrap())
+        Redaction::new(Some(patterns))
+            .key(key.as_bytes())
+            .map(|key| String::from_utf8(key).unwrap())
     }
 
     #[test]

@@ -83,7 +83,7 @@ pub struct Settings {
     pub writers: WriterTable,
     /// Only reported, so that the dashboard can hide the keys that the audit log hides.
     #[serde(rename = "audit.redact")]
-    pub redact: Vec<ByteBuf>,
+    pub redact: Option<Vec<ByteBuf>>,
     /// `None` when TLS is off.
     pub tls: Option<TlsSettings>,
 }
@@ -143,7 +143,7 @@ impl Settings {
             prefix_delimiter: None,
             sasl: false,
             writers: WriterTable::default(),
-            redact: Vec::new(),
+            redact: None,
             tls: None,
         }
     }

@@ -62,10 +62,13 @@ pub fn report(shared: &Shared) -> Fields {
         },
         "compression" => yes_or_no(settings.store.compression),
         "history_percent" => settings.store.history_percent,
-        "audit_redact_patterns" => settings.redact.len(),
     );
-    for (number, pattern) in settings.redact.iter().enumerate() {
-        push_fields!(fields; format_args!("audit_redact_{number}") => Text::of(pattern));
+    // A count of 0 says that nothing is hidden, so the default has none.
+    if let Some(patterns) = &settings.redact {
+        push_fields!(fields; "audit_redact_patterns" => patterns.len());
+        for (number, pattern) in patterns.iter().enumerate() {
+            push_fields!(fields; format_args!("audit_redact_{number}") => Text::of(pattern));
+        }
     }
     if let Some(tls) = &settings.tls {
         push_fields!(fields;
