@@ -9,6 +9,7 @@ from memglass.client import Endpoint, Target
 from memglass.dashboard.redaction import DEFAULT_PATTERNS, Redactor, fetch_patterns
 from memglass.pool import Pool
 from memglass.reports.findings import FindingGroup
+from memglass.reports.remedies import with_remedies
 from serve.recorder import Recorder
 from support import memcached
 from support.process import wait_until
@@ -83,24 +84,19 @@ def test_a_token_is_in_no_learned_pattern(make_page, make_server, make_wire, tok
 
 
 @pytest.mark.parametrize(
-    ("line", "is_shown"),
+    ("keys", "is_shown"),
     [
-        (
-            'name = "rack-session-2"\nkeys = ["rack:session:*", "*_session", "laravel_cache:*"]',
-            True,
-        ),
-        ("# Add to the rule django-contrib-sessions-cache, for the logins.", True),
-        (f'keys = ["page:1", "session:{SECRET}"]', False),
-        (f'keys = [\n  "page:1",\n  "laravel_cache:{TOKEN}",\n]', False),
-        (r'keys = ["\"é%\\?:1"]', False),
-        (f'name = "api-{TOKEN}"', False),
-        (f"# It also takes in session:{SECRET}.", False),
+        (("rack:session:*", "*_session", "laravel_cache:*"), True),
+        (("page:1", f"session:{SECRET}"), False),
+        (("page:1", f"laravel_cache:{TOKEN}"), False),
+        ((r"caf%C3%A9\?:1",), False),
     ],
 )
-def test_a_remedy_is_judged_on_its_text(line, is_shown):
-    group = FindingGroup("far_future", "page:*", 1, None, remedy=f"[[rules]]\n{line}\nmax_age = 9")
-    shown = Redactor([('"é%\\?:*'.encode(),)]).finding(group)
-    assert shown.remedy == (group.remedy if is_shown else None)
+def test_a_rule_is_shown_only_if_its_keys_are(keys, is_shown):
+    [group] = with_remedies([FindingGroup("far_future", "page:*", 1, None, rule_keys=keys)])
+    shown = Redactor([("café\\?:*".encode(),)]).finding(group)
+    assert group.remedy
+    assert (shown.remedy, shown.rule_keys) == ((group.remedy, keys) if is_shown else (None, ()))
 
 
 @pytest.mark.parametrize(("pattern", "shown"), [(f"*:{SECRET}", "app:session:*"), ("app:*",) * 2])

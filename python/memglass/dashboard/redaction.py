@@ -1,7 +1,7 @@
 """Hiding in the reports what the nodes' `audit.redact` hides in their audit logs."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from urllib.parse import unquote_to_bytes
 
 from msgspec import structs
@@ -20,8 +20,6 @@ Patterns = tuple[bytes, ...] | None  # A value of `audit.redact`.
 DIGEST = re.compile("#[0-9a-f]{16}")
 WHOLE_KEY = _core.Redaction([b"*"])
 DEFAULT_PATTERNS: Patterns = None
-# A remedy's TOML, as the name of its rule, its other strings, and the words around them.
-REMEDY_PARTS = re.compile(r'name = "([^"]*)"|"((?:[^"\\\n]|\\.)*)"|([^\s"]+)')
 ESCAPE = re.compile(r"\\(.)")
 
 
@@ -75,11 +73,12 @@ class Redactor:
         if example and example.key and self._gives_away(pattern, example.key):
             pattern = example.key
         pattern = self.pattern(pattern)
-        is_safe = pattern == group.pattern and not self._hides_any_of(group.remedy or "")
+        is_safe = pattern == group.pattern and not any(map(self._hides_glob, group.rule_keys))
         return structs.replace(
             group,
             pattern=pattern,
             example=example and self.event(example),
+            rule_keys=group.rule_keys if is_safe else (),
             remedy=group.remedy if is_safe else None,
         )
 
@@ -87,9 +86,9 @@ class Redactor:
         shown = self.pattern(key)
         return shown != key and any(word not in shown for word in re.findall(r"[^\W_]+", pattern))
 
-    def _hides_any_of(self, remedy: str) -> bool:
-        texts = (_core.as_text(it.encode()) for it in keys_in(remedy))
-        return any(self.pattern(text) != text for text in texts)
+    def _hides_glob(self, glob: str) -> bool:
+        text = ESCAPE.sub(r"\1", glob)
+        return self.pattern(text) != text
 
     def story(self, story: Explanation, hide_key: bool) -> Explanation:
         """`hide_key` is for a key that is not hidden itself, but is the end of one that is."""
@@ -101,16 +100,3 @@ class Redactor:
             similar_keys=list(map(self.key, story.similar_keys)),
             history=list(map(self.event, story.history)),
         )
-
-
-def keys_in(remedy: str) -> Iterator[str]:
-    """Whatever in a remedy could be a key or a pattern."""
-    for name, string, word in REMEDY_PARTS.findall(remedy):
-        prose = name or word.rstrip(".,:;")
-        if string:
-            yield ESCAPE.sub(r"\1", ESCAPE.sub(r"\1", string))  # TOML's, then the pattern's.
-        elif re.fullmatch(r"[\w-]+", prose):
-            # Taken whole, a rule's name such as `rack-session-2` would count as a login.
-            yield from re.split("[-_]", prose)
-        else:
-            yield prose

@@ -3,7 +3,11 @@
 //! A *shape* is a key with [`STAR`] for each part that varies. Separators such as `:` and `/` cut
 //! it into *segments*, and joiners such as `-` and `_` cut a segment into *words*.
 
+use std::ops::Range;
+
 use memchr::memmem;
+
+use crate::names;
 
 /// No shape has a control character of its key's, so this needs no escaping as `*` would.
 pub const STAR: u8 = 0;
@@ -47,8 +51,14 @@ pub fn of(key: &[u8]) -> Vec<u8> {
     let mut shape = Vec::with_capacity(known.len() + 1);
     let (version, mut rest) = known.split_at(django_version_length(known));
     shape.extend(version);
+    // Found in the whole key, since base64 has joiners among its letters.
+    let tokens: Vec<_> = names::tokens(known).map(|it| with_loose_joiners(known, it)).collect();
     while let Some(&first) = rest.first() {
-        let taken = if first == b'@'
+        let at = known.len() - rest.len();
+        let taken = if let Some(token) = tokens.iter().find(|token| token.contains(&at)) {
+            push_star(&mut shape);
+            token.end - at
+        } else if first == b'@'
             && let Some(domain) = domain_length(&rest[1..])
         {
             star_mailbox(&mut shape);
@@ -74,6 +84,15 @@ pub fn of(key: &[u8]) -> Vec<u8> {
         push_star(&mut shape);
     }
     shape
+}
+
+/// Joiners that join a token to nothing are its own first or last letters.
+fn with_loose_joiners(key: &[u8], Range { start, end }: Range<usize>) -> Range<usize> {
+    fn loose<'a>(bytes: impl Iterator<Item = &'a u8> + Clone) -> usize {
+        let joiners = bytes.clone().take_while(|&&byte| is_joiner(byte)).count();
+        if bytes.copied().nth(joiners).is_some_and(is_in_word) { 0 } else { joiners }
+    }
+    start - loose(key[..start].iter().rev())..end + loose(key[end..].iter())
 }
 
 /// How much of `key` comes before binary data, free text, the body of a URL or too many segments.
@@ -225,6 +244,7 @@ mod tests {
             (b"cart:123e4567-abcd-12d3-a456-426614174000", "cart:*"),
             (b"page.9e107d9d372bb6826bd81d3542a419d6", "page.*"),
             (b"login_k3Jq9ZxW0pLm2Vb8", "login_*"),
+            (b"quota:YqZkTvXw-LpBmRjYc_NsHdFgAeUoiWtK:today", "quota:*:today"),
             (b":1:user:ann.lee+shop@mail.example.org:cart", ":1:user:*@*:cart"),
             (b"tries_ann@example.org", "tries_*@*"),
             (b"page:https://example.org/a/b?c=d", "page:https://*"),
