@@ -20,20 +20,20 @@ pub struct Options {
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let (plain, directory) = (options.memglass.template()?, tempfile::tempdir()?);
+    let (without_rules, directory) = (options.memglass.template()?, tempfile::tempdir()?);
     let (file, cores) = (directory.path().join("rules.toml"), Cores::claim()?);
     for (name, last_pattern) in [("none matches", "key:*:other"), ("the last matches", "key:*")] {
         std::fs::write(&file, configuration(last_pattern)?)?;
-        let mut template = plain.clone().with(&["--config", &file.to_string_lossy()]);
+        let mut template = without_rules.clone().with(&["--config", &file.to_string_lossy()]);
         template.name = format!("{RULES} rules, {name}");
-        pair::compare(&[plain.clone(), template], &[PIPELINED], cores, &options.rounds)?;
+        pair::compare(&[without_rules.clone(), template], &[PIPELINED], cores, &options.rounds)?;
         println!();
     }
     Ok(())
 }
 
 /// Rules of the usual shapes, some of which begin as the workload's keys do. The last has every
-/// setting that lets a plain `set` through.
+/// setting that lets an ordinary `set` through.
 fn configuration(last_pattern: &str) -> Result<String> {
     let mut toml = String::new();
     for number in 1..RULES {

@@ -84,9 +84,9 @@ impl FromStr for Template {
     fn from_str(text: &str) -> Result<Self> {
         let (name, command) = text.split_once('=').context("expected NAME=COMMAND")?;
         // So that a name needs no escaping in a table or a chart.
-        let is_plain = |c: char| c.is_alphanumeric() || " ._-".contains(c);
+        let is_allowed = |c: char| c.is_alphanumeric() || " ._-".contains(c);
         ensure!(
-            !name.is_empty() && name.chars().all(is_plain),
+            !name.is_empty() && name.chars().all(is_allowed),
             "a name is made of letters, digits, spaces and `._-`"
         );
         ensure!(name != FLOOR, "the name `{FLOOR}` is taken");

@@ -92,7 +92,7 @@ fn operate(store: &Store, client: &mut Client, key: &[u8], is_set: bool, out: &m
 }
 
 fn new_client(store: &Store) -> Client {
-    Client::new(Origin::new(store.writers.id(b"bench"), None, 0))
+    Client::new(Origin::new(store.writers().id(b"bench"), None, 0))
 }
 
 fn key(id: u32) -> [u8; 20] {

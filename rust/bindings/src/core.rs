@@ -92,7 +92,7 @@ impl Core {
         let overflow = if wait { Overflow::Wait } else { Overflow::Drop };
         self.with(py, |server| {
             let subscriber = server.subscribe(name, filter, queue_bytes, overflow);
-            let (writers, redaction) = (server.store().writers.clone(), redaction.0.clone());
+            let (writers, redaction) = (server.store().writers().clone(), redaction.0.clone());
             Ok(Subscription { subscriber, writers, redaction })
         })
     }

@@ -120,6 +120,11 @@ impl Learner {
         KnownKeys { matcher, sample, stateful }.scope(glob, example)
     }
 
+    /// Keeps the learned families as they are from now on, as long as nothing more is observed.
+    pub fn stop_revising(&mut self) {
+        self.paid = 0;
+    }
+
     /// A new matcher, if the families have changed. Call it a few times a second, and put each
     /// matcher to use before the next call. `items` says how many items carry an id.
     pub fn publish(&mut self, items: impl Fn(FamilyId) -> u64) -> Option<Arc<Matcher>> {

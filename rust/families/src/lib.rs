@@ -11,7 +11,6 @@
 //! | `roster` | Decides which of those patterns become families, and which families leave |
 //! | `ending` | Keeps a family of identifiers from taking in words |
 //! | `ids` | Hands out ids, and takes them back |
-//! | `names` | Tells a login or a lock by its key |
 //! | `stateful` | Remembers keys that hold state |
 //! | `scope` | Finds the globs that take in one family and no other |
 //! | `pattern_set` | Finds the first of many globs that matches |
@@ -23,7 +22,6 @@ mod ids;
 mod infer;
 mod learner;
 mod matcher;
-pub mod names;
 mod pattern_set;
 mod roster;
 mod sample;

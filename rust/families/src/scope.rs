@@ -2,20 +2,21 @@
 
 use std::collections::BTreeSet;
 
+use memglass_frameworks::names;
 use memglass_journal::Pattern;
 
 use crate::ending::Ending;
 use crate::ids::FamilyId;
 use crate::matcher::Matcher;
 use crate::sample::Sample;
+use crate::shape;
 use crate::stateful::StatefulKeys;
-use crate::{names, shape};
 
 /// More globs than this would be no rule that a person could check.
 const MAX_GLOBS: usize = 8;
 
 /// What to know before making a rule for some keys.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Scope {
     /// Globs that take in no known key of another family. There may be none.
     pub globs: Vec<Vec<u8>>,

@@ -6,8 +6,7 @@
 use std::ops::Range;
 
 use memchr::memmem;
-
-use crate::names;
+use memglass_frameworks::{names, prefixes::django_prefix};
 
 /// No shape has a control character of its key's, so this needs no escaping as `*` would.
 pub const STAR: u8 = 0;
@@ -49,7 +48,9 @@ pub fn glob(shape: &[u8]) -> String {
 pub fn of(key: &[u8]) -> Vec<u8> {
     let known = &key[..structured_length(key)];
     let mut shape = Vec::with_capacity(known.len() + 1);
-    let (version, mut rest) = known.split_at(django_version_length(known));
+    // People know Django's keys by their `:1:`, so that number is no identifier.
+    let version = django_prefix(known).filter(|prefix| matches!(prefix, [b':', _, b':']));
+    let (version, mut rest) = known.split_at(version.map_or(0, <[u8]>::len));
     shape.extend(version);
     // Found in the whole key, since base64 has joiners among its letters.
     let tokens: Vec<_> = names::tokens(known).map(|it| with_loose_joiners(known, it)).collect();
@@ -110,14 +111,6 @@ fn structured_length(key: &[u8]) -> usize {
     let url = separators.clone().find(|&at| key[at..length].starts_with(b"://")).map(|at| at + 3);
     let too_deep = separators.nth(MAX_SEGMENTS).map(|at| at + 1);
     url.into_iter().chain(too_deep).fold(length, usize::min)
-}
-
-/// Django starts every key with `:1:`, which people know it by.
-fn django_version_length(key: &[u8]) -> usize {
-    match key {
-        [b':', version, b':', ..] if version.is_ascii_digit() => 3,
-        _ => 0,
-    }
 }
 
 /// The length of the host name that `bytes` start with, if they do.

@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use memglass_journal::{Finding, FindingGroup};
-use memglass_store::{FamilyFinding, Now, Scope, Store};
+use memglass_journal::Finding;
+use memglass_store::{FamilyFinding, FindingGroup, Now, Scope, Store};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
@@ -58,7 +58,7 @@ struct FamilyFigures {
 pub fn doctor(store: &Store, seconds: Option<u32>, now: Now) -> Vec<Diagnosis> {
     let since_us = seconds.map_or(0, |s| now.unix_us.saturating_sub(u64::from(s) * 1_000_000));
     let groups = groups(store, since_us, now);
-    let mut families = store.examine_families(now);
+    let mut families = store.family_findings();
     families.retain(|it| it.latest_us >= since_us);
     let rules = store.rules();
     let diagnose = |finding, pattern: &str, key: Option<&[u8]>, count, scope: Scope| Diagnosis {
@@ -80,7 +80,7 @@ pub fn doctor(store: &Store, seconds: Option<u32>, now: Now) -> Vec<Diagnosis> {
     let subjects: Vec<_> = families.iter().map(|it| (&*it.pattern, None)).collect();
     let family_scopes = store.scopes(&subjects);
 
-    let names = store.writers.names();
+    let names = store.writers().names();
     let mut encoder = EventEncoder::new(&names);
     let of_events = groups.iter().zip(group_scopes).map(|(group, scope)| Diagnosis {
         example: Some(encoder.embed(&group.example())),

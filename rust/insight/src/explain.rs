@@ -50,7 +50,7 @@ pub fn explain(store: &Store, key: &[u8], now: Now) -> KeyReport {
         Presence::Present { .. } => Vec::new(),
         Presence::Absent { .. } => similar_keys(store, key, now),
     };
-    let names = store.writers.names();
+    let names = store.writers().names();
     let seconds = |ms: u64| ms as f64 / 1e3;
     let (state, item, left_ms) = match explanation.presence {
         Presence::Present { writer, written_ms, facts } => {

@@ -36,7 +36,7 @@ pub struct FamilyReport {
 /// The families that hold items or have had traffic, with the most memory first.
 pub fn keys(store: &Store, now: Now) -> Vec<FamilyReport> {
     let families = store.families(now);
-    let names = store.writers.names();
+    let names = store.writers().names();
     let mut reports: Vec<_> = families.iter().map(|family| describe(family, &names)).collect();
     reports.retain(|it| it.items + it.hits + it.misses + it.writes + it.evictions > 0);
     reports.sort_by_key(|report| Reverse((report.bytes, report.hits + report.misses)));
@@ -49,10 +49,10 @@ fn describe(stats: &FamilyStats, names: &Names) -> FamilyReport {
     FamilyReport {
         pattern: Text::of(family.map_or(OTHER, |family| &family.pattern).as_bytes()),
         name: family.and_then(|family| family.name.as_ref()).map(|name| Text::of(name.as_bytes())),
-        items: stats.items,
-        bytes: stats.bytes,
-        compressed_items: stats.compressed_items,
-        saved_bytes: stats.saved_bytes,
+        items: stats.held.items,
+        bytes: stats.held.bytes,
+        compressed_items: stats.held.compressed_items,
+        saved_bytes: stats.held.saved_bytes,
         hits: counters.hits,
         misses: counters.misses.iter().sum(),
         miss_reasons: Reason::ALL.iter().map(|it| it.name()).zip(counters.misses).collect(),

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use memglass_families::names;
+use memglass_frameworks::names;
 use memglass_journal::{Event, Pattern};
 use ring::digest::{SHA256, digest};
 

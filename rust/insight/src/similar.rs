@@ -3,20 +3,10 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use memglass_frameworks::prefixes::{DEFAULT_PREFIXES, django_prefix, namespace};
 use memglass_journal::MAX_KEY_LEN;
 use memglass_store::{Cursor, Now, Store};
 
-/// What Django and its two session engines, Flask-Caching, Laravel and PHP's sessions put in front
-/// of an application's key by default.
-const DEFAULT_PREFIXES: [&[u8]; 7] = [
-    b":1:",
-    b":1:django.contrib.sessions.cache",
-    b":1:django.contrib.sessions.cached_db",
-    b"flask_cache_",
-    b"laravel_cache_",
-    b"laravel_cache:",
-    b"memc.sess.key.",
-];
 /// A prefix that a site has chosen is found in a sample of its keys. These bound that work.
 const SAMPLED_KEYS: usize = 512;
 const SCAN_STEPS: usize = 8192;
@@ -66,17 +56,4 @@ fn common_prefixes(store: &Store, now: Now) -> Vec<Vec<u8>> {
     let mut counts: Vec<_> = counts.into_iter().collect();
     counts.sort_by_key(|&(_, count)| Reverse(count));
     counts.into_iter().take(SAMPLED_PREFIXES).map(|(prefix, _)| prefix).collect()
-}
-
-/// A first word and its colon, as Rails and Dalli add them.
-fn namespace(key: &[u8]) -> Option<&[u8]> {
-    Some(&key[..=key.iter().position(|&byte| byte == b':')?])
-}
-
-/// `KEY_PREFIX:VERSION:`, where the first can be empty. A longer number is more likely an id.
-fn django_prefix(key: &[u8]) -> Option<&[u8]> {
-    let mut parts = key.splitn(3, |&byte| byte == b':');
-    let (site, version, _) = (parts.next()?, parts.next()?, parts.next()?);
-    let is_version = matches!(version.len(), 1..=2) && version.iter().all(u8::is_ascii_digit);
-    is_version.then(|| &key[..site.len() + version.len() + 2])
 }

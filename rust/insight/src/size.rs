@@ -1,6 +1,6 @@
 //! `size`: the miss ratio that recent traffic would have with less memory, and with more.
 
-use memglass_store::{CurvePoint, Fullness, Now, Store, Terms};
+use memglass_store::{CurvePoint, Fullness, Store, Terms};
 use serde::Serialize;
 
 /// The estimate. With `reads`, those of several servers can be merged.
@@ -22,21 +22,21 @@ struct Point {
     miss_ratio: f64,
 }
 
-/// The report on recent reads. Its curve is empty if there were too few.
-pub fn size(store: &Store, now: Now) -> SizeReport {
-    let curve = store.size_curve(now);
+/// The report on recent reads. Its curve is empty if there were too few. `None` if the estimate has failed.
+pub fn size(store: &Store) -> Option<SizeReport> {
+    let curve = store.size_curve()?;
     let point = |point: &CurvePoint| Point {
         memory: point.memory_bytes,
         miss_ratio: rounded(point.miss_ratio),
     };
-    let fullness = store.fullness(now);
+    let fullness = store.fullness();
     let limits_memory =
         |it: &Terms| it.is_enforced() && it.cap_bytes.or(it.reserve_bytes).is_some();
     let unknowns = [
         ("compression", store.config().compresses() && fullness != Fullness::Full),
         ("rules", store.rules().all().iter().any(limits_memory)),
     ];
-    SizeReport {
+    Some(SizeReport {
         is_filling: fullness == Fullness::Filling,
         unknowns: unknowns.into_iter().filter_map(|(name, holds)| holds.then_some(name)).collect(),
         memory: curve.memory_bytes,
@@ -44,7 +44,7 @@ pub fn size(store: &Store, now: Now) -> SizeReport {
         reads: curve.reads,
         sample_rate: curve.sample_rate,
         curve: curve.points.iter().map(point).collect(),
-    }
+    })
 }
 
 fn rounded(ratio: f64) -> f64 {

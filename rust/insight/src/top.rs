@@ -2,8 +2,8 @@
 
 use std::cmp::Reverse;
 
-use memglass_journal::{FindingGroup, WriterId};
-use memglass_store::{Now, Store};
+use memglass_journal::WriterId;
+use memglass_store::{FindingGroup, Now, Store};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
@@ -56,7 +56,7 @@ pub fn top<K: AsRef<[u8]>>(store: &Store, busiest: &Busiest<K>, now: Now) -> Top
     events.dedup_by_key(|event| event.record.seq);
     events.truncate(RECENT_FINDINGS);
 
-    let names = store.writers.names();
+    let names = store.writers().names();
     let mut encoder = EventEncoder::new(&names);
     let rounded = |rate: &f64| (rate * 10.0).round() / 10.0;
     let key_rate =

@@ -2,6 +2,7 @@
 
 use zerocopy::{FromZeros, Immutable, IntoBytes, TryFromBytes};
 
+use crate::bits::set_bits;
 use crate::names::{Action, Finding, Op, Outcome, Reason, RuleMode};
 use crate::origin::Origin;
 use crate::rule_action::RuleAction;
@@ -151,12 +152,7 @@ impl Record {
 
     /// The mistakes that the event shows.
     pub fn findings(&self) -> impl Iterator<Item = Finding> + use<> {
-        let mut bits = self.findings;
-        std::iter::from_fn(move || {
-            let finding = Finding::ALL.get(bits.trailing_zeros() as usize)?;
-            bits &= bits - 1;
-            Some(*finding)
-        })
+        set_bits(self.findings).filter_map(|bit| Finding::ALL.get(bit).copied())
     }
 
     /// Sets [`Self::item`] and [`Self::ttl`].
@@ -199,6 +195,11 @@ impl Record {
         if !value.is_empty() || (values_wanted && carried_an_empty_one) {
             self.has |= Has::Value as u8;
         }
+    }
+
+    /// How much of its value a published event carries.
+    pub fn carried_value_len(&self) -> usize {
+        self.value_len.into()
     }
 
     pub(crate) fn encoded_len(&self) -> usize {

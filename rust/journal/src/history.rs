@@ -20,8 +20,7 @@ pub struct History {
     full: VecDeque<(Vec<u8>, Option<u64>)>,
     /// Blocks are numbered as they are filled, so that a search can let go of the lock.
     forgotten_blocks: u64,
-    /// Every event from this Unix time on is here.
-    pub complete_since_us: u64,
+    complete_since_us: u64,
 }
 
 impl History {
@@ -53,6 +52,11 @@ impl History {
     /// Whether it records this key's events.
     pub fn covers(&self, key: &[u8]) -> bool {
         self.is_on() && Pattern::any_or_none(&self.patterns, key)
+    }
+
+    /// From this Unix microsecond on, it has every event that it covers.
+    pub fn complete_since_us(&self) -> u64 {
+        self.complete_since_us
     }
 
     /// The memory that it holds.

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use crate::event::Record;
 use crate::history::History;
 use crate::subscriber::Subscriber;
-use crate::tally::Tally;
 
 /// Numbers a shard's events and passes them on. The shard's lock keeps them in order.
 #[repr(C)]
@@ -17,10 +16,7 @@ pub struct Journal {
     value_bytes: usize,
     /// Every shard has its own list, so that publishing takes no lock but the queues' own.
     subscribers: Vec<Arc<Subscriber>>,
-    /// The shard's recent events.
-    pub history: History,
-    /// The findings among the shard's events.
-    pub tally: Tally,
+    history: History,
 }
 
 impl Journal {
@@ -29,8 +25,7 @@ impl Journal {
 
     /// The journal of shard number `shard`, whose events carry `value_bytes` of a written value.
     pub fn new(shard: usize, history: History, value_bytes: usize) -> Self {
-        let (subscribers, tally) = Default::default();
-        Self { last_number: shard as u64, value_bytes, subscribers, history, tally }
+        Self { last_number: shard as u64, value_bytes, subscribers: Vec::new(), history }
     }
 
     /// A number that no shard has given before, and greater than this shard's last.
@@ -43,6 +38,23 @@ impl Journal {
     #[inline]
     pub fn last_number(&self) -> u64 {
         self.last_number
+    }
+
+    /// The shard's recent events.
+    #[inline]
+    pub fn history(&self) -> &History {
+        &self.history
+    }
+
+    /// Changes the size of the history.
+    pub fn resize_history(&mut self, bytes: usize) {
+        self.history.resize(bytes);
+    }
+
+    /// Puts an event about all keys in the history. Another shard may have numbered it.
+    pub fn adopt(&mut self, record: &Record) {
+        self.skip_numbers_through(record.seq);
+        self.history.push(record, &[], &[]);
     }
 
     /// Makes every later number greater than `number`.

@@ -1,13 +1,13 @@
 //! The record of every change to the cache: who tried what, and what came of it.
 //!
-//! The store gives each event to its shard's [`Journal`], which passes it on to the history, the
-//! tally of findings and the subscribers. Nothing here knows how items are stored.
+//! The store gives each event to its shard's [`Journal`], which passes it on to the history and
+//! the subscribers. Nothing here knows how items are stored.
 
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
 
+mod bits;
 mod event;
-mod expected;
 mod filter;
 mod history;
 mod journal;
@@ -17,11 +17,10 @@ mod pattern;
 mod read_followers;
 mod rule_action;
 mod subscriber;
-mod tally;
 mod writers;
 
+pub use bits::set_bits;
 pub use event::{Event, Facts, MAX_KEY_LEN, Previous, Record};
-pub use expected::Expected;
 pub use filter::Filter;
 pub use history::History;
 pub use journal::Journal;
@@ -31,5 +30,4 @@ pub use pattern::Pattern;
 pub use read_followers::ReadFollowers;
 pub use rule_action::{RuleAction, RuleId};
 pub use subscriber::{Batch, Overflow, QueueStats, Spill, SpillError, Subscriber};
-pub use tally::{Case, FindingGroup, Tally};
 pub use writers::{Mentions, Names, WriterId, Writers};

@@ -1,6 +1,6 @@
 //! The names of writers and rules, as numbers small enough for every item's header and every event.
 //!
-//! A name from the configuration keeps its number for good. An address only leases one, which is
+//! A name from the configuration keeps its number for good. An address's is transient: it is
 //! taken back by mark and sweep once nothing mentions it.
 
 use std::collections::{HashMap, VecDeque};
@@ -13,7 +13,7 @@ use crate::rule_action::RuleId;
 /// All numbers but `NOBODY` and `OTHER`.
 const MAX_NAMES: usize = WriterId::COUNT - 2;
 /// With so many names, the remaining numbers are kept for those from the configuration.
-const MAX_NAMES_FOR_LEASE: usize = 60_000;
+const MAX_TRANSIENT_NAMES: usize = 60_000;
 /// Leaves numbers for the addresses that come while others are being taken back.
 const CROWDED_NAMES: usize = 45_000;
 const MAX_NAME_BYTES: usize = 255;
@@ -52,7 +52,7 @@ impl Mentions {
 enum Tenure {
     /// It has not been asked for since the search for mentions began.
     Lapsing,
-    Leased,
+    Transient,
     Permanent,
 }
 
@@ -100,8 +100,8 @@ impl Writers {
     }
 
     /// The number for any other name, which keeps it for as long as something mentions it.
-    pub fn lease(&self, name: &[u8]) -> WriterId {
-        self.admit(name, Tenure::Leased, MAX_NAMES_FOR_LEASE)
+    pub fn transient_id(&self, name: &[u8]) -> WriterId {
+        self.admit(name, Tenure::Transient, MAX_TRANSIENT_NAMES)
     }
 
     fn admit(&self, name: &[u8], tenure: Tenure, max_names: usize) -> WriterId {
@@ -135,15 +135,15 @@ impl Writers {
     /// Begins a search for mentions. A name that is asked for from now on counts as mentioned.
     pub fn begin_search(&self) -> Mentions {
         for (_, tenure) in self.names_mut().ids.values_mut() {
-            if *tenure == Tenure::Leased {
+            if *tenure == Tenure::Transient {
                 *tenure = Tenure::Lapsing;
             }
         }
         Mentions(vec![false; WriterId::COUNT].into())
     }
 
-    /// Ends the leases that the search found no mention of, and returns their numbers.
-    pub fn end_leases(&self, mentions: &Mentions) -> Vec<WriterId> {
+    /// Takes back the transient numbers that the search found no mention of, and returns them.
+    pub fn end_search(&self, mentions: &Mentions) -> Vec<WriterId> {
         let Names { ids, free, .. } = &mut *self.names_mut();
         let ended: Vec<_> = ids
             .extract_if(|_, (id, tenure)| *tenure == Tenure::Lapsing && !mentions.0[id.index()])
@@ -179,20 +179,21 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_lease_ends_only_if_it_is_neither_mentioned_nor_renewed_nor_made_permanent() {
+    fn a_number_is_freed_only_if_it_is_neither_mentioned_nor_renewed_nor_made_permanent() {
         let writers = Writers::default();
-        let [mentioned, _, _, gone] = [b"a", b"b", b"c", b"d"].map(|name| writers.lease(name));
+        let [mentioned, _, _, gone] =
+            [b"a", b"b", b"c", b"d"].map(|name| writers.transient_id(name));
         writers.id(b"c");
-        writers.lease(b"c");
+        writers.transient_id(b"c");
 
         let mut mentions = writers.begin_search();
         mentions.add(mentioned);
-        writers.lease(b"b");
-        writers.lease(b"new");
+        writers.transient_id(b"b");
+        writers.transient_id(b"new");
 
-        assert_eq!(writers.end_leases(&mentions), [gone]);
-        assert_eq!(writers.lease(b"e"), gone);
+        assert_eq!(writers.end_search(&mentions), [gone]);
+        assert_eq!(writers.transient_id(b"e"), gone);
         assert_eq!(writers.names().get(gone), Some(&b"e"[..]));
-        assert_ne!(writers.lease(b"d"), gone);
+        assert_ne!(writers.transient_id(b"d"), gone);
     }
 }

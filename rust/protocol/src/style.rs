@@ -54,7 +54,7 @@ impl Style<'_> {
         matches!(self, Self::Meta(_))
     }
 
-    /// As much of it as an error or a plain line needs, which borrows nothing.
+    /// As much of it as an error or a single line needs, which borrows nothing.
     pub fn for_error(self) -> Style<'static> {
         match self {
             Self::Binary(request) => Style::Binary(request),

@@ -3,7 +3,9 @@
 //! Each connection has a small allowance outside the budget, so a small request never waits.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::task::Waker;
 
 use memglass_protocol::MAX_GET_LINE_BYTES;
 use memglass_store::Config;
@@ -89,6 +91,36 @@ impl Budget {
 pub struct Account {
     used: AtomicUsize,
     was_busy: AtomicBool,
+    /// A waiter writes this and reads `used`, and a release does the opposite. Both are `SeqCst`,
+    /// so one of them sees the other.
+    has_waiters: AtomicBool,
+    waiters: Mutex<Waiters>,
+}
+
+/// Oldest first.
+type Waiters = BTreeMap<u64, (Shortage, Waker)>;
+
+/// Bytes that a connection can have once less than `below` of an account is in use.
+#[derive(Clone, Copy)]
+pub struct Shortage {
+    pub bytes: usize,
+    pub below: usize,
+}
+
+impl Shortage {
+    /// Of bytes that must fit under `ceiling`.
+    pub fn under(ceiling: usize, bytes: usize) -> Self {
+        Self { bytes, below: (ceiling + 1).saturating_sub(bytes) }
+    }
+}
+
+/// A connection's place among an account's waiters. Dropping it passes its chance to the next.
+pub struct Waiter<'a>(&'a Account, u64);
+
+impl Drop for Waiter<'_> {
+    fn drop(&mut self) {
+        self.0.wake_waiters_after(|waiters| waiters.remove(&self.1));
+    }
 }
 
 impl Account {
@@ -97,7 +129,32 @@ impl Account {
 
     /// In bytes.
     pub fn used(&self) -> usize {
-        self.used.load(Relaxed)
+        self.used.load(SeqCst)
+    }
+
+    /// Has `waker` woken once the shortage is over, which may be at once.
+    pub fn wait(&self, shortage: Shortage, waker: &Waker) -> Waiter<'_> {
+        self.wake_waiters_after(|waiters| {
+            let number = waiters.last_key_value().map_or(0, |(last, _)| last + 1);
+            waiters.insert(number, (shortage, waker.clone()));
+            Waiter(self, number)
+        })
+    }
+
+    /// Wakes only as many as fit together, so that a release does not stir a whole crowd.
+    #[cold]
+    fn wake_waiters_after<R>(&self, change: impl FnOnce(&mut Waiters) -> R) -> R {
+        let mut waiters = self.waiters.lock();
+        let result = change(&mut waiters);
+        self.has_waiters.store(!waiters.is_empty(), SeqCst);
+        let mut used = self.used();
+        for (shortage, waker) in waiters.values() {
+            if used < shortage.below {
+                used += shortage.bytes;
+                waker.wake_by_ref();
+            }
+        }
+        result
     }
 }
 
@@ -117,9 +174,12 @@ impl<'a> Charge<'a> {
     #[inline]
     pub fn set(&mut self, bytes: usize) {
         if bytes != self.bytes {
-            let before = self.account.used.fetch_add(bytes.wrapping_sub(self.bytes), Relaxed);
+            let before = self.account.used.fetch_add(bytes.wrapping_sub(self.bytes), SeqCst);
             if before > Account::BUSY_BYTES {
                 self.account.was_busy.store(true, Relaxed);
+            }
+            if bytes < self.bytes && self.account.has_waiters.load(SeqCst) {
+                self.account.wake_waiters_after(|_| ());
             }
             self.bytes = bytes;
         }
@@ -154,7 +214,7 @@ pub struct Reserve {
 struct Queue {
     promised: usize,
     /// What each needs, oldest first.
-    waiting: BTreeMap<u64, usize>,
+    waiting: BTreeMap<u64, (usize, Waker)>,
 }
 
 /// An upload's age, and its place in the queue or its promise.
@@ -180,15 +240,15 @@ impl Ticket<'_> {
     }
 
     /// Gets the promise if that leaves enough for every older upload, or else joins the queue.
-    pub fn claim(&mut self, bytes: usize) -> bool {
+    pub fn claim(&mut self, bytes: usize, waker: &Waker) -> bool {
         let mut queue = self.reserve.queue.lock();
         let free = (self.reserve.size - queue.promised).checked_sub(bytes);
         let mut older = queue.waiting.range(..self.number);
         self.waiting = free
-            .and_then(|free| older.try_fold(free, |free, (_, &need)| free.checked_sub(need)))
+            .and_then(|free| older.try_fold(free, |free, (_, need)| free.checked_sub(need.0)))
             .is_none();
         if self.waiting {
-            queue.waiting.insert(self.number, bytes);
+            queue.waiting.insert(self.number, (bytes, waker.clone()));
         } else {
             queue.waiting.remove(&self.number);
             queue.promised += bytes;
@@ -197,20 +257,25 @@ impl Ticket<'_> {
         !self.waiting
     }
 
-    /// It keeps its age.
-    pub fn leave_queue(&mut self) {
-        if std::mem::take(&mut self.waiting) {
-            self.reserve.queue.lock().waiting.remove(&self.number);
+    /// Gives up its place or its promise, and wakes those whose claims would now be met. It keeps its age.
+    pub fn withdraw(&mut self) {
+        if std::mem::take(&mut self.waiting) || self.is_promised() {
+            let mut queue = self.reserve.queue.lock();
+            queue.waiting.remove(&self.number);
+            queue.promised -= std::mem::take(&mut self.promised);
+            let mut free = self.reserve.size - queue.promised;
+            for (bytes, waker) in queue.waiting.values() {
+                let Some(left) = free.checked_sub(*bytes) else { break };
+                free = left;
+                waker.wake_by_ref();
+            }
         }
     }
 }
 
 impl Drop for Ticket<'_> {
     fn drop(&mut self) {
-        self.leave_queue();
-        if self.is_promised() {
-            self.reserve.queue.lock().promised -= self.promised;
-        }
+        self.withdraw();
     }
 }
 
@@ -222,15 +287,15 @@ mod tests {
     fn a_small_upload_cannot_overtake_an_older_one_that_waits() {
         let budget = Budget::new(&Config::default());
         let [mut first, mut second, mut third] = [(); 3].map(|()| budget.reserve.ticket());
-        assert!(first.claim(1 << 20));
-        assert!(!second.claim(MAX_GET_LINE_BYTES));
-        assert!(!third.claim(1 << 20));
+        assert!(first.claim(1 << 20, Waker::noop()));
+        assert!(!second.claim(MAX_GET_LINE_BYTES, Waker::noop()));
+        assert!(!third.claim(1 << 20, Waker::noop()));
 
         drop(first);
-        assert!(!third.claim(1 << 20));
-        assert!(second.claim(MAX_GET_LINE_BYTES));
+        assert!(!third.claim(1 << 20, Waker::noop()));
+        assert!(second.claim(MAX_GET_LINE_BYTES, Waker::noop()));
         drop(second);
-        assert!(third.claim(1 << 20));
+        assert!(third.claim(1 << 20, Waker::noop()));
         drop(third);
         assert_eq!(budget.used(), 0);
     }

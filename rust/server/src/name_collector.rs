@@ -21,7 +21,7 @@ const PAUSE: Duration = Duration::from_micros(50);
 pub fn run(shared: &Shared) {
     let mut due_ms = 0;
     while !shared.lifetime.wait(POLL) {
-        if shared.clock.now().ms >= due_ms && shared.store.writers.is_crowded() {
+        if shared.clock.now().ms >= due_ms && shared.store.writers().is_crowded() {
             collect(shared);
             due_ms = shared.clock.now().ms + REST_MS;
         }
@@ -30,7 +30,7 @@ pub fn run(shared: &Shared) {
 
 fn collect(shared: &Shared) {
     let Shared { store, peers, lifetime, .. } = shared;
-    let mut mentions = store.writers.begin_search();
+    let mut mentions = store.writers().begin_search();
     peers.clients().iter().flat_map(|peer| peer.writers()).for_each(|it| mentions.add(it));
     shared.meters.each_sampled_writer(|writer| mentions.add(writer));
     let mut steps = 0;
@@ -46,7 +46,7 @@ fn collect(shared: &Shared) {
     // One wait at least, for any report that has read a number and not yet its name.
     while !lifetime.wait(POLL) {
         if ends.iter().all(|(subscriber, end)| subscriber.has_finished(*end)) {
-            peers.count_as_other(|| store.writers.end_leases(&mentions));
+            peers.count_as_other(|| store.writers().end_search(&mentions));
             return name_the_nameless(shared);
         }
     }

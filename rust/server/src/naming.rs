@@ -23,8 +23,8 @@ fn writer_at(source: Source, shared: &Shared) -> WriterId {
     };
     let uid = if table.has_uids() { uid_of(source, shared) } else { None };
     match table.name_for(ip, uid) {
-        Some(name) => shared.store.writers.id(name.as_bytes()),
-        None => shared.store.writers.lease(source.default_name().as_bytes()),
+        Some(name) => shared.store.writers().id(name.as_bytes()),
+        None => shared.store.writers().transient_id(source.default_name().as_bytes()),
     }
 }
 

@@ -1,9 +1,11 @@
 //! A server without sockets or threads, for tests and the fuzzer.
 
+use std::task::Waker;
+
 use memglass_journal::Origin;
 use memglass_store::Now;
 
-use crate::housekeeper;
+use crate::optimizer;
 use crate::session::{Context, Pause, Replies, Session};
 use crate::settings::{Settings, SettingsError};
 use crate::shared::Shared;
@@ -21,7 +23,7 @@ pub struct OfflineClient<'a> {
     /// How many bytes of reply fit in one turn, unless a single reply needs more.
     pub room: usize,
     /// Whether the server has closed the connection.
-    pub closed: bool,
+    closed: bool,
 }
 
 impl OfflineServer {
@@ -36,16 +38,16 @@ impl OfflineServer {
         while store.optimize(now) | store.compress(now) {}
         store.sweep(now, || true);
         store.shrink(now, || true);
-        store.examine_families(now);
+        store.catch_up(now);
     }
 
     /// Opens a session under this writer's name.
     pub fn connect(&self, writer: &str) -> OfflineClient<'_> {
         let shared = &self.0;
-        let origin = Origin::new(shared.store.writers.id(writer.as_bytes()), None, -1);
+        let origin = Origin::new(shared.store.writers().id(writer.as_bytes()), None, -1);
         OfflineClient {
             context: Context::new(shared, 0),
-            session: Session::new(origin, shared),
+            session: Session::new(origin, Waker::noop().clone(), shared),
             unread: Vec::new(),
             out: Replies::default(),
             room: 256 << 10,
@@ -68,10 +70,10 @@ impl OfflineClient<'_> {
             self.out.splices.clear();
             (start, room) = (start + taken, self.room);
             match pause {
-                Pause::Input(_) | Pause::Events => break,
+                Pause::Wait(_) if optimizer::run_task(self.context.shared, || now) => {}
+                Pause::Input(_) | Pause::Wait(_) => break,
                 Pause::Yield => {}
                 Pause::Room(bytes) => room = bytes,
-                Pause::Task => housekeeper::run_task(self.context.shared),
                 Pause::Close => self.closed = true,
             }
         }

@@ -1,22 +1,98 @@
-//! The thread that does the store's background work: learning key families, and compression.
+//! The thread for the store's background work, and for the tasks that requests wait for.
 
+use std::fmt::Arguments;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
+use memglass_insight as insight;
+use memglass_protocol::{Style, error, reply};
+use memglass_store::Now;
+use memglass_sync::panic_message;
+
+use crate::certificates::Certificates;
 use crate::counters::Count;
+use crate::log::Level;
+use crate::settings::SettingsError::NoTls;
 use crate::shared::Shared;
+use crate::tasks::Task;
+use crate::{reports, stats};
 
 /// Without a call from the store, it still looks this often.
 const IDLE_POLL: Duration = Duration::from_millis(200);
 /// Lets a few more requests come, so that each wake-up has a batch to work on.
 const BATCHING: Duration = Duration::from_millis(2);
+const REPORT_FAILED: &[u8] = b"SERVER_ERROR this report has failed; see the server's log\r\n";
 
-/// Works whenever the store has something to do, until the server stops.
+/// Works whenever there is something to do, until the server stops.
 pub fn run(shared: &Shared) {
     while !shared.lifetime.is_over() {
-        let worked = shared.store.optimize(shared.clock.now()) | compress(shared);
+        let now = || shared.clock.now();
+        let worked = run_task(shared, now) | shared.store.optimize(now()) | compress(shared);
+        if let Some(failure) = shared.store.take_failure() {
+            shared.log.write(Level::Warning, format_args!("{failure}"));
+        }
         if !(worked || shared.store.wait_for_work(IDLE_POLL)) {
             shared.lifetime.wait(BATCHING);
         }
+    }
+}
+
+/// Runs the oldest task. False if there is none.
+pub fn run_task(shared: &Shared, now: impl FnOnce() -> Now) -> bool {
+    shared.tasks.answer_oldest(|task, style| answer(task, style, shared, now()))
+}
+
+fn answer(task: Task, style: Style, shared: &Shared, now: Now) -> Vec<u8> {
+    let (store, mut answer) = (&shared.store, Vec::new());
+    let out = &mut answer;
+    let confirm = |out: &mut _, deed: Arguments| {
+        shared.log.verbose(1, format_args!("a client {deed}"));
+        reply::line(out, style, "OK");
+    };
+    match task {
+        Task::Doctor { seconds } => report(out, shared, now, |out| {
+            reports::write(out, "FINDING", insight::doctor(store, seconds, now))
+        }),
+        Task::Top => report(out, shared, now, |out| {
+            reports::write(out, "TOP", [insight::top(store, &shared.meters.busiest(), now)])
+        }),
+        Task::Keys => {
+            report(out, shared, now, |out| reports::write(out, "FAMILY", insight::keys(store, now)))
+        }
+        Task::Size => report(out, shared, now, |out| match insight::size(store) {
+            Some(size) => reports::write(out, "SIZE", [size]),
+            None => out.extend_from_slice(REPORT_FAILED),
+        }),
+        Task::ResetStats => {
+            stats::reset(shared, now);
+            reply::line(out, style, "RESET");
+        }
+        Task::SetMemoryLimit(bytes) => {
+            match store.set_memory_bytes(bytes, now) {
+                Ok(()) => confirm(out, format_args!("set the memory limit to {} MiB", bytes >> 20)),
+                Err(_) => reply::line(out, style, error::MEMLIMIT_OUT_OF_BOUNDS.line),
+            }
+            shared.budget.note_freed();
+            shared.housekeeping.raise();
+        }
+        Task::RefreshCertificates => {
+            match shared.certificates.as_ref().map_or(Err(NoTls), Certificates::refresh) {
+                Ok(()) => confirm(out, format_args!("had the TLS files read again")),
+                Err(error) => reply::line(out, style, &format!("SERVER_ERROR {error}")),
+            }
+        }
+    }
+    answer
+}
+
+/// A report only reads, so its failure leaves nothing half changed.
+fn report(out: &mut Vec<u8>, shared: &Shared, now: Now, write: impl FnOnce(&mut Vec<u8>)) {
+    shared.store.catch_up(now);
+    if let Err(panic) = catch_unwind(AssertUnwindSafe(|| write(out))) {
+        shared
+            .log
+            .write(Level::Warning, format_args!("a report has failed: {}", panic_message(&*panic)));
+        *out = REPORT_FAILED.into();
     }
 }
 
@@ -24,10 +100,8 @@ fn compress(shared: &Shared) -> bool {
     let started = Instant::now();
     let worked = shared.store.compress(shared.clock.now());
     if worked {
-        shared
-            .meters
-            .of_optimizer()
-            .add(Count::CompressionNanos, started.elapsed().as_nanos() as usize);
+        let nanos = started.elapsed().as_nanos() as usize;
+        shared.meters.of_optimizer().add(Count::CompressionNanos, nanos);
     }
     worked
 }

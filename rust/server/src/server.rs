@@ -2,7 +2,6 @@
 
 mod spiller;
 
-use std::any::Any;
 use std::fs::File;
 use std::io;
 use std::os::fd::OwnedFd;
@@ -15,17 +14,15 @@ use memglass_journal::{Filter, Overflow, Spill, Subscriber};
 use memglass_protocol::StatsGroup;
 use memglass_store::{Now, Store};
 use memglass_sync::Mutex;
+use memglass_sync::panic_message;
 
-use crate::housekeeper;
 use crate::log::Level;
-use crate::name_collector;
-use crate::naming;
 use crate::net::{Acceptor, Listener, Mailbox, Message, Worker};
-use crate::optimizer;
 use crate::settings::{Settings, SettingsError};
 use crate::shared::Shared;
 use crate::stats::{self, Fields};
 use crate::users::Credentials;
+use crate::{housekeeper, name_collector, naming, optimizer};
 
 /// A thread panicked, and the server stopped rather than serve what may be damaged.
 #[derive(Debug, thiserror::Error)]
@@ -99,24 +96,22 @@ impl Server {
         mailboxes.extend(workers.iter().map(|(mailbox, ..)| mailbox.clone()));
         // It is made first, because it is what ends the workers, also if the start fails.
         let acceptor = Acceptor::new(std::mem::take(listeners), mailboxes.clone(), &self.shared)?;
-        for (number, (_, poll, messages)) in workers.into_iter().enumerate() {
+        for (number, (mailbox, poll, messages)) in workers.into_iter().enumerate() {
             threads.push(self.spawn(format!("worker {number}"), move |shared| {
-                Worker::new(shared, number, poll).run(&messages)
+                Worker::new(shared, number, poll, mailbox).run(&messages)
             })?);
         }
         threads.push(self.spawn("acceptor".into(), |shared| acceptor.run(shared))?);
-        threads.push(self.spawn("housekeeper".into(), |shared| {
-            housekeeper::run(shared);
-            Ok(())
-        })?);
-        threads.push(self.spawn("optimizer".into(), |shared| {
-            optimizer::run(shared);
-            Ok(())
-        })?);
-        threads.push(self.spawn("name collector".into(), |shared| {
-            name_collector::run(shared);
-            Ok(())
-        })?);
+        for (name, run) in [
+            ("housekeeper", housekeeper::run as fn(&Shared)),
+            ("optimizer", optimizer::run),
+            ("name collector", name_collector::run),
+        ] {
+            threads.push(self.spawn(name.into(), move |shared| {
+                run(shared);
+                Ok(())
+            })?);
+        }
         Ok(())
     }
 
@@ -131,7 +126,7 @@ impl Server {
         let lifetime = &self.shared.lifetime;
         let mut parts = self.parts.lock();
         lifetime.end();
-        self.shared.tasks.interrupt();
+        self.shared.housekeeping.raise();
         self.shared.store.wake();
         let spill = parts.spill.take();
         for thread in std::mem::take(&mut *parts).threads {
@@ -160,7 +155,7 @@ impl Server {
         self.shared.writer_table.write().clone_from(&settings.writers);
         // A rule may name the address of a client that has had to go by `other` so far.
         for name in settings.store.rules.iter().flat_map(|rule| rule.writers.iter().flatten()) {
-            self.shared.store.writers.id(name.as_bytes());
+            self.shared.store.writers().id(name.as_bytes());
         }
         for peer in self.shared.peers.clients() {
             naming::name(&peer, &self.shared);
@@ -213,7 +208,10 @@ impl Server {
         thread::Builder::new().name(name.clone()).spawn(move || {
             let work = || work(&shared).expect("the poller failed");
             if let Err(payload) = catch_unwind(AssertUnwindSafe(work)) {
-                shared.lifetime.panic.get_or_init(|| format!("{name}: {}", text_of(&*payload)));
+                shared
+                    .lifetime
+                    .panic
+                    .get_or_init(|| format!("{name}: {}", panic_message(&*payload)));
             }
             shared.lifetime.end();
         })
@@ -224,9 +222,4 @@ impl Drop for Server {
     fn drop(&mut self) {
         let _ = self.stop();
     }
-}
-
-fn text_of(payload: &(dyn Any + Send)) -> &str {
-    let formatted = payload.downcast_ref::<String>().map(String::as_str);
-    formatted.or(payload.downcast_ref::<&str>().copied()).unwrap_or("no message")
 }

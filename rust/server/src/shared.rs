@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
 use memglass_journal::{ReadFollowers, Subscriber};
 use memglass_store::{Now, Store};
-use memglass_sync::{Mutex, RwLock};
+use memglass_sync::{Mutex, RwLock, Signal};
 use ring::rand::{self, SystemRandom};
 
 use crate::budget::Budget;
@@ -42,6 +42,8 @@ pub struct Shared {
     pub reset_ms: AtomicU64,
     pub prefixes: Prefixes,
     pub tasks: TaskQueue,
+    /// Has the housekeeper begin its next round at once.
+    pub housekeeping: Signal,
     pub plugins: Mutex<Vec<Arc<Subscriber>>>,
     /// Connections in `watch` or `tail`.
     pub followers: AtomicUsize,
@@ -74,6 +76,7 @@ impl Shared {
                 settings.prefix_delimiter(),
             ),
             tasks: TaskQueue::default(),
+            housekeeping: Signal::default(),
             plugins: Mutex::default(),
             followers: AtomicUsize::new(0),
             read_followers: ReadFollowers::default(),

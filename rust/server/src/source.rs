@@ -6,7 +6,7 @@ use std::net::SocketAddr;
 use memglass_journal::Address;
 use socket2::{SockAddr, Socket};
 
-use crate::{socket_owner, sys};
+use crate::sys::{self, socket_owner};
 
 /// The client's end of a connection.
 #[derive(Clone, Copy)]

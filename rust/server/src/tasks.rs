@@ -1,55 +1,47 @@
-//! The queue of work that is too slow for a worker, which a client's session hands to the
-//! housekeeper.
+//! The queue of work that is too slow for a worker, which a session hands to the optimizer.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, OnceLock};
-use std::time::Instant;
+use std::task::Waker;
 
-use memglass_sync::{Condvar, Mutex};
+use memglass_protocol::Style;
+use memglass_store::Store;
+use memglass_sync::Mutex;
 
 /// What a client has asked for.
 #[derive(Clone, Copy)]
 pub enum Task {
+    Doctor { seconds: Option<u32> },
+    Top,
+    Keys,
+    Size,
+    ResetStats,
     SetMemoryLimit(usize),
     RefreshCertificates,
 }
 
-/// Gets the line for the client, once the task is done.
-pub type TaskReply = Arc<OnceLock<String>>;
+/// Gets the reply for the client, once the task is done.
+pub type Answer = Arc<OnceLock<Vec<u8>>>;
 
 /// A connection waits for its task, and one that closes cancels it, so the queue is bounded.
 #[derive(Default)]
-pub struct TaskQueue {
-    queue: Mutex<VecDeque<(Task, TaskReply)>>,
-    posted: Condvar,
-}
+pub struct TaskQueue(Mutex<VecDeque<(Task, Style<'static>, Answer, Waker)>>);
 
 impl TaskQueue {
-    /// Adds a task, which is cancelled if its reply is dropped.
-    pub fn post(&self, task: Task) -> TaskReply {
-        let reply = TaskReply::default();
-        let mut queue = self.queue.lock();
-        queue.retain(|(_, reply)| Arc::strong_count(reply) > 1);
-        queue.push_back((task, reply.clone()));
-        self.posted.notify_one();
-        reply
+    /// Adds a task, which is cancelled if its answer is dropped, and wakes the optimizer.
+    pub fn post(&self, task: Task, style: Style<'static>, waker: &Waker, store: &Store) -> Answer {
+        let (answer, mut queue) = (Answer::default(), self.0.lock());
+        queue.retain(|(_, _, answer, _)| Arc::strong_count(answer) > 1);
+        queue.push_back((task, style, answer.clone(), waker.clone()));
+        store.wake();
+        answer
     }
 
-    /// Takes the oldest task.
-    pub fn pop(&self) -> Option<(Task, TaskReply)> {
-        self.queue.lock().pop_front()
-    }
-
-    /// Sleeps until there is a task, the deadline has come, or `stopped` holds after `interrupt`.
-    pub fn wait(&self, deadline: Instant, stopped: impl Fn() -> bool) {
-        let idle = |queue: &mut VecDeque<_>| queue.is_empty() && !stopped();
-        let timeout = deadline.saturating_duration_since(Instant::now());
-        drop(self.posted.wait_while(self.queue.lock(), timeout, idle));
-    }
-
-    /// Has a thread in `wait` look at its condition again.
-    pub fn interrupt(&self) {
-        let _queue = self.queue.lock();
-        self.posted.notify_one();
+    /// Has `run` make the reply to the oldest task, and wakes its client. False if there is none.
+    pub fn answer_oldest(&self, run: impl FnOnce(Task, Style) -> Vec<u8>) -> bool {
+        let Some((task, style, answer, waker)) = self.0.lock().pop_front() else { return false };
+        answer.get_or_init(|| run(task, style));
+        waker.wake();
+        true
     }
 }

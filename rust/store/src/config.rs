@@ -4,22 +4,14 @@
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use memglass_journal::{Expected, History, Pattern};
+use memglass_eviction::Eviction;
+use memglass_journal::{History, Pattern};
+use memglass_sight::Expected;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use serde_bytes::ByteBuf;
 
 use crate::rules::Rule;
-
-/// The order in which items are evicted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Eviction {
-    /// By expected hits for each byte, learned from the traffic.
-    Learned,
-    /// The least recently used first.
-    Lru,
-}
 
 /// What a store is built with.
 #[derive(Clone, Deserialize)]

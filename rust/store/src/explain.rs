@@ -1,10 +1,10 @@
 //! What happened to a key.
 
-use crate::key::Key;
+use memglass_engine::{Key, Now};
+use memglass_journal::{Event, Facts, Op, Outcome, Reason, Record, WriterId};
+
 use crate::shard::Shard;
 use crate::shards::Shards;
-use crate::time::Now;
-use memglass_journal::{Event, Facts, Op, Outcome, Reason, Record, WriterId};
 
 const MAX_EVENTS: usize = 100;
 /// A quarter of a megabyte of history is searched in one hold of the lock.
@@ -117,7 +117,7 @@ pub fn explain(shards: &Shards, key: Key, now: Now) -> Explanation {
     let number = shards.number_of(&key);
     let (mut explanation, mut unsearched) = shards.with(number, now, |shard| {
         let mut explanation = describe(shard, key, now);
-        let history = &shard.journal.history;
+        let history = shard.journal().history();
         let blocks = if history.covers(key.bytes) { history.newest_block() + 1 } else { 0 };
         let unsearched = search(shard, key, blocks, &mut explanation);
         (explanation, unsearched)
@@ -127,7 +127,7 @@ pub fn explain(shards: &Shards, key: Key, now: Now) -> Explanation {
             shards.with(number, now, |shard| search(shard, key, unsearched, &mut explanation));
     }
     if let Presence::Absent { reason: Reason::Flushed, left_ms: Some(ms) } = explanation.presence {
-        explanation.flush = shards.flushes.lock().in_second(ms, now);
+        explanation.flush = shards.flushes().in_second(ms, now);
     }
     if let Some(seen) = explanation.departure_in_history()
         && let Presence::Absent { reason, left_ms } = &mut explanation.presence
@@ -144,22 +144,23 @@ pub fn explain(shards: &Shards, key: Key, now: Now) -> Explanation {
 }
 
 fn describe(shard: &mut Shard, key: Key, now: Now) -> Explanation {
-    let presence = match shard.find_live(key, now).map(|head| shard.table.item(head)) {
+    let presence = match shard.find_live(key, now).map(|head| shard.table().item(head)) {
         Some(item) => Presence::Present {
-            writer: item.header.writer,
-            written_ms: now.to_unix_ms(item.header.written_ms().min(now.ms)),
-            facts: shard.facts(item, now),
+            writer: item.header().writer(),
+            written_ms: now.to_unix_ms(item.header().written_ms().min(now.ms)),
+            facts: shard.tokens().facts(item, now),
         },
-        None => match shard.departures.get(key.hash, now) {
+        None => match shard.table().departures().get(key.hash(), now) {
             Some((reason, ms)) => Presence::Absent { reason, left_ms: Some(now.to_unix_ms(ms)) },
             None => Presence::Absent { reason: Reason::Unknown, left_ms: None },
         },
     };
-    let history = &shard.journal.history;
+    let history = shard.journal().history();
     Explanation {
         presence,
-        remembered_since_ms: now.to_unix_ms(shard.departures.complete_since_ms.min(now.ms)),
-        history_since_us: history.covers(key.bytes).then_some(history.complete_since_us),
+        remembered_since_ms: now
+            .to_unix_ms(shard.table().departures().complete_since_ms().min(now.ms)),
+        history_since_us: history.covers(key.bytes).then_some(history.complete_since_us()),
         flush: None,
         newest_first: Vec::new(),
     }
@@ -169,7 +170,7 @@ fn describe(shard: &mut Shard, key: Key, now: Now) -> Explanation {
 fn search(shard: &Shard, key: Key, end: u64, explanation: &mut Explanation) -> u64 {
     let start = end.saturating_sub(BLOCKS_PER_STEP);
     for number in (start..end).rev() {
-        let Some(block) = shard.journal.history.block(number) else { return 0 };
+        let Some(block) = shard.journal().history().block(number) else { return 0 };
         let concerns = |event: &Event| event.key == key.bytes || event.record.op == Op::FlushAll;
         let found: Vec<Event> = Event::all(block).filter(concerns).collect();
         for event in found.iter().rev() {

@@ -1,71 +1,60 @@
-//! The cache itself: items, their index, eviction and expiry, and the operations on them.
+//! The cache as its callers see it: the engine, sight and the rules, joined in shards under locks.
 //!
 //! It knows no socket and no wire format, and the time is passed in. [`Store`] is the way in.
-//! Below it, `ops` decides what a request does to a `shard`, whose `table` holds the items in
-//! pages from `memory`.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `ops` | What each request would do, given the item that it finds |
+//! | `shard` | The read gate, the write gate, and the hook where an item leaves |
+//! | `shards` | The locks, and what spans them: flushes, and debts to the pool or to a cap |
+//! | `rules` | What each rule says, and what it makes of a change |
+//! | `background` | Work that no request asks for |
+//! | `explain`, `scan`, `stats`, `snapshot` | Ways of reading it out |
 
+#![forbid(unsafe_code)]
 #![warn(missing_docs)]
 
-mod bits;
-mod client;
-mod codec;
-mod compression;
+mod background;
+mod change;
 mod config;
-mod departures;
-mod enforcement;
-mod eviction;
 mod explain;
 mod families;
-mod flushes;
-mod fullness;
-mod hot_key;
-mod key;
-mod labelling;
-mod memory;
+mod fetch;
 mod mentions;
 mod ops;
+mod output;
 mod prefetch;
-mod quotas;
-mod recent;
 mod rules;
 mod scan;
 mod shard;
 mod shards;
 mod shares;
-mod simulation;
-mod sizing;
 mod snapshot;
 mod stats;
 mod store;
-mod table;
 #[cfg(test)]
 mod tests;
-mod time;
-mod upkeep;
 
-pub use client::{Call, Client};
-pub use config::{Config, ConfigError, Eviction};
+pub use change::Vivify;
+pub use config::{Config, ConfigError};
 pub use explain::{Explanation, Presence};
-pub use families::{FamilyCounters, FamilyFinding, FamilyStats, MainWriters};
-pub use fullness::Fullness;
-pub use key::Key;
-pub use memglass_families::Scope;
-pub use memory::{PAGE_BYTES, Pages, Upload, prefetch_whole};
-pub use ops::{
-    Adjust, Adjusted, Delete, Deleted, Direction, Fetch, Fetched, Hit, Miss, Mode, Output, Recache,
-    Rejection, Vivify, Write, Written,
+pub use fetch::{Fetch, Fetched, Hit, Miss, Recache};
+pub use memglass_engine::{
+    CLASS_COUNT, Class, Deadline, Item, Key, LibraryStats, Now, PAGE_BYTES, Pages, Upload, fits,
 };
+pub use memglass_eviction::Eviction;
+pub use memglass_families::Scope;
+pub use memglass_sight::{
+    Call, Client, CurvePoint, Expected, FamilyCounters, FamilyFinding, FamilyStats, FindingGroup,
+    Fullness, MainWriters, SizeCurve,
+};
+pub use ops::{Adjust, Adjusted, Delete, Deleted, Direction, Mode, Rejection, Write, Written};
+pub use output::Output;
 pub use prefetch::{PREFETCH_BATCH, Prefetcher};
 pub use rules::{ActionCounts, Amount, Rule, RuleSet, Terms};
 pub use scan::Cursor;
+pub use shard::ClassStats;
 pub use shards::Overdraft;
-pub use simulation::{CurvePoint, SizeCurve};
 pub use snapshot::{Loaded, SNAPSHOT_MAGIC, SnapshotError};
-pub use stats::{ClassStats, CompressionStats, LibraryStats, Stats};
+pub use stats::{CompressionStats, Stats};
 pub use store::Store;
-pub use table::{CLASS_COUNT, Class, Item, fits};
-pub use time::{Deadline, Now};
-
-/// False only in a build with the `blind` feature, which exists so that a benchmark can tell what
-/// it costs to see reads. It keeps no reads, traces or counts by family, and simulates no sizes.
-pub const SIGHTED: bool = !cfg!(feature = "blind");

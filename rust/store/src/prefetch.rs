@@ -4,10 +4,8 @@
 //! place is asked for at once, and the rest follow a little ahead of the operations.
 
 use arrayvec::ArrayVec;
+use memglass_engine::{Key, Lines, prefetch};
 
-use crate::SIGHTED;
-use crate::key::Key;
-use crate::memory::{Lines, prefetch, prefetch_whole};
 use crate::shard::Shard;
 use crate::shards::Shards;
 
@@ -29,16 +27,16 @@ pub struct Prefetcher {
 }
 
 impl Prefetcher {
-    /// Loads the start of the keys' items, and then that of their chains. Their buckets have been
-    /// on the way since they were hashed.
+    /// Loads the keys' buckets, then the start of their items, and then that of their chains.
     #[inline(never)]
     pub(crate) fn start(&mut self, shards: &Shards, keys: &[Key]) {
+        self.find(shards, keys, |places, shard, key| places.push(shard.table().bucket_line(key)));
         let mut may_be_chained = false;
         self.find(shards, keys, |places, shard, key| {
-            if shard.table.has_many_chains() {
+            if shard.table().has_many_chains() {
                 // Copying long values pushes even the table of pages out of the cache.
                 may_be_chained = true;
-                places.extend(shard.table.slot_line(key.hash));
+                places.extend(shard.table().slot_line(key));
             } else {
                 add_first_places(places, shard, key);
             }
@@ -56,7 +54,7 @@ impl Prefetcher {
     fn follow_chains(&mut self, shards: &Shards, keys: &[Key]) {
         self.find(shards, keys, add_first_places);
         self.find(shards, keys, |places, shard, key| {
-            let lines = shard.table.likely_item(key.hash).map(|item| item.lines());
+            let lines = shard.table().chain_lines(key);
             places.extend(lines.into_iter().flatten().filter(|lines| lines.count > 0));
         });
     }
@@ -83,11 +81,9 @@ impl Prefetcher {
         mut add: impl FnMut(&mut Places, &Shard, &Key),
     ) {
         self.places.clear();
-        // A hint is not worth waiting for, and a replica needs none.
+        // A hint is not worth waiting for.
         for key in &keys[..keys.len().min(PREFETCH_BATCH)] {
-            if !key.is_replicated
-                && let Some(shard) = shards.try_lock(shards.number_of(key))
-            {
+            if let Some(shard) = shards.try_lock(shards.number_of(key)) {
                 add(&mut self.places, &shard, key);
             }
         }
@@ -97,37 +93,9 @@ impl Prefetcher {
 
 #[inline(always)]
 fn add_first_places(places: &mut Places, shard: &Shard, key: &Key) {
-    let item = shard.table.item_lines(key.hash);
-    places.push(item.unwrap_or_else(|| shard.departures.line(key.hash)));
+    let item = shard.table().item_lines(key);
+    places.push(item.unwrap_or_else(|| shard.table().miss_line(key)));
     if key.will_change || item.is_none() {
-        places.push(shard.readers.line(key.hash));
-    }
-    if SIGHTED && key.will_change {
-        places.push(shard.stores.line(key.hash));
-    }
-}
-
-/// A request that comes alone has no others to overlap with. But it often follows a sleep or a long
-/// copy, which leave even its shard's own fields cold, so its own misses are made to overlap.
-pub fn alone(shards: &Shards, key: &Key) {
-    if key.is_replicated {
-        return;
-    }
-    shards.prefetch(shards.number_of(key));
-    let Some(shard) = shards.try_lock(shards.number_of(key)) else { return };
-    if key.will_change {
-        shard.readers.line(key.hash).prefetch();
-        if SIGHTED {
-            shard.stores.line(key.hash).prefetch();
-        }
-        shard.prefetch_history();
-        prefetch_whole(&*shard.rules);
-    }
-    let Some(head) = shard.table.prefetch_likely_head(key.hash) else { return };
-    shard.counters.prefetch_family(shard.table.item(head).header.family());
-    if key.will_change {
-        shard.table.prefetch_removal(head);
-    } else {
-        shard.table.item(head).lines().into_iter().for_each(Lines::prefetch);
+        shard.sight().lines(key).for_each(|lines| places.push(lines));
     }
 }

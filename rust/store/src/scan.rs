@@ -1,10 +1,10 @@
 //! Walking the items a few at a time, while they change.
 
-use crate::ops::Hit;
+use memglass_engine::{BUCKETS_PER_SEGMENT, CLASS_COUNT, Class, Deadline, Handle, Now};
+
+use crate::fetch::Hit;
 use crate::shard::Shard;
 use crate::shards::Shards;
-use crate::table::{BUCKETS_PER_SEGMENT, CLASS_COUNT, Class, Handle};
-use crate::time::{Deadline, Now};
 
 const _: () = assert!(CLASS_COUNT <= u64::BITS as usize);
 
@@ -43,9 +43,9 @@ pub fn scan(
 ) -> Option<Cursor> {
     let wanted = cursor;
     let mut show = |shard: &Shard, head| {
-        let (item, age_limit) = (shard.table.item(head), Deadline::NEVER);
-        if wanted.wants(item.class()) && !shard.table.is_dead(head, now) {
-            let (cas, old_deadline) = (shard.cas_of(item), Some(item.deadline()));
+        let (item, age_limit) = (shard.table().item(head), Deadline::NEVER);
+        if wanted.wants(item.class()) && !shard.table().is_dead(head, now) {
+            let (cas, old_deadline) = (shard.tokens().of(item), Some(item.deadline()));
             visit(Hit { item, cas, old_deadline, age_limit, wins: false });
         }
     };
@@ -90,7 +90,7 @@ impl Walk {
             while cursor.shard == number && heads.len() < Self::ITEMS_PER_STEP {
                 *cursor = scan_bucket(&shard, *cursor, |head| heads.push(head));
             }
-            heads.retain(|&head| !shard.table.is_flushed(head));
+            heads.retain(|&head| !shard.table().is_flushed(head));
             heads.drain(..).for_each(|head| visit(&mut shard, head));
             cursor.shard == number
         });
@@ -99,13 +99,13 @@ impl Walk {
 }
 
 fn has_wanted_items(shard: &Shard, cursor: Cursor) -> bool {
-    let by_class = &shard.table.inventory().by_class;
-    Class::all().any(|class| cursor.wants(class) && by_class[class.index()].items > 0)
+    Class::all()
+        .any(|class| cursor.wants(class) && shard.table().inventory().of_class(class).items > 0)
 }
 
 /// Visits one bucket of one segment, and returns the place after it.
 fn scan_bucket(shard: &Shard, cursor: Cursor, visit: impl FnMut(Handle)) -> Cursor {
-    match shard.table.scan(cursor.bucket, cursor.hash, visit) {
+    match shard.table().scan(cursor.bucket, cursor.hash, visit) {
         Some(hash) => Cursor { hash, ..cursor },
         None if cursor.bucket + 1 < BUCKETS_PER_SEGMENT => {
             Cursor { bucket: cursor.bucket + 1, hash: 0, ..cursor }

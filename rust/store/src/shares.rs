@@ -1,13 +1,11 @@
 //! How the memory limit is divided.
 
+use memglass_engine::{Departures, Handle, PAGE_BYTES, Table};
 use memglass_journal::{History, Journal};
+use memglass_sight::Sight;
 
 use crate::config::{Config, ConfigError};
-use crate::departures::Departures;
-use crate::memory::PAGE_BYTES;
-use crate::recent::Readers;
 use crate::shard::Shard;
-use crate::table::{Handle, Slabs};
 
 /// Each shard has a part-filled page for every class in use, so each needs this much to itself.
 const MIN_BYTES_PER_SHARD: usize = 8 << 20;
@@ -15,8 +13,6 @@ const MIN_BYTES_PER_SHARD: usize = 8 << 20;
 const MAX_BYTES_PER_SHARD: usize = 128 << 20;
 /// Enough that threads seldom meet. More would only spread the shards' tables over more cache.
 const SHARDS_PER_THREAD: usize = 8;
-/// What a page costs, with its entries in the tables of pages.
-pub const GROSS_PAGE_BYTES: usize = PAGE_BYTES + Slabs::BYTES_PER_PAGE;
 
 /// A power of two.
 pub fn shard_count(config: &Config) -> usize {
@@ -44,9 +40,9 @@ impl Shares {
         let history = History::round_bytes(per_shard as f64 * config.history_percent / 100.0);
         // What is remembered of single keys, both who read them and why they left, has one share.
         let departures =
-            Departures::round_bytes((per_shard / 64).saturating_sub(size_of::<Readers>()));
+            Departures::round_bytes((per_shard / 64).saturating_sub(Sight::READER_BYTES));
         let tables = shards * (history + departures + Shard::FIXED_BYTES);
-        let pool_pages = memory_bytes.saturating_sub(tables) / GROSS_PAGE_BYTES;
+        let pool_pages = memory_bytes.saturating_sub(tables) / Table::GROSS_PAGE_BYTES;
         let largest_item_pages = config.max_item_bytes / PAGE_BYTES + 4;
         if memory_bytes < (2 * config.max_item_bytes).max(2 << 20)
             || pool_pages < largest_item_pages + shards

@@ -8,9 +8,13 @@
 #![warn(missing_docs)]
 
 mod locks;
+mod panic;
 mod signal;
 mod striped;
+mod yielding;
 
 pub use locks::{Condvar, Mutex, RwLock};
+pub use panic::panic_message;
 pub use signal::Signal;
-pub use striped::{Striped, thread_number};
+pub use striped::Striped;
+pub use yielding::YieldingMutex;

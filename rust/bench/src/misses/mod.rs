@@ -44,18 +44,18 @@ pub fn run(options: &Options) -> Result<()> {
         let memory_mib = script.memory_mib;
         for template in &templates {
             let server = Server::start(template, Needs::memory(memory_mib))?;
-            let tally = server.measure(|it| replay(it, script))?;
-            let ratio = format!("{:.4}", tally.misses as f64 / tally.reads as f64);
+            let counts = server.measure(|it| replay(it, script))?;
+            let ratio = format!("{:.4}", counts.misses as f64 / counts.reads as f64);
             eprintln!("{}: {} {ratio}", script.name, template.name);
             table.push([
                 script.name.clone(),
                 template.name.clone(),
                 memory_mib.to_string(),
-                grouped(tally.reads as f64),
+                grouped(counts.reads as f64),
                 ratio,
-                format!("{:.4}", tally.bytes_missed as f64 / tally.bytes_read as f64),
-                format!("{:.2}", tally.bytes_missed as f64 / 1e6),
-                grouped(tally.refused as f64),
+                format!("{:.4}", counts.bytes_missed as f64 / counts.bytes_read as f64),
+                format!("{:.2}", counts.bytes_missed as f64 / 1e6),
+                grouped(counts.refused as f64),
                 grouped(machine::peak_resident_mib(server.pid())?),
             ]);
         }

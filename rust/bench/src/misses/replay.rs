@@ -10,7 +10,7 @@ use crate::server::Server;
 const BATCH_REQUESTS: usize = 50;
 
 #[derive(Default)]
-pub struct Tally {
+pub struct Counts {
     pub reads: usize,
     pub misses: usize,
     /// Misses of a key that had already missed in the same batch.
@@ -20,32 +20,32 @@ pub struct Tally {
     pub refused: usize,
 }
 
-pub fn replay(server: &Server, script: &Script) -> Result<Tally> {
-    let (mut connection, mut tally) = (server.connect()?, Tally::default());
+pub fn replay(server: &Server, script: &Script) -> Result<Counts> {
+    let (mut connection, mut counts) = (server.connect()?, Counts::default());
     for requests in script.requests.chunks(BATCH_REQUESTS) {
         let answered = connection.exchange(|batch| {
             for &request in requests {
                 match request {
                     Request::Read(id) => {
                         let item = (script.item)(id);
-                        tally.reads += 1;
-                        tally.bytes_read += item.value_bytes();
+                        counts.reads += 1;
+                        counts.bytes_read += item.value_bytes();
                         batch.get([item]);
                     }
                     Request::Write(id) => batch.set((script.item)(id)),
                 }
             }
         })?;
-        tally.refused += answered.refused();
+        counts.refused += answered.refused();
         // An application would have stored a key after its first miss, so a repeat within the
         // batch is not another one.
         let (mut missed, mut seen) = (answered.missed().to_vec(), HashSet::new());
         missed.retain(|item| seen.insert(item.key));
-        tally.misses += missed.len();
-        tally.repeated_misses += answered.missed().len() - missed.len();
-        tally.bytes_missed += missed.iter().map(|item| item.value_bytes()).sum::<usize>();
+        counts.misses += missed.len();
+        counts.repeated_misses += answered.missed().len() - missed.len();
+        counts.bytes_missed += missed.iter().map(|item| item.value_bytes()).sum::<usize>();
         let fills = connection.exchange(|batch| missed.iter().for_each(|&item| batch.set(item)))?;
-        tally.refused += fills.refused();
+        counts.refused += fills.refused();
     }
-    Ok(tally)
+    Ok(counts)
 }

@@ -46,10 +46,10 @@ pub fn run(options: &Options) -> Result<()> {
 /// The share of all reads that missed, as the server counts them, and its report afterwards.
 fn run_at(memglass: &Memglass, script: &Script, mib: u32) -> Result<(f64, Report)> {
     Server::start(&memglass.template()?, Needs::memory(mib))?.measure(|server| {
-        let tally = replay(server, script)?;
+        let counts = replay(server, script)?;
         let output = memglass.client("size --json", &server.address())?.output()?;
         ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-        let ratio = (tally.misses + tally.repeated_misses) as f64 / tally.reads as f64;
+        let ratio = (counts.misses + counts.repeated_misses) as f64 / counts.reads as f64;
         Ok((ratio, serde_json::from_slice(&output.stdout)?))
     })
 }

@@ -25,7 +25,7 @@ pub struct Round {
     pub peak_resident_mib: f64,
 }
 
-struct Tally {
+struct Observed {
     keys_missed: usize,
     keys_refused: usize,
     /// From sending a batch to its last reply.
@@ -70,27 +70,28 @@ impl<'a> Generator<'a> {
     pub fn run(&mut self, duration: Duration) -> Result<Round> {
         (self.requests.keys_read, self.requests.keys_written) = (0, 0);
         let (started, cpu_before) = (Instant::now(), machine::cpu_time(self.server.pid())?);
-        let tally = self.load(duration)?;
+        let observed = self.load(duration)?;
         let cpu_seconds = (machine::cpu_time(self.server.pid())? - cpu_before).as_secs_f64();
         let seconds = started.elapsed().as_secs_f64();
-        self.check(&tally)?;
+        self.check(&observed)?;
 
         let keys = (self.requests.keys_read + self.requests.keys_written) as f64;
         Ok(Round {
             keys,
             cpu_ns_per_key: cpu_seconds * 1e9 / keys,
             keys_per_second: keys / seconds,
-            p99_us: tally.latency_ns.value_at_quantile(0.99) as f64 / 1e3,
+            p99_us: observed.latency_ns.value_at_quantile(0.99) as f64 / 1e3,
             busy: cpu_seconds / seconds,
-            hit_ratio: 1.0 - tally.keys_missed as f64 / self.requests.keys_read as f64,
+            hit_ratio: 1.0 - observed.keys_missed as f64 / self.requests.keys_read as f64,
             peak_resident_mib: machine::peak_resident_mib(self.server.pid())?,
         })
     }
 
-    /// Starts batches for `duration`, then waits for those in flight, so that the tally is
+    /// Starts batches for `duration`, then waits for those in flight, so that the result is
     /// exactly the work that the server did during the call.
-    fn load(&mut self, duration: Duration) -> Result<Tally> {
-        let mut tally = Tally { keys_missed: 0, keys_refused: 0, latency_ns: Histogram::new(3)? };
+    fn load(&mut self, duration: Duration) -> Result<Observed> {
+        let mut observed =
+            Observed { keys_missed: 0, keys_refused: 0, latency_ns: Histogram::new(3)? };
         let (mut events, mut missed) = (Events::with_capacity(1024), Vec::new());
         let deadline = Instant::now() + duration;
         for connection in &mut self.connections {
@@ -107,10 +108,10 @@ impl<'a> Generator<'a> {
                 if connection.batch().is_answered() || !connection.advance()? {
                     continue;
                 }
-                tally.latency_ns.record(connection.waited().as_nanos() as u64)?;
+                observed.latency_ns.record(connection.waited().as_nanos() as u64)?;
                 connection.batch().missed().clone_into(&mut missed);
-                tally.keys_missed += missed.len();
-                tally.keys_refused += connection.batch().refused();
+                observed.keys_missed += missed.len();
+                observed.keys_refused += connection.batch().refused();
                 if now >= deadline {
                     in_flight -= 1;
                     continue;
@@ -121,12 +122,12 @@ impl<'a> Generator<'a> {
                 self.connections[index].start(|batch| self.requests.draw(batch, &missed))?;
             }
         }
-        Ok(tally)
+        Ok(observed)
     }
 
     /// Fails if the server saved itself some of the work.
-    fn check(&mut self, tally: &Tally) -> Result<()> {
-        let mut missed = tally.keys_missed;
+    fn check(&mut self, observed: &Observed) -> Result<()> {
+        let mut missed = observed.keys_missed;
         for item in self.requests.changed_items() {
             missed += self.connections[0].exchange(|batch| batch.get([item]))?.missed().len();
         }
@@ -136,10 +137,10 @@ impl<'a> Generator<'a> {
         );
         // Where reads fill the cache, a refusal costs the server a miss, which the table shows.
         ensure!(
-            tally.keys_refused <= self.requests.keys_written / 1000
+            observed.keys_refused <= self.requests.keys_written / 1000
                 || self.workload.traffic == Traffic::LookAside,
             "{} sets were refused for lack of memory, enough to lower the cost",
-            tally.keys_refused
+            observed.keys_refused
         );
         Ok(())
     }

@@ -5,6 +5,7 @@ use std::io;
 use std::mem::take;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
+use std::task::Waker;
 use std::time::Duration;
 
 use memglass_sync::{Condvar, Mutex};
@@ -50,6 +51,8 @@ struct Queue {
     /// Lost since the last event that was queued.
     gap: u64,
     closed: bool,
+    /// Of a consumer that cannot block in `pull`.
+    waker: Option<Waker>,
     /// How many events have been pulled, and how many of those before the latest `pull`.
     pulled: u64,
     finished: u64,
@@ -123,7 +126,9 @@ impl Subscriber {
     fn start_batch(&self, queue: &mut Queue) {
         let (missed, encoded) = (take(&mut queue.gap), Vec::with_capacity(BATCH_BYTES));
         queue.batches.push_back(Batch { missed, count: 0, encoded });
-        if queue.batches.len() <= 2 {
+        if let Some(waker) = queue.waker.take() {
+            waker.wake();
+        } else if queue.batches.len() <= 2 {
             self.batch_filled.notify_one();
         }
         if let Some(file) = self.file.get().filter(|_| queue.batches.len() > self.max_batches) {
@@ -150,6 +155,16 @@ impl Subscriber {
         stats.lag -= batch.count;
         stats.delivered += batch.count;
         (batch.missed + batch.count > 0).then_some(batch)
+    }
+
+    /// Wakes `waker` once, as soon as there is something to pull, which may be now.
+    pub fn wake_on_event(&self, waker: &Waker) {
+        let mut queue = self.queue.lock();
+        if queue.batches.is_empty() && queue.gap == 0 {
+            queue.waker = Some(waker.clone());
+        } else {
+            waker.wake_by_ref();
+        }
     }
 
     /// A backlog needs no check: spilling leaves the queue full, and it is pulled from last.

@@ -29,7 +29,7 @@ enum Kind {
     Adjust(Direction),
     Flush,
     Stat,
-    Plain(Admin<'static>),
+    Bare(Admin<'static>),
     Sasl,
 }
 
@@ -43,16 +43,16 @@ fn decode(opcode: u8) -> Option<(Kind, bool, bool)> {
         0x04 | 0x14 => Kind::Delete,
         0x05 | 0x15 => Kind::Adjust(Direction::Up),
         0x06 | 0x16 => Kind::Adjust(Direction::Down),
-        0x07 | 0x17 => Kind::Plain(Admin::Quit),
+        0x07 | 0x17 => Kind::Bare(Admin::Quit),
         0x08 | 0x18 => Kind::Flush,
-        0x0a => Kind::Plain(Admin::Noop),
-        0x0b => Kind::Plain(Admin::Version),
+        0x0a => Kind::Bare(Admin::Noop),
+        0x0b => Kind::Bare(Admin::Version),
         0x0e | 0x19 => Kind::Store(Mode::Append),
         0x0f | 0x1a => Kind::Store(Mode::Prepend),
         0x10 => Kind::Stat,
         0x1c => Kind::Touch,
         0x1d | 0x1e | 0x23 | 0x24 => Kind::GetAndTouch,
-        0x20 => Kind::Plain(Admin::SaslMechanisms),
+        0x20 => Kind::Bare(Admin::SaslMechanisms),
         0x21 | 0x22 => Kind::Sasl,
         _ => return None,
     };
@@ -70,7 +70,7 @@ impl Kind {
             Self::Adjust(_) => (extras, value) == (20, 0) && key > 0,
             Self::Flush => matches!((extras, key, value), (0 | 4, 0, 0)),
             Self::Stat => (extras, value) == (0, 0),
-            Self::Plain(_) => (extras, key, value) == (0, 0, 0),
+            Self::Bare(_) => (extras, key, value) == (0, 0, 0),
             Self::Sasl => extras == 0 && key > 0 && value <= MAX_LOGIN_BYTES,
         }
     }
@@ -82,7 +82,7 @@ impl Kind {
             Self::Delete => Op::Delete,
             Self::Adjust(direction) => direction.op(),
             Self::Flush => Op::FlushAll,
-            Self::Get | Self::Stat | Self::Plain(_) | Self::Sasl => return None,
+            Self::Get | Self::Stat | Self::Bare(_) | Self::Sasl => return None,
         })
     }
 }
@@ -112,7 +112,7 @@ pub fn parse(input: &[u8], sizes: Sizes, awaiting_login: bool) -> Parsed<'_> {
     let kind = decoded.map(|(kind, ..)| kind);
     // Some clients ask the version before they log in, which memcached allows.
     if awaiting_login
-        && !matches!(kind, Some(Kind::Sasl | Kind::Plain(Admin::SaslMechanisms | Admin::Version)))
+        && !matches!(kind, Some(Kind::Sasl | Kind::Bare(Admin::SaslMechanisms | Admin::Version)))
     {
         return fatal(UNAUTHENTICATED);
     }
@@ -120,23 +120,26 @@ pub fn parse(input: &[u8], sizes: Sizes, awaiting_login: bool) -> Parsed<'_> {
     if body_len > (1 << 30) + 4096 {
         return fatal(BAD_FORMAT);
     }
+    let op = || kind.and_then(Kind::op);
+    let malformed = || {
+        op().map_or(BAD_FORMAT.into(), |op| Refusal::malformed(op, BAD_FORMAT))
+            .then(Recovery::Close)
+    };
     if key_len > MAX_KEY_LEN {
-        let Some(op) = kind.and_then(Kind::op).filter(|&op| op != Op::FlushAll) else {
+        if op().is_none_or(|op| op == Op::FlushAll) {
             return fatal(BAD_FORMAT);
-        };
+        }
         // The finding shows the start of the key.
         let len = HEADER_BYTES + extras_len + MAX_KEY_LEN;
         let key = input.get(len - MAX_KEY_LEN..len).ok_or(Need::Bytes(len))?;
-        let refusal = Refusal::malformed(op, BAD_FORMAT).for_key_if(true).then(Recovery::Close);
-        return Ok(Frame { key, len, ..blank }.refused(refusal));
+        return Ok(Frame { key, len, ..blank }.refused(malformed().for_key_if(true)));
     }
     let Some(kind) = kind else {
         let refusal = Refusal::from(UNKNOWN_COMMAND).then(Recovery::SkipBody(body_len as u32));
         return Ok(blank.refused(Refusal { reply_after_body: true, ..refusal }));
     };
     if !kind.accepts(extras_len, key_len, size) {
-        let refusal = kind.op().map_or(BAD_FORMAT.into(), |op| Refusal::malformed(op, BAD_FORMAT));
-        return Ok(blank.refused(refusal.then(Recovery::Close)));
+        return Ok(blank.refused(malformed()));
     }
 
     let value_start = HEADER_BYTES + extras_len + key_len;
@@ -180,16 +183,16 @@ pub fn parse(input: &[u8], sizes: Sizes, awaiting_login: bool) -> Parsed<'_> {
         Kind::Stat => {
             admin::stats_in_any_protocol(Words::of(key)).map_or_else(Command::from, Command::Admin)
         }
-        Kind::Plain(admin) => Command::Admin(admin),
+        Kind::Bare(admin) => Command::Admin(admin),
         Kind::Sasl => {
-            sasl_plain(key, value(Need::Bytes(len))?).map_or(LOGIN_FAILED.into(), Command::Admin)
+            sasl_login(key, value(Need::Bytes(len))?).map_or(LOGIN_FAILED.into(), Command::Admin)
         }
     };
     Ok(Frame::new(key, command, style, len))
 }
 
 /// RFC 4616: an identity to act as, which is ignored, a user and a password, between NULs.
-fn sasl_plain<'a>(mechanism: &[u8], message: &'a [u8]) -> Option<Admin<'a>> {
+fn sasl_login<'a>(mechanism: &[u8], message: &'a [u8]) -> Option<Admin<'a>> {
     let mut parts = message.splitn(3, |&byte| byte == 0).skip(1);
     let (user, password) = (parts.next()?, parts.next()?);
     (mechanism == b"PLAIN").then_some(Admin::Login { user, password })

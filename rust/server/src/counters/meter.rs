@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use arrayvec::ArrayVec;
 use memglass_insight::Busiest;
 use memglass_journal::{MAX_KEY_LEN, WriterId};
-use memglass_store::{CLASS_COUNT, Class, SIGHTED};
+use memglass_store::{CLASS_COUNT, Class};
 use memglass_sync::Mutex;
 
 use super::sampler::{self, Sampler};
@@ -116,17 +116,13 @@ impl Meter {
     /// Offers a key whose value, of this length, was read or written.
     #[inline]
     pub fn sample_bytes(&self, key: &[u8], value_len: usize) {
-        if SIGHTED {
-            self.bytes.offer(value_len as u64, || key.iter().copied().collect());
-        }
+        self.bytes.offer(value_len as u64, || key.iter().copied().collect());
     }
 
     /// Offers a key that a read did not find.
     #[inline]
     pub fn sample_miss(&self, key: &[u8]) {
-        if SIGHTED {
-            self.misses.offer(1, || key.iter().copied().collect());
-        }
+        self.misses.offer(1, || key.iter().copied().collect());
     }
 
     /// Offers the writer of a change for `top`.

@@ -20,9 +20,9 @@ use super::overflow::{Kind, Overflow};
 use super::tls::Tls;
 use crate::counters::Count;
 use crate::log::{Level, Throttle};
-use crate::naming;
 use crate::peers::{Peer, Place};
 use crate::shared::Shared;
+use crate::{naming, sys};
 
 /// The pause after an error that leaves the client in the queue, to be met again at once.
 const BACK_OFF: Duration = Duration::from_millis(50);
@@ -64,15 +64,19 @@ impl Acceptor {
         let mut events = Events::with_capacity(16);
         let mut checked = Instant::now();
         while !shared.lifetime.is_over() {
-            if checked.elapsed() >= check_interval(shared) {
+            let is_idle = !self.accept_round(shared);
+            while is_idle
+                && let Some((client, kind)) = self.overflow.take_known(self.poll.registry())
+            {
+                self.settle(client, kind, shared);
+            }
+            let interval = check_interval(shared);
+            if checked.elapsed() >= interval {
                 self.workers.iter().for_each(|worker| worker.post(Message::Check));
                 checked = Instant::now();
             }
-            if !self.accept_round(shared) {
-                while let Some((client, kind)) = self.overflow.take_known(self.poll.registry()) {
-                    self.settle(client, kind, shared);
-                }
-                let until_check = check_interval(shared).saturating_sub(checked.elapsed());
+            if is_idle {
+                let until_check = interval.saturating_sub(checked.elapsed());
                 let timeout = self.overflow.timeout().map_or(until_check, |it| it.min(until_check));
                 mailbox::poll(&mut self.poll, &mut events, Some(timeout))?;
             }
@@ -103,7 +107,7 @@ impl Acceptor {
                 self.place(client, shared);
                 Ok(())
             }
-            Err(error) if matches!(error.raw_os_error(), Some(libc::EMFILE | libc::ENFILE)) => {
+            Err(error) if sys::is_out_of_descriptors(&error) => {
                 self.spare = None;
                 let client = self.listeners[number].accept();
                 let refused = client.map(|client| self.refuse(client, error, shared));
@@ -164,7 +168,7 @@ impl Acceptor {
     fn refuse(&self, mut client: Accepted, cause: impl std::fmt::Display, shared: &Shared) {
         shared.meters.of_acceptor().count(Count::RejectedConnections);
         if self.warnings.allows() {
-            let holder = shared.peers.largest_holder(&shared.store.writers);
+            let holder = shared.peers.largest_holder(shared.store.writers());
             let holder = holder.map(|(name, count)| format!("; {name} holds the most, {count}"));
             let line = format_args!("refusing clients: {cause}{}", holder.unwrap_or_default());
             shared.log.write(Level::Warning, line);
@@ -173,7 +177,7 @@ impl Acceptor {
             // Closing on unread input would reset the connection, and the line could be lost.
             let _ = client.socket.read(&mut [0; 4096]);
             let line = format!("{}\r\n", TOO_MANY_CONNECTIONS.line);
-            let _ = client.socket.send_with_flags(line.as_bytes(), libc::MSG_NOSIGNAL);
+            let _ = client.socket.send_with_flags(line.as_bytes(), sys::NO_SIGNAL);
         }
     }
 }

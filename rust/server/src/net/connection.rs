@@ -3,24 +3,29 @@
 use std::io;
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::Arc;
+use std::task::Waker;
 use std::time::Instant;
 
 use memglass_journal::{Origin, WriterId};
 use memglass_protocol::Need;
-use memglass_store::{Key, Now, prefetch_whole};
+use memglass_store::{Key, Now};
 use socket2::Socket;
 
 use super::inbox::{Inbox, InputClass};
 use super::outbox::Outbox;
 use super::scratch::{Fresh, Scratch};
-use super::tls::Tls;
+use super::tls::{MAX_PENDING_BYTES, Tls};
 use super::transport::Transport;
 use super::watchdog::{Awaited, Watchdog};
-use crate::budget::{ALLOWANCE_BYTES, SCRATCH_BYTES};
+use crate::budget::{ALLOWANCE_BYTES, SCRATCH_BYTES, Shortage, Waiter};
 use crate::counters::Count;
 use crate::peers::{Activity, Peer};
-use crate::session::{Context, Pause, Replies, Session};
+use crate::session::{Context, Pause, Replies, Session, Within};
 use crate::source::Source;
+
+/// The least and the most between looks at whether a client has read enough for its next reply.
+/// No poller announces that, so the wait grows with the time that it has taken.
+const READER_WAIT_MS: (u32, u32) = (4, 1000);
 
 /// A client on its way from the acceptor to a worker.
 pub struct Arrival {
@@ -38,93 +43,114 @@ pub enum Next {
     AtOnce,
     /// After the others that are ready.
     Soon,
-    /// It waits for something that no poller announces: the budget, the housekeeper or events.
-    Later,
+    /// Or at the deadline. An event on its socket ends the wait too.
+    WhenWoken(Within),
     Never,
 }
 
 /// A client's socket, buffers and session.
 pub struct Connection<'a> {
     context: Context<'a>,
-    pub transport: Transport<'a>,
-    pub peer: Arc<Peer>,
+    transport: Transport<'a>,
+    peer: Arc<Peer>,
     session: Session<'a>,
     /// Why the session last stopped.
     pause: Pause,
     inbox: Inbox<'a>,
     outbox: Outbox<'a>,
     watchdog: Watchdog,
+    /// From a turn that found no budget until the next.
+    waiter: Option<Waiter<'a>>,
 }
 
 impl<'a> Connection<'a> {
     /// A connection that has not had a turn yet.
-    pub fn new(Arrival { socket, tls, peer }: Arrival, context: Context<'a>) -> Self {
+    pub fn new(Arrival { socket, tls, peer }: Arrival, waker: Waker, context: Context<'a>) -> Self {
         let origin = Origin::new(WriterId::NOBODY, Some(peer.source.address()), peer.descriptor);
         let budget = &context.shared.budget;
         Self {
             context,
-            transport: Transport::new(socket, tls, context.meter, context.shared),
+            transport: Transport::new(socket, tls, context),
             peer,
-            session: Session::new(origin, context.shared),
+            session: Session::new(origin, waker, context.shared),
             pause: Pause::ANY_INPUT,
             inbox: Inbox::new(budget),
             outbox: Outbox::new(budget),
             watchdog: Watchdog::default(),
+            waiter: None,
         }
+    }
+
+    pub fn peer(&self) -> &Peer {
+        &self.peer
+    }
+
+    pub fn transport(&mut self) -> &mut Transport<'a> {
+        &mut self.transport
     }
 
     /// A turn begins here. `Break` ends it; after `Continue`, `run` must follow.
     #[inline]
     pub fn receive(&mut self, scratch: &mut Scratch) -> io::Result<ControlFlow<Next, Fresh>> {
         let Context { shared, .. } = self.context;
+        self.waiter = None;
         // A client that does not read gets nothing more run, which is what bounds its replies.
         if !self.outbox.is_empty() {
+            // A wake-up may have come while it was waiting for its socket.
+            if let Pause::Wait(_) = self.pause {
+                self.pause = Pause::Yield;
+            }
             let are_last = self.pause == Pause::Close;
             self.outbox.flush(are_last, &mut self.transport, &mut scratch.records)?;
             self.peer.set_active(shared.clock.now());
             return Ok(Break(self.next()));
         }
         let logged_in = !self.session.awaits_login();
-        let limit = match self.pause {
-            Pause::Input(need) if self.transport.readable => {
-                let limit = self.inbox.readable_bytes(
-                    need,
-                    logged_in,
-                    &shared.budget,
-                    &self.transport.socket,
-                );
-                limit.filter(|_| !self.must_wait_for_a_record())
+        let need = match self.pause {
+            Pause::Input(need) if self.transport.is_readable() => need,
+            Pause::Wait(_) if self.has_input_to_ignore() => {
+                return self.transport.read(ALLOWANCE_BYTES, scratch).map(Continue);
             }
-            Pause::Events if self.transport.readable => Some(ALLOWANCE_BYTES),
             Pause::Input(_) | Pause::Close => return Ok(Break(self.next())),
             _ => return Ok(Continue(Fresh::NOTHING)),
         };
-        if let Some(limit) = limit {
-            // It arrives during the system call.
-            prefetch_whole(&*self.peer);
-            if let Pause::Input(need) = self.pause
-                && let Some(upload) = self.inbox.upload_for(need, &shared.store)?
-            {
+        let (budget, waker) = (&shared.budget, self.session.waker());
+        let limit = self.inbox.readable_bytes(need, logged_in, budget, &self.transport, waker);
+        match limit.and_then(|limit| self.check_room_for_a_record().map(|()| limit)) {
+            Ok(limit) => {
+                let Some(upload) = self.inbox.upload_for(need, &shared.store)? else {
+                    return self.transport.read(limit, scratch).map(Continue);
+                };
                 let rest = self.transport.read_into(upload, limit, scratch)?;
                 self.inbox.push(rest);
-                return Ok(self.after_upload_read(need));
+                Ok(self.after_upload_read(need))
             }
-            return self.transport.read(limit, scratch).map(Continue);
+            Err(_) if !logged_in && self.inbox.len() >= ALLOWANCE_BYTES => {
+                Err(io::Error::other("there is no room for so long a login"))
+            }
+            Err(shortage) => {
+                self.waiter = Some(budget.input.wait(shortage, self.session.waker()));
+                self.excuse_silence(shared.clock.now());
+                Ok(Break(Next::WhenWoken(None)))
+            }
         }
-        if !logged_in && self.inbox.len() >= ALLOWANCE_BYTES {
-            return Err(io::Error::other("there is no room for so long a login"));
-        }
-        // It is the server that makes the client wait, so this time does not count as a stall.
+    }
+
+    /// It is the server that makes the client wait, so this time is neither a stall nor idleness.
+    fn excuse_silence(&mut self, now: Now) {
         self.watchdog.restart(Awaited::Upload);
-        self.peer.set_active(shared.clock.now());
-        Ok(Break(Next::Later))
+        self.peer.set_active(now);
+    }
+
+    fn has_input_to_ignore(&self) -> bool {
+        self.transport.is_readable() && self.session.is_following()
     }
 
     /// Until a large value is whole, the session would only ask for the rest again. TLS may have
     /// records to send, though.
     fn after_upload_read(&mut self, need: Need) -> ControlFlow<Next, Fresh> {
-        let Transport { ended, tls, .. } = &self.transport;
-        if self.inbox.len() >= need.bytes() || *ended || tls.is_some() {
+        let transport = &self.transport;
+        if self.inbox.len() >= need.bytes() || transport.has_ended() || transport.has_tls() {
             return Continue(Fresh::NOTHING);
         }
         self.inbox.charge_what_is_held();
@@ -135,14 +161,16 @@ impl<'a> Connection<'a> {
     /// A TLS record is decrypted whole, so a long one would outgrow the allowance. Only a
     /// connection that holds none of the budget waits here, or all could wait for one another.
     #[inline]
-    fn must_wait_for_a_record(&self) -> bool {
+    fn check_room_for_a_record(&mut self) -> Result<(), Shortage> {
         let budget = &self.context.shared.budget;
-        self.transport.tls.as_ref().is_some_and(|tls| {
+        let below = || InputClass::Medium.ceiling(budget);
+        let must_wait = self.transport.tls().is_some_and(|tls| {
             tls.pending_bytes() <= ALLOWANCE_BYTES
                 && tls.pending_bytes() + tls.missing_bytes().unwrap_or(0) > ALLOWANCE_BYTES
                 && !self.inbox.holds_budget()
-                && budget.input.used() >= InputClass::Medium.ceiling(budget)
-        })
+                && budget.input.used() >= below()
+        });
+        if must_wait { Err(Shortage { bytes: MAX_PENDING_BYTES, below: below() }) } else { Ok(()) }
     }
 
     /// The key of what has just come, if that is one request on one key.
@@ -161,9 +189,10 @@ impl<'a> Connection<'a> {
     #[inline]
     pub fn run(&mut self, fresh: &[u8], replies: &mut Replies, now: Now) -> ControlFlow<Next> {
         let wanted = if let Pause::Room(bytes) = self.pause { bytes } else { 0 };
-        let Some(room) = self.outbox.room(wanted, &self.context.shared.budget, &self.transport)
-        else {
-            return Break(if self.transport.failed { Next::Never } else { Next::Later });
+        let room = match self.outbox.room(wanted, &self.context.shared.budget, &self.transport) {
+            Ok(room) => room,
+            Err(_) if self.transport.has_failed() => return Break(Next::Never),
+            Err((shortage, may_read)) => return Break(self.await_room(shortage, may_read, now)),
         };
         self.peer.set_active(now);
         self.peer.set_activity(Activity::Running);
@@ -183,7 +212,7 @@ impl<'a> Connection<'a> {
             self.peer.rename(|| self.session.writer());
         }
         self.inbox.keep_rest(fresh, taken, matches!(pause, Pause::Input(_)));
-        let finished = self.transport.ended && matches!(pause, Pause::Input(_) | Pause::Events);
+        let finished = self.transport.has_ended() && self.is_caught_up(pause);
         self.pause = if finished { Pause::Close } else { pause };
         if taken > 0 {
             self.watchdog.restart(Awaited::Upload);
@@ -191,10 +220,24 @@ impl<'a> Connection<'a> {
         Continue(())
     }
 
+    #[cold]
+    fn await_room(&mut self, shortage: Shortage, may_read: bool, now: Now) -> Next {
+        self.session.deny_room();
+        self.waiter = Some(self.context.shared.budget.output.wait(shortage, self.session.waker()));
+        let ms = (self.peer.idle(now) / 4).as_millis() as u32;
+        Next::WhenWoken(may_read.then(|| ms.clamp(READER_WAIT_MS.0, READER_WAIT_MS.1)))
+    }
+
+    /// Whether it owes the client nothing more, unless input or events come.
+    fn is_caught_up(&self, pause: Pause) -> bool {
+        matches!(pause, Pause::Input(_))
+            || matches!(pause, Pause::Wait(_)) && self.session.is_following()
+    }
+
     /// `records` has what TLS answered in `receive`.
     #[inline]
     pub fn send(&mut self, replies: &Replies, records: &mut Vec<u8>) -> io::Result<Next> {
-        if let Some(bytes) = replies.as_slice().filter(|_| self.transport.tls.is_none()) {
+        if let Some(bytes) = replies.as_slice().filter(|_| !self.transport.has_tls()) {
             return self.send_bytes(bytes);
         }
         self.outbox.send(replies, self.pause == Pause::Close, &mut self.transport, records)?;
@@ -215,17 +258,19 @@ impl<'a> Connection<'a> {
             _ if !self.outbox.is_empty() => (Activity::Sending, Next::Soon),
             Pause::Close => (Activity::Waiting, Next::Never),
             Pause::Input(need)
-                if self.transport.readable && self.inbox.is_ready_for_pages(need) =>
+                if self.transport.is_readable() && self.inbox.is_ready_for_pages(need) =>
             {
                 (Activity::Receiving, Next::AtOnce)
             }
             Pause::Input(need) => (
                 if self.inbox.len() > 0 { Activity::Receiving } else { Activity::Waiting },
-                if self.transport.readable { Next::Soon } else { self.await_input(need) },
+                if self.transport.is_readable() { Next::Soon } else { self.await_input(need) },
             ),
             Pause::Yield | Pause::Room(_) => (Activity::Running, Next::Soon),
-            Pause::Task => (Activity::Running, Next::Later),
-            Pause::Events => (Activity::Following, Next::Later),
+            Pause::Wait(within) => (
+                if self.session.is_following() { Activity::Following } else { Activity::Running },
+                if self.has_input_to_ignore() { Next::Soon } else { Next::WhenWoken(within) },
+            ),
         };
         self.peer.set_activity(activity);
         next
@@ -234,7 +279,7 @@ impl<'a> Connection<'a> {
     #[inline]
     fn await_input(&mut self, need: Need) -> Next {
         // TLS may hold a part of the value already, and a Unix socket ignores the mark.
-        if self.transport.tls.is_none() && matches!(self.peer.source, Source::Tcp { .. }) {
+        if !self.transport.has_tls() && matches!(self.peer.source, Source::Tcp { .. }) {
             self.transport.await_bytes(self.inbox.awaited_bytes(need));
         }
         Next::WhenReadable
@@ -245,18 +290,23 @@ impl<'a> Connection<'a> {
     pub fn next_while_stopping(&mut self, next: Next) -> Next {
         match self.pause {
             _ if !self.outbox.is_empty() => next,
-            Pause::Input(_) if self.transport.has_input_to_drain() => {
-                self.transport.readable = true;
+            Pause::Input(_) if self.transport.finds_input_to_drain() => {
                 if next == Next::WhenReadable { Next::Soon } else { next }
             }
-            Pause::Input(_) | Pause::Events | Pause::Close => Next::Never,
-            Pause::Yield | Pause::Room(_) | Pause::Task => next,
+            pause if pause == Pause::Close || self.is_caught_up(pause) => Next::Never,
+            _ => next,
         }
     }
 
     /// Why it should be closed, if it has stalled or been idle for too long.
     pub fn overdue(&mut self, now: Now, instant: Instant) -> Option<&'static str> {
         let Context { shared, meter } = self.context;
+        if let (Pause::Input(_), Some(_)) | (Pause::Wait(_), _) = (self.pause, &self.waiter)
+            && self.outbox.is_empty()
+        {
+            self.excuse_silence(now);
+            return None;
+        }
         let awaited = self.awaited();
         // What a slow upload has sent is read now, so that it does not seem idle.
         self.transport.await_bytes(1);
@@ -277,8 +327,8 @@ impl<'a> Connection<'a> {
     }
 
     /// What the client must do to free our memory, and its progress in bytes.
-    fn awaited(&self) -> Option<(Awaited, u64)> {
-        let transport = &self.transport;
+    fn awaited(&mut self) -> Option<(Awaited, u64)> {
+        let transport = &mut self.transport;
         let large = match self.pause {
             _ if self.session.is_following() => return None,
             _ if !self.outbox.is_empty() || matches!(self.pause, Pause::Room(_)) => {
@@ -289,7 +339,7 @@ impl<'a> Connection<'a> {
             Pause::Input(Need::Line { .. }) => self.inbox.len() >= ALLOWANCE_BYTES,
             _ => return None,
         };
-        let unfinished = large || transport.tls.as_ref().is_some_and(|tls| tls.is_unfinished());
+        let unfinished = large || transport.tls().is_some_and(|tls| tls.is_unfinished());
         unfinished.then(|| (Awaited::Upload, transport.bytes_arrived()))
     }
 }

@@ -1,13 +1,13 @@
 //! Input that has been read and not yet run, and how much more may be read.
 
 use std::io;
+use std::task::Waker;
 
 use memglass_protocol::Need;
 use memglass_store::{PAGE_BYTES, Pages, Store, Upload};
-use socket2::Socket;
 
-use crate::budget::{ALLOWANCE_BYTES, Budget, Charge, MEDIUM_BYTES, Ticket};
-use crate::sys;
+use super::transport::Transport;
+use crate::budget::{ALLOWANCE_BYTES, Budget, Charge, MEDIUM_BYTES, Shortage, Ticket};
 
 /// The kinds of input. Each may fill the input's budget up to so many eighths.
 #[derive(Clone, Copy)]
@@ -52,15 +52,8 @@ impl<'a> Inbox<'a> {
     /// It holds no memory while it is empty.
     pub fn new(budget: &'a Budget) -> Self {
         let charge = Charge::new(&budget.input);
-        Self {
-            bytes: Vec::new(),
-            start: 0,
-            paged: None,
-            is_wary: false,
-            expected: 0,
-            charge,
-            ticket: None,
-        }
+        let (bytes, paged, ticket) = Default::default();
+        Self { bytes, start: 0, paged, is_wary: false, expected: 0, charge, ticket }
     }
 
     /// How many bytes have not been run.
@@ -68,24 +61,25 @@ impl<'a> Inbox<'a> {
         self.bytes.len() - self.start + self.upload().map_or(0, Upload::filled_bytes)
     }
 
-    /// How many bytes may be read towards `need`, or `None` to wait for the budget.
+    /// How many bytes may be read towards `need`, or what to wait for. The reserve wakes `waker` itself.
     #[inline]
     pub fn readable_bytes(
         &mut self,
         need: Need,
         logged_in: bool,
         budget: &'a Budget,
-        socket: &Socket,
-    ) -> Option<usize> {
+        transport: &Transport,
+        waker: &Waker,
+    ) -> Result<usize, Shortage> {
         if self.bytes.is_empty() {
             let has_budget = logged_in && budget.input.used() < InputClass::Large.ceiling(budget);
-            return Some(if has_budget && !self.is_wary {
+            return Ok(if has_budget && !self.is_wary {
                 budget.read_bytes
             } else {
                 ALLOWANCE_BYTES
             });
         }
-        self.readable_towards(need, logged_in, budget, socket)
+        self.readable_towards(need, logged_in, budget, transport, waker)
     }
 
     fn readable_towards(
@@ -93,8 +87,9 @@ impl<'a> Inbox<'a> {
         need: Need,
         logged_in: bool,
         budget: &'a Budget,
-        socket: &Socket,
-    ) -> Option<usize> {
+        transport: &Transport,
+        waker: &Waker,
+    ) -> Result<usize, Shortage> {
         let held = self.len();
         // A minimal read takes little that belongs to the request after this one.
         let (minimal, medium);
@@ -102,7 +97,7 @@ impl<'a> Inbox<'a> {
         self.is_wary = is_paged;
         (self.expected, minimal, medium) = match need {
             // No page is taken for a request that is still within its allowance.
-            _ if is_paged && held < ALLOWANCE_BYTES => return Some(ALLOWANCE_BYTES - held),
+            _ if is_paged && held < ALLOWANCE_BYTES => return Ok(ALLOWANCE_BYTES - held),
             _ if is_paged => (len, (len - held).min(Upload::MAX_READ_BYTES), false),
             Need::Bytes(_) | Need::Value { .. } => {
                 (len, (len - held).min(budget.read_bytes), len <= MEDIUM_BYTES)
@@ -110,39 +105,37 @@ impl<'a> Inbox<'a> {
             Need::Line { .. } => (len, (len - held).min(ALLOWANCE_BYTES), held < MEDIUM_BYTES),
         };
         if self.is_promised() {
-            return Some(minimal);
+            return Ok(minimal);
         }
-        let fits = |bytes: usize, claim: InputClass| {
+        let grant = |bytes: usize, class: InputClass| {
             let growth = if is_paged {
                 bytes + PAGE_BYTES
             } else {
                 self.capacity_for(bytes) - self.bytes.capacity()
             };
-            budget.input.used() + growth <= claim.ceiling(budget)
+            let shortage = Shortage::under(class.ceiling(budget), growth);
+            if budget.input.used() < shortage.below { Ok(bytes) } else { Err(shortage) }
         };
         let is_line = matches!(need, Need::Line { .. });
         let generous = if !is_line && len >= ALLOWANCE_BYTES { minimal } else { budget.read_bytes };
-        let granted = if logged_in && fits(generous, InputClass::Large) {
-            Some(generous)
-        } else if held < ALLOWANCE_BYTES {
-            Some(ALLOWANCE_BYTES - held)
-        } else {
-            let arrived =
-                || !is_line && len == held + minimal && sys::unread_bytes(socket) >= minimal;
-            let may = if logged_in {
-                fits(minimal, InputClass::Medium)
-                    || (medium && fits(minimal, InputClass::Arrived) && arrived())
-            } else {
-                fits(minimal, InputClass::BeforeLogin)
-            };
-            (medium && may).then_some(minimal)
+        let arrived = || !is_line && len == held + minimal && transport.unread_bytes() >= minimal;
+        let granted = match grant(generous, InputClass::Large) {
+            Ok(bytes) if logged_in => Ok(bytes),
+            _ if held < ALLOWANCE_BYTES => Ok(ALLOWANCE_BYTES - held),
+            _ if !logged_in && medium => return grant(minimal, InputClass::BeforeLogin),
+            _ if !logged_in => return Err(Shortage { bytes: minimal, below: 0 }),
+            _ if medium => match grant(minimal, InputClass::Medium) {
+                Err(_) if arrived() => grant(minimal, InputClass::Arrived),
+                granted => granted,
+            },
+            refused => refused,
         };
-        if granted.is_some() || !logged_in {
-            self.ticket.iter_mut().for_each(Ticket::leave_queue);
+        if granted.is_ok() {
+            self.ticket.iter_mut().for_each(Ticket::withdraw);
             return granted;
         }
         let ticket = self.ticket.get_or_insert_with(|| budget.reserve.ticket());
-        ticket.claim(self.expected).then_some(minimal)
+        if ticket.claim(self.expected, waker) { Ok(minimal) } else { granted }
     }
 
     /// How much input is worth waking for. A value of several reads would otherwise take a turn for

@@ -10,6 +10,7 @@ use crate::peers::Endpoint;
 use crate::settings::SettingsError;
 use crate::shared::Shared;
 use crate::source::Source;
+use crate::sys;
 
 /// A TCP or Unix socket that is listening.
 pub struct Listener {
@@ -42,13 +43,13 @@ impl Listener {
             .as_socket()
             .map_or(Endpoint::Unix(path.unwrap_or_default().into()), Endpoint::Tcp);
         shared.peers.add_listener(socket.as_raw_fd(), endpoint.clone());
-        let tag = tag.map(|tag| shared.store.writers.id(tag.as_bytes()));
+        let tag = tag.map(|tag| shared.store.writers().id(tag.as_bytes()));
         Ok(Self { socket, endpoint, tag, tls })
     }
 
     /// Takes the next client from the kernel's queue, without waiting.
     pub fn accept(&self) -> io::Result<Accepted> {
-        let (socket, remote) = self.socket.accept4(libc::SOCK_CLOEXEC | libc::SOCK_NONBLOCK)?;
+        let (socket, remote) = sys::accept(&self.socket)?;
         let set_up = Source::of(&socket, &remote).and_then(|source| {
             if let Source::Tcp { .. } = source {
                 socket.set_tcp_nodelay(true)?;

@@ -2,7 +2,9 @@
 
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::AcqRel};
 use std::sync::mpsc::{self, Receiver, Sender};
+use std::task::{self, Wake};
 use std::time::Duration;
 
 use mio::{Events, Poll, Token, Waker};
@@ -17,6 +19,8 @@ pub const MAIL: Token = Token(usize::MAX);
 /// What a worker is asked to do.
 pub enum Message {
     Serve(Arrival),
+    /// What this connection waits for may have come.
+    Wake(Arc<Bell>),
     /// Close this client, whose reserved place another needs.
     Disconnect(Arc<Peer>),
     /// It is time to look for clients that have stalled or are idle.
@@ -47,6 +51,34 @@ impl Mailbox {
     pub fn post(&self, message: Message) {
         let _ = self.messages.send(message);
         let _ = self.waker.wake();
+    }
+
+    /// For the connection that has this key in the worker.
+    pub fn waker_for(&self, key: usize) -> task::Waker {
+        Arc::new(Bell { key, mailbox: self.clone(), is_ringing: false.into() }).into()
+    }
+}
+
+/// A connection's waker. However often it is woken, the mailbox holds one message for it.
+pub struct Bell {
+    key: usize,
+    mailbox: Mailbox,
+    is_ringing: AtomicBool,
+}
+
+impl Bell {
+    /// Lets it ring again, and returns the key. A later connection may have that by now.
+    pub fn answer(&self) -> usize {
+        self.is_ringing.swap(false, AcqRel);
+        self.key
+    }
+}
+
+impl Wake for Bell {
+    fn wake(self: Arc<Self>) {
+        if !self.is_ringing.swap(true, AcqRel) {
+            self.mailbox.post(Message::Wake(self.clone()));
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use arrayvec::ArrayVec;
 use memglass_store::PAGE_BYTES;
 
 use super::transport::Transport;
-use crate::budget::{ALLOWANCE_BYTES, Budget, Charge, SCRATCH_BYTES};
+use crate::budget::{ALLOWANCE_BYTES, Budget, Charge, SCRATCH_BYTES, Shortage};
 use crate::session::Replies;
 use crate::spare_buffers::recycle;
 
@@ -48,26 +48,42 @@ impl<'a> Outbox<'a> {
         self.is_blocked
     }
 
-    /// How many bytes a turn may produce, at least `wanted`, or `None` to wait for the budget.
+    /// How many bytes a turn may produce, at least `wanted`. Or else what to wait for, and whether
+    /// the client might end the wait sooner, by reading what the kernel holds for it.
     #[inline]
-    pub fn room(&mut self, wanted: usize, budget: &Budget, transport: &Transport) -> Option<usize> {
+    pub fn room(
+        &mut self,
+        wanted: usize,
+        budget: &Budget,
+        transport: &Transport,
+    ) -> Result<usize, (Shortage, bool)> {
         // What a turn leaves unsent is charged afterwards, so that most turns charge nothing.
         if wanted <= SCRATCH_BYTES && budget.output.used() < budget.unit {
-            return Some(SCRATCH_BYTES);
+            return Ok(SCRATCH_BYTES);
         }
         if wanted <= ALLOWANCE_BYTES {
-            return Some(ALLOWANCE_BYTES);
+            return Ok(ALLOWANCE_BYTES);
         }
-        let in_steps = transport.tls.is_some() && wanted > TLS_STEP_BYTES;
+        let in_steps = transport.has_tls() && wanted > TLS_STEP_BYTES;
         let held = wanted + if in_steps { TLS_STEP_BYTES } else { 0 };
         // A report can be longer than the whole budget, and then has it to itself.
         let (for_anyone, limit) = (budget.unit + budget.max_item_bytes, budget.output_limit());
-        let granted = self.charge.try_set(held.min(for_anyone), for_anyone)
-            // The rest is for clients that keep up, whose reply the kernel will take at once.
-            || (budget.output.used() + held <= limit
-                && wanted <= transport.send_space()
-                && self.charge.try_set(held, limit));
-        granted.then_some(wanted)
+        if self.charge.try_set(held.min(for_anyone), for_anyone) {
+            return Ok(wanted);
+        }
+        let mut shortage = Shortage::under(for_anyone, held.min(for_anyone));
+        shortage.below = shortage.below.max(if wanted <= SCRATCH_BYTES { budget.unit } else { 0 });
+        // The rest is for clients that keep up, whose reply the kernel will take at once.
+        if budget.output.used() + held <= limit {
+            let (space, unsent) = transport.send_space();
+            if wanted > space {
+                return Err((shortage, unsent > 0));
+            } else if self.charge.try_set(held, limit) {
+                return Ok(wanted);
+            }
+        }
+        shortage.below = shortage.below.max(Shortage::under(limit, held).below);
+        Err((shortage, false))
     }
 
     /// Sends bytes that are ready for the wire, and keeps what the socket does not take.
@@ -128,7 +144,7 @@ impl<'a> Outbox<'a> {
         transport: &mut Transport,
         records: &mut Vec<u8>,
     ) -> io::Result<usize> {
-        let Some(tls) = &mut transport.tls else {
+        let Some(tls) = transport.tls() else {
             let end = replies.len().min(start + MAX_WRITE_BYTES);
             let pieces: ArrayVec<_, MAX_PIECES> =
                 replies.pieces(start..end).take(MAX_PIECES).map(IoSlice::new).collect();
@@ -159,7 +175,7 @@ impl<'a> Outbox<'a> {
     fn settle(&mut self, transport: &Transport) {
         let held = match &self.backlog {
             None => self.bytes.capacity(),
-            Some(backlog) if transport.tls.is_some() => backlog.0.len() + TLS_STEP_BYTES,
+            Some(backlog) if transport.has_tls() => backlog.0.len() + TLS_STEP_BYTES,
             Some(backlog) => backlog.0.len(),
         };
         self.charge.set(held.saturating_sub(ALLOWANCE_BYTES));

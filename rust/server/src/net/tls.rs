@@ -90,10 +90,10 @@ impl Tls {
         Ok(open)
     }
 
-    /// Appends records for the pieces of `plain`, and then, with `close`, a `close_notify`.
+    /// Appends records for the pieces of `cleartext`, and then, with `close`, a `close_notify`.
     pub fn encrypt<'a>(
         &mut self,
-        plain: impl Iterator<Item = &'a [u8]>,
+        cleartext: impl Iterator<Item = &'a [u8]>,
         close: bool,
         records: &mut Vec<u8>,
     ) -> Result<(), Error> {
@@ -102,7 +102,7 @@ impl Tls {
                 ConnectionState::EncodeTlsData(mut data) => encode(&mut data, records),
                 ConnectionState::TransmitTlsData(data) => data.done(),
                 ConnectionState::WriteTraffic(mut traffic) => {
-                    for piece in plain {
+                    for piece in cleartext {
                         append(records, |space| traffic.encrypt(piece, space))?;
                     }
                     if close {

@@ -1,6 +1,7 @@
 //! A non-blocking socket, with or without TLS.
 
 use std::io::{self, ErrorKind, IoSlice, Read};
+use std::net::Shutdown;
 
 use memglass_store::Upload;
 use mio::event::Event;
@@ -12,26 +13,26 @@ use crate::budget::{ALLOWANCE_BYTES, Charge, SCRATCH_BYTES};
 use crate::certificates;
 use crate::counters::{Count, Meter};
 use crate::lifetime::Lifetime;
-use crate::shared::Shared;
+use crate::session::Context;
 use crate::sys;
 
 /// A client's socket, and what is known of its state.
 pub struct Transport<'a> {
-    pub socket: Socket,
-    pub tls: Option<Box<Tls>>,
+    socket: Socket,
+    tls: Option<Box<Tls>>,
     /// For the start of a TLS record.
     charge: Charge<'a>,
     meter: &'a Meter,
     lifetime: &'a Lifetime,
     /// The poller tells only of changes, so this stays set until a read shows otherwise.
-    pub readable: bool,
+    readable: bool,
     /// The poller reports input once there is this much.
     low_water_mark: u32,
     /// The peer's end of input is somewhere ahead, and no event will announce it again.
     closing: bool,
-    pub ended: bool,
+    ended: bool,
     /// Nothing more can be sent either.
-    pub failed: bool,
+    failed: bool,
     bytes_read: u64,
     bytes_written: u64,
     /// Once the server is stopping: how many bytes had arrived in all when the stop began.
@@ -42,12 +43,8 @@ pub struct Transport<'a> {
 
 impl<'a> Transport<'a> {
     /// Takes a socket on which nothing has been read yet.
-    pub fn new(
-        socket: Socket,
-        tls: Option<Box<Tls>>,
-        meter: &'a Meter,
-        shared: &'a Shared,
-    ) -> Self {
+    pub fn new(socket: Socket, tls: Option<Box<Tls>>, context: Context<'a>) -> Self {
+        let Context { shared, meter } = context;
         Self {
             socket,
             tls,
@@ -68,7 +65,7 @@ impl<'a> Transport<'a> {
 
     /// Notes how much input has arrived, all of which is to be run before the server stops.
     pub fn begin_stop(&mut self) {
-        self.arrived_at_stop = Some(self.bytes_read + sys::unread_bytes(&self.socket) as u64);
+        self.arrived_at_stop = Some(self.bytes_read + self.unread_bytes() as u64);
     }
 
     /// From now on no reply is sent, so that a client that does not read holds up no request.
@@ -76,10 +73,41 @@ impl<'a> Transport<'a> {
         self.discards_replies = true;
     }
 
-    /// Whether a stop has more to read. Later input counts only while replies are being sent.
-    pub fn has_input_to_drain(&self) -> bool {
-        let arrived_in_time = self.arrived_at_stop.is_some_and(|bytes| self.bytes_read < bytes);
-        arrived_in_time || (!self.discards_replies && sys::unread_bytes(&self.socket) > 0)
+    /// Whether a stop has more to read, which then counts as readable. Later input counts only
+    /// while replies are being sent.
+    pub fn finds_input_to_drain(&mut self) -> bool {
+        let found = self.arrived_at_stop.is_some_and(|bytes| self.bytes_read < bytes)
+            || (!self.discards_replies && self.unread_bytes() > 0);
+        self.readable |= found;
+        found
+    }
+
+    pub fn shut_down(&self) {
+        let _ = self.socket.shutdown(Shutdown::Both);
+    }
+
+    pub fn unread_bytes(&self) -> usize {
+        sys::unread_bytes(&self.socket)
+    }
+
+    pub fn has_tls(&self) -> bool {
+        self.tls.is_some()
+    }
+
+    pub fn tls(&mut self) -> Option<&mut Tls> {
+        self.tls.as_deref_mut()
+    }
+
+    pub fn is_readable(&self) -> bool {
+        self.readable
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.ended
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.failed
     }
 
     /// Takes in what the poller has reported.
@@ -100,7 +128,7 @@ impl<'a> Transport<'a> {
 
     /// How much has been read, and how much waits under the mark that `await_bytes` has set.
     pub fn bytes_arrived(&self) -> u64 {
-        let unreported = if self.low_water_mark > 1 { sys::unread_bytes(&self.socket) } else { 0 };
+        let unreported = if self.low_water_mark > 1 { self.unread_bytes() } else { 0 };
         self.bytes_read + unreported as u64
     }
 
@@ -182,7 +210,7 @@ impl<'a> Transport<'a> {
         if bytes.is_empty() || self.discards_replies {
             return Ok(bytes.len());
         }
-        self.note_write(self.socket.send_with_flags(bytes, libc::MSG_NOSIGNAL), bytes.len())
+        self.note_write(self.socket.send_with_flags(bytes, sys::NO_SIGNAL), bytes.len())
     }
 
     /// The same for several pieces.
@@ -191,7 +219,7 @@ impl<'a> Transport<'a> {
         if self.discards_replies {
             return Ok(len);
         }
-        self.note_write(self.socket.send_vectored_with_flags(pieces, libc::MSG_NOSIGNAL), len)
+        self.note_write(self.socket.send_vectored_with_flags(pieces, sys::NO_SIGNAL), len)
     }
 
     #[inline]
@@ -210,10 +238,11 @@ impl<'a> Transport<'a> {
         Ok(count)
     }
 
-    /// About how much a write would take. The kernel's own records use up part of its buffer.
-    pub fn send_space(&self) -> usize {
+    /// About how much a write would take, and what is unsent. The kernel's overhead uses some room.
+    pub fn send_space(&self) -> (usize, usize) {
         let size = self.socket.send_buffer_size().unwrap_or(0);
-        (size * 3 / 4).saturating_sub(sys::unsent_bytes(&self.socket))
+        let unsent = sys::unsent_bytes(&self.socket);
+        ((size * 3 / 4).saturating_sub(unsent), unsent)
     }
 
     /// How much the peer has taken, if it has more to take.

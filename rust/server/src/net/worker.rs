@@ -1,27 +1,26 @@
 //! A thread that gives its connections their turns.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::fmt::Display;
 use std::io;
-use std::net::Shutdown;
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::os::fd::AsRawFd;
-use std::sync::Arc;
 use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
 use arrayvec::ArrayVec;
-use memglass_store::{Prefetcher, prefetch_whole};
+use memglass_store::Prefetcher;
 use mio::unix::SourceFd;
 use mio::{Events, Interest, Poll, Token};
 use slab::Slab;
 
 use super::connection::{Arrival, Connection, Next};
-use super::mailbox::{self, MAIL, Message};
-use super::scratch::{Fresh, Scratch};
-use crate::housekeeper;
+use super::mailbox::{self, MAIL, Mailbox, Message};
+use super::scratch::{Fresh, Input, Scratch};
+use super::transport::Transport;
 use crate::log::Level;
-use crate::session::Context;
+use crate::optimizer;
+use crate::session::{Context, Within};
 use crate::shared::Shared;
 use crate::spare_buffers::recycle;
 
@@ -32,9 +31,6 @@ const TURNS_PER_POLL: usize = 8;
 const GROUP: usize = 16;
 /// A longer reply is not worth copying, and is sent at once.
 const MAX_HELD_BYTES: usize = 3 << 10;
-/// Connections that wait try again this often. A crowd tries less often, to keep its cost low.
-const RETRY: Duration = Duration::from_millis(4);
-const RETRY_PER_WAITER: Duration = Duration::from_micros(50);
 /// For this long into a stop, clients get their replies and may finish what they are sending.
 const STOP_GRACE: Duration = Duration::from_millis(500);
 /// After this long, a stop abandons the requests that are left.
@@ -44,18 +40,16 @@ const STOP_DEADLINE: Duration = Duration::from_secs(5);
 #[derive(Clone, Copy)]
 enum Phase {
     Serving,
-    /// It has been told to stop, and its connections have not.
-    StopRequested,
-    /// Since then, each connection closes as soon as it has no more input.
+    /// Until then, each connection closes as soon as it has no more input.
     Draining(Instant),
-    /// The grace is over. Only the input from before the stop is run, and without replies.
+    /// The grace is over. Until then, the input from before the stop is run, without replies.
     Finishing(Instant),
 }
 
 struct Slot<'a> {
     connection: Connection<'a>,
     next: Next,
-    listed_later: bool,
+    deadline: Option<Instant>,
 }
 
 /// An event loop, and the connections that it serves.
@@ -63,6 +57,7 @@ pub struct Worker<'a> {
     phase: Phase,
     context: Context<'a>,
     poll: Poll,
+    mailbox: Mailbox,
     /// Given back after a spell without turns.
     scratch: Option<Scratch>,
     idle: bool,
@@ -71,25 +66,24 @@ pub struct Worker<'a> {
     due: VecDeque<usize>,
     /// Exactly the connections whose `next` is `Soon`. Events do not move them forward.
     soon: VecDeque<usize>,
-    /// A key here may be stale, and counts only if its slot agrees.
-    later: Vec<usize>,
-    later_since: Option<Instant>,
+    /// Those of the slots, with their keys.
+    deadlines: BTreeSet<(Instant, usize)>,
 }
 
 impl<'a> Worker<'a> {
     /// A worker without connections.
-    pub fn new(shared: &'a Shared, number: usize, poll: Poll) -> Self {
+    pub fn new(shared: &'a Shared, number: usize, poll: Poll, mailbox: Mailbox) -> Self {
         Self {
             phase: Phase::Serving,
             context: Context::new(shared, number),
             poll,
+            mailbox,
             scratch: None,
             idle: true,
             slots: Slab::new(),
             due: VecDeque::new(),
             soon: VecDeque::new(),
-            later: Vec::new(),
-            later_since: None,
+            deadlines: BTreeSet::new(),
         }
     }
 
@@ -98,19 +92,12 @@ impl<'a> Worker<'a> {
         let shared = self.context.shared;
         let mut events = Events::with_capacity(EVENTS_PER_POLL);
         while shared.lifetime.panic.get().is_none() && self.advance_stop().is_continue() {
-            let until_retry = self.retry_if_due();
-            let timeout = if !self.soon.is_empty() {
-                Some(Duration::ZERO)
-            } else if !matches!(self.phase, Phase::Serving) {
-                Some(RETRY)
-            } else {
-                until_retry
-            };
+            let timeout = self.wake_those_at_deadline();
+            let timeout = if self.soon.is_empty() { timeout } else { Some(Duration::ZERO) };
             mailbox::poll(&mut self.poll, &mut events, timeout)?;
             for event in events.iter().filter(|event| event.token() != MAIL) {
                 if let Some(slot) = self.slots.get_mut(event.token().0) {
-                    prefetch_whole(slot);
-                    slot.connection.transport.note(event);
+                    slot.connection.transport().note(event);
                     if slot.next != Next::Soon {
                         self.due.push_back(event.token().0);
                     }
@@ -131,15 +118,11 @@ impl<'a> Worker<'a> {
         let shared = self.context.shared;
         match self.phase {
             Phase::Serving => return Continue(()),
-            Phase::StopRequested => {
-                self.phase = Phase::Draining(Instant::now());
-                self.wake_all(|connection| connection.transport.begin_stop());
+            Phase::Draining(until) if Instant::now() >= until => {
+                self.phase = Phase::Finishing(until + (STOP_DEADLINE - STOP_GRACE));
+                self.wake_all(Transport::end_grace);
             }
-            Phase::Draining(since) if since.elapsed() >= STOP_GRACE => {
-                self.phase = Phase::Finishing(since);
-                self.wake_all(|connection| connection.transport.end_grace());
-            }
-            Phase::Finishing(since) if since.elapsed() >= STOP_DEADLINE => {
+            Phase::Finishing(until) if Instant::now() >= until => {
                 let (left, seconds) = (self.slots.len(), STOP_DEADLINE.as_secs());
                 let line = format_args!(
                     "the stop left requests of {left} clients unfinished after {seconds} s"
@@ -149,15 +132,15 @@ impl<'a> Worker<'a> {
             }
             Phase::Draining(_) | Phase::Finishing(_) => {}
         }
-        // The housekeeper has ended, and requests may be waiting behind a task.
-        housekeeper::run_task(shared);
+        // The optimizer has ended, and requests may be waiting behind a task.
+        while optimizer::run_task(shared, || shared.clock.now()) {}
         if self.slots.is_empty() { Break(()) } else { Continue(()) }
     }
 
-    /// Applies a change to every connection, and has each decide anew when its next turn is.
-    fn wake_all(&mut self, change: impl Fn(&mut Connection)) {
+    /// Applies a change to every connection's transport, and has each decide anew when its next turn is.
+    fn wake_all(&mut self, change: fn(&mut Transport<'a>)) {
         for key in self.slots.iter().map(|(key, _)| key).collect::<Vec<_>>() {
-            change(&mut self.slots[key].connection);
+            change(self.slots[key].connection.transport());
             if self.slots[key].next != Next::Soon {
                 self.end_turn(key, Ok(Next::Soon));
             }
@@ -167,11 +150,12 @@ impl<'a> Worker<'a> {
     fn receive(&mut self, message: Message) {
         match message {
             Message::Serve(arrival) => self.add(arrival),
+            Message::Wake(bell) => self.wake(bell.answer()),
             Message::Disconnect(peer) => {
-                let mut connections = self.slots.iter().map(|(_, slot)| &slot.connection);
                 // It may be in line for a turn, so it is left to find its socket closed.
-                if let Some(found) = connections.find(|other| Arc::ptr_eq(&other.peer, &peer)) {
-                    let _ = found.transport.socket.shutdown(Shutdown::Both);
+                let mut all = self.slots.iter_mut().map(|(_, slot)| &mut slot.connection);
+                if let Some(found) = all.find(|other| std::ptr::eq(other.peer(), &*peer)) {
+                    found.transport().shut_down();
                 }
             }
             Message::Check => {
@@ -181,16 +165,19 @@ impl<'a> Worker<'a> {
                     self.context.shared.budget.note_freed();
                 }
             }
-            Message::Stop => self.phase = Phase::StopRequested,
+            Message::Stop => {
+                self.phase = Phase::Draining(Instant::now() + STOP_GRACE);
+                self.wake_all(Transport::begin_stop);
+            }
             Message::Panic => panic!("a panic was asked for"),
         }
     }
 
     fn add(&mut self, arrival: Arrival) {
         let descriptor = arrival.socket.as_raw_fd();
-        let connection = Connection::new(arrival, self.context);
-        let key =
-            self.slots.insert(Slot { connection, next: Next::WhenReadable, listed_later: false });
+        let connection =
+            Connection::new(arrival, self.mailbox.waker_for(self.slots.vacant_key()), self.context);
+        let key = self.slots.insert(Slot { connection, next: Next::WhenReadable, deadline: None });
         let registry = self.poll.registry();
         if let Err(error) =
             registry.register(&mut SourceFd(&descriptor), Token(key), Interest::READABLE)
@@ -214,20 +201,23 @@ impl<'a> Worker<'a> {
 
     fn serve_group(&mut self, group: &[(usize, Fresh)], scratch: &mut Scratch) {
         let mut prefetcher = Prefetcher::default();
-        self.prefetch(group, scratch, &mut prefetcher);
+        let prefetched =
+            if group.len() > 1 { self.prefetch(group, &scratch.input, &mut prefetcher) } else { 0 };
         // After the reads, so that no request is dated before it was sent.
         let now = self.context.shared.clock.now();
         let Scratch { input, replies, held, records } = scratch;
         let spares = &self.context.shared.spare_buffers;
         let mut unsent = ArrayVec::<_, GROUP>::new();
-        for &(key, fresh) in group {
-            prefetcher.advance();
+        for (place, &(key, fresh)) in group.iter().enumerate() {
+            if prefetched >> place & 1 == 1 {
+                prefetcher.advance();
+            }
             let connection = &mut self.slots[key].connection;
             let own_buffer = (connection.awaits_long_reply())
                 .then(|| std::mem::replace(&mut replies.bytes, spares.take()));
             if let Break(next) = connection.run(input.bytes(fresh), replies, now) {
                 self.end_turn(key, Ok(next));
-            } else if replies.len() <= MAX_HELD_BYTES && connection.transport.tls.is_none() {
+            } else if replies.len() <= MAX_HELD_BYTES && !connection.transport().has_tls() {
                 unsent.push((key, held.len()..held.len() + replies.len()));
                 held.extend_from_slice(&replies.bytes);
             } else {
@@ -259,7 +249,7 @@ impl<'a> Worker<'a> {
                 Ok(Continue(fresh)) => {
                     group.push((key, fresh));
                     // The buffers for TLS serve one connection at a time.
-                    if connection.transport.tls.is_some() {
+                    if connection.transport().has_tls() {
                         break;
                     }
                 }
@@ -271,18 +261,18 @@ impl<'a> Worker<'a> {
     }
 
     /// A session overlaps the cache misses of its own pipeline. This does so for lone requests.
-    fn prefetch(&self, group: &[(usize, Fresh)], scratch: &Scratch, prefetcher: &mut Prefetcher) {
-        let store = &self.context.shared.store;
-        let lone_key = |&(key, fresh): &(usize, Fresh)| {
-            self.slots[key].connection.lone_key(scratch.input.bytes(fresh))
-        };
-        let keys: ArrayVec<_, GROUP> = group.iter().filter_map(lone_key).collect();
-        if let [key] = &keys[..] {
-            store.prefetch_alone(key);
-        } else {
-            keys.iter().for_each(|key| store.prefetch_bucket(key));
-            store.prefetch(&keys, prefetcher);
+    /// Returns a bit for each place in the group that has one.
+    fn prefetch(&self, group: &[(usize, Fresh)], input: &Input, into: &mut Prefetcher) -> u32 {
+        let (store, mut keys, mut places) =
+            (&self.context.shared.store, ArrayVec::<_, GROUP>::new(), 0);
+        for (place, &(key, fresh)) in group.iter().enumerate() {
+            if let Some(key) = self.slots[key].connection.lone_key(input.bytes(fresh)) {
+                keys.push(key);
+                places |= 1 << place;
+            }
         }
+        store.prefetch(&keys, into);
+        places
     }
 
     #[inline]
@@ -296,7 +286,7 @@ impl<'a> Worker<'a> {
             if (next == Next::WhenWritable) != (slot.next == Next::WhenWritable) {
                 let both = Interest::READABLE | Interest::WRITABLE;
                 let interest = if next == Next::WhenWritable { both } else { Interest::READABLE };
-                let source = &mut SourceFd(&slot.connection.peer.descriptor);
+                let source = &mut SourceFd(&slot.connection.peer().descriptor);
                 self.poll.registry().reregister(source, Token(key), interest)?;
             }
             slot.next = next;
@@ -306,38 +296,40 @@ impl<'a> Worker<'a> {
             Ok(Next::WhenReadable | Next::WhenWritable) => {}
             Ok(Next::AtOnce) => self.due.push_back(key),
             Ok(Next::Soon) => self.soon.push_back(key),
-            Ok(Next::Later) if slot.listed_later => {}
-            Ok(Next::Later) => {
-                slot.listed_later = true;
-                self.later.push(key);
-            }
+            Ok(Next::WhenWoken(within)) => self.set_deadline(key, within),
             Ok(Next::Never) => self.close(key, 2, "it had finished"),
             Err(error) => self.close(key, 1, error),
         }
     }
 
-    /// Says how long it is until the next retry, if any connection waits for one.
-    fn retry_if_due(&mut self) -> Option<Duration> {
-        if self.later.is_empty() {
-            return None;
+    /// Gives a turn to a connection that waits. Any other will look for itself before it waits.
+    fn wake(&mut self, key: usize) {
+        if let Some(Slot { next: next @ Next::WhenWoken(_), .. }) = self.slots.get_mut(key) {
+            *next = Next::Soon;
+            self.soon.push_back(key);
         }
-        let waited = self.later_since.get_or_insert_with(Instant::now).elapsed();
-        let left = (RETRY + RETRY_PER_WAITER * self.later.len() as u32).checked_sub(waited);
-        if left.is_none() {
-            self.retry();
-        }
-        left
     }
 
-    fn retry(&mut self) {
-        self.later_since = None;
-        for key in self.later.drain(..) {
-            let Some(slot) = self.slots.get_mut(key) else { continue };
-            if std::mem::take(&mut slot.listed_later) && slot.next == Next::Later {
-                slot.next = Next::Soon;
-                self.soon.push_back(key);
-            }
+    fn set_deadline(&mut self, key: usize, within: Within) {
+        let deadline = within.map(|ms| Instant::now() + Duration::from_millis(ms.into()));
+        if let Some(former) = std::mem::replace(&mut self.slots[key].deadline, deadline) {
+            self.deadlines.remove(&(former, key));
         }
+        self.deadlines.extend(deadline.map(|deadline| (deadline, key)));
+    }
+
+    /// Returns the time to the next deadline, of a connection or of the stop.
+    fn wake_those_at_deadline(&mut self) -> Option<Duration> {
+        while let Some(&(_, key)) = self.deadlines.first().filter(|it| it.0 <= Instant::now()) {
+            self.set_deadline(key, None);
+            self.wake(key);
+        }
+        let first = self.deadlines.first().map(|&(deadline, _)| deadline);
+        let next = match self.phase {
+            Phase::Serving => first?,
+            Phase::Draining(until) | Phase::Finishing(until) => first.unwrap_or(until).min(until),
+        };
+        Some(next.saturating_duration_since(Instant::now()))
     }
 
     fn close_overdue(&mut self) {
@@ -351,12 +343,11 @@ impl<'a> Worker<'a> {
     }
 
     fn close(&mut self, key: usize, verbosity: u32, cause: impl Display) {
-        let peer = &self.slots.remove(key).connection.peer;
+        self.set_deadline(key, None);
+        let (slot, log) = (self.slots.remove(key), &self.context.shared.log);
+        let peer = slot.connection.peer();
         // Closing alone would leave it in the poller, if the process has forked since.
         let _ = self.poll.registry().deregister(&mut SourceFd(&peer.descriptor));
-        self.context
-            .shared
-            .log
-            .verbose(verbosity, format_args!("closed {}: {cause}", peer.address));
+        log.verbose(verbosity, format_args!("closed {}: {cause}", peer.address));
     }
 }

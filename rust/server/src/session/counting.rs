@@ -43,54 +43,46 @@ impl Counted {
     }
 }
 
-impl Turn<'_, '_> {
-    #[inline]
-    pub(super) fn count_write(&self, key: &[u8], op: Op, written: &Written) {
-        match Counted::of(written.outcome) {
-            Counted::NoMemory => return self.meter.count(Count::NoMemory),
-            _ if op != Op::Cas => {}
-            Counted::Hit => self.meter.count_in(written.class, ClassCount::CasHits),
-            Counted::WrongToken => self.meter.count_in(written.class, ClassCount::CasBadValue),
-            Counted::Miss => self.meter.count(Count::CasMisses),
-            Counted::Other => {}
-        }
-        self.count_set(key, written.class);
+#[inline]
+pub fn count_write(turn: &Turn, key: &[u8], op: Op, written: &Written) {
+    match Counted::of(written.outcome) {
+        Counted::NoMemory => return turn.meter().count(Count::NoMemory),
+        _ if op != Op::Cas => {}
+        Counted::Hit => turn.meter().count_in(written.class, ClassCount::CasHits),
+        Counted::WrongToken => turn.meter().count_in(written.class, ClassCount::CasBadValue),
+        Counted::Miss => turn.meter().count(Count::CasMisses),
+        Counted::Other => {}
     }
+    count_set(turn, key, written.class);
+}
 
-    #[inline]
-    pub(super) fn count_set(&self, key: &[u8], class: Class) {
-        self.meter.count_in(class, ClassCount::Sets);
-        self.shared.prefixes.count(key, PrefixCount::Sets);
-    }
+#[inline]
+pub fn count_set(turn: &Turn, key: &[u8], class: Class) {
+    turn.meter().count_in(class, ClassCount::Sets);
+    turn.shared().prefixes.count(key, PrefixCount::Sets);
+}
 
-    pub(super) fn count_adjust(&self, direction: Direction, adjusted: &Adjusted) {
-        let (hit, miss) = match direction {
-            Direction::Up => (ClassCount::IncrHits, Count::IncrMisses),
-            Direction::Down => (ClassCount::DecrHits, Count::DecrMisses),
-        };
-        let existed = adjusted.old_deadline.is_some();
-        match Counted::of(adjusted.outcome) {
-            Counted::Hit if existed => self.meter.count_in(adjusted.class, hit),
-            Counted::Miss => self.meter.count(miss),
-            Counted::Hit | Counted::WrongToken | Counted::NoMemory | Counted::Other => {}
-        }
+pub fn count_adjust(turn: &Turn, direction: Direction, adjusted: &Adjusted) {
+    let (hit, miss) = match direction {
+        Direction::Up => (ClassCount::IncrHits, Count::IncrMisses),
+        Direction::Down => (ClassCount::DecrHits, Count::DecrMisses),
+    };
+    let existed = adjusted.old_deadline.is_some();
+    match Counted::of(adjusted.outcome) {
+        Counted::Hit if existed => turn.meter().count_in(adjusted.class, hit),
+        Counted::Miss => turn.meter().count(miss),
+        Counted::Hit | Counted::WrongToken | Counted::NoMemory | Counted::Other => {}
     }
+}
 
-    pub(super) fn count_delete(
-        &self,
-        key: &[u8],
-        delete: &Delete,
-        style: Style,
-        deleted: &Deleted,
-    ) {
-        match Counted::of(deleted.outcome) {
-            Counted::Hit if !delete.invalidate => {
-                self.meter.count_in(deleted.class, ClassCount::DeleteHits);
-            }
-            Counted::Miss => self.meter.count(Count::DeleteMisses),
-            Counted::WrongToken if style.is_meta() => self.meter.count(Count::DeleteMisses),
-            Counted::Hit | Counted::WrongToken | Counted::NoMemory | Counted::Other => {}
+pub fn count_delete(turn: &Turn, key: &[u8], delete: &Delete, style: Style, deleted: &Deleted) {
+    match Counted::of(deleted.outcome) {
+        Counted::Hit if !delete.invalidate => {
+            turn.meter().count_in(deleted.class, ClassCount::DeleteHits);
         }
-        self.shared.prefixes.count(key, PrefixCount::Deletes);
+        Counted::Miss => turn.meter().count(Count::DeleteMisses),
+        Counted::WrongToken if style.is_meta() => turn.meter().count(Count::DeleteMisses),
+        Counted::Hit | Counted::WrongToken | Counted::NoMemory | Counted::Other => {}
     }
+    turn.shared().prefixes.count(key, PrefixCount::Deletes);
 }

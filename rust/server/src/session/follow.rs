@@ -9,31 +9,56 @@ use memglass_journal::{Batch, Event, Filter, Overflow, Pattern, Subscriber};
 use memglass_protocol::reply::{self, watch};
 use memglass_protocol::{Style, Watch, error};
 
-use super::follower::{Follower, Format};
-use super::state::State;
 use super::turn::{Pause, Step, Turn};
+use crate::shared::Shared;
 
 /// As in memcached. Each has a queue, so their number bounds the memory.
 const MAX_FOLLOWERS: usize = 20;
 const QUEUE_BYTES: usize = 1 << 20;
 /// A follower is never closed for not reading, so it must not tie up much of the budget.
 const BYTES_PER_TURN: usize = 32 << 10;
+/// A follower that has caught up rests this long, so that a stream of events comes in batches.
+const REST_MS: u32 = 4;
 
-impl<'a> Turn<'a, '_> {
-    pub(super) fn begin_watch(&mut self, kinds: Watch) {
-        self.begin_following(watch::filter(kinds), kinds.fetchers, Format::Watch);
+/// The lines of `watch`, or the JSON of `tail`.
+#[derive(Clone, Copy)]
+enum Format {
+    Watch,
+    Json,
+}
+
+/// A connection's subscription. Dropping it frees its place for another.
+pub struct Follower<'a> {
+    shared: &'a Shared,
+    subscriber: Arc<Subscriber>,
+    format: Format,
+    batch: Batch,
+    /// How much of the batch has been sent.
+    sent_bytes: usize,
+    sent_lines: u64,
+}
+
+impl<'a> Follower<'a> {
+    pub fn watch(turn: &mut Turn<'a, '_>, kinds: Watch) -> Option<Box<Self>> {
+        Self::begin(turn, watch::filter(kinds), kinds.fetchers, Format::Watch)
     }
 
-    pub(super) fn begin_tail(&mut self, pattern: &[u8], reads: bool) {
+    pub fn tail(turn: &mut Turn<'a, '_>, pattern: &[u8], reads: bool) -> Option<Box<Self>> {
         let keys = if pattern.is_empty() { Vec::new() } else { vec![Pattern::new(pattern)] };
-        self.begin_following(Filter { keys, ..Filter::default() }, reads, Format::Json);
+        Self::begin(turn, Filter { keys, ..Filter::default() }, reads, Format::Json)
     }
 
-    fn begin_following(&mut self, filter: Filter, reads: bool, format: Format) {
-        let shared = self.shared;
+    fn begin(
+        turn: &mut Turn<'a, '_>,
+        filter: Filter,
+        reads: bool,
+        format: Format,
+    ) -> Option<Box<Self>> {
+        let shared = turn.shared();
         let one_more = |count| (count < MAX_FOLLOWERS).then_some(count + 1);
         if shared.followers.fetch_update(Relaxed, Relaxed, one_more).is_err() {
-            return reply::error(self.out, Style::TEXT, error::TOO_MANY_FOLLOWERS);
+            reply::error(turn.out(), Style::TEXT, error::TOO_MANY_FOLLOWERS);
+            return None;
         }
         let subscriber =
             Arc::new(Subscriber::new(String::new(), filter, QUEUE_BYTES, Overflow::Drop));
@@ -41,55 +66,55 @@ impl<'a> Turn<'a, '_> {
         if reads {
             shared.read_followers.subscribe(&subscriber);
         }
-        self.session.state = State::Following(Box::new(Follower {
-            shared,
-            subscriber,
-            format,
-            batch: Batch::default(),
-            sent_bytes: 0,
-            sent_lines: 0,
-        }));
-        reply::line(self.out, Style::TEXT, "OK");
+        reply::line(turn.out(), Style::TEXT, "OK");
+        let batch = Batch::default();
+        Some(Box::new(Self { shared, subscriber, format, batch, sent_bytes: 0, sent_lines: 0 }))
     }
 
-    pub(super) fn follow(&mut self, mut follower: Box<Follower<'a>>) -> Step {
-        self.input = &[];
-        let mut step = Ok(());
-        while step.is_ok() {
-            step = self.send_next(&mut follower);
-        }
-        self.session.state = State::Following(follower);
-        step
-    }
-
-    fn send_next(&mut self, follower: &mut Follower) -> Step {
-        if self.out.len() >= BYTES_PER_TURN {
+    pub fn send_next(&mut self, turn: &mut Turn) -> Step {
+        turn.take(turn.input().len());
+        let (start, batch) = (turn.out().len(), &mut self.batch);
+        if start >= BYTES_PER_TURN {
             return Err(Pause::Yield);
         }
-        let (writers, batch) = (&self.shared.store.writers, &mut follower.batch);
-        let mut unsent = &batch.encoded[follower.sent_bytes..];
+        let mut unsent = &batch.encoded[self.sent_bytes..];
         if batch.missed > 0 {
-            self.report(|out| match follower.format {
+            turn.report(|out| match self.format {
                 Format::Watch => watch::skipped(out, batch.missed),
                 Format::Json => reply::line(out, Style::TEXT, &format!("SKIPPED {}", batch.missed)),
             })?;
             batch.missed = 0;
         } else if let Some(event) = Event::take(&mut unsent) {
-            let start = self.out.len();
-            self.report(|out| match follower.format {
-                Format::Watch => watch::line(out, &event, follower.sent_lines + 1),
+            turn.report(|out| match self.format {
+                Format::Watch => watch::line(out, &event, self.sent_lines + 1),
                 Format::Json => {
                     out.extend_from_slice(b"EVENT ");
-                    EventEncoder::new(&writers.names()).encode(&event, out);
+                    EventEncoder::new(&self.shared.store.writers().names()).encode(&event, out);
                     out.extend_from_slice(b"\r\n");
                 }
             })?;
-            follower.sent_bytes = batch.encoded.len() - unsent.len();
-            follower.sent_lines += u64::from(self.out.len() > start);
+            self.sent_bytes = batch.encoded.len() - unsent.len();
+            self.sent_lines += u64::from(turn.out().len() > start);
+        } else if let Some(next) = self.subscriber.pull(Duration::ZERO) {
+            (*batch, self.sent_bytes) = (next, 0);
+        } else if self.sent_bytes > 0 {
+            (*batch, self.sent_bytes) = (Batch::default(), 0);
+            return Err(Pause::Wait(Some(REST_MS)));
         } else {
-            *batch = follower.subscriber.pull(Duration::ZERO).ok_or(Pause::Events)?;
-            follower.sent_bytes = 0;
+            self.subscriber.wake_on_event(&turn.caller().waker);
+            return Err(Pause::Wait(None));
         }
         Ok(())
+    }
+}
+
+impl Drop for Follower<'_> {
+    fn drop(&mut self) {
+        // A shard's lock may be poisoned then, and a second panic would abort the process.
+        if !std::thread::panicking() {
+            self.shared.store.unsubscribe(&self.subscriber);
+        }
+        self.shared.read_followers.unsubscribe(&self.subscriber);
+        self.shared.followers.fetch_sub(1, Relaxed);
     }
 }

@@ -7,31 +7,52 @@ mod admin;
 mod counting;
 mod dump;
 mod follow;
-mod follower;
 mod items;
 mod permissions;
 mod purge;
 mod reads;
 mod refusals;
 mod replies;
-mod reports;
 mod requests;
 mod state;
 mod turn;
 mod uploads;
 
-use memglass_protocol::{BINARY_MAGIC, Frame};
-use memglass_store::{Key, Now, Store};
+use std::task::Waker;
+
+use memglass_journal::{Origin, WriterId};
+use memglass_protocol::{Frame, Parser};
+use memglass_store::{Client, Key, Now, Pages, Store};
 
 pub use replies::Replies;
-pub use state::Session;
-pub use turn::{Context, Pause};
+pub use turn::{Context, Pause, Within};
 
 use self::state::State;
-use self::turn::{Step, Turn};
-use crate::settings::Protocol;
+use self::turn::{Caller, Turn};
+use crate::shared::Shared;
+
+/// One client's conversation.
+pub struct Session<'a> {
+    caller: Caller,
+    state: State<'a>,
+}
 
 impl<'a> Session<'a> {
+    /// For a client that has just connected. `waker` ends a `Pause::Wait`.
+    pub fn new(origin: Origin, waker: Waker, shared: &Shared) -> Self {
+        let parser = Parser {
+            max_item_bytes: shared.settings.store.max_item_bytes,
+            paged_bytes: 0,
+            binary: false,
+            awaiting_login: shared.users.must_log_in,
+        };
+        let client = Client::new(origin);
+        Self {
+            caller: Caller { parser, client, requests: 0, waker, answer: None },
+            state: State::New,
+        }
+    }
+
     /// The key, if `input` is one request on one key. It is a hint, and changes nothing.
     #[inline]
     pub fn lone_key<'s>(&self, input: &'s [u8], store: &Store) -> Option<Key<'s>> {
@@ -39,9 +60,8 @@ impl<'a> Session<'a> {
             (frame.len == input.len() && frame.command.is_on_one_item())
                 .then(|| requests::key_of(&frame, store))
         };
-        self.parser
-            .parse_common(input, lone)
-            .unwrap_or_else(|| lone(self.parser.parse(input).ok()?))
+        let parser = &self.caller.parser;
+        parser.parse_common(input, lone).unwrap_or_else(|| lone(parser.parse(input).ok()?))
     }
 
     /// Runs requests from `input` until it must pause, and says how many bytes it took. The
@@ -50,61 +70,54 @@ impl<'a> Session<'a> {
     pub fn run(
         &mut self,
         input: &[u8],
-        Replies { bytes: out, splices }: &mut Replies,
+        replies: &mut Replies,
         room: usize,
         now: Now,
-        Context { shared, meter }: Context<'a>,
+        context: Context<'a>,
     ) -> (usize, Pause) {
-        let credit = shared.settings.requests_per_turn;
-        let mut turn =
-            Turn { session: self, shared, meter, now, input, out, splices, room, credit };
+        let mut turn = Turn::new(&mut self.caller, context, now, input, replies, room);
         loop {
-            if let Err(pause) = turn.step() {
-                return (input.len() - turn.input.len(), pause);
+            if let Err(pause) = requests::step(&mut self.state, &mut turn) {
+                return (input.len() - turn.input().len(), pause);
             }
         }
     }
-}
 
-impl Turn<'_, '_> {
-    #[inline]
-    fn step(&mut self) -> Step {
-        if let State::Ready = self.session.state {
-            return self.run_batch();
-        }
-        // Each of these puts its state back unless it has finished.
-        match std::mem::replace(&mut self.session.state, State::Ready) {
-            State::Ready => Ok(()),
-            State::New => self.detect(),
-            State::InLine { searched, limit } => self.find_line_end(searched, limit),
-            State::Skipping(skip) => self.skip(skip),
-            State::AwaitingRetry(start) => self.await_retry(start),
-            State::Uploaded(pages) => self.run_upload(pages),
-            State::Settling(settling) => self.settle(*settling),
-            State::Fetching(get) => self.fetch_many(get),
-            State::Dumping(dumping) => self.dump(dumping),
-            State::Purging(purge) => self.purge(purge),
-            State::Following(follower) => self.follow(follower),
-            State::AwaitingTask(task_reply, style) => self.await_task(task_reply, style),
-        }
+    /// Answers `Need::Value` with the value's whole pages. The next input has the rest of the request.
+    pub fn supply(&mut self, pages: Pages) {
+        self.state = State::Uploaded(pages);
     }
 
-    fn detect(&mut self) -> Step {
-        let Some(&first) = self.input.first() else {
-            self.session.state = State::New;
-            return Err(Pause::ANY_INPUT);
-        };
-        let binary = first == BINARY_MAGIC;
-        let allowed = match self.shared.settings.protocol {
-            Protocol::Auto => true,
-            Protocol::Binary => binary,
-            // Read as text, a packet's value would be run as commands.
-            Protocol::Text => !binary,
-        };
-        if !allowed {
-            return Err(Pause::Close);
-        }
-        self.session.parser.binary = binary;
-        Ok(())
+    /// Answers `Pause::Room` with a wait. A report that is ready is dropped, and is made again later.
+    pub fn deny_room(&mut self) {
+        self.caller.answer = None;
+    }
+
+    pub fn waker(&self) -> &Waker {
+        &self.caller.waker
+    }
+
+    pub fn awaits_login(&self) -> bool {
+        self.caller.parser.awaiting_login
+    }
+
+    /// How many requests it has run.
+    pub fn requests(&self) -> u64 {
+        self.caller.requests
+    }
+
+    /// The writer of its requests, which a login changes.
+    pub fn writer(&self) -> WriterId {
+        self.caller.client.origin().writer
+    }
+
+    /// Names the writer of the requests that follow.
+    pub fn set_writer(&mut self, writer: WriterId) {
+        self.caller.client.set_writer(writer);
+    }
+
+    /// Whether the client has sent `watch` or `tail`. It then takes all input, and ignores it.
+    pub fn is_following(&self) -> bool {
+        matches!(self.state, State::Following(_))
     }
 }

@@ -3,209 +3,208 @@
 use arrayvec::ArrayVec;
 use memglass_journal::{Facts, Op, Outcome, Reason, Record};
 use memglass_protocol::{Frame, Style, Words, reply};
-use memglass_store::{
-    Call, Fetch, Fetched, Hit, Key, Miss, Now, Output, PREFETCH_BATCH, Prefetcher,
-};
+use memglass_store::{Fetch, Fetched, Hit, Key, Miss, Now, Output, PREFETCH_BATCH, Prefetcher};
 
-use super::state::{MultiGet, State};
 use super::turn::{Pause, Step, Turn};
 use crate::counters::{ClassCount, Count, PrefixCount};
 
-impl Turn<'_, '_> {
-    #[inline]
-    pub(super) fn fetch_one(&mut self, frame: &Frame, key: Key, fetch: &Fetch) -> Step {
-        let fetched = match frame.style {
-            Style::Values { with_cas } => self.fetch_value(key, fetch, with_cas)?,
-            Style::Text { .. } | Style::Meta(_) | Style::Binary(_) => {
-                self.fetch_in_style(frame, key, fetch)?
+#[inline]
+pub fn fetch_one(turn: &mut Turn, frame: &Frame, key: Key, fetch: &Fetch) -> Step {
+    let fetched = match frame.style {
+        Style::Values { with_cas } => fetch_value(turn, key, fetch, with_cas)?,
+        Style::Text { .. } | Style::Meta(_) | Style::Binary(_) => {
+            fetch_in_style(turn, frame, key, fetch)?
+        }
+    };
+    match fetched {
+        Fetched::Miss(_) => reply::miss(turn.out(), frame),
+        Fetched::Refused(rule) => turn.refuse_by_rule(frame.style, rule),
+        Fetched::Hit(_) if matches!(frame.style, Style::Values { .. }) => reply::end(turn.out()),
+        Fetched::Hit(_) | Fetched::NoRoom(_) => {}
+    }
+    Ok(())
+}
+
+/// One key of a classic get, which can set only two fields of its `Fetch`. The others are made
+/// constants here, for the compiler to leave out their work.
+#[inline(never)]
+fn fetch_value(
+    turn: &mut Turn,
+    key: Key,
+    &Fetch { touch, one_of_many, .. }: &Fetch,
+    with_cas: bool,
+) -> Result<Fetched, Pause> {
+    let (style, fetch) =
+        (Style::Values { with_cas }, &Fetch { touch, one_of_many, ..Fetch::default() });
+    read(
+        turn,
+        key,
+        fetch,
+        style,
+        #[inline(always)]
+        move |out, hit| reply::value(out, hit, with_cas),
+    )
+}
+
+#[inline(never)]
+fn fetch_in_style(
+    turn: &mut Turn,
+    frame: &Frame,
+    key: Key,
+    fetch: &Fetch,
+) -> Result<Fetched, Pause> {
+    let now = turn.now();
+    read(turn, key, fetch, frame.style, move |out, hit| reply::hit(out, frame, fetch, hit, now))
+}
+
+/// Only a hit is answered here. Reads of only a value get their own, far shorter copy of the code.
+#[inline(always)]
+fn read(
+    turn: &mut Turn,
+    key: Key,
+    fetch: &Fetch,
+    style: Style,
+    answer: impl FnOnce(&mut Output, &Hit),
+) -> Result<Fetched, Pause> {
+    match fetch.if_value_only() {
+        Some(simple) if !turn.shared().read_followers.any() => {
+            fetch_and_count(turn, key, &simple, style, false, answer)
+        }
+        _ => fetch_in_full(turn, key, fetch, style, answer),
+    }
+}
+
+#[inline(never)]
+fn fetch_in_full(
+    turn: &mut Turn,
+    key: Key,
+    fetch: &Fetch,
+    style: Style,
+    answer: impl FnOnce(&mut Output, &Hit),
+) -> Result<Fetched, Pause> {
+    fetch_and_count(turn, key, fetch, style, turn.shared().read_followers.any(), answer)
+}
+
+#[inline(always)]
+fn fetch_and_count(
+    turn: &mut Turn,
+    key: Key,
+    fetch: &Fetch,
+    style: Style,
+    followed: bool,
+    answer: impl FnOnce(&mut Output, &Hit),
+) -> Result<Fetched, Pause> {
+    let (store, touches) = (&turn.shared().store, fetch.touch.is_some());
+    let (now, mut value_len, mut found) = (turn.now(), 0, None);
+    let (call, out) = &mut turn.call_to_read(style);
+    let fetched = store.fetch(
+        key,
+        fetch,
+        call,
+        out,
+        #[inline(always)]
+        |out, hit| {
+            value_len = hit.item.value_len();
+            if followed {
+                found = facts_of(hit, now);
             }
-        };
-        match fetched {
-            Fetched::Miss(_) => reply::miss(self.out, frame),
-            Fetched::Refused(rule) => self.refuse_by_rule(frame.style, rule),
-            Fetched::Hit(_) if matches!(frame.style, Style::Values { .. }) => reply::end(self.out),
-            Fetched::Hit(_) | Fetched::NoRoom(_) => {}
+            answer(out, hit);
+        },
+    );
+    if let Some((offset, pages)) = out.take_pages() {
+        turn.splice(offset, pages);
+    }
+    if let Fetched::NoRoom(len) = fetched {
+        return Err(turn.out_of_room(len + reply::MAX_OVERHEAD));
+    }
+    turn.meter().sample_key(key.bytes);
+    match fetched {
+        Fetched::NoRoom(_) | Fetched::Refused(_) => return Ok(fetched),
+        Fetched::Hit(class) if touches => {
+            turn.meter().count_in(class, ClassCount::TouchHits);
         }
-        Ok(())
-    }
-
-    /// One key of a classic get, which can set only two fields of its `Fetch`. The others are made
-    /// constants here, for the compiler to leave out their work.
-    #[inline(never)]
-    fn fetch_value(
-        &mut self,
-        key: Key,
-        &Fetch { touch, one_of_many, .. }: &Fetch,
-        with_cas: bool,
-    ) -> Result<Fetched, Pause> {
-        let (style, fetch) =
-            (Style::Values { with_cas }, &Fetch { touch, one_of_many, ..Fetch::default() });
-        self.fetch(
-            key,
-            fetch,
-            style,
-            #[inline(always)]
-            move |out, hit| reply::value(out, hit, with_cas),
-        )
-    }
-
-    #[inline(never)]
-    fn fetch_in_style(&mut self, frame: &Frame, key: Key, fetch: &Fetch) -> Result<Fetched, Pause> {
-        let now = self.now;
-        self.fetch(key, fetch, frame.style, move |out, hit| reply::hit(out, frame, fetch, hit, now))
-    }
-
-    /// Only a hit is answered here. Plain reads get their own copy of the code, which is far shorter.
-    #[inline(always)]
-    fn fetch(
-        &mut self,
-        key: Key,
-        fetch: &Fetch,
-        style: Style,
-        answer: impl FnOnce(&mut Output, &Hit),
-    ) -> Result<Fetched, Pause> {
-        match fetch.if_plain() {
-            Some(plain) if !(key.is_replicated || self.shared.read_followers.any()) => {
-                self.fetch_and_count(key, &plain, style, false, answer)
-            }
-            _ => self.fetch_in_full(key, fetch, style, answer),
-        }
-    }
-
-    #[inline(never)]
-    fn fetch_in_full(
-        &mut self,
-        key: Key,
-        fetch: &Fetch,
-        style: Style,
-        answer: impl FnOnce(&mut Output, &Hit),
-    ) -> Result<Fetched, Pause> {
-        self.fetch_and_count(key, fetch, style, self.shared.read_followers.any(), answer)
-    }
-
-    #[inline(always)]
-    fn fetch_and_count(
-        &mut self,
-        key: Key,
-        fetch: &Fetch,
-        style: Style,
-        followed: bool,
-        answer: impl FnOnce(&mut Output, &Hit),
-    ) -> Result<Fetched, Pause> {
-        let room = self.room - self.reply_bytes() - reply::MAX_OVERHEAD;
-        self.session.client.origin.meta = style.is_meta();
-        let call = &mut Call {
-            client: &mut self.session.client,
-            now: self.now,
-            silent: style.is_silent(),
-        };
-        let touches = fetch.touch.is_some();
-        let out = &mut Output::new(self.out, room);
-        let (now, mut value_len, mut found) = (self.now, 0, None);
-        let fetched = self.shared.store.fetch(
-            key,
-            fetch,
-            call,
-            out,
-            #[inline(always)]
-            |out, hit| {
-                value_len = hit.item.value_len();
-                if followed {
-                    found = facts_of(hit, now);
-                }
-                answer(out, hit);
-            },
-        );
-        if let Some((offset, pages)) = out.take_pages() {
-            self.splices.push(offset, pages);
-        }
-        if let Fetched::NoRoom(len) = fetched {
-            return Err(self.out_of_room(len + reply::MAX_OVERHEAD));
-        }
-        self.meter.sample_key(key.bytes);
-        match fetched {
-            Fetched::NoRoom(_) | Fetched::Refused(_) => return Ok(fetched),
-            Fetched::Hit(class) if touches => {
-                self.meter.count_in(class, ClassCount::TouchHits);
-            }
-            Fetched::Hit(class) => self.meter.count_in(class, ClassCount::GetHits),
-            Fetched::Miss(miss) => {
-                let as_touch = touches && !style.is_meta();
-                self.meter.count(if as_touch { Count::TouchMisses } else { Count::GetMisses });
-                match miss {
-                    Miss::Absent(_) => {}
-                    Miss::Expired => self.meter.count(Count::GetExpired),
-                    Miss::Flushed => self.meter.count(Count::GetFlushed),
-                }
+        Fetched::Hit(class) => turn.meter().count_in(class, ClassCount::GetHits),
+        Fetched::Miss(miss) => {
+            let as_touch = touches && !style.is_meta();
+            turn.meter().count(if as_touch { Count::TouchMisses } else { Count::GetMisses });
+            match miss {
+                Miss::Absent(_) => {}
+                Miss::Expired => turn.meter().count(Count::GetExpired),
+                Miss::Flushed => turn.meter().count(Count::GetFlushed),
             }
         }
-        let hit = matches!(fetched, Fetched::Hit(_));
-        if !hit {
-            self.meter.sample_miss(key.bytes);
-        } else if !fetch.without_value {
-            self.meter.sample_bytes(key.bytes, value_len);
-        }
-        if followed {
-            self.publish_read(key, fetched, found);
-        }
-        if !matches!(style, Style::Text { .. }) {
-            let count = if hit { PrefixCount::Hits } else { PrefixCount::Misses };
-            self.shared.prefixes.count(key.bytes, count);
-        }
-        Ok(fetched)
     }
-
-    #[cold]
-    fn publish_read(&self, key: Key, fetched: Fetched, found: Option<Facts>) {
-        let outcome = if found.is_some() { Outcome::Hit } else { Outcome::Miss };
-        let mut record =
-            Record::new(Op::Get, outcome, self.session.client.origin, self.now.unix_us);
-        match (found, fetched) {
-            (Some(item), _) => record.set_item(item),
-            (None, Fetched::Miss(miss)) => record.set_reason(miss.reason()),
-            (None, Fetched::Hit(_) | Fetched::NoRoom(_) | Fetched::Refused(_)) => {
-                record.set_reason(Reason::Unknown)
-            }
-        }
-        self.shared.read_followers.publish(record, key.bytes);
+    let hit = matches!(fetched, Fetched::Hit(_));
+    if !hit {
+        turn.meter().sample_miss(key.bytes);
+    } else if !fetch.without_value {
+        turn.meter().sample_bytes(key.bytes, value_len);
     }
+    if followed {
+        publish_read(turn, key, fetched, found);
+    }
+    if !matches!(style, Style::Text { .. }) {
+        let count = if hit { PrefixCount::Hits } else { PrefixCount::Misses };
+        turn.shared().prefixes.count(key.bytes, count);
+    }
+    Ok(fetched)
+}
 
-    pub(super) fn fetch_many(&mut self, get: MultiGet) -> Step {
-        let after_line = self.input.len() - get.line_left;
-        let step = self.fetch_rest_of_line(get);
-        if step.is_err() {
-            let line_left = self.input.len() - after_line;
-            self.session.state = State::Fetching(MultiGet { line_left, ..get });
+#[cold]
+fn publish_read(turn: &Turn, key: Key, fetched: Fetched, found: Option<Facts>) {
+    let outcome = if found.is_some() { Outcome::Hit } else { Outcome::Miss };
+    let mut record = Record::new(Op::Get, outcome, turn.origin(), turn.now().unix_us);
+    match (found, fetched) {
+        (Some(item), _) => record.set_item(item),
+        (None, Fetched::Miss(miss)) => record.set_reason(miss.reason()),
+        (None, Fetched::Hit(_) | Fetched::NoRoom(_) | Fetched::Refused(_)) => {
+            record.set_reason(Reason::Unknown)
         }
-        step
+    }
+    turn.shared().read_followers.publish(record, key.bytes);
+}
+
+/// A get of many keys. Those that remain are at the start of the input.
+pub struct MultiGet {
+    line_left: usize,
+    touch: Option<i64>,
+    with_cas: bool,
+}
+
+impl MultiGet {
+    pub fn new(line_left: usize, touch: Option<i64>, with_cas: bool) -> Self {
+        Self { line_left, touch, with_cas }
     }
 
     /// On a pause, the input starts at the first key that has not been answered.
-    fn fetch_rest_of_line(&mut self, MultiGet { line_left, touch, with_cas }: MultiGet) -> Step {
-        let (store, input) = (&self.shared.store, self.input);
-        let fetch = Fetch { touch, one_of_many: true, ..Fetch::default() };
-        let mut words = Words::of(&input[..line_left]);
+    pub fn run(&mut self, turn: &mut Turn) -> Step {
+        let line = &turn.input()[..self.line_left];
+        let step = self.answer(turn, line);
+        turn.take(line.len() - if step.is_ok() { 0 } else { self.line_left });
+        step
+    }
+
+    fn answer(&mut self, turn: &mut Turn, line: &[u8]) -> Step {
+        let (store, mut words) = (&turn.shared().store, Words::of(line));
+        let fetch = Fetch { touch: self.touch, one_of_many: true, ..Fetch::default() };
         loop {
-            let keys = words.by_ref().take(PREFETCH_BATCH).map(|key| store.key(key));
             let keys: ArrayVec<Key, PREFETCH_BATCH> =
-                keys.inspect(|key| store.prefetch_bucket(key)).collect();
+                words.by_ref().take(PREFETCH_BATCH).map(|key| store.key(key)).collect();
             let mut prefetcher = Prefetcher::default();
-            self.session.client.prefetch(&keys);
+            turn.caller().client.prefetch(&keys);
             store.prefetch(&keys, &mut prefetcher);
             for &key in &keys {
                 prefetcher.advance();
-                self.input = &input[key.bytes.as_ptr().addr() - input.as_ptr().addr()..];
-                self.spend(1)?;
+                self.line_left = line.as_ptr_range().end.addr() - key.bytes.as_ptr().addr();
+                turn.spend(1)?;
                 // To a client the error ends the reply, as `END` would.
-                if let Fetched::Refused(rule) = self.fetch_value(key, &fetch, with_cas)? {
-                    self.input = &input[line_left..];
-                    self.refuse_by_rule(Style::TEXT, rule);
+                if let Fetched::Refused(rule) = fetch_value(turn, key, &fetch, self.with_cas)? {
+                    turn.refuse_by_rule(Style::TEXT, rule);
                     return Ok(());
                 }
             }
             if !keys.is_full() {
-                self.input = &input[line_left..];
-                reply::end(self.out);
+                reply::end(turn.out());
                 return Ok(());
             }
         }

@@ -1,11 +1,14 @@
 //! From input to requests, a batch at a time.
 
 use arrayvec::ArrayVec;
-use memglass_protocol::{Command, Frame, Need, Style};
+use memglass_protocol::{BINARY_MAGIC, Command, Frame, Need, Parser, Style};
 use memglass_store::{Key, PREFETCH_BATCH, Prefetcher, Store};
 
-use super::state::{MultiGet, State};
+use super::reads::MultiGet;
+use super::state::State;
 use super::turn::{Pause, Step, Turn};
+use super::{admin, items, refusals, uploads};
+use crate::settings::Protocol;
 
 /// From this length on, searching a line again at each arrival would cost too much.
 const LONG_LINE_BYTES: usize = 4096;
@@ -34,103 +37,132 @@ impl<'t> Batch<'t> {
 
     #[inline(always)]
     fn push(&mut self, frame: Frame<'t>, store: &Store) {
-        let key = key_of(&frame, store);
         self.ahead = &self.ahead[frame.len..];
-        // A batch of one has nothing to overlap with.
-        if !(self.ahead.is_empty() && self.keys.is_empty()) {
-            store.prefetch_bucket(&key);
-        }
-        self.keys.push(key);
+        self.keys.push(key_of(&frame, store));
         self.frames.push(frame);
     }
 }
 
-impl<'t> Turn<'_, 't> {
-    /// Runs some requests on one key each, and then perhaps one of another kind, which may change
-    /// how the input after it is read.
-    #[inline]
-    pub(super) fn run_batch(&mut self) -> Step {
-        let store = &self.shared.store;
-        let (parser, mut batch, mut other) = (self.session.parser, Batch::of(self.input), None);
-        while !batch.ahead.is_empty() && !batch.frames.is_full() {
-            let ahead = batch.ahead;
-            let common = parser.parse_common(
-                ahead,
-                #[inline(always)]
-                |frame| batch.push(frame, store),
-            );
-            if common.is_some() {
-                continue;
-            }
-            match parser.parse(ahead) {
-                Ok(frame) if frame.command.is_on_one_item() => batch.push(frame, store),
-                parsed => {
-                    other = Some(parsed);
-                    break;
-                }
+/// Runs what the state calls for. A request that has taken several turns ends in `Ready`.
+#[inline]
+pub fn step<'a>(state: &mut State<'a>, turn: &mut Turn<'a, '_>) -> Step {
+    match state {
+        State::Ready => return run_batch(state, turn),
+        State::New => detect_protocol(turn)?,
+        &mut State::InLine { searched, limit } => {
+            let input = turn.input();
+            if input.len() < limit && memchr::memchr(b'\n', &input[searched..]).is_none() {
+                return Err(await_input(state, turn, Need::Line { limit }));
             }
         }
-        let Batch { frames, keys, ahead } = &batch;
-        let mut prefetcher = Prefetcher::default();
-        self.session.client.prefetch(keys);
-        store.prefetch(keys, &mut prefetcher);
-        for (frame, &key) in frames.iter().zip(keys) {
-            prefetcher.advance();
-            self.spend(1)?;
-            if frame.has_encoded_key() {
-                self.run_on_item(frame, store.key(frame.decoded_key(&mut [0; _])))?;
-            } else {
-                self.run_on_item(frame, key)?;
+        State::Recovering(recovering) => recovering.run(turn)?,
+        State::Uploaded(pages) => {
+            let parser = Parser { paged_bytes: pages.len(), ..turn.caller().parser };
+            let frame = parser.parse(turn.input()).expect("the whole request has arrived");
+            // The value may have turned out longer than its line said.
+            let Command::Write(write) = frame.command else {
+                return run_other(state, turn, &frame);
+            };
+            if let Some(settling) = uploads::write(turn, &frame, &write, pages) {
+                *state = State::Settling(settling);
+                return Err(Pause::Yield);
             }
-            self.take_request(frame.len);
         }
-        match other {
-            Some(Ok(frame)) => self.run_other(&frame),
-            Some(Err(need)) => Err(self.await_input(need)),
-            None if ahead.is_empty() => Err(Pause::ANY_INPUT),
-            None => Ok(()),
-        }
+        State::Settling(settling) => settling.run(turn)?,
+        State::Fetching(get) => get.run(turn)?,
+        State::Dumping(dumping) => dumping.run(turn)?,
+        State::Purging(purge) => purge.run(turn)?,
+        State::Following(follower) => return follower.send_next(turn),
     }
+    *state = State::Ready;
+    Ok(())
+}
 
-    pub(super) fn run_other(&mut self, frame: &Frame<'t>) -> Step {
-        if let (Command::FetchMany { keys, touch }, Style::Values { with_cas }) =
-            (frame.command, frame.style)
-        {
-            self.take_request(frame.len - keys.len());
-            return self.fetch_many(MultiGet { line_left: keys.len(), touch, with_cas });
-        }
-        self.spend(1)?;
-        match frame.command {
-            Command::Flush { exptime } => self.flush(frame, exptime),
-            Command::Admin(admin) => self.run_admin(frame, admin)?,
-            Command::Refuse(refusal) => self.refuse(frame, refusal)?,
-            Command::Fetch(_)
-            | Command::FetchMany { .. }
-            | Command::Write(_)
-            | Command::Adjust(_)
-            | Command::Delete(_) => unreachable!("run by a batch, or above"),
-        }
-        self.take_request(frame.len);
-        Ok(())
+fn detect_protocol(turn: &mut Turn) -> Step {
+    let binary = *turn.input().first().ok_or(Pause::ANY_INPUT)? == BINARY_MAGIC;
+    turn.caller().parser.binary = binary;
+    match (turn.shared().settings.protocol, binary) {
+        (Protocol::Auto, _) | (Protocol::Binary, true) | (Protocol::Text, false) => Ok(()),
+        // Read as text, a packet's value would be run as commands.
+        (Protocol::Text, true) | (Protocol::Binary, false) => Err(Pause::Close),
     }
+}
 
-    #[inline]
-    pub(super) fn take_request(&mut self, bytes: usize) {
-        self.session.requests += 1;
-        self.take(bytes);
-    }
-
-    fn await_input(&mut self, need: Need) -> Pause {
-        if let (Need::Line { limit }, searched @ LONG_LINE_BYTES..) = (need, self.input.len()) {
-            self.session.state = State::InLine { searched, limit };
+/// Runs some requests on one key each, and then perhaps one of another kind, which may change
+/// how the input after it is read.
+#[inline]
+fn run_batch<'a>(state: &mut State<'a>, turn: &mut Turn<'a, '_>) -> Step {
+    let store = &turn.shared().store;
+    let (parser, mut batch, mut other) = (turn.caller().parser, Batch::of(turn.input()), None);
+    while !batch.ahead.is_empty() && !batch.frames.is_full() {
+        let ahead = batch.ahead;
+        let common = parser.parse_common(
+            ahead,
+            #[inline(always)]
+            |frame| batch.push(frame, store),
+        );
+        if common.is_some() {
+            continue;
         }
-        Pause::Input(need)
-    }
-
-    pub(super) fn find_line_end(&mut self, searched: usize, limit: usize) -> Step {
-        if self.input.len() < limit && memchr::memchr(b'\n', &self.input[searched..]).is_none() {
-            return Err(self.await_input(Need::Line { limit }));
+        match parser.parse(ahead) {
+            Ok(frame) if frame.command.is_on_one_item() => batch.push(frame, store),
+            parsed => {
+                other = Some(parsed);
+                break;
+            }
         }
-        Ok(())
     }
+    let Batch { frames, keys, ahead } = &batch;
+    let mut prefetcher = Prefetcher::default();
+    turn.caller().client.prefetch(keys);
+    store.prefetch(keys, &mut prefetcher);
+    for (frame, &key) in frames.iter().zip(keys) {
+        prefetcher.advance();
+        turn.spend(1)?;
+        if frame.has_encoded_key() {
+            items::run(turn, frame, store.key(frame.decoded_key(&mut [0; _])))?;
+        } else {
+            items::run(turn, frame, key)?;
+        }
+        turn.take_request(frame.len);
+    }
+    match other {
+        Some(Ok(frame)) => run_other(state, turn, &frame),
+        Some(Err(need)) => Err(await_input(state, turn, need)),
+        None if ahead.is_empty() => Err(Pause::ANY_INPUT),
+        None => Ok(()),
+    }
+}
+
+fn run_other<'a>(state: &mut State<'a>, turn: &mut Turn<'a, '_>, frame: &Frame) -> Step {
+    if let (Command::FetchMany { keys, touch }, Style::Values { with_cas }) =
+        (frame.command, frame.style)
+    {
+        turn.take_request(frame.len - keys.len());
+        *state = State::Fetching(MultiGet::new(keys.len(), touch, with_cas));
+        return Ok(());
+    }
+    turn.spend(1)?;
+    match frame.command {
+        Command::Flush { exptime } => items::flush(turn, frame, exptime),
+        Command::Admin(admin) => admin::run(state, turn, frame, admin)?,
+        Command::Refuse(refusal) => {
+            *state =
+                refusals::refuse(turn, frame, refusal)?.map_or(State::Ready, State::Recovering);
+        }
+        Command::Fetch(_)
+        | Command::FetchMany { .. }
+        | Command::Write(_)
+        | Command::Adjust(_)
+        | Command::Delete(_) => unreachable!("run by a batch, or above"),
+    }
+    turn.take_request(frame.len);
+    Ok(())
+}
+
+fn await_input(state: &mut State, turn: &Turn, need: Need) -> Pause {
+    if let (Need::Line { limit }, searched @ LONG_LINE_BYTES..) = (need, turn.input().len()) {
+        *state = State::InLine { searched, limit };
+    }
+    Pause::Input(need)
 }

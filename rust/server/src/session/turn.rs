@@ -1,13 +1,18 @@
 //! One run of a session: what it has to work with, and why it ends.
 
-use memglass_journal::RuleId;
-use memglass_protocol::{Need, Style, reply};
-use memglass_store::{Call, Now};
+use std::fmt;
+use std::task::Waker;
 
-use super::replies::Splices;
-use super::state::Session;
+use memglass_insight::Text;
+use memglass_journal::{Origin, RuleId};
+use memglass_protocol::{Need, Parser, Style, reply};
+use memglass_store::{Call, Client, Now, Output, Pages};
+
+use super::replies::Replies;
 use crate::counters::{Count, Meter};
+use crate::log::Level;
 use crate::shared::Shared;
+use crate::tasks::{Answer, Task};
 
 /// What a thread brings to every session that it runs.
 #[derive(Clone, Copy)]
@@ -25,6 +30,9 @@ impl<'a> Context<'a> {
     }
 }
 
+/// A wait's deadline, if it has one, in milliseconds from now.
+pub type Within = Option<u32>;
+
 /// Why a session has stopped running. Whatever it is, the replies so far are to be sent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pause {
@@ -34,10 +42,8 @@ pub enum Pause {
     Yield,
     /// The next reply alone needs this much room.
     Room(usize),
-    /// The housekeeper must do something first.
-    Task,
-    /// It follows the journal and has caught up. It takes all input, and ignores it.
-    Events,
+    /// It is to run again once its waker is woken, or at the deadline. Sooner does no harm.
+    Wait(Within),
     /// The connection is to be closed.
     Close,
 }
@@ -50,46 +56,99 @@ impl Pause {
 /// `Ok` is to go on, perhaps in another state.
 pub type Step = Result<(), Pause>;
 
-/// One run of a session.
-pub struct Turn<'a, 't> {
-    pub session: &'t mut Session<'a>,
-    pub shared: &'a Shared,
-    pub meter: &'a Meter,
-    pub now: Now,
-    /// What has not been taken yet.
-    pub input: &'t [u8],
-    pub out: &'t mut Vec<u8>,
-    /// The pages that go among those bytes.
-    pub splices: &'t mut Splices,
-    pub room: usize,
-    /// How many more plain requests it may run. A costly one counts as several.
-    pub credit: usize,
+/// What is known of a client from one request to the next.
+pub struct Caller {
+    pub parser: Parser,
+    pub client: Client,
+    pub requests: u64,
+    /// Gets its connection another turn, from any thread.
+    pub waker: Waker,
+    /// To the task that its next request has posted.
+    pub answer: Option<Answer>,
 }
 
-impl Turn<'_, '_> {
+/// All that a command works with: the input, the replies, and its share of time and room.
+pub struct Turn<'a, 't> {
+    caller: &'t mut Caller,
+    context: Context<'a>,
+    now: Now,
+    input: &'t [u8],
+    replies: &'t mut Replies,
+    room: usize,
+    /// How many more ordinary requests it may run. A costly one counts as several.
+    credit: usize,
+}
+
+impl<'a, 't> Turn<'a, 't> {
+    pub fn new(
+        caller: &'t mut Caller,
+        context: Context<'a>,
+        now: Now,
+        input: &'t [u8],
+        replies: &'t mut Replies,
+        room: usize,
+    ) -> Self {
+        let credit = context.shared.settings.requests_per_turn;
+        Self { caller, context, now, input, replies, room, credit }
+    }
+
+    pub fn shared(&self) -> &'a Shared {
+        self.context.shared
+    }
+
+    pub fn meter(&self) -> &'a Meter {
+        self.context.meter
+    }
+
+    pub fn now(&self) -> Now {
+        self.now
+    }
+
+    pub fn caller(&mut self) -> &mut Caller {
+        self.caller
+    }
+
+    pub fn origin(&self) -> Origin {
+        self.caller.client.origin()
+    }
+
+    /// What has not been taken yet.
+    pub fn input(&self) -> &'t [u8] {
+        self.input
+    }
+
+    pub fn out(&mut self) -> &mut Vec<u8> {
+        &mut self.replies.bytes
+    }
+
     /// Moves past this much of the input.
     pub fn take(&mut self, bytes: usize) {
         self.input = &self.input[bytes..];
     }
 
-    /// How much of the room is used.
     #[inline]
-    pub fn reply_bytes(&self) -> usize {
-        self.out.len() + self.splices.len()
+    pub fn take_request(&mut self, bytes: usize) {
+        self.caller.requests += 1;
+        self.take(bytes);
     }
 
     /// Comes before every reply, and leaves room for any but a value or a report.
     #[inline]
     pub fn spend(&mut self, cost: usize) -> Step {
         if self.credit == 0 {
-            self.meter.count(Count::Yields);
+            self.meter().count(Count::Yields);
             return Err(Pause::Yield);
         }
-        if self.reply_bytes() + reply::MAX_OVERHEAD > self.room {
+        if self.replies.len() + reply::MAX_OVERHEAD > self.room {
             return Err(Pause::Yield);
         }
-        self.credit = self.credit.saturating_sub(cost);
+        self.charge(cost);
         Ok(())
+    }
+
+    /// For work that is done already.
+    pub fn charge(&mut self, cost: usize) {
+        self.credit = self.credit.saturating_sub(cost);
     }
 
     /// For a reply of `bytes` that does not fit.
@@ -97,16 +156,67 @@ impl Turn<'_, '_> {
         if bytes <= self.room { Pause::Yield } else { Pause::Room(bytes) }
     }
 
+    /// A reply whose size is known only once it is written. It is written again if it is too long.
+    pub fn report(&mut self, write: impl FnOnce(&mut Vec<u8>)) -> Step {
+        let start = self.out().len();
+        write(self.out());
+        let len = self.out().len() - start;
+        if self.replies.len() <= self.room {
+            return Ok(());
+        }
+        self.out().truncate(start);
+        // The margin is for its growth meanwhile.
+        Err(self.out_of_room(len + len / 8))
+    }
+
+    /// Has the optimizer answer. The request stays in the input, and runs again once it has.
+    pub fn delegate(&mut self, task: Task, style: Style) -> Step {
+        // Or the answer would be held for as long as the client does not read what came before.
+        if self.replies.len() > 0 {
+            return Err(Pause::Yield);
+        }
+        let (shared, Caller { waker, answer, .. }) = (self.shared(), &mut *self.caller);
+        let post = || shared.tasks.post(task, style.for_error(), waker, &shared.store);
+        let posted = answer.get_or_insert_with(post).clone();
+        let reply = posted.get().ok_or(Pause::Wait(None))?;
+        self.report(|out| out.extend_from_slice(reply))?;
+        self.caller.answer = None;
+        Ok(())
+    }
+
     /// Answers a change that a rule has refused.
     #[cold]
     pub fn refuse_by_rule(&mut self, style: Style, rule: RuleId) {
-        reply::refused(self.out, style, self.shared.store.writers.names().of_rule(rule));
+        let names = self.shared().store.writers().names();
+        reply::refused(self.out(), style, names.of_rule(rule));
     }
 
     /// The circumstances of a change, for the store and its journal.
     #[inline]
     pub fn call(&mut self, style: Style) -> Call<'_> {
-        self.session.client.origin.meta = style.is_meta();
-        Call { client: &mut self.session.client, now: self.now, silent: style.is_silent() }
+        self.call_to_read(style).0
+    }
+
+    /// The same for a read, with the place for its reply. `spend` must come first.
+    #[inline]
+    pub fn call_to_read(&mut self, style: Style) -> (Call<'_>, Output<'_>) {
+        let room = self.room.saturating_sub(self.replies.len() + reply::MAX_OVERHEAD);
+        let client = &mut self.caller.client;
+        client.set_meta(style.is_meta());
+        let call = Call { client, now: self.now, silent: style.is_silent() };
+        (call, Output::new(&mut self.replies.bytes, room))
+    }
+
+    /// Puts the pages of a large value among the replies, at this offset in their bytes.
+    pub fn splice(&mut self, offset: usize, pages: Pages) {
+        self.replies.splices.push(offset, pages);
+    }
+
+    /// Logs who has removed many keys at once.
+    pub fn log_deed(&self, deed: fmt::Arguments) {
+        let (Shared { log, store, .. }, origin) = (self.shared(), self.origin());
+        let Some(address) = origin.address().filter(|_| log.flushes.allows()) else { return };
+        let writer = Text::of(store.writers().names().get(origin.writer).unwrap_or_default());
+        log.write(Level::Info, format_args!("{writer} ({address}) {deed}"));
     }
 }

@@ -1,47 +1,52 @@
 //! Writes whose values were received straight into pages, and the room that is made for them.
 
-use memglass_protocol::{Command, Parser};
-use memglass_store::{Overdraft, Pages};
+use memglass_protocol::Frame;
+use memglass_store::{Overdraft, Pages, Write};
 
-use super::state::{Settling, State};
+use super::items::{answer_write, sample_change};
 use super::turn::{Pause, Step, Turn};
 
-impl Turn<'_, '_> {
-    /// The input begins with the rest of the request.
-    pub(super) fn run_upload(&mut self, pages: Pages) -> Step {
-        let parser = Parser { paged_bytes: pages.len(), ..self.session.parser };
-        let frame = parser.parse(self.input).expect("the whole request has arrived");
-        // The value may have turned out longer than its line said.
-        let Command::Write(write) = frame.command else { return self.run_other(&frame) };
-        let (store, start) = (&self.shared.store, self.out.len());
-        let mut decoded = [0; _];
-        let mut key = store.key(frame.decoded_key(&mut decoded));
-        key.will_change = true;
-        store.prefetch_alone(&key);
-        let (written, overdraft) =
-            store.write_after(&pages, key, &write, &mut self.call(frame.style));
-        self.answer_write(&frame, key, &write, pages.len(), &written);
-        self.sample_change(key);
-        self.pay(overdraft, start, frame.len)
-    }
+/// Evicts for a stored value, a little in each turn. Until that is done the request stays in the
+/// input, so that its pages count in the budget. Its reply waits too, so that nothing is sent, and
+/// the connection cannot fail and leave the debt behind.
+pub struct Settling {
+    overdraft: Overdraft,
+    reply: Vec<u8>,
+    request_len: usize,
+}
 
-    /// Goes on from where `pay` has yielded.
-    pub(super) fn settle(&mut self, Settling { overdraft, reply, request_len }: Settling) -> Step {
-        let start = self.out.len();
-        self.out.extend_from_slice(&reply);
-        self.pay(overdraft, start, request_len)
+/// Stores a value that begins with `pages`. Returns what is left to do, if anything.
+pub fn write(
+    turn: &mut Turn,
+    frame: &Frame,
+    write: &Write,
+    pages: &Pages,
+) -> Option<Box<Settling>> {
+    let (store, start) = (&turn.shared().store, turn.out().len());
+    let mut decoded = [0; _];
+    let key = store.key(frame.decoded_key(&mut decoded));
+    let (written, mut overdraft) =
+        store.write_after(pages, key, write, &mut turn.call(frame.style));
+    answer_write(turn, frame, key, write, pages.len(), &written);
+    sample_change(turn, key);
+    if store.pay_some(&mut overdraft, turn.now()) {
+        turn.take_request(frame.len);
+        return None;
     }
+    Some(Box::new(Settling {
+        overdraft,
+        reply: turn.out().split_off(start),
+        request_len: frame.len,
+    }))
+}
 
-    /// Evicts for a stored value, a little in each turn. Until that is done the request stays in
-    /// the input, so that its pages count in the budget. Its reply waits too, so that nothing is
-    /// sent, and the connection cannot fail and leave the debt behind.
-    fn pay(&mut self, mut overdraft: Overdraft, reply_start: usize, request_len: usize) -> Step {
-        if self.shared.store.pay_some(&mut overdraft, self.now) {
-            self.take_request(request_len);
-            return Ok(());
+impl Settling {
+    pub fn run(&mut self, turn: &mut Turn) -> Step {
+        if !turn.shared().store.pay_some(&mut self.overdraft, turn.now()) {
+            return Err(Pause::Yield);
         }
-        let settling = Settling { overdraft, reply: self.out.split_off(reply_start), request_len };
-        self.session.state = State::Settling(Box::new(settling));
-        Err(Pause::Yield)
+        turn.out().extend_from_slice(&self.reply);
+        turn.take_request(self.request_len);
+        Ok(())
     }
 }

@@ -14,8 +14,8 @@ pub fn report(shared: &Shared, now: Now) -> Fields {
         let (number, counters) = (stats.id.index(), stats.counters);
         push_fields!(fields, format_args!("{number}:");
             "name" => name.escape_debug(),
-            "items" => stats.items,
-            "bytes" => stats.bytes,
+            "items" => stats.held.items,
+            "bytes" => stats.held.bytes,
             "hits" => counters.hits,
             "bytes_sent" => counters.bytes_sent,
             "writes" => counters.writes,

@@ -1,14 +1,11 @@
 //! incr and decr.
 
+use memglass_engine::{Class, Deadline, Item, Key, Mark, Marks};
 use memglass_journal::{Op, Outcome, RuleId};
+use memglass_sight::Call;
 
-use super::change::{Change, Plan, Version, Vivify};
-use super::gate;
-use crate::client::Call;
-use crate::key::Key;
+use crate::change::{Change, Plan, Version, Vivify};
 use crate::shard::Shard;
-use crate::table::{Class, Item, Mark, Marks};
-use crate::time::Deadline;
 
 /// Which way a counter moves.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -69,7 +66,7 @@ impl Direction {
 
 pub fn adjust(shard: &mut Shard, key: Key, adjust: &Adjust, call: &mut Call) -> Adjusted {
     let old = shard.find_live(key, call.now);
-    let item = old.map(|old| shard.table.item(old));
+    let item = old.map(|old| shard.table().item(old));
     let (number, old_deadline) = (new_number(shard, adjust, item), item.map(Item::deadline));
     let mut digits = itoa::Buffer::new();
     let digits = digits.format(number.unwrap_or(0)).as_bytes();
@@ -79,7 +76,12 @@ pub fn adjust(shard: &mut Shard, key: Key, adjust: &Adjust, call: &mut Call) -> 
         let binary_key = adjust.vivify.is_some_and(|vivify| vivify.binary_key);
         Plan::Store(Version {
             marks: item.map_or(Marks::default().with(Mark::BinaryKey, binary_key), |item| {
-                item.header.marks.only(&[Mark::Fetched, Mark::Stale, Mark::Won, Mark::BinaryKey])
+                item.header().marks().only(&[
+                    Mark::Fetched,
+                    Mark::Stale,
+                    Mark::Won,
+                    Mark::BinaryKey,
+                ])
             }),
             ..Version::of(
                 digits,
@@ -89,7 +91,7 @@ pub fn adjust(shard: &mut Shard, key: Key, adjust: &Adjust, call: &mut Call) -> 
             )
         })
     });
-    let done = gate::attempt(shard, key, old, &mut Change::new(adjust.direction.op(), plan), call);
+    let done = shard.change(key, old, &mut Change::new(adjust.direction.op(), plan), call);
     Adjusted {
         outcome: done.outcome,
         refused_by: done.refused_by,
@@ -106,7 +108,7 @@ fn new_number(shard: &Shard, adjust: &Adjust, old: Option<Item>) -> Result<u64, 
         return adjust.vivify.map(|_| adjust.initial).ok_or(Outcome::NotFound);
     };
     // An empty value is no counter, whatever its token.
-    if old.value_len() > 0 && adjust.compare.is_some_and(|cas| !shard.cas_matches(old, cas)) {
+    if old.value_len() > 0 && adjust.compare.is_some_and(|cas| !shard.tokens().matches(old, cas)) {
         return Err(Outcome::Exists);
     }
     let number = old.counter().ok_or(Outcome::NonNumeric)?;

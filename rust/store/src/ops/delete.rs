@@ -1,14 +1,11 @@
 //! Deleting an item, or leaving it in place emptied or marked stale.
 
+use memglass_engine::{Class, Deadline, Item, Key, Mark, Now};
 use memglass_journal::{Op, Outcome, RuleId};
+use memglass_sight::Call;
 
-use super::change::{Change, Plan, Version};
-use super::gate;
-use crate::client::Call;
-use crate::key::Key;
+use crate::change::{Change, Plan, Version};
 use crate::shard::Shard;
-use crate::table::{Class, Item, Mark};
-use crate::time::{Deadline, Now};
 
 /// A delete, in any of its forms.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -46,21 +43,25 @@ impl Delete {
 
 pub fn delete(shard: &mut Shard, key: Key, delete: &Delete, call: &mut Call) -> Deleted {
     let old = shard.find_live(key, call.now);
-    let item = old.map(|old| shard.table.item(old));
+    let item = old.map(|old| shard.table().item(old));
     let class = item.map(Item::class).unwrap_or_default();
     let plan = item.map_or(Plan::Remove, |item| plan(shard, delete, item, call.now));
-    let done = gate::attempt(shard, key, old, &mut Change::new(delete.op(), plan), call);
+    let done = shard.change(key, old, &mut Change::new(delete.op(), plan), call);
     Deleted { outcome: done.outcome, refused_by: done.refused_by, class }
 }
 
 fn plan(shard: &Shard, delete: &Delete, old: Item, now: Now) -> Plan<'static> {
     let deadline = delete.exptime.map(|exptime| Deadline::from_exptime(exptime, now));
-    if delete.compare.is_some_and(|cas| !shard.cas_matches(old, cas)) {
+    if delete.compare.is_some_and(|cas| !shard.tokens().matches(old, cas)) {
         Plan::Refuse(Outcome::Exists)
     } else if delete.empty {
-        let cas = delete.new_cas.or((!delete.invalidate).then_some(old.header.cas));
+        let cas = delete.new_cas.or((!delete.invalidate).then_some(old.header().cas()));
         Plan::Store(Version {
-            marks: old.header.marks.only(&[Mark::BinaryKey]).with(Mark::Stale, delete.invalidate),
+            marks: old
+                .header()
+                .marks()
+                .only(&[Mark::BinaryKey])
+                .with(Mark::Stale, delete.invalidate),
             ..Version::of(&[], delete.flags, deadline.unwrap_or(Deadline::NEVER), cas)
         })
     } else if delete.invalidate {

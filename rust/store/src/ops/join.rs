@@ -2,9 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::codec::Detached;
-use crate::memory::{PAGE_BYTES, Pages, Pieces, Pool, Upload, Value};
-use crate::table::Item;
+use memglass_engine::{Detached, Item, PAGE_BYTES, Pages, Pieces, Pool, Upload, Value};
 
 /// Copying more than this is worth letting go of the lock for.
 const MAX_BYTES_UNDER_LOCK: usize = 64 << 10;
@@ -48,9 +46,9 @@ impl Addition<'_> {
     pub fn to_copy(self, old: Option<&Detached>) -> Option<Joined> {
         match old {
             None => self.to_item(None),
-            Some(old) if old.prefix.is_some() => self.join(old.plain_len(), [&*old.plain()], false),
+            Some(old) if old.is_compressed() => self.join(old.plain_len(), [&*old.plain()], false),
             Some(old) if self.is_prepend => self.join(old.plain_len(), old.pieces().iter(), false),
-            Some(old) => self.join(old.tail.len(), [&old.tail[..]], true),
+            Some(old) => self.join(old.pieces().rest.len(), [old.pieces().rest], true),
         }
     }
 

@@ -1,32 +1,17 @@
 //! The operations, which all three protocols share.
 //!
-//! Each looks at the key's live item and says what it would do. If that is a change, it goes
-//! through the one `gate`, which carries it out or refuses it, and reports it.
+//! Each looks at the key's live item and says what it would do, and one of the shard's gates does
+//! it. What takes as long as a value is, such as decompressing, is done here with the lock let go.
 
 mod adjust;
-mod change;
 mod delete;
-mod fetch;
-mod findings;
-mod gate;
-mod hit;
-mod idioms;
 mod join;
-mod output;
-mod plain;
-mod races;
+mod read;
 mod reject;
-pub mod replicated;
-mod ruling;
-mod sent;
-mod uses;
 mod write;
 
 pub use adjust::{Adjust, Adjusted, Direction, adjust};
-pub use change::Vivify;
 pub use delete::{Delete, Deleted, delete};
-pub use hit::{Fetch, Fetched, Hit, Miss, Recache};
-pub use output::Output;
-pub use plain::read;
-pub use reject::{Rejection, reject, reject_flush};
+pub use read::read;
+pub use reject::{Rejection, reject};
 pub use write::{Mode, Write, Written, write};

@@ -1,13 +1,10 @@
 //! Changes that were refused before they reached the store. They are events all the same.
 
-use memglass_journal::{Finding, Op, Outcome, RuleId};
+use memglass_engine::Key;
+use memglass_journal::{Op, Outcome, RuleId};
+use memglass_sight::{Call, Sent};
 
-use super::change::{Change, Plan};
-use super::findings;
-use super::gate;
-use super::sent::Sent;
-use crate::client::Call;
-use crate::key::Key;
+use crate::change::{Change, Plan};
 use crate::shard::Shard;
 
 /// A change that the protocol refused.
@@ -39,14 +36,5 @@ pub fn reject(
     let plan =
         if rejection.has_bad_key { Plan::RefuseKey } else { Plan::Refuse(rejection.outcome) };
     let mut change = Change { op: rejection.op, sent, plan };
-    gate::attempt(shard, key, old, &mut change, call).refused_by
-}
-
-/// A refused flush touches no key, so no key's history gets it.
-pub fn reject_flush(shard: &mut Shard, outcome: Outcome, call: &Call) {
-    let mut record = call.record(Op::FlushAll);
-    (record.outcome, record.seq) = (outcome, shard.journal.next_number());
-    record.add_finding_if(Finding::HiddenError, call.silent);
-    shard.journal.broadcast(&record, &[], &[]);
-    findings::count(shard, &[], &record, &[], 0);
+    shard.change(key, old, &mut change, call).refused_by
 }

@@ -1,19 +1,20 @@
 //! set, add, replace, append and prepend, each with an optional CAS condition.
 
-use memglass_journal::{Op, Outcome, RuleId};
+use std::sync::MutexGuard;
 
-use super::change::{Change, Done, Plan, Version};
-use super::gate;
+use memglass_engine::{
+    Class, Deadline, Detached, Handle, Item, Key, Mark, Marks, Now, Pages, Pieces, Value, fits,
+};
+use memglass_journal::{Op, Outcome, RuleId};
+use memglass_sight::{Call, Likeness, Sent};
+
 use super::join::{self, Addition, Joined};
-use super::sent::Sent;
-use crate::client::Call;
-use crate::codec::Detached;
-use crate::key::Key;
-use crate::memory::{Pages, Pieces, Value};
+use crate::change::{Change, Done, Plan, Version};
 use crate::shard::Shard;
 use crate::shards::{Overdraft, Shards};
-use crate::table::{Class, Handle, Item, Mark, Marks, fits};
-use crate::time::{Deadline, Now};
+
+/// After so many races lost, a large value is compared under the lock, so that the write gets through.
+const MAX_COMPARISONS: u32 = 3;
 
 /// What a write does about the key's old value.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -100,7 +101,14 @@ impl<'a> Request<'a> {
     fn change(&self, stored: Option<Value<'a>>, keeps_pages: bool, now: Now) -> Change<'a> {
         let Self { write, value, .. } = *self;
         let Write { flags, exptime, compare, .. } = *write;
-        let sent = Sent { flags, exptime, size: value.len(), value, has_cas: compare.is_some() };
+        let sent = Sent {
+            flags,
+            exptime,
+            size: value.len(),
+            value,
+            has_cas: compare.is_some(),
+            likeness: Likeness::Different,
+        };
         let version = |value| Version {
             value,
             keeps_pages,
@@ -127,14 +135,7 @@ pub fn write(
     let (done, overdraft) = if write.extends() {
         extend(shards, key, request, call)
     } else {
-        // Before the lock is taken, since it can be large.
-        let value = Value::of(request.value, write.flags, &shards.pool);
-        let change = &mut request.change(value, false, call.now);
-        shards.overdraw(key, call.now, |shard| {
-            let old = shard.find_live(key, call.now);
-            let accepted = check(shard, key, request, old);
-            commit(shard, key, request, old, change, accepted, call)
-        })
+        replace(shards, key, request, call)
     };
     let (cas, size) =
         done.facts.map_or((0, request.value.len()), |item| (item.cas, item.size as usize));
@@ -148,41 +149,84 @@ pub fn write(
     (written, overdraft)
 }
 
+/// A write of a whole value.
+#[inline(always)]
+fn replace(shards: &Shards, key: Key, request: &Request, call: &mut Call) -> (Done, Overdraft) {
+    // Before the lock is taken, since it can be large.
+    let value = Value::of(request.value, request.write.flags, shards.pool());
+    let (change, number) = (&mut request.change(value, false, call.now), shards.number_of(&key));
+    let mut shard = shards.enter(number, call.now);
+    let mut old = shard.find_live(key, call.now);
+    if change.sent.as_ref().is_some_and(Sent::is_large) {
+        (shard, old) = compare(shards, (shard, old), key, change, call);
+    }
+    let accepted = check(&shard, key, request, old);
+    let done = commit(&mut shard, key, request, old, change, accepted, call);
+    (done, shards.leave(shard, number, call.now))
+}
+
+type Entered<'a> = (MutexGuard<'a, Shard>, Option<Handle>);
+
+/// Finds a large value's likeness to the old one with the lock let go. That counts only if the old
+/// one is still the same afterwards.
+#[inline(never)]
+fn compare<'a>(
+    shards: &'a Shards,
+    (mut shard, mut old): Entered<'a>,
+    key: Key,
+    change: &mut Change,
+    call: &Call,
+) -> Entered<'a> {
+    let (number, now) = (shards.number_of(&key), call.now);
+    for count in 1.. {
+        let copy = shard.value_to_compare(key, old, change, call);
+        let Some((copy, sent)) = copy.zip(change.sent.as_mut()) else { break };
+        if count == MAX_COMPARISONS {
+            sent.likeness = sent.compare(&copy, now);
+            break;
+        }
+        let _nothing = shards.leave(shard, number, now);
+        let likeness = sent.compare(&copy, now);
+        shard = shards.enter(number, now);
+        old = shard.find_live(key, now);
+        if join::is_unchanged(old.map(|old| shard.table().item(old)), Some(&copy)) {
+            sent.likeness = likeness;
+            break;
+        }
+    }
+    (shard, old)
+}
+
 /// An append or prepend. Where joining the values is costly, it is done with the lock let go, and
 /// counts only if the old value is still the same afterwards.
 fn extend(shards: &Shards, key: Key, request: &Request, call: &mut Call) -> (Done, Overdraft) {
     let is_prepend = request.write.mode == Mode::Prepend;
-    let addition = Addition { added: request.value, is_prepend, pool: &shards.pool };
-    let mut prepared: Option<(Option<Detached>, Option<Joined>)> = None;
-    let mut tries = 0;
+    let addition = Addition { added: request.value, is_prepend, pool: shards.pool() };
+    let (number, now) = (shards.number_of(&key), call.now);
+    let (mut prepared, mut tries) = (None::<(Option<Detached>, Option<Joined>)>, 0);
     loop {
-        let (attempt, overdraft) = shards.overdraw(key, call.now, |shard| {
-            let old = shard.find_live(key, call.now);
-            let item = old.map(|old| shard.table.item(old));
-            let flags = item.map_or(request.write.flags, Item::flags);
-            let mut joined = match (check(shard, key, request, old), prepared.take()) {
-                (Err(outcome), _) => {
-                    let change = &mut request.change(None, false, call.now);
-                    return Ok(commit(shard, key, request, old, change, Err(outcome), call));
-                }
-                (Ok(_), Some((copy, joined))) if join::is_unchanged(item, copy.as_ref()) => joined,
-                (Ok(_), _) if addition.should_let_go(item, tries) => {
-                    return Err(item.map(Item::detach));
-                }
-                (Ok(_), _) => addition.to_item(item),
-            };
-            let keeps_pages = joined.as_ref().is_some_and(|joined| joined.keeps_pages);
-            let value = joined.as_mut().map(|joined| joined.take_value(flags));
-            let change = &mut request.change(value, keeps_pages, call.now);
-            Ok(commit(shard, key, request, old, change, Ok(false), call))
-        });
-        match attempt {
-            Ok(done) => return (done, overdraft),
-            Err(copy) => {
+        let mut shard = shards.enter(number, now);
+        let old = shard.find_live(key, now);
+        let (item, accepted) =
+            (old.map(|old| shard.table().item(old)), check(&shard, key, request, old));
+        let flags = item.map_or(request.write.flags, Item::flags);
+        let mut joined = match prepared.take() {
+            _ if accepted.is_err() => None,
+            Some((copy, joined)) if join::is_unchanged(item, copy.as_ref()) => joined,
+            _ if addition.should_let_go(item, tries) => {
+                let copy = item.map(Item::detach);
+                let _nothing = shards.leave(shard, number, now);
                 let joined = addition.to_copy(copy.as_ref());
                 (prepared, tries) = (Some((copy, joined)), tries + 1);
+                continue;
             }
-        }
+            _ => addition.to_item(item),
+        };
+        let keeps_pages = joined.as_ref().is_some_and(|joined| joined.keeps_pages);
+        let value = joined.as_mut().map(|joined| joined.take_value(flags));
+        let change = &mut request.change(value, keeps_pages, now);
+        let done = commit(&mut shard, key, request, old, change, accepted, call);
+        return (done, shards.leave(shard, number, now));
     }
 }
 
@@ -202,13 +246,13 @@ fn commit(
         (Ok(stale), Plan::Store(Version { deadline, marks, .. }), Some(old))
             if stale || request.write.extends() =>
         {
-            let old = shard.table.item(old);
+            let old = shard.table().item(old);
             *deadline = old.deadline();
             *marks = marks.with(Mark::Stale, stale).with(Mark::Won, stale && old.is_won());
         }
         (Ok(_), ..) => {}
     }
-    gate::attempt(shard, key, old, change, call)
+    shard.change(key, old, change, call)
 }
 
 /// Whether the write may go ahead, and if so, whether the new item is stale.
@@ -219,7 +263,7 @@ fn check(
     &Request { write, value, max_item_bytes }: &Request,
     old: Option<Handle>,
 ) -> Result<bool, Outcome> {
-    let old = old.map(|old| shard.table.item(old));
+    let old = old.map(|old| shard.table().item(old));
     let stale = check_conditions(shard, write, old)?;
     let extended = old.filter(|_| write.extends());
     let size = value.len() + extended.map_or(0, Item::value_len);
@@ -242,11 +286,11 @@ fn check_conditions(shard: &Shard, write: &Write, old: Option<Item>) -> Result<b
             Mode::Replace | Mode::Append | Mode::Prepend => Err(Outcome::NotStored),
         };
     };
-    let is_older = |cas| (1..shard.cas_of(old)).contains(&cas);
+    let is_older = |cas| (1..shard.tokens().of(old)).contains(&cas);
     match write.compare {
         _ if write.mode == Mode::Add => Err(Outcome::NotStored),
         None => Ok(false),
-        Some(cas) if shard.cas_matches(old, cas) => Ok(false),
+        Some(cas) if shard.tokens().matches(old, cas) => Ok(false),
         Some(cas) if write.stale_if_older && !write.extends() && is_older(cas) => Ok(true),
         Some(_) => Err(Outcome::Exists),
     }

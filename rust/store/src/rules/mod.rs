@@ -1,12 +1,15 @@
-//! The rules: what each says, which one a key comes under, and how often each has acted.
+//! The rules: what each says, which one a key comes under, and what it makes of a change.
 //!
-//! They act elsewhere: on requests in `ops::ruling`, on memory through `quotas`, and on the items
-//! that were there before them in `enforcement`.
+//! A rule about memory has a family, whose quota eviction keeps.
 
 mod counts;
+mod enforcer;
 mod rule;
+mod ruling;
 mod set;
 
 pub use counts::ActionCounts;
+pub use enforcer::Enforcer;
 pub use rule::{Amount, Rule};
+pub use ruling::Ruling;
 pub use set::{RuleSet, Terms};

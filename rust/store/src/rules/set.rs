@@ -1,10 +1,10 @@
 //! The rules in force, in the form that a request consults.
 
+use memglass_engine::Deadline;
 use memglass_families::{Claim, PatternSet};
 use memglass_journal::{Action, RuleAction, RuleId, RuleMode, WriterId, Writers};
 
 use super::rule::Rule;
-use crate::time::Deadline;
 
 /// A rule's settings, with its names as numbers and its shares as bytes.
 pub struct Terms {
@@ -49,10 +49,8 @@ impl Terms {
 pub struct RuleSet {
     patterns: PatternSet,
     terms: Vec<Terms>,
-    /// Whether any rule has a say in an item's leaving, which is otherwise not worth a search.
-    pub(crate) explains_departures: bool,
-    /// Whether any rule in report mode has a cap.
-    pub(crate) reports_caps: bool,
+    explains_departures: bool,
+    reports_caps: bool,
 }
 
 impl RuleSet {
@@ -91,6 +89,18 @@ impl RuleSet {
     /// Whether `writers` keeps this one from changing the key.
     pub fn bars(&self, writer: WriterId, key: &[u8]) -> bool {
         self.of(key).is_some_and(|terms| terms.is_enforced() && !terms.admits(writer))
+    }
+
+    /// Whether any rule has a say in an item's leaving, which is otherwise not worth a search.
+    #[inline]
+    pub(super) fn explains_departures(&self) -> bool {
+        self.explains_departures
+    }
+
+    /// Whether any rule in report mode has a cap.
+    #[inline]
+    pub(super) fn reports_caps(&self) -> bool {
+        self.reports_caps
     }
 
     /// Every rule, in order.

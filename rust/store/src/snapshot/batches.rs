@@ -2,8 +2,7 @@
 
 use std::sync::mpsc::SyncSender;
 
-use crate::memory::Lines;
-use crate::table::Header;
+use memglass_engine::{Header, Lines};
 
 /// About this much is gathered for each shard.
 const BATCH_BYTES: usize = 32 << 10;

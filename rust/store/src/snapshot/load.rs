@@ -4,6 +4,9 @@ use std::io::{self, BufRead, Read};
 use std::sync::mpsc;
 use std::thread;
 
+use memglass_engine::{Deadline, Header, KeyHasher, Mark, Now, fits};
+use memglass_eviction::Recency;
+use memglass_journal::{MAX_KEY_LEN, Origin, WriterId, Writers};
 use zerocopy::FromBytes;
 
 use super::batches::{Lane, Saved};
@@ -11,13 +14,8 @@ use super::blocks::BlockReader;
 use super::format::{
     Entry, MARKS, NEVER, OFTEN_USED, Preamble, SNAPSHOT_MAGIC, SnapshotError, VERSION,
 };
-use super::restore::{Squeezer, restore};
-use crate::eviction::Recency;
-use crate::key::KeyHasher;
+use super::restore::{RoomMaker, restore};
 use crate::shards::Shards;
-use crate::table::{Header, Mark, Table, fits};
-use crate::time::{Deadline, Now};
-use memglass_journal::{MAX_KEY_LEN, WriterId, Writers};
 
 /// A clock may be set back this far during a restart. More, and the time spent down is unknown.
 const CLOCK_TOLERANCE_MS: u64 = 2000;
@@ -49,12 +47,12 @@ pub struct Loader<'a> {
 
 impl Loader<'_> {
     pub fn load(&self, file: impl Read, max_age_ms: u64) -> Result<Loaded, SnapshotError> {
-        let squeezer = self.compress.map(|compress| Squeezer::new(self.shards, compress));
-        let loaded = self.read(file, max_age_ms, squeezer.as_ref());
-        squeezer.inspect(|it| it.insist(false));
+        let room_maker = self.compress.map(|compress| RoomMaker::new(self.shards, compress));
+        let loaded = self.read(file, max_age_ms, room_maker.as_ref());
+        room_maker.inspect(|it| it.insist(false));
         loaded.inspect_err(|_| {
-            self.shards.set_pending_flush(Deadline::NEVER);
-            self.shards.for_each(self.now, |shard| remove_all(&mut shard.table));
+            self.shards.flushes().cancel();
+            self.shards.for_each(self.now, |shard| shard.table_mut().clear());
         })
     }
 
@@ -62,7 +60,7 @@ impl Loader<'_> {
         &self,
         mut file: impl Read,
         max_age_ms: u64,
-        squeezer: Option<&Squeezer>,
+        room_maker: Option<&RoomMaker>,
     ) -> Result<Loaded, SnapshotError> {
         let now = self.now;
         check_version(&mut file)?;
@@ -78,7 +76,9 @@ impl Loader<'_> {
         }
         let flush_due = deadline(preamble.flush_due.get(), now);
         let flushed = flush_due.has_passed(now);
-        self.shards.set_pending_flush(if flushed { Deadline::NEVER } else { flush_due });
+        self.shards
+            .flushes()
+            .schedule(if flushed { Deadline::NEVER } else { flush_due }, Origin::NOBODY);
         let mut writers = read_writers(&mut input, preamble.writer_count.get())?;
 
         let Self { shards, evictions, .. } = *self;
@@ -88,7 +88,7 @@ impl Loader<'_> {
             for _ in 0..threads {
                 let (queue, batches) = mpsc::sync_channel(1);
                 let batches = batches.into_iter().flatten();
-                let work = move || restore(batches, shards, evictions, now, squeezer);
+                let work = move || restore(batches, shards, evictions, now, room_maker);
                 thread::Builder::new().name("loader".into()).spawn_scoped(scope, work)?;
                 lanes.push(Lane::new(queue, shards.len().div_ceil(threads)));
             }
@@ -98,8 +98,9 @@ impl Loader<'_> {
             return Err(SnapshotError::Damaged("it goes on past its end"));
         }
         // No token that a client still holds may be given to another value.
-        self.shards.for_each(now, |s| s.journal.skip_numbers_through(preamble.last_cas.get()));
-        let items = shards.each().map(|shard| shard.table.policy().items() as u64).sum();
+        self.shards
+            .for_each(now, |s| s.journal_mut().skip_numbers_through(preamble.last_cas.get()));
+        let items = shards.each().map(|shard| shard.table().item_count() as u64).sum();
         Ok(Loaded { items, left_out: saved - items })
     }
 
@@ -134,10 +135,10 @@ impl Loader<'_> {
             };
             let (name, id) = (writers.get_mut(usize::from(entry.writer.get())))
                 .ok_or(SnapshotError::Damaged("an item names an unknown writer"))?;
-            header.writer = *id.get_or_insert_with(|| self.writers.lease(name));
+            header.set_writer(*id.get_or_insert_with(|| self.writers.transient_id(name)));
             let key = self.hasher.key(&key[..key_len]);
             let (shard, lane_count) = (self.shards.number_of(&key), lanes.len());
-            let saved = Saved { header, flags, hash: key.hash, key_len, value_len };
+            let saved = Saved { header, flags, hash: key.hash(), key_len, value_len };
             lanes[shard % lane_count].push(shard / lane_count, saved, |bytes| {
                 bytes.extend_from_slice(key.bytes);
                 copy_exactly(input, value_len, bytes)
@@ -159,14 +160,6 @@ fn copy_exactly(input: &mut impl BufRead, mut len: usize, to: &mut Vec<u8>) -> i
         len -= taken;
     }
     Ok(())
-}
-
-fn remove_all(table: &mut Table) {
-    for page in 0..table.page_numbers() {
-        for head in table.heads_on(page).collect::<Vec<_>>() {
-            table.remove(head, table.hash_of(head));
-        }
-    }
 }
 
 fn check_version(file: &mut impl Read) -> Result<(), SnapshotError> {
@@ -202,7 +195,7 @@ fn deadline(unix_ms: u64, now: Now) -> Deadline {
 
 fn header(entry: &Entry, down_ms: u64, now: Now) -> Header {
     let mut header = Header::default().with_deadline(deadline(entry.deadline.get(), now));
-    header.cas = entry.cas.get();
+    header.set_cas(entry.cas.get());
     let idle_seconds = entry.idle_seconds.get().saturating_add((down_ms / 1000) as u32);
     header.set_accessed_seconds(now.seconds().saturating_sub(idle_seconds));
     // Not 0, which would read as flushed.

@@ -2,13 +2,11 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use memglass_engine::{Header, Key, Now, PAGE_BYTES};
+
 use super::batches::{Batch, Saved};
-use crate::key::Key;
-use crate::memory::{PAGE_BYTES, Value, prefetch};
 use crate::prefetch::PREFETCH_BATCH;
 use crate::shards::Shards;
-use crate::table::{Header, Layout};
-use crate::time::Now;
 
 /// Once this part of memory's worth has found no room, the file is more than a tight fit.
 const TOLERATED_LOSS: usize = 128;
@@ -17,30 +15,30 @@ const TOLERATED_LOSS: usize = 128;
 ///
 /// At first it passes over hot values and over families that shrink badly, as a running server does.
 /// But time stands still once nothing fits, so no value would cool and no family get another try.
-pub struct Squeezer<'a> {
+pub struct RoomMaker<'a> {
     shards: &'a Shards,
     /// Does a little compression, and is false if there was none to do.
     compress: &'a (dyn Fn() -> bool + Sync),
     lost_bytes: AtomicUsize,
 }
 
-impl<'a> Squeezer<'a> {
+impl<'a> RoomMaker<'a> {
     pub fn new(shards: &'a Shards, compress: &'a (dyn Fn() -> bool + Sync)) -> Self {
         Self { shards, compress, lost_bytes: 0.into() }
     }
 
     /// `lost_bytes` have found no room since the caller's last call.
     fn make_room(&self, lost_bytes: usize) {
-        let tolerated = self.shards.pool.limit() * PAGE_BYTES / TOLERATED_LOSS;
+        let tolerated = self.shards.pool().limit() * PAGE_BYTES / TOLERATED_LOSS;
         let before = self.lost_bytes.fetch_add(lost_bytes, Relaxed);
         if (before..before + lost_bytes).contains(&tolerated) {
             self.insist(true);
         }
-        while self.shards.pool.is_nearly_full() && (self.compress)() {}
+        while self.shards.pool().is_nearly_full() && (self.compress)() {}
     }
 
     pub fn insist(&self, on: bool) {
-        self.shards.each().for_each(|mut shard| shard.table.insist_on_compressing(on));
+        self.shards.each().for_each(|mut shard| shard.table_mut().insist_on_compressing(on));
     }
 }
 
@@ -50,14 +48,13 @@ pub fn restore(
     shards: &Shards,
     evictions: bool,
     now: Now,
-    squeezer: Option<&Squeezer>,
+    room_maker: Option<&RoomMaker>,
 ) {
-    let (mut offered_bytes, mut lost_bytes) = (0, 0);
+    let (mut read_bytes, mut lost_bytes) = (0, 0);
     for batch in batches {
         let mut bytes = &batch.bytes[..];
         for group in batch.items.chunks(PREFETCH_BATCH) {
-            let bucket = |saved: &Saved| shards.bucket_address(&Key::hashed(&[], saved.hash));
-            group.iter().map(bucket).for_each(prefetch);
+            prefetch_buckets(group, shards);
             for saved in group {
                 let own;
                 (own, bytes) = bytes.split_at(saved.key_len + saved.value_len);
@@ -65,11 +62,11 @@ pub fn restore(
                 if !insert(saved, Key::hashed(key, saved.hash), value, shards, evictions, now) {
                     lost_bytes += Header::BYTES + own.len();
                 }
-                offered_bytes += Header::BYTES + own.len();
-                if offered_bytes >= PAGE_BYTES {
-                    while shards.pool.restock() {}
-                    squeezer.inspect(|it| it.make_room(lost_bytes));
-                    (offered_bytes, lost_bytes) = (0, 0);
+                read_bytes += Header::BYTES + own.len();
+                if read_bytes >= PAGE_BYTES {
+                    while shards.pool().restock() {}
+                    room_maker.inspect(|it| it.make_room(lost_bytes));
+                    (read_bytes, lost_bytes) = (0, 0);
                 }
             }
         }
@@ -85,22 +82,24 @@ fn insert(
     evictions: bool,
     now: Now,
 ) -> bool {
-    let (layout, quotas) =
-        (Layout::of(key.bytes.len(), saved.flags, value.len()), &shards.market.quotas);
+    let quotas = shards.coordinator().quotas();
     shards.operate(key, now, |shard| {
-        let (mut header, family) = (saved.header, shard.classifier.classify(key.bytes));
-        if !quotas.has_room(family, (Header::BYTES + key.bytes.len() + value.len()) as u64) {
-            return true;
-        }
+        let (mut header, family) = (saved.header, shard.sight_mut().classify(key.bytes));
         header.set_family(family);
-        let table = &mut shard.table;
-        let has_room = (table.shortfall(key.hash, layout) == 0
-            || (evictions && quotas.protects(family)))
-            && table.reserve(key.hash, layout);
-        (has_room && table.find(key).is_none())
-            .then(|| Value::copy_of(value, saved.flags, &shards.pool))
-            .flatten()
-            .map(|mut value| table.insert(key, &mut header, &mut value))
-            .is_some()
+        !quotas.has_room(family, (Header::BYTES + key.bytes.len() + value.len()) as u64)
+            || shard.table_mut().restore(
+                key,
+                header,
+                saved.flags,
+                value,
+                evictions && quotas.protects(family),
+            )
     })
+}
+
+/// They are all of one shard, and there is at least one.
+fn prefetch_buckets(items: &[Saved], shards: &Shards) {
+    let key = |saved: &Saved| Key::hashed(&[], saved.hash);
+    let shard = shards.lock(shards.number_of(&key(&items[0])));
+    items.iter().for_each(|saved| shard.table().bucket_line(&key(saved)).prefetch());
 }

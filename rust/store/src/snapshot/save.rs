@@ -2,16 +2,15 @@
 
 use std::io::{self, Write};
 
+use memglass_engine::{Item, Now};
+use memglass_eviction::small_among;
 use memglass_families::FamilyId;
 use memglass_journal::Writers;
 use zerocopy::{FromZeros, IntoBytes};
 
 use super::blocks::BlockWriter;
 use super::format::{Entry, MARKS, NEVER, OFTEN_USED, Preamble, SNAPSHOT_MAGIC, VERSION};
-use crate::eviction::small_among;
 use crate::shards::{AllShards, Shards};
-use crate::table::Item;
-use crate::time::Now;
 
 /// Items are saved hottest first, in tiers by use count, so that a smaller cache keeps the right
 /// ones by stopping. The top tier has the higher counts too, and all items of small families.
@@ -20,7 +19,7 @@ const TOP_TIER: u8 = 2;
 pub fn save(all: &Shards, writers: &Writers, mut file: impl Write, now: Now) -> io::Result<u64> {
     all.fire_due_flush(now);
     let mut shards = all.lock_all();
-    let last_cas = shards.iter_mut().map(|shard| shard.journal.next_number()).max();
+    let last_cas = shards.iter_mut().map(|shard| shard.journal_mut().next_number()).max();
     let names = writers.names();
 
     file.write_all(&SNAPSHOT_MAGIC)?;
@@ -28,7 +27,7 @@ pub fn save(all: &Shards, writers: &Writers, mut file: impl Write, now: Now) -> 
     let mut out = BlockWriter::new(file);
     let preamble = Preamble {
         saved: now.unix_ms().into(),
-        flush_due: all.pending_flush_ms().map_or(NEVER, |ms| now.to_unix_ms(ms)).into(),
+        flush_due: all.flushes().pending_ms().map_or(NEVER, |ms| now.to_unix_ms(ms)).into(),
         last_cas: last_cas.unwrap_or(0).into(),
         writer_count: (names.all().len() as u32).into(),
     };
@@ -39,16 +38,16 @@ pub fn save(all: &Shards, writers: &Writers, mut file: impl Write, now: Now) -> 
     }
 
     let mut count = 0;
-    let pages = shards.iter().map(|shard| shard.table.page_numbers()).max().unwrap_or(0);
-    let is_small = small_families(&shards, all.market.memory_bytes());
-    let tier_of = |item: Item| match is_small[item.header.family().index()] {
+    let pages = shards.iter().map(|shard| shard.table().page_numbers()).max().unwrap_or(0);
+    let is_small = small_families(&shards, all.coordinator().memory_bytes());
+    let tier_of = |item: Item| match is_small[item.header().family().index()] {
         true => TOP_TIER,
-        false => item.header.recency().uses.min(TOP_TIER),
+        false => item.header().recency().uses.min(TOP_TIER),
     };
     for tier in (0..=TOP_TIER).rev() {
         // A page from each shard in turn, so that a load that stops early favours none.
         for page in (0..pages).rev() {
-            for table in shards.iter().map(|s| &s.table).filter(|t| page < t.page_numbers()) {
+            for table in shards.iter().map(|s| s.table()).filter(|t| page < t.page_numbers()) {
                 for head in table.heads_on(page) {
                     let item = table.item(head);
                     if tier_of(item) == tier && !table.is_dead(head, now) {
@@ -65,24 +64,27 @@ pub fn save(all: &Shards, writers: &Writers, mut file: impl Write, now: Now) -> 
 }
 
 fn small_families(shards: &AllShards, memory_bytes: usize) -> [bool; FamilyId::COUNT] {
-    let held =
-        |family: usize| shards.iter().map(move |it| it.table.inventory().by_family[family].bytes);
+    let held = |family: usize| {
+        shards
+            .iter()
+            .map(move |it| it.table().inventory().of_family(FamilyId::from_index(family)).bytes)
+    };
     small_among(&std::array::from_fn(|family| held(family).sum()), memory_bytes as u64)
 }
 
 fn write_item(out: &mut impl Write, item: Item, now: Now) -> io::Result<()> {
-    let (header, uses) = (item.header, item.header.recency().uses);
+    let (header, uses) = (item.header(), item.header().recency().uses);
     let marks = MARKS.iter().enumerate().map(|(bit, &mark)| u8::from(header.is(mark)) << bit);
     let entry = Entry {
-        key_len: header.key_len,
+        key_len: item.key().len() as u8,
         marks: marks.sum::<u8>() | (uses / 4 * OFTEN_USED),
         hits: uses % 4,
         renewals: header.renewals(),
-        writer: (header.writer.index() as u16).into(),
+        writer: (header.writer().index() as u16).into(),
         value_len: (item.value_len() as u32).into(),
         flags: item.flags().into(),
         idle_seconds: item.idle_seconds(now).into(),
-        cas: header.cas.into(),
+        cas: header.cas().into(),
         deadline: header.deadline().ms().map_or(NEVER, |ms| now.to_unix_ms(ms)).into(),
         written: now.to_unix_ms(header.written_ms()).into(),
     };

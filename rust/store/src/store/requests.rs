@@ -1,19 +1,16 @@
 //! The store's methods for the requests of clients.
 
-use memglass_journal::{MAX_KEY_LEN, Outcome, RuleId};
+use memglass_engine::{Deadline, Key, Now, Pages, Upload};
+use memglass_journal::{Outcome, RuleId};
+use memglass_sight::Call;
 
-use super::Store;
-use crate::client::Call;
-use crate::key::Key;
-use crate::memory::{Pages, Upload, prefetch};
-use crate::ops::{
-    self, Adjust, Adjusted, Delete, Deleted, Fetch, Fetched, Hit, Output, Rejection, Write,
-    Written, replicated,
-};
+use super::assembly::Store;
+use crate::fetch::{Fetch, Fetched, Hit};
+use crate::ops::{self, Adjust, Adjusted, Delete, Deleted, Rejection, Write, Written};
+use crate::output::Output;
 use crate::prefetch::Prefetcher;
 use crate::shard::Shard;
 use crate::shards::Overdraft;
-use crate::time::{Deadline, Now};
 
 /// Each takes up to 256 steps, and a step may read a page. At worst that is 2 ms for each.
 const HOLDS_PER_PAYMENT: usize = 2;
@@ -22,20 +19,7 @@ impl Store {
     /// Hashes a key of 1 to 250 bytes.
     #[inline(always)]
     pub fn key<'a>(&self, bytes: &'a [u8]) -> Key<'a> {
-        debug_assert!(bytes.len() <= MAX_KEY_LEN);
-        let key = self.hasher.key(bytes);
-        Key { is_replicated: replicated::is_held(key), ..key }
-    }
-
-    /// Starts loading a key's part of the index.
-    #[inline(always)]
-    pub fn prefetch_bucket(&self, key: &Key) {
-        prefetch(self.shards.bucket_address(key));
-    }
-
-    /// Starts loading what an operation will read, if there are no others to run with it.
-    pub fn prefetch_alone(&self, key: &Key) {
-        crate::prefetch::alone(&self.shards, key);
+        self.hasher.key(bytes)
     }
 
     /// Starts loading what operations on these keys will read, so that their cache misses overlap.
@@ -47,7 +31,7 @@ impl Store {
         }
     }
 
-    /// Reads a key. On a hit, `answer` writes the reply, as a rule under the shard's lock.
+    /// Reads a key. On a hit, `answer` writes the reply, under the shard's lock.
     #[inline(always)]
     pub fn fetch(
         &self,
@@ -55,28 +39,22 @@ impl Store {
         fetch: &Fetch,
         call: &mut Call,
         out: &mut Output,
-        mut answer: impl FnOnce(&mut Output, &Hit),
+        answer: impl FnOnce(&mut Output, &Hit),
     ) -> Fetched {
-        if key.is_replicated {
-            match replicated::fetch(&self.shards, key, *fetch, call, out, answer) {
-                Ok(fetched) => return fetched,
-                Err(unused) => answer = unused,
-            }
-        }
         ops::read(&self.shards, key, fetch, call, out, answer)
     }
 
     /// Stores a value.
     pub fn write(&self, key: Key, write: &Write, call: &mut Call) -> Written {
         let (written, mut overdraft) =
-            ops::write(&self.shards, key, write, None, self.config.max_item_bytes, call);
+            ops::write(&self.shards, key, write, None, self.config().max_item_bytes, call);
         self.shards.pay(&mut overdraft, usize::MAX, call.now);
         written
     }
 
     /// A place for the whole pages of a value of this size, while it arrives.
     pub fn upload(&self, size: usize) -> Upload {
-        Upload::new(size, &self.shards.pool)
+        Upload::new(size, self.shards.pool())
     }
 
     /// Stores a value that begins with an upload's pages. Making room for it can take long, so that
@@ -88,7 +66,7 @@ impl Store {
         write: &Write,
         call: &mut Call,
     ) -> (Written, Overdraft) {
-        ops::write(&self.shards, key, write, Some(pages), self.config.max_item_bytes, call)
+        ops::write(&self.shards, key, write, Some(pages), self.config().max_item_bytes, call)
     }
 
     /// Evicts for a short while. True once nothing is owed.
@@ -113,12 +91,16 @@ impl Store {
 
     /// Flushes at `exptime`, or now if that is 0 or past. It replaces a pending flush.
     pub fn flush(&self, exptime: i64, call: &Call) {
-        self.shards.flush(Deadline::from_exptime(exptime, call.now), call.client.origin, call.now);
+        self.shards.flush(
+            Deadline::from_exptime(exptime, call.now),
+            call.client.origin(),
+            call.now,
+        );
     }
 
     /// Reports a flush that was refused.
     pub fn reject_flush(&self, outcome: Outcome, call: &Call) {
-        self.shards.with(0, call.now, |shard| ops::reject_flush(shard, outcome, call));
+        self.shards.with(0, call.now, |shard| shard.reject_flush(outcome, call));
     }
 
     /// Has every fill that is under way count as a race, as a flush does.

@@ -31,7 +31,7 @@ fn value_of(key: &str, version: u32) -> Vec<u8> {
 
 fn work(store: &Store, own: u32, seed: u64) {
     let mut random = Rng::with_seed(seed + u64::from(own));
-    let mut client = Client::new(Origin::new(store.writers.id(&[own as u8 + b'a']), None, 0));
+    let mut client = Client::new(Origin::new(store.writers().id(&[own as u8 + b'a']), None, 0));
     let call = &mut Call { client: &mut client, now: START, silent: false };
     // For a key of its own, the version stored. For another's, the latest seen.
     let mut versions = HashMap::new();

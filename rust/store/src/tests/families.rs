@@ -13,8 +13,11 @@ fn items_stored_before_their_family_was_known_are_counted_in_it() {
     (0..5000).for_each(|n| cache.set(format!("product:{n}:html"), &[0; 100], 0));
     (0..700).for_each(|n| cache.set(format!("cart:{n}"), &[0; 30], 0));
     cache.optimize();
-    assert_eq!((row(&cache, "product:*:html").items, row(&cache, "cart:*").items), (5000, 700));
-    let bytes: u64 = cache.store.families(cache.now).iter().map(|row| row.bytes).sum();
+    assert_eq!(
+        (row(&cache, "product:*:html").held.items, row(&cache, "cart:*").held.items),
+        (5000, 700)
+    );
+    let bytes: u64 = cache.store.families(cache.now).iter().map(|row| row.held.bytes).sum();
     assert_eq!(bytes, cache.store.stats(cache.now, false).sum(|class| class.bytes));
     cache.store.check_invariants();
 }
@@ -42,5 +45,5 @@ fn a_family_that_is_named_later_takes_over_its_items() {
     cache.optimize();
     cache.store.set_families(vec![("first".into(), vec![Pattern::new(b"tenant1:*")])]);
     cache.optimize();
-    assert_eq!(row(&cache, "tenant1:*").items, 250);
+    assert_eq!(row(&cache, "tenant1:*").held.items, 250);
 }

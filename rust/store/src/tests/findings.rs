@@ -4,7 +4,7 @@ use super::*;
 
 impl Cache {
     fn acting_as(&mut self, writer: &str) -> &mut Self {
-        self.client = Client::new(Origin::new(self.store.writers.id(writer.as_bytes()), None, 0));
+        self.client = Client::new(Origin::new(self.store.writers().id(writer.as_bytes()), None, 0));
         self
     }
 

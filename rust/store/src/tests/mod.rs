@@ -9,7 +9,6 @@ mod findings;
 mod model;
 mod old_reads;
 mod races;
-mod replicas;
 mod rules;
 mod sizing;
 mod small_families;
@@ -47,7 +46,7 @@ impl Cache {
     fn new(config: Config) -> Self {
         let store = Store::new(Config { hash_seed: config.hash_seed.or(Some(1)), ..config }, START)
             .unwrap();
-        let client = Client::new(Origin::new(store.writers.id(b"tester"), None, 0));
+        let client = Client::new(Origin::new(store.writers().id(b"tester"), None, 0));
         Self { store, client, now: START }
     }
 

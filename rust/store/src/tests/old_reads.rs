@@ -3,7 +3,7 @@
 use super::*;
 
 fn client(cache: &Cache, writer: &str) -> Client {
-    Client::new(Origin::new(cache.store.writers.id(writer.as_bytes()), None, 0))
+    Client::new(Origin::new(cache.store.writers().id(writer.as_bytes()), None, 0))
 }
 
 fn count(cache: &Cache, finding: Finding) -> u64 {

@@ -15,7 +15,7 @@ struct Knowledge {
 #[test]
 fn exactly_the_writes_that_are_built_on_an_outdated_read_are_found() {
     let (mut cache, mut random) = (Cache::of_mib(8), fastrand::Rng::with_seed(1));
-    let mut clients = [(); CONNECTIONS].map(|()| Client::new(cache.client.origin));
+    let mut clients = [(); CONNECTIONS].map(|()| Client::new(cache.client.origin()));
     let mut known = [[None::<Knowledge>; CONNECTIONS]; KEYS];
     let (mut stale_fills, mut lost_updates) = (0, 0);
     for step in 0..20_000 {
@@ -55,7 +55,7 @@ fn exactly_the_writes_that_are_built_on_an_outdated_read_are_found() {
 fn a_slow_fill_is_found_after_the_trace_of_the_store_is_lost() {
     let mut cache = Cache::of_mib(8);
     assert_eq!(cache.get("product:1"), None);
-    let job = Client::new(Origin::new(cache.store.writers.id(b"job"), None, 0));
+    let job = Client::new(Origin::new(cache.store.writers().id(b"job"), None, 0));
     let slow = std::mem::replace(&mut cache.client, job);
     cache.set("product:1", b"new", 0);
     (0..20_000).for_each(|n| cache.set(format!("other:{n}"), b"x", 0));

@@ -108,7 +108,8 @@ fn an_earlier_rule_keeps_its_keys_out_of_a_quota_and_leaves_them_their_family() 
     assert_eq!(cache.store.bytes_under(&capped(MIB)), Some(0));
     cache.optimize();
     let families = cache.store.families(cache.now);
-    let family = families.into_iter().find(|it| it.items == 3000).and_then(|it| it.family).unwrap();
+    let family =
+        families.into_iter().find(|it| it.held.items == 3000).and_then(|it| it.family).unwrap();
     assert_eq!((family.name, &*family.pattern), (None, "job:keep:*"));
 }
 

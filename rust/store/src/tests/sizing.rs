@@ -56,7 +56,8 @@ impl Site {
     }
 
     fn curve(&self) -> SizeCurve {
-        self.cache.store.size_curve(self.cache.now)
+        self.cache.store.catch_up(self.cache.now);
+        self.cache.store.size_curve().unwrap()
     }
 
     fn ratios(&self) -> Vec<f64> {

@@ -50,7 +50,7 @@ impl Site {
         let families = self.cache.store.families(self.cache.now).into_iter();
         let own = families
             .filter(|it| it.family.as_ref().is_some_and(|it| it.pattern.starts_with(prefix)));
-        own.map(|it| it.bytes as usize).sum()
+        own.map(|it| it.held.bytes as usize).sum()
     }
 }
 

@@ -61,7 +61,7 @@ fn every_format_loads_whole() {
         else {
             panic!("the key is lost")
         };
-        assert_eq!(cache.store.writers.names().get(writer), Some(&b"tester"[..]));
+        assert_eq!(cache.store.writers().names().get(writer), Some(&b"tester"[..]));
         assert_eq!((written_ms, { facts.ttl }), (START.unix_ms(), 90));
     }
 }

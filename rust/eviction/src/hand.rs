@@ -1,0 +1,152 @@
+//! Finding the items to evict, without any list through them.
+//!
+//! A random sample sets the policy's threshold. Then a hand goes round the pages, and takes the
+//! items that rank at or under it.
+
+use std::collections::VecDeque;
+
+use crate::cohort::Profile;
+use crate::policy::{Policy, Sampled};
+use crate::small_families::ByFamily;
+
+/// The hand passes over a class of which a sample has this many items, and no victim.
+const ENOUGH_TO_PASS: u8 = 32;
+/// The most pages that it passes over in one step.
+const PAGES_PER_STEP: usize = 64;
+/// It takes a step while it has no more candidates than this.
+const LOOKAHEAD: usize = 1;
+/// The steps that it takes after a sample even if that has found enough large victims, so that
+/// small items beside them get their turn too.
+const STEPS_PER_SAMPLE: usize = 4;
+const MAX_CLASSES: usize = u64::BITS as usize;
+
+/// An item as the hand finds it.
+#[derive(Clone, Copy)]
+pub struct Resident {
+    pub profile: Profile,
+    pub is_dead: bool,
+}
+
+/// What a hand goes round: items on numbered pages, each page with items of one of 64 classes.
+pub trait Items {
+    type Handle: Copy;
+    /// Items of this size lie so far apart that the hand takes them straight from the sample.
+    const LARGE_BYTES: usize;
+
+    /// One more than the highest page number.
+    fn pages(&self) -> usize;
+    /// The class of a page's items, if it has any.
+    fn class_on(&self, page: usize) -> Option<usize>;
+    fn class_of(&self, item: Self::Handle) -> usize;
+    fn on_page(&self, page: usize) -> impl Iterator<Item = (Self::Handle, Resident)>;
+    /// `None` if nothing lies there any more.
+    fn get(&self, item: Self::Handle) -> Option<Resident>;
+}
+
+pub struct Hand<H> {
+    next_page: usize,
+    /// Neighbouring pages often hold items of one age, so the hand goes round in long strides.
+    stride: usize,
+    /// Once this runs out, the hand has been all the way round under one threshold.
+    pages_left: usize,
+    /// A bit for each class that it passes over.
+    passed_classes: u64,
+    /// They may have been used, moved or removed since, so each is checked when its turn comes.
+    candidates: VecDeque<H>,
+}
+
+impl<H: Copy> Default for Hand<H> {
+    fn default() -> Self {
+        let (next_page, pages_left, passed_classes, candidates) = Default::default();
+        Self { next_page, stride: 1, pages_left, passed_classes, candidates }
+    }
+}
+
+impl<H: Copy> Hand<H> {
+    /// Has the policy set its threshold by some items, each with the number that it stands for.
+    pub fn survey<I: Items<Handle = H>>(
+        &mut self,
+        items: &I,
+        drawn: &[(H, f32)],
+        held: &ByFamily,
+        policy: &mut Policy,
+    ) {
+        let describe =
+            |&(item, count): &(H, f32)| Some(Sampled::new(item, items.get(item)?, count));
+        let mut sample: Vec<_> = drawn.iter().filter_map(describe).collect();
+        let (kept, victims) = policy.set_threshold(&mut sample, held);
+
+        let class_of = |sampled: &Sampled<H>| items.class_of(sampled.item);
+        let mut counts = [0_u8; MAX_CLASSES];
+        // Those say nothing about the other families in their class.
+        let kept = kept.iter().filter(|sampled| !sampled.is_kept_by_family());
+        kept.map(class_of).for_each(|class| counts[class] = counts[class].saturating_add(1));
+        victims.iter().map(class_of).for_each(|class| counts[class] = 0);
+        let passed = (0..MAX_CLASSES).filter(|&class| counts[class] >= ENOUGH_TO_PASS);
+        self.passed_classes = passed.map(|class| 1 << class).sum();
+        self.candidates.clear();
+        let large = victims.iter().rev().filter(|sampled| sampled.profile.bytes >= I::LARGE_BYTES);
+        self.candidates.extend(large.map(|sampled| sampled.item));
+        let pages = items.pages();
+        self.pages_left = pages;
+        self.stride = (pages * 5 / 8..).find(|&stride| gcd(stride, pages) == 1).unwrap_or(1);
+        let large = self.candidates.len();
+        if large > 0 {
+            (0..STEPS_PER_SAMPLE).for_each(|_| self.step(items, policy));
+            self.candidates.rotate_left(large);
+        }
+    }
+
+    /// Whether it has taken all that there was under the threshold.
+    pub fn has_been_round(&self) -> bool {
+        self.candidates.is_empty() && self.pages_left == 0
+    }
+
+    /// An item that the caller must remove, if one is known or the next page has one.
+    #[inline]
+    pub fn next_victim(
+        &mut self,
+        items: &impl Items<Handle = H>,
+        policy: &mut Policy,
+    ) -> Option<H> {
+        if self.has_been_round() {
+            policy.discard_threshold();
+        }
+        // Ahead of need, so that what the next evictions touch can be loaded meanwhile.
+        if self.candidates.len() <= LOOKAHEAD {
+            self.step(items, policy);
+        }
+        let still_may_go = |item| Some((item, items.get(item).filter(|it| policy.lets_go(it))?));
+        let (victim, resident) =
+            std::iter::from_fn(|| self.candidates.pop_front()).find_map(still_may_go)?;
+        policy.note_victim(&resident);
+        Some(victim)
+    }
+
+    /// Where the next victim most likely lies.
+    pub fn next_candidate(&self) -> Option<H> {
+        self.candidates.front().copied()
+    }
+
+    /// Takes the candidates from the next page that is worth reading, if there is one near.
+    #[inline(never)]
+    fn step(&mut self, items: &impl Items<Handle = H>, policy: &Policy) {
+        for _ in 0..PAGES_PER_STEP.min(self.pages_left) {
+            let page = self.next_page;
+            self.next_page = (page + self.stride) % items.pages();
+            self.pages_left -= 1;
+            if items.class_on(page).is_some_and(|class| self.passed_classes >> class & 1 == 0) {
+                for (item, resident) in items.on_page(page) {
+                    if policy.lets_go(&resident) {
+                        self.candidates.push_back(item);
+                    }
+                }
+                return;
+            }
+        }
+    }
+}
+
+fn gcd(a: usize, b: usize) -> usize {
+    if b == 0 { a } else { gcd(b, a % b) }
+}

@@ -1,0 +1,37 @@
+//! The replies to memglass's own commands: lines of a word and a JSON document, then `END`.
+
+use memglass_protocol::reply;
+use memglass_store::Now;
+use serde::Serialize;
+
+use crate::shared::Shared;
+
+pub fn explain(out: &mut Vec<u8>, shared: &Shared, key: &[u8], now: Now) {
+    let report = memglass_insight::explain(&shared.store, key, now);
+    push_lines(out, "KEY", [&report]);
+    write(out, "EVENT", &report.events);
+}
+
+pub fn rules(out: &mut Vec<u8>, shared: &Shared, key: &[u8], now: Now) {
+    let key = Some(key).filter(|key| !key.is_empty());
+    write(out, "RULE", memglass_insight::rules(&shared.store, key, now));
+}
+
+pub fn clients(out: &mut Vec<u8>, shared: &Shared, now: Now) {
+    let usage = shared.peers.usage(now);
+    write(out, "CLIENT", memglass_insight::clients(usage, &shared.store.writers().names()));
+}
+
+pub fn write(out: &mut Vec<u8>, word: &str, documents: impl IntoIterator<Item: Serialize>) {
+    push_lines(out, word, documents);
+    reply::end(out);
+}
+
+pub fn push_lines(out: &mut Vec<u8>, word: &str, documents: impl IntoIterator<Item: Serialize>) {
+    for document in documents {
+        out.extend_from_slice(word.as_bytes());
+        out.push(b' ');
+        serde_json::to_writer(&mut *out, &document).expect("a Vec takes any write");
+        out.extend_from_slice(b"\r\n");
+    }
+}

@@ -1,0 +1,136 @@
+//! Who is calling, and what they have done lately.
+
+use memglass_engine::{Key, Now};
+use memglass_journal::{Op, Origin, Outcome, Record, WriterId};
+
+use crate::recent::{Found, RecentReads, Stamp};
+
+/// A read that checks a fill comes within this time of it.
+const READ_BACK_MS: u64 = 1000;
+/// A delete that cleans up after a dropped `set` comes within this time of it.
+const CLEANUP_MS: u64 = 2000;
+
+/// One connection, as the store knows it.
+pub struct Client {
+    origin: Origin,
+    reads: RecentReads,
+    /// The key's hash and the time, from a fill with `add` until its next read.
+    unread_fill: Option<(u64, u64)>,
+    /// The same, if its latest change was a `set` that it was told was dropped.
+    dropped_set: Option<(u64, u64)>,
+}
+
+/// The circumstances of one operation.
+pub struct Call<'a> {
+    pub client: &'a mut Client,
+    pub now: Now,
+    /// The client will not be told of an error.
+    pub silent: bool,
+}
+
+/// How a request reads a key.
+#[derive(Clone, Copy)]
+pub struct Reading {
+    /// What the client has of it afterwards, unless it asked for no value.
+    pub found: Option<Found>,
+    /// Whether it shows that the item is needed, as a mere look does not.
+    pub is_use: bool,
+}
+
+impl Call<'_> {
+    #[inline(always)]
+    pub fn writer(&self) -> WriterId {
+        self.client.origin.writer
+    }
+
+    /// The beginning of its event.
+    #[inline]
+    pub fn record(&self, op: Op) -> Record {
+        Record::new(op, Outcome::Stored, self.client.origin, self.now.unix_us)
+    }
+}
+
+impl Client {
+    /// A connection that has read nothing yet.
+    pub fn new(origin: Origin) -> Self {
+        Self { origin, reads: RecentReads::default(), dropped_set: None, unread_fill: None }
+    }
+
+    /// Where its requests come from.
+    #[inline(always)]
+    pub fn origin(&self) -> Origin {
+        self.origin
+    }
+
+    pub fn set_writer(&mut self, writer: WriterId) {
+        self.origin.writer = writer;
+    }
+
+    /// Says whether the next request is a meta command.
+    #[inline(always)]
+    pub fn set_meta(&mut self, meta: bool) {
+        self.origin.meta = meta;
+    }
+
+    /// Starts loading what operations on these keys will need of its recent reads.
+    #[inline]
+    pub fn prefetch(&self, keys: &[Key]) {
+        if keys.len() > 1 {
+            self.reads.prefetch(keys.len(), keys.iter().any(|key| key.will_change));
+        }
+    }
+
+    /// Its read has created a placeholder, which it is to fill.
+    pub fn note_placeholder(&mut self, key: Key, reading: Reading, stamp: Stamp, now: Now) {
+        if reading.found.is_some() {
+            self.note_miss(key.hash(), stamp, now);
+        }
+    }
+
+    /// Notes that it is to load the key's value.
+    #[inline(always)]
+    pub(crate) fn note_miss(&mut self, hash: u64, stamp: Stamp, now: Now) {
+        self.reads.note(hash, Found::Nothing, stamp, now);
+        self.unread_fill = None;
+    }
+
+    /// Notes a read that got a value. True if it only reads back what it has just added, as
+    /// Django's `get_or_set` does to see whose value won. That saves no work, and is no hit.
+    #[inline(always)]
+    pub(crate) fn note_hit(&mut self, hash: u64, found: Found, stamp: Stamp, now: Now) -> bool {
+        self.reads.note(hash, found, stamp, now);
+        self.unread_fill.is_some() && is_recent(self.unread_fill.take(), hash, READ_BACK_MS, now)
+    }
+
+    pub(crate) fn note_added(&mut self, hash: u64, now: Now) {
+        self.unread_fill = Some((hash, now.ms));
+    }
+
+    /// Turns its miss at `stamp` into a hit.
+    pub(crate) fn note_presence(&mut self, hash: u64, stamp: Stamp, now: Now) {
+        self.reads.forget(hash);
+        self.reads.note(hash, Found::Value, stamp, now);
+    }
+
+    /// True if the change before this one was a dropped `set` of the same key.
+    #[inline]
+    pub(crate) fn note_change(&mut self, hash: u64, is_dropped_set: bool, now: Now) -> bool {
+        let before =
+            std::mem::replace(&mut self.dropped_set, is_dropped_set.then_some((hash, now.ms)));
+        is_recent(before, hash, CLEANUP_MS, now)
+    }
+
+    #[inline]
+    pub(crate) fn forget(&mut self, hash: u64) {
+        self.reads.forget(hash);
+    }
+
+    #[inline]
+    pub(crate) fn reads(&self) -> &RecentReads {
+        &self.reads
+    }
+}
+
+fn is_recent(noted: Option<(u64, u64)>, hash: u64, within_ms: u64, now: Now) -> bool {
+    noted.is_some_and(|(noted, ms)| noted == hash && now.ms < ms + within_ms)
+}

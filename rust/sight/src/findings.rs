@@ -1,0 +1,182 @@
+//! The mistakes that an event shows, and that are worth telling a person about.
+
+use memglass_engine::{Deadline, Header, Item, Mark, Now};
+use memglass_frameworks::{names, values};
+use memglass_journal::{Finding, Op, Outcome, Reason, Record};
+
+use crate::attempt::{Attempt, Intent, Sent};
+use crate::client::Call;
+use crate::finding_groups::Case;
+use crate::races::{self, Race, Races, Rival, Verdict};
+use crate::recent::{Crowds, Read, Recall, Span};
+use crate::uses::MAX_LOCK_BYTES;
+
+/// A header counts renewals in tenths of the TTL.
+const RENEWALS_PER_TTL: u64 = 10;
+/// So many fills of one key are a stampede. A few processes that start together are not.
+const STAMPEDE: u32 = 10;
+const YEAR_SECONDS: i64 = 365 * 24 * 60 * 60;
+/// Nobody means a TTL of 500 years, and a date in milliseconds gives a longer one.
+const FAR_FUTURE_SECONDS: i64 = 500 * YEAR_SECONDS;
+/// A connection that has gone on for longer than this, and with more reads than that, has most
+/// likely come to another request, whose write owes nothing to the read.
+const ONE_REQUEST_SECONDS: u16 = 10;
+const ONE_STEP_READS: usize = 4;
+
+/// Notes the mistakes that a value shows, if one is to be stored. Returns whether it may be a
+/// fill, and for how long rewrites have kept it alive.
+#[inline]
+pub fn examine_value(
+    attempt: &Attempt,
+    verdict: &Verdict,
+    races: &Races,
+    record: &mut Record,
+    call: &Call,
+) -> (bool, u8) {
+    let &Attempt { key, op, old, sent: Some(sent), intent: Intent::Store(deadline), .. } = attempt
+    else {
+        return (false, 0);
+    };
+    if old.is_some() && matches!(op, Op::Append | Op::Prepend) {
+        return (false, 0);
+    }
+    record.add_finding_if(
+        Finding::ExpiredOnArrival,
+        sent.size > 0 && is_mistaken_for_a_date(sent.exptime, call.now),
+    );
+    if let Some(race) = verdict.race {
+        record.add_finding_if(race.kind, is_worth_telling(race, attempt, sent, verdict, call));
+    }
+    let is_fill = may_be_a_fill(attempt, sent, verdict, races, call);
+    let Some(old) = old else { return (is_fill, 0) };
+    let renewals = renewals(old, sent, deadline, verdict, call.now);
+    let is_meant_to_stay = || {
+        values::is_flag(sent.value.start())
+            || names::is_login(key.bytes)
+            || names::is_cached_page(key.bytes)
+    };
+    record.add_finding_if(
+        Finding::TtlKeptAlive,
+        renewals >= Header::MAX_RENEWALS && !is_meant_to_stay(),
+    );
+    record.add_finding_if(
+        Finding::FlagsChanged,
+        old.header().writer() != call.writer() && old.flags() != sent.flags && races::is_real(old),
+    );
+    (is_fill, renewals)
+}
+
+/// Whether a client that sent this exptime surely meant a duration, and got a date.
+fn is_mistaken_for_a_date(exptime: i64, now: Now) -> bool {
+    exptime > Deadline::MAX_RELATIVE_EXPTIME
+        && exptime < (now.unix_ms() / 1000) as i64 - YEAR_SECONDS
+}
+
+#[cold]
+fn is_worth_telling(
+    race: Race,
+    &Attempt { key, old, .. }: &Attempt,
+    sent: &Sent,
+    verdict: &Verdict,
+    call: &Call,
+) -> bool {
+    let owes_nothing = |read: Read| {
+        !read.missed
+            && read.age_seconds > ONE_REQUEST_SECONDS
+            && read.later_reads > ONE_STEP_READS
+            && !old.is_some_and(|old| races::is_fresh_from_another(old, call))
+    };
+    let is_harmless = match race.rival {
+        Rival::Presumed | Rival::Cleanup => true,
+        Rival::Delete => false,
+        Rival::Store => {
+            names::is_cached_page(key.bytes)
+                || (!sent.is_number() && old.is_some_and(|old| sent.refreshes(old, call.now)))
+        }
+    };
+    let takes_a_free_lock = old.is_none() && names::is_lock(key.bytes);
+    !(is_harmless || takes_a_free_lock || verdict.read.is_some_and(owes_nothing))
+}
+
+/// Whether this and every store since the key was absent may have followed a miss, on any
+/// connection of its writer.
+#[inline]
+fn may_be_a_fill(
+    &Attempt { key, op, old, .. }: &Attempt,
+    sent: &Sent,
+    verdict: &Verdict,
+    races: &Races,
+    call: &Call,
+) -> bool {
+    old.is_none_or(|old| old.header().is(Mark::Filled))
+        && (verdict.since_miss().is_some()
+            || match races.writer_has_read(key, call) {
+                Recall::Read => true,
+                // More likely a lock or a counter.
+                Recall::Unsure if op == Op::Add && sent.size <= MAX_LOCK_BYTES => false,
+                // Hosts that miss a key together fill it within moments of each other.
+                Recall::Unsure => old.is_none_or(|old| races::is_fresh(old, call.now)),
+                Recall::NotRead => false,
+            })
+}
+
+/// For how long rewrites, this one included, have kept the same value alive.
+#[inline]
+fn renewals(old: Item, sent: &Sent, deadline: Deadline, verdict: &Verdict, now: Now) -> u8 {
+    let Some((old_end, new_end)) = old.deadline().ms().zip(deadline.ms()) else { return 0 };
+    let (then, now) = (old.header().written_ms(), now.ms);
+    // Rewrites towards one fixed date do not put it off.
+    let postponed = new_end > now && new_end >= old_end + now.saturating_sub(then) / 2;
+    if !postponed || !(verdict.same_bytes || sent.is_same_as(old)) {
+        return 0;
+    }
+    // Counting the ticks crossed, not the time passed, loses nothing to rounding. What goes
+    // beyond one TTL was the doing of touches.
+    let tick_ms = (new_end - now).div_ceil(100) * 100 / RENEWALS_PER_TTL;
+    let ticks = (now / tick_ms).saturating_sub(then / tick_ms).min(RENEWALS_PER_TTL);
+    old.header().renewals() + ticks as u8
+}
+
+/// If the request is a fill that others have beaten to it, how many fills there have been.
+#[inline]
+pub fn join_crowd(attempt: &Attempt, verdict: &Verdict, crowds: &mut Crowds) -> u32 {
+    let &Attempt { key, op, old: Some(old), sent: Some(sent), latest, .. } = attempt else {
+        return 0;
+    };
+    let Some(span) = verdict.since_miss().filter(|_| old.value_len() > 0) else { return 0 };
+    // Those who open a counter or try for a lock have loaded nothing.
+    if op == Op::Add && (sent.is_number() || names::is_lock(key.bytes)) {
+        return 0;
+    }
+    crowds.join(key.hash(), Span { through: latest.next(), ..span })
+}
+
+/// Notes the mistakes that show in how a request ended.
+#[inline]
+pub fn examine_outcome(record: &mut Record, crowd: u32, call: &Call) {
+    let (op, outcome) = (record.op, record.outcome);
+    record.add_finding_if(Finding::Stampede, crowd >= STAMPEDE);
+    record.add_finding_if(
+        Finding::FarFuture,
+        record.ttl() > Some(FAR_FUTURE_SECONDS)
+            && matches!(outcome, Outcome::Stored | Outcome::Touched)
+            && matches!(op, Op::Set | Op::Add | Op::Replace | Op::Cas | Op::Touch),
+    );
+    record.add_finding_if(
+        Finding::WriteAfterEviction,
+        record.reason() == Some(Reason::Evicted) && op.needs_the_value(),
+    );
+    if outcome.is_error() {
+        record.add_finding_if(Finding::BadLength, outcome == Outcome::BadLength);
+        record.add_finding_if(Finding::HiddenError, call.silent);
+        record.add_finding_if(Finding::TooLarge, !call.silent && outcome == Outcome::TooLarge);
+        record.add_finding_if(Finding::NotANumber, !call.silent && outcome == Outcome::NonNumeric);
+    }
+}
+
+/// What a finding on a key of this group counts for.
+pub fn case(finding: Finding, group: u64, crowd: u32) -> Case {
+    let crowd = if finding == Finding::Stampede { crowd } else { 0 };
+    // The fill that makes a crowd a stampede stands for those before it too.
+    Case { finding, group, count: if crowd == STAMPEDE { crowd.into() } else { 1 }, crowd }
+}

@@ -1,0 +1,37 @@
+//! What watches the cache. It is told facts, returns judgements, and cannot change an item.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `sight` | One shard's [`Sight`], which is told of every hit, miss, change and departure |
+//! | `client`, `recent` | The short memory of what was read, and of what was changed since |
+//! | `races` | Whether a write would put an older value in place of a newer |
+//! | `uses` | Whether a change needs its item, and whether its key holds state |
+//! | `findings`, `finding_groups` | The mistakes that are worth telling a person about |
+//! | `families` | Each key's family, the counts by family, and the findings about whole families |
+//! | `size`, `fullness` | The miss ratio at other sizes, and whether the cache is still filling |
+
+#![forbid(unsafe_code)]
+
+mod attempt;
+mod client;
+mod expected;
+mod families;
+mod finding_groups;
+mod findings;
+mod fullness;
+mod races;
+mod recent;
+mod sight;
+mod size;
+mod uses;
+
+pub use attempt::{Attempt, Intent, Likeness, Sent};
+pub use client::{Call, Client, Reading};
+pub use expected::Expected;
+pub use families::{Checkup, Classifier, FamilyCounters, FamilyFinding, FamilyStats, MainWriters};
+pub use finding_groups::{FindingGroup, FindingGroups};
+pub use fullness::{Fullness, Growth};
+pub use races::{Race, Rival, Verdict};
+pub use recent::{Found, Stamp};
+pub use sight::{Assessment, Sight};
+pub use size::{CacheContents, CurvePoint, Sampler, Simulator, SizeCurve};

@@ -1,0 +1,108 @@
+//! The one way in for every read. The changes that can come with one, a new TTL or a placeholder,
+//! go through the write gate.
+
+use memglass_engine::{Cause, Class, Deadline, Handle, Key, Mark, Marks};
+use memglass_journal::Op;
+use memglass_sight::{Call, Stamp};
+
+use super::state::Shard;
+use crate::change::{Change, Done, Plan, Version};
+use crate::fetch::{Fetch, Fetched, Hit, Miss};
+use crate::output::Output;
+
+impl Shard {
+    /// On a hit, `answer` writes the reply.
+    #[inline(always)]
+    pub fn read(
+        &mut self,
+        key: Key,
+        fetch: &Fetch,
+        call: &mut Call,
+        out: &mut Output,
+        answer: impl FnOnce(&mut Output, &Hit),
+    ) -> Fetched {
+        let (table, mut hook) = self.table_and_hook();
+        let found = table.find_live(key, call.now, &mut hook);
+        drop(hook);
+        let (head, old_deadline, wins, age_limit) = match found {
+            Ok(head) => {
+                let item = self.table.item(head);
+                if !fetch.without_value && !out.has_room_for(item) {
+                    return Fetched::NoRoom(item.value_len());
+                }
+                // A client that may not store the new value would keep the others from computing it.
+                let wins =
+                    fetch.wins(item, call.now) && !self.rules().bars(call.writer(), key.bytes);
+                let deadline = Some(item.deadline());
+                match fetch.touch.map(|exptime| self.touch(key, Some(head), exptime, call)) {
+                    Some(Done { refused_by: Some(rule), .. }) => return Fetched::Refused(rule),
+                    Some(touched) => (head, deadline, wins, touched.age_limit),
+                    None => (head, deadline, wins, Deadline::NEVER),
+                }
+            }
+            Err(cause) => match self.miss(key, cause, fetch, call) {
+                (_, Some(Done { refused_by: Some(rule), .. })) => return Fetched::Refused(rule),
+                (_, Some(Done { head: Some(created), age_limit, .. })) => {
+                    (created, None, true, age_limit)
+                }
+                (miss, _) => return Fetched::Miss(miss),
+            },
+        };
+        let (item, latest) = (self.table.item(head), Stamp::latest(&self.observers.journal));
+        let class = Class::of_item(key.bytes.len(), item.value_len());
+        answer(out, &Hit { item, cas: self.tokens().of(item), old_deadline, age_limit, wins });
+        if item.is_compressed() && !fetch.without_value {
+            self.observers.counters.count_decompression();
+            out.set_hot(self.table.is_getting_hot(item));
+        }
+        if old_deadline.is_none() {
+            // Storing the placeholder has made the client forget its miss.
+            call.client.note_placeholder(key, fetch.reading(wins), latest, call.now);
+        } else if self.observers.sight.hit(key, item, fetch.reading(wins), latest, call) {
+            self.table.note_use(head);
+        }
+        if wins {
+            self.table.set_mark(head, Mark::Won, true);
+        }
+        if !fetch.peek {
+            self.table.note_read(head, call.now);
+        }
+        Fetched::Hit(class)
+    }
+
+    /// `cause` is that of a dead item that was found. Also returns what came of the placeholder or
+    /// the touch, if either was asked for.
+    #[inline(always)]
+    fn miss(
+        &mut self,
+        key: Key,
+        cause: Option<Cause>,
+        fetch: &Fetch,
+        call: &mut Call,
+    ) -> (Miss, Option<Done>) {
+        let miss = match cause {
+            None => Miss::Absent(self.table.why_absent(key)),
+            Some(Cause::Flushed) => Miss::Flushed,
+            Some(_) => Miss::Expired,
+        };
+        let latest = Stamp::latest(&self.observers.journal);
+        self.observers.sight.miss(key, miss.reason(), fetch.reading(false), latest, call);
+        let Some(vivify) = fetch.vivify else {
+            return (miss, fetch.touch.map(|exptime| self.touch(key, None, exptime, call)));
+        };
+        let placeholder = Version {
+            marks: Marks::default().with(Mark::BinaryKey, vivify.binary_key),
+            ..Version::of(&[], 0, Deadline::from_exptime(vivify.exptime, call.now), fetch.new_cas)
+        };
+        (
+            miss,
+            Some(self.change(key, None, &mut Change::new(Op::Add, Plan::Store(placeholder)), call)),
+        )
+    }
+
+    #[inline(never)]
+    fn touch(&mut self, key: Key, old: Option<Handle>, exptime: i64, call: &mut Call) -> Done {
+        let plan = Plan::Touch(Deadline::from_exptime(exptime, call.now));
+        self.change(key, old, &mut Change::new(Op::Touch, plan), call)
+    }
+}
