@@ -1,4 +1,4 @@
-"""Load tests for memglass, or any memcached-protocol server. See docs/load-testing.md.
+"""Load tests for memglass, or any memcached-protocol server. See README.md beside this file.
 
 locust -f loadtests/locustfile.py -H 127.0.0.1:11211 --headless -u 20 -r 20 -t 30s LookAside
 """

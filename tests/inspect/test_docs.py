@@ -48,10 +48,10 @@ def test_the_guide_to_testing(tmp_path):
 @pytest.mark.parametrize("command", ["explain product:1001:status", "doctor"])
 def test_the_incident(launch, run_at, command):
     server = launch(*(f"-ltag[{name}]:127.0.0.1:0" for name in ("web", "admin", "cron")))
-    run_example(blocks("auditing.md", "python")[0], server.addresses)
+    run_example(blocks("tutorial.md", "python")[0], server.addresses)
 
     prompt = f"$ memglass {command}\n"
-    (printed,) = (block for block in blocks("auditing.md", "console") if block.startswith(prompt))
+    (printed,) = (block for block in blocks("tutorial.md", "console") if block.startswith(prompt))
     assert shape(run_at(server.address, *command.split())) == shape(printed.removeprefix(prompt))
 
 
