@@ -1,7 +1,7 @@
 //! Benchmarks for memglass and any other server that speaks memcached's protocols.
 //!
 //! Each subcommand is one module. They start their own servers on loopback, report progress on
-//! standard error and print a Markdown table on standard output. docs/load-testing.md defines
+//! standard error and print a Markdown table on standard output. rust/bench/README.md defines
 //! the workloads.
 
 mod audit;

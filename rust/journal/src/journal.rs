@@ -63,7 +63,7 @@ impl Journal {
         self.last_number = self.last_number.max(number / step * step + self.last_number % step);
     }
 
-    /// Offers every later event to `subscriber`.
+    /// Gives every later event to `subscriber`.
     pub fn subscribe(&mut self, subscriber: &Arc<Subscriber>) {
         self.subscribers.push(subscriber.clone());
     }
@@ -99,7 +99,7 @@ impl Journal {
     #[inline]
     pub fn broadcast(&mut self, record: &Record, key: &[u8], value: &[u8]) {
         for subscriber in &self.subscribers {
-            subscriber.offer(record, key, value);
+            subscriber.push(record, key, value);
         }
     }
 }

@@ -24,7 +24,7 @@ impl ReadFollowers {
         self.any.load(Relaxed)
     }
 
-    /// Offers every later read to `subscriber`.
+    /// Gives every later read to `subscriber`.
     pub fn subscribe(&self, subscriber: &Arc<Subscriber>) {
         self.change(|subscribers| subscribers.push(subscriber.clone()));
     }
@@ -38,7 +38,7 @@ impl ReadFollowers {
     pub fn publish(&self, mut record: Record, key: &[u8]) {
         record.set_lengths(key, &[], false);
         for subscriber in self.subscribers.read().iter() {
-            subscriber.offer(&record, key, &[]);
+            subscriber.push(&record, key, &[]);
         }
     }
 

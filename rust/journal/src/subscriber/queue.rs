@@ -99,7 +99,7 @@ impl Subscriber {
     }
 
     /// Appends an event in memory, if the filter passes it, or counts it as missed.
-    pub(crate) fn offer(&self, record: &Record, key: &[u8], value: &[u8]) {
+    pub(crate) fn push(&self, record: &Record, key: &[u8], value: &[u8]) {
         if !self.filter.passes(record, key) {
             return;
         }

@@ -61,7 +61,7 @@ fn offer(subscriber: &Subscriber, seq: u64) {
     let mut record = Record::new(Op::Set, Outcome::Stored, Origin::NOBODY, 0);
     record.seq = seq;
     record.set_lengths(b"k", VALUE, true);
-    subscriber.offer(&record, b"k", VALUE);
+    subscriber.push(&record, b"k", VALUE);
 }
 
 /// A spill of so many slots, and a second handle on its file.

@@ -107,28 +107,28 @@ impl Meter {
         self.raise(slot(class, count), 1);
     }
 
-    /// Offers a requested key for `top`.
+    /// Samples a requested key for `top`.
     #[inline]
     pub fn sample_key(&self, key: &[u8]) {
-        self.keys.offer(1, || key.iter().copied().collect());
+        self.keys.consider(1, || key.iter().copied().collect());
     }
 
-    /// Offers a key whose value, of this length, was read or written.
+    /// Samples a key whose value, of this length, was read or written.
     #[inline]
     pub fn sample_bytes(&self, key: &[u8], value_len: usize) {
-        self.bytes.offer(value_len as u64, || key.iter().copied().collect());
+        self.bytes.consider(value_len as u64, || key.iter().copied().collect());
     }
 
-    /// Offers a key that a read did not find.
+    /// Samples a key that a read did not find.
     #[inline]
     pub fn sample_miss(&self, key: &[u8]) {
-        self.misses.offer(1, || key.iter().copied().collect());
+        self.misses.consider(1, || key.iter().copied().collect());
     }
 
-    /// Offers the writer of a change for `top`.
+    /// Samples the writer of a change for `top`.
     #[inline]
     pub fn sample_writer(&self, writer: WriterId) {
-        self.writers.offer(1, || writer);
+        self.writers.consider(1, || writer);
     }
 
     /// With one writer, a load and a store do, and cost far less than an atomic addition.

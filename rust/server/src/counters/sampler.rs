@@ -49,7 +49,7 @@ impl<T: Clone + Eq + Hash> Sampler<T> {
 
     /// Notes one request. `sample` is called only if the request is kept.
     #[inline]
-    pub fn offer(&self, weight: u64, sample: impl FnOnce() -> T) {
+    pub fn consider(&self, weight: u64, sample: impl FnOnce() -> T) {
         let skip = self.skip.load(Relaxed);
         match skip.checked_sub(weight) {
             Some(skip) => self.skip.store(skip, Relaxed),
@@ -140,7 +140,7 @@ mod tests {
         let sampler = Sampler::new(1024);
         sampler.windows.lock().random.seed(1);
         for request in 1..=2_000_000_u32 {
-            sampler.offer(1, || if request % 4 == 0 { 0 } else { request });
+            sampler.consider(1, || if request % 4 == 0 { 0 } else { request });
         }
         let counts: Vec<_> = sampler.windows.lock().counts().collect();
         assert!(matches!(counts[..], [(0, 400_000.0..600_000.0)]), "{counts:?}");
@@ -152,7 +152,7 @@ mod tests {
         sampler.windows.lock().random.seed(1);
         for request in 0..1_000_000_u32 {
             let (key, bytes) = if request % 10_000 == 0 { (0, 800_000) } else { (1, 40) };
-            sampler.offer(bytes, || key);
+            sampler.consider(bytes, || key);
         }
         let bytes = largest(sampler.windows.lock().counts(), 3);
         assert!(matches!(bytes[..], [(0, 72e6..88e6), (1, 32e6..48e6)]), "{bytes:?}");

@@ -58,7 +58,7 @@ pub struct Worker<'a> {
     context: Context<'a>,
     poll: Poll,
     mailbox: Mailbox,
-    /// Given back after a spell without turns.
+    /// Given back after a while without turns.
     scratch: Option<Scratch>,
     idle: bool,
     slots: Slab<Slot<'a>>,
