@@ -7,6 +7,9 @@ import tomllib
 
 import pytest
 
+from memglass.reports.findings import FindingGroup
+from memglass.reports.remedies import with_remedies
+
 
 def pasted(doctor):
     _, _, rules = doctor.partition("# To stop this")
@@ -55,7 +58,7 @@ def test_a_rule_reports_until_it_is_enforced(incident, cache, wire_of, fill_late
     cache.reload(rules=rules)
     assert fill_late("product:8:status") == "STORED"
     assert ask("rules")[0]["actions"]["drop_stale_fill"] == 1
-    assert pasted(run("doctor")) == []
+    assert "# To stop this" not in run("doctor")
 
     cache.reload(rules=enforced(rules))
     assert admin.ask('mg say:"é\\:1 t') == "HD t86400"
@@ -106,6 +109,7 @@ STATEFUL = {
     "swapped": lambda wire, key: wire.store("cas", key, "2", cas=wire.gets(key).cas),
     "touched": lambda wire, key: wire.ask(f"touch {key} 60"),
     "claimed": lambda wire, key: wire.store("add", f"{key}0", "1"),
+    "marked": lambda wire, key: wire.get(f"{key}0") or wire.set(f"{key}0", "1"),
 }
 
 
@@ -139,9 +143,18 @@ def test_a_lost_update_gets_no_rule(wire_of, ask):
 
 
 @pytest.mark.parametrize(
-    "key", ["session:abc123", "AIOHTTP_SESSION_4f", "ci_session:a", "9_session"]
+    "key",
+    [
+        "session:abc123",
+        "AIOHTTP_SESSION_4f",
+        "ci_session:a",
+        "9_session",
+        "shop:idempotency:7",
+        "refresh_token:7",
+        "api:Yq7ZkT2vXw9LpB4mRj6YcN8sHd3FgA5e",
+    ],
 )
-def test_a_key_that_is_named_as_a_login_gets_no_rule(key, wire_of, ask):
+def test_a_key_that_is_named_as_state_gets_no_rule(key, wire_of, ask):
     wire_of("web1").set(key, "a")
     wire_of("web2").set(key, "b")
     assert [(it["finding"], it["remedy"]) for it in ask("doctor")] == [("blind_overwrite", None)]
@@ -182,3 +195,35 @@ def test_a_cache_that_is_filling_says_so_and_caps_nothing(wire, ask, run):
         wire.set(f"product:{number}", "page")
     assert [(it["finding"], it["remedy"]) for it in ask("doctor")] == [("never_hit", None)]
     assert "The cache is still filling" in run("doctor")
+
+
+def test_a_heartbeat_gets_no_max_age(cache, wire, ask):
+    for _ in range(20):
+        wire.set("shop:active", '{"host": "web1"}', exptime=20)
+        cache.advance(5)
+    assert [(it["finding"], it["remedy"]) for it in ask("doctor")] == [("ttl_kept_alive", None)]
+
+
+@pytest.mark.memglass(memory="8m")
+def test_a_flood_of_which_a_few_are_read_gets_no_cap(wire, ask, run):
+    flood(wire, 300)
+    ask("keys")
+    assert sum(bool(wire.get(f"export:{number}")) for number in range(297, 300))
+    flood(wire, 900)
+    assert [(it["finding"], it["remedy"]) for it in ask("doctor")] == [("never_read", None)]
+    assert "A few of these are read" in run("doctor")
+
+
+@pytest.mark.memglass(memory="8m")
+def test_a_family_is_listed_once_after_its_rule_is_pasted(cache, wire, ask, run):
+    flood(wire, 600)
+    cache.reload(rules=pasted(run("doctor")))
+    flood(wire, 600)
+    [group] = ask("doctor")
+    assert (group["pattern"], group["remedy"]) == ("export:*", None)
+    assert group["family"]["memory_share"] > 0.75
+
+
+def test_a_rules_name_has_nothing_of_a_secret():
+    group = FindingGroup("far_future", "*", 1, None, rule_keys=("api:key:5f4dcc3b5aa765d61d83",))
+    assert 'name = "api-key"' in with_remedies([group])[0].remedy

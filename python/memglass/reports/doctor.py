@@ -6,7 +6,7 @@ from memglass.client import Client, UnknownCommand
 from memglass.reports import rules
 from memglass.reports.findings import FamilyFigures, FindingGroup
 from memglass.reports.merging import added, grouped
-from memglass.reports.remedies import with_remedies
+from memglass.reports.remedies import unless_set, with_remedies
 
 # Worst first. An older release gives none.
 SEVERITIES = {"high": 0, "medium": 1, "low": 2}
@@ -17,10 +17,10 @@ def fetch(client: Client, seconds: int | None = None) -> list[FindingGroup]:
     request = b"doctor" if seconds is None else b"doctor %d" % seconds
     groups = client.records(request, b"FINDING", FindingGroup)
     try:
-        names = tuple(rule.name for rule in rules.fetch(client)) if groups else ()
+        in_force = rules.fetch(client) if groups else []
     except UnknownCommand:  # An older release, which could not load a rule.
         return groups
-    return with_remedies(groups, names)
+    return with_remedies([unless_set(it, in_force) for it in groups], [it.name for it in in_force])
 
 
 def merge(nodes: Sequence[list[FindingGroup]]) -> list[FindingGroup]:

@@ -8,13 +8,14 @@ from urllib.parse import unquote_to_bytes
 from msgspec import structs
 
 from memglass.reports.findings import FindingGroup
+from memglass.reports.rules import RuleReport
 
 # The setting that stops each finding. A `lost_update` has none, since it shows that its keys hold
-# state, nor has `flags_changed`, since the server cannot tell which writer is right.
+# state. Nor has `ttl_kept_alive`, which is also what a heartbeat looks like, or `flags_changed`,
+# since the server cannot tell which writer is right.
 SETTINGS = {
     "stale_fill": "drop_races",
     "blind_overwrite": "drop_races",
-    "ttl_kept_alive": "max_age",
     "far_future": "max_age",
     "write_after_eviction": "reserve_memory",
     "never_read": "max_memory",
@@ -32,6 +33,7 @@ RESERVE_PERCENT = 20
 ALL_RESERVES_PERCENT = 40
 MAX_CAP_PERCENT = 5
 NAME_LENGTH = 50
+PLAIN_WORD = re.compile("[A-Za-z][a-z]{0,14}")
 
 
 @dataclass
@@ -86,6 +88,13 @@ def with_remedies(groups: Sequence[FindingGroup], taken: Sequence[str] = ()) -> 
     ]
 
 
+def unless_set(group: FindingGroup, rules: Sequence[RuleReport]) -> FindingGroup:
+    """There is nothing to add to a rule that has the setting already."""
+    setting = SETTINGS.get(group.finding)
+    is_set = setting and any(it.name == group.under_rule and getattr(it, setting) for it in rules)
+    return structs.replace(group, rule_keys=()) if is_set else group
+
+
 def in_order(groups: Sequence[FindingGroup]) -> list[str]:
     """Each remedy once, and the narrowest first, since the first rule that matches applies."""
     by_width = sorted(groups, key=lambda it: -len(re.sub("[*?]", "", "".join(it.rule_keys[:1]))))
@@ -95,7 +104,8 @@ def in_order(groups: Sequence[FindingGroup]) -> list[str]:
 def is_remediable(group: FindingGroup) -> bool:
     setting = SETTINGS.get(group.finding)
     # All the other settings remove items.
-    is_harmless = setting == "reserve_memory" or not (group.holds_state or is_warming(group))
+    may_be_needed = group.holds_state or is_warming(group) or is_seldom_read(group)
+    is_harmless = setting == "reserve_memory" or not may_be_needed
     return bool(setting and group.rule_keys and is_harmless)
 
 
@@ -103,11 +113,15 @@ def is_warming(group: FindingGroup) -> bool:
     return bool(group.family and group.family.is_warming)
 
 
+def is_seldom_read(group: FindingGroup) -> bool:
+    """Somebody wants a few of these items, and nothing shows that a miss would rebuild them."""
+    return bool(group.finding == "never_read" and group.family and group.family.hits)
+
+
 def value_for(group: FindingGroup, reserve_percent: float) -> str:
     match SETTINGS[group.finding]:
         case "max_age":
-            ttl = group.finding == "ttl_kept_alive" and group.example and group.example.ttl
-            return str(ttl or DAY_SECONDS)
+            return str(DAY_SECONDS)
         case "reserve_memory":
             return f'"{int(reserve_percent * 10) / 10:g}%"'
         case "max_memory" if group.family:
@@ -129,7 +143,8 @@ def quoted(text: str) -> str:
 
 
 def names_for(pattern: str) -> Iterator[str]:
-    words = re.findall(r"[A-Za-z][A-Za-z0-9_]*", pattern)
+    """Only of plain words, since a name is logged even where its keys are hidden."""
+    words = [it for it in re.findall(r"[A-Za-z0-9]+", pattern) if PLAIN_WORD.fullmatch(it)]
     name = "-".join(words)[:NAME_LENGTH] or "keys"
     yield name
     yield from (f"{name}-{number}" for number in range(2, 1 << 16))

@@ -80,6 +80,9 @@ IS_WARMING = (
     "The cache is still filling with these keys, and their hits may be yet to come, so no cap is "
     "offered. Ask again once it has settled."
 )
+IS_SELDOM_READ = (
+    "A few of these are read, and the cache may have the only copy, so no cap is offered."
+)
 RACES = {"stale_fill", "lost_update", "blind_overwrite"}
 
 # The finding that an error would have been, had its client been told.

@@ -32,6 +32,7 @@ def section(finding: str, groups: list[FindingGroup]) -> Iterator[str]:
     severity = groups[0].severity
     title = click.style(finding, fg=COLOURS.get(severity or "high"), bold=True)
     yield f"{title}  severity {severity}" if severity else title
+    said = set()
     for group in groups:
         yield f"  {click.style(group.pattern, bold=True)}  {amount(group)}"
         if example := group.example:
@@ -41,7 +42,8 @@ def section(finding: str, groups: list[FindingGroup]) -> Iterator[str]:
         elif group.family:
             yield wording.paragraph(waste(group.family), "    ")
         if caution := caution_for(group):
-            yield wording.paragraph(caution, "    ")
+            yield wording.paragraph("No rule, as above." if caution in said else caution, "    ")
+            said.add(caution)
     yield wording.fix(finding, "  ")
     if finding == "hidden_error":
         errors = dict.fromkeys(group.example.outcome for group in groups if group.example)
@@ -57,7 +59,9 @@ def caution_for(group: FindingGroup) -> str | None:
         return None
     if group.holds_state:
         return advice.HOLDS_STATE
-    return advice.IS_WARMING if remedies.is_warming(group) else None
+    if remedies.is_warming(group):
+        return advice.IS_WARMING
+    return advice.IS_SELDOM_READ if remedies.is_seldom_read(group) else None
 
 
 def amount(group: FindingGroup) -> str:

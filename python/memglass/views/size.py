@@ -55,7 +55,9 @@ def advice(sizing: Sizing) -> str:
     if least.memory < now.memory and "rules" not in sizing.unknowns:
         return (
             f"There is memory to spare: {setting(sizing, least)} would miss about "
-            f"{least.miss_ratio:.1%} of reads, against {now.miss_ratio:.1%} now."
+            f"{least.miss_ratio:.1%} of reads, against {now.miss_ratio:.1%} now. Keys that "
+            "have no other copy, such as logins, would be evicted sooner unless a rule reserves "
+            "memory for them."
         )
     if sizing.unknowns:
         return "More memory would hardly help, and it cannot tell whether less would do."

@@ -107,3 +107,10 @@ impl Age {
 pub fn log2(number: f32) -> Rank {
     (number.to_bits() as i32 - 1_f32.to_bits() as i32) >> (23 - OCTAVE.ilog2())
 }
+
+/// An item as the hand finds it.
+#[derive(Clone, Copy)]
+pub struct Resident {
+    pub profile: Profile,
+    pub is_dead: bool,
+}

@@ -5,7 +5,7 @@
 
 use std::collections::VecDeque;
 
-use crate::cohort::Profile;
+use crate::cohort::Resident;
 use crate::policy::{Policy, Sampled};
 use crate::small_families::ByFamily;
 
@@ -19,13 +19,6 @@ const LOOKAHEAD: usize = 1;
 /// small items beside them get their turn too.
 const STEPS_PER_SAMPLE: usize = 4;
 const MAX_CLASSES: usize = u64::BITS as usize;
-
-/// An item as the hand finds it.
-#[derive(Clone, Copy)]
-pub struct Resident {
-    pub profile: Profile,
-    pub is_dead: bool,
-}
 
 /// What a hand goes round: items on numbered pages, each page with items of one of 64 classes.
 pub trait Items {

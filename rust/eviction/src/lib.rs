@@ -19,9 +19,9 @@ mod policy;
 mod quotas;
 mod small_families;
 
-pub use cohort::{Profile, Recency};
+pub use cohort::{Profile, Recency, Resident};
 pub use coordinator::{Coordinator, EPOCHS_PER_TURNOVER};
-pub use hand::{Hand, Items, Resident};
+pub use hand::{Hand, Items};
 pub use model::{Eviction, Model};
 pub use policy::Policy;
 pub use quotas::{Debt, Quotas};

@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use crate::cohort::{Age, Cohort, OCTAVE, Profile, Rank, Recency, log2};
+use crate::cohort::{Age, Cohort, OCTAVE, Profile, Rank, Recency, Resident, log2};
 use crate::coordinator::{Coordinator, EPOCHS_PER_TURNOVER};
-use crate::hand::Resident;
 use crate::model::{Lifetime, Model, OpenLifetime};
 use crate::quotas::Quotas;
 use crate::small_families::{ByFamily, SmallFamilies};

@@ -60,10 +60,9 @@ impl KnownKeys<'_> {
         } else {
             vec![glob.into()]
         };
-        let is_named_as_state = |name: &[u8]| names::is_login(name) || names::is_lock(name);
         let holds_state = stateful.iter().any(|&(id, key)| is_own(id, key))
-            || is_named_as_state(glob.as_bytes())
-            || example.is_some_and(is_named_as_state);
+            || names::suggests_state(glob.as_bytes())
+            || example.is_some_and(names::suggests_state);
         Scope { globs, holds_state }
     }
 }

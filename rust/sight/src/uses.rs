@@ -1,7 +1,7 @@
 //! What a change shows of how an application relies on its key.
 
 use memglass_engine::{Item, Mark};
-use memglass_frameworks::names;
+use memglass_frameworks::{names, values};
 use memglass_journal::{Finding, Op, Outcome};
 
 use crate::attempt::{Attempt, Intent};
@@ -36,11 +36,14 @@ pub fn shows_state(&Attempt { key, op, old, sent, .. }: &Attempt, verdict: &Verd
     // One who has been told to recompute a value builds nothing on it.
     let old = || old.filter(|&old| races::is_real(old) && !old.is_won());
     let size = sent.map_or(0, |sent| sent.size);
+    let is_mark = || size > 0 && sent.is_some_and(|sent| values::is_flag(sent.value.start()));
     match op {
+        // What was missed is the key itself, as in a cool-down or a check for duplicates.
+        Op::Set | Op::Add if verdict.since_miss().is_some() => is_mark(),
         Op::Incr | Op::Decr => true,
         Op::Append | Op::Prepend => size > 0,
         Op::Cas | Op::Touch => old().is_some(),
-        Op::Add => (1..=MAX_LOCK_BYTES).contains(&size) && verdict.since_miss().is_none(),
+        Op::Add => (1..=MAX_LOCK_BYTES).contains(&size),
         // The connection has read the value that it replaces, or one that a rival has replaced.
         Op::Set | Op::Replace => verdict.read.filter(|read| !read.missed).is_some_and(|read| {
             let has_read = |old: Item| !read.span.contains(Stamp::of(old.header().cas()));

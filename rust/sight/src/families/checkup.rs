@@ -1,10 +1,10 @@
 //! The findings that are about a whole family, and hold only for as long as its traffic shows them.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use memglass_journal::Finding;
 
-use super::counters::FamilyStats;
+use super::counters::{FamilyCounters, FamilyStats};
 use crate::expected::Expected;
 use crate::fullness::Fullness;
 use memglass_engine::{Holding, Now};
@@ -103,8 +103,7 @@ impl Checkup {
         now: Now,
     ) -> Vec<FamilyFinding> {
         let (mut earlier, mut found) = (std::mem::take(&mut self.gauges), Vec::new());
-        for FamilyStats { family, held: Holding { items, bytes, .. }, counters, .. } in families {
-            let Some(pattern) = family.map(|family| family.pattern) else { continue };
+        for (pattern, (Holding { items, bytes, .. }, counters)) in by_pattern(families) {
             let hits = counters.hits + counters.other_uses;
             let memory_share = bytes as f64 / memory_bytes as f64;
             let mut gauges = earlier.remove(&pattern).unwrap_or_default();
@@ -113,7 +112,9 @@ impl Checkup {
             let uses = hits + counters.evictions + counters.expiries - counters.left_unread;
             let never_read = unread.shows_waste(uses, counters.left_unread, &NEVER_READ, now)
                 && memory_share >= REAL_SHARE;
-            let never_hit = unhit.shows_waste(hits, counters.fills, &NEVER_HIT, now)
+            // Where a shard cannot recall whether a writer has read, it presumes a fill.
+            let fills = counters.fills.min(counters.misses.iter().sum());
+            let never_hit = unhit.shows_waste(hits, fills, &NEVER_HIT, now)
                 && now.ms <= unhit.latest_ms + QUIET_MS;
             for (finding, gauge, holds) in
                 [(Finding::NeverRead, unread, never_read), (Finding::NeverHit, unhit, never_hit)]
@@ -136,4 +137,17 @@ impl Checkup {
         }
         found
     }
+}
+
+/// A rule's family can have the pattern of the learned one that it has taken the keys from.
+fn by_pattern(families: Vec<FamilyStats>) -> BTreeMap<String, (Holding, FamilyCounters)> {
+    let mut sums = BTreeMap::<_, (Holding, FamilyCounters)>::new();
+    for FamilyStats { family, held, counters, .. } in families {
+        if let Some(family) = family {
+            let sum = sums.entry(family.pattern).or_default();
+            sum.0 += held;
+            sum.1 += &counters;
+        }
+    }
+    sums
 }
