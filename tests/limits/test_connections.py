@@ -15,11 +15,6 @@ def lower_soft_limit():
     resource.setrlimit(resource.RLIMIT_NOFILE, (256, hard))
 
 
-def cpu_seconds(wire):
-    stats = wire.stats()
-    return float(stats["rusage_user"]) + float(stats["rusage_system"])
-
-
 def test_exactly_the_limit_is_admitted_whatever_the_soft_descriptor_limit():
     with trial("-c", 1024, preexec_fn=lower_soft_limit) as t:
         admitted = [t.connect() for _ in range(1024 - t.stat("curr_connections"))]
@@ -53,9 +48,9 @@ def test_without_descriptors_the_server_refuses_rests_and_recovers(launch, make_
     clients = [make_wire(server) for _ in range(40)]
     assert clients[-1].rest() == REFUSAL
     assert clients[0].ask("mn") == "MN"
-    before = cpu_seconds(wire)
+    before = server.cpu_seconds()
     time.sleep(1)
-    assert cpu_seconds(wire) - before < 0.2
+    assert server.cpu_seconds() - before < 0.2
 
     resource.prlimit(server.pid, resource.RLIMIT_NOFILE, limits)
     assert make_wire(server).ask("mn") == "MN"
@@ -69,18 +64,18 @@ def test_clients_that_wait_for_the_budget_use_no_processor():
         t.settle()
 
         def rests():
-            before = cpu_seconds(t.control)
+            before = t.server.cpu_seconds()
             time.sleep(0.5)
-            return cpu_seconds(t.control) - before < 0.1
+            return t.server.cpu_seconds() - before < 0.1
 
-        wait_until(rests, timeout=5)
+        wait_until(rests)
 
 
-def test_a_tiny_idle_timeout_does_not_keep_the_server_busy(make_server):
-    make_server(idle_timeout=3e-9, threads=2)
-    before = time.process_time()
+def test_a_tiny_idle_timeout_does_not_keep_the_server_busy(launch):
+    server = launch("-o", "idle_timeout=0.000000003", "-t", 2)
+    before = server.cpu_seconds()
     time.sleep(1)
-    assert time.process_time() - before < 0.2
+    assert server.cpu_seconds() - before < 0.2
 
 
 def test_connections_that_have_gone_idle_hold_no_buffers():

@@ -1,9 +1,8 @@
-"""Nodes for a pool, and ways to make them slow."""
+"""Nodes for a pool, and a way to hold them up."""
 
 import socket
 import socketserver
 import threading
-import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -20,8 +19,8 @@ class Node:
 
 
 @contextmanager
-def delayed(node, seconds):
-    """An address that leads to the node, but only after a wait."""
+def behind_barrier(node, barrier):
+    """An address that leads to the node, but only once all of the barrier's parties have come."""
 
     def pump(source, sink):
         while data := source.recv(65536):
@@ -30,7 +29,7 @@ def delayed(node, seconds):
 
     class Relay(socketserver.BaseRequestHandler):
         def handle(self):
-            time.sleep(seconds)
+            barrier.wait()
             with socket.create_connection(node.server.address) as upstream:
                 requests = threading.Thread(target=pump, args=[self.request, upstream], daemon=True)
                 requests.start()

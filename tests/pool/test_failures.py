@@ -3,11 +3,11 @@
 import json
 import re
 import signal
-import time
+import threading
 
 import pytest
 
-from pool.nodes import delayed
+from pool.nodes import behind_barrier
 from support.process import free_port
 
 # A command's words, and how many nodes its JSON accounts for, when each holds the key `k`.
@@ -89,8 +89,6 @@ def test_fifty_nodes_are_asked_at_once(make_node, cleanup, counted):
     for command in COMMANDS:
         assert counted(nodes, command) == (50, "")
 
-    slow = [cleanup.enter_context(delayed(node, 0.5)) for node in nodes]
-    started = time.monotonic()
-    assert counted(slow, "stats") == (50, "")
-    # In turn they would take 25 s, and eight at a time 3.5 s.
-    assert time.monotonic() - started < 3
+    all_asked = threading.Barrier(len(nodes), timeout=20)
+    held = [cleanup.enter_context(behind_barrier(node, all_asked)) for node in nodes]
+    assert counted(held, "stats", "--timeout", 30) == (50, "")

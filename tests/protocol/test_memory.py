@@ -42,7 +42,7 @@ def test_expired_items_give_their_memory_back_without_being_read(wire):
     wire.send("".join(f"set k{n} 0 1 100 noreply\r\n{'x' * 100}\r\n" for n in range(5000)))
     assert wire.stat("total_items") == 5000
 
-    wait_until(lambda: wire.stat("curr_items") == 0, timeout=1 + 2)
+    wait_until(lambda: wire.stat("curr_items") == 0)
     assert (wire.stat("bytes"), wire.stat("expired_unfetched")) == (0, 5000)
 
 

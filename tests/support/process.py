@@ -104,6 +104,11 @@ class Process:
         self.popen.send_signal(signal_number)
         return self.popen.wait(30)
 
+    def cpu_seconds(self):
+        after_the_name = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()
+        user_ticks, system_ticks = map(int, after_the_name[11:13])
+        return (user_ticks + system_ticks) / os.sysconf("SC_CLK_TCK")
+
     def resident_mib(self, peak=False):
         status = Path(f"/proc/{self.pid}/status").read_text()
         return int(re.search(rf"{'VmHWM' if peak else 'VmRSS'}:\s+(\d+)", status)[1]) / 1024
