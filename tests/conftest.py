@@ -1,5 +1,6 @@
 """Servers and connections for every test, on loopback and closed afterwards."""
 
+import gc
 import signal
 from contextlib import ExitStack
 
@@ -16,6 +17,16 @@ from support.wire import Wire  # noqa: E402
 def pytest_configure():
     """A shell's background job ignores SIGINT, and the commands under test would inherit that."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_modifyitems(items):
+    """Slow tests go first, so that a parallel run does not end with one worker still at one."""
+    items.sort(key=lambda item: item.get_closest_marker("slow") is None)
+
+
+def pytest_collection_finish():
+    """Spare the garbage collector from scanning every module and test again and again."""
+    gc.freeze()
 
 
 @pytest.fixture

@@ -8,11 +8,14 @@ import subprocess
 import sys
 from urllib.request import ProxyHandler, build_opener
 
+import pytest
+
 from support.process import Process
 
 MEMGLASS = [sys.executable, "-m", "memglass"]
 
 
+@pytest.mark.slow
 def test_the_suggested_commands_show_the_incident_and_the_hog():
     with Process([*MEMGLASS, "demo", "--seconds", 100]) as demo:
         demo.wait_for_log("Ctrl-C")

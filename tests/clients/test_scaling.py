@@ -25,7 +25,7 @@ cache:
 
 @pytest.fixture
 def nodes(launch):
-    return [launch("-t", "1") for _ in range(3)]
+    return [launch("-t", "1", "-p", free_port()) for _ in range(3)]
 
 
 @pytest.fixture

@@ -61,7 +61,7 @@ def work_until_input_closes(access):
     with admit(**access) as wire:
         waits = [timed_round(wire, b"first")]
         print("ready", flush=True)
-        while not select.select([sys.stdin], [], [], 0.005)[0]:
+        while not select.select([sys.stdin], [], [], 0.05)[0]:
             waits.append(timed_round(wire, b"%d" % len(waits)))
     print(max(waits))
 

@@ -58,8 +58,7 @@ def test_without_descriptors_the_server_refuses_rests_and_recovers(launch, make_
 
 def test_clients_that_wait_for_the_budget_use_no_processor():
     with trial() as t:
-        for _ in range(100):
-            t.connect().send("get large\r\n" * 100)
+        t.never_read(100, "get large\r\n" * 100)
         t.crowd(100, lambda wire, _: wire.send(b"set key 0 0 1000000\r\n" + bytes(900_000)))
         t.settle()
 

@@ -39,11 +39,12 @@ def test_many_long_fetches_at_once_share_the_budget():
         assert {client.result() for client in t.crowd(30, fetch)} == {"END"}
 
 
+@pytest.mark.slow
 def test_long_fetches_that_stall_time_out():
     line = b"get" + KEYS * 70_000
-    with trial(stall_timeout=0.3) as t:
+    with trial(stall_timeout=1) as t:
         t.crowd(12, lambda wire, _: send_until_closed(wire, line))
-        wait_until(lambda: t.stat("stalled_uploads") == 12)
+        wait_until(lambda: t.stat("stalled_uploads") == 12, timeout=60)
 
 
 @pytest.mark.parametrize("start", [b"set ", b"mg ", b"delete ", b"getx ", b"explain ", b" ", b"x"])

@@ -6,7 +6,7 @@ import pytest
 
 import memglass
 from memglass._core import ServerError
-from support.process import Process
+from support.process import Process, free_port
 from support.wire import Wire
 
 # The real command, with a thread beside it that makes a worker panic once a key is stored.
@@ -29,7 +29,7 @@ main()
 
 
 def test_an_embedded_server_closes_every_socket_and_raises_the_cause(make_wire):
-    server = memglass.Server(port=0, threads=4)
+    server = memglass.Server(port=free_port(), threads=4)
     server.start()
     address = server.address
     wires = [make_wire(server) for _ in range(8)]

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from limits.trial import LARGE_VALUE, send_until_closed, trial
+from limits.trial import ETHERNET_SEGMENT, LARGE_VALUE, STALL_SECONDS, send_until_closed, trial
 from support import binary
 from support.binary import Op
 from support.process import wait_until
@@ -36,9 +36,8 @@ def test_a_get_of_100_000_keys_streams(command):
 
 @pytest.mark.parametrize("kind", GREEDY_REQUESTS)
 def test_clients_that_never_read_time_out_and_block_no_write(kind):
-    with trial(stall_timeout=0.5) as t:
-        for _ in range(100):
-            t.connect().send(GREEDY_REQUESTS[kind])
+    with trial(stall_timeout=STALL_SECONDS) as t:
+        t.never_read(100, GREEDY_REQUESTS[kind])
         wait_until(lambda: t.stat("buffer_bytes") > 0)
 
         for number in range(20):
@@ -48,8 +47,7 @@ def test_clients_that_never_read_time_out_and_block_no_write(kind):
 
 def test_a_thousand_clients_that_never_read_stay_within_the_budget():
     with trial() as t:
-        for _ in range(1000):
-            t.connect().send(GREEDY_REQUESTS["get"])
+        t.never_read(1000, GREEDY_REQUESTS["get"], segment_size=ETHERNET_SEGMENT)
         t.settle()
         wait_until(lambda: t.stat("buffer_bytes") > t.stat("buffer_limit_bytes") / 4)
         assert t.stat("buffer_bytes") <= t.stat("buffer_limit_bytes")
@@ -58,7 +56,7 @@ def test_a_thousand_clients_that_never_read_stay_within_the_budget():
 @pytest.mark.parametrize("line", ["stats", "version", "bogus", "explain large"])
 def test_small_replies_do_not_pile_up_either(line):
     flood = f"{line}\r\n".encode() * 3_000_000
-    with trial(stall_timeout=0.5) as t:
+    with trial(stall_timeout=STALL_SECONDS) as t:
         t.crowd(4, lambda wire, _: send_until_closed(wire, flood))
         wait_until(lambda: t.stat("stalled_readers") == 4)
 
@@ -100,7 +98,7 @@ def test_followers_are_few_and_cost_little_if_they_never_read():
 
 @pytest.mark.parametrize("dump", ["lru_crawler metadump all", "lru_crawler mgdump all"])
 def test_dumps_that_are_never_read_are_not_held_in_memory(dump):
-    with trial(stall_timeout=0.5) as t:
+    with trial(stall_timeout=STALL_SECONDS) as t:
         write_small_items(t.control, 200_000)
         for _ in range(10):
             assert t.connect().ask(dump) == "OK"

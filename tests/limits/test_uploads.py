@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from limits.trial import LARGE_VALUE, send_until_closed, trial
+from limits.trial import LARGE_VALUE, STALL_SECONDS, send_until_closed, trial
 from support import binary
 from support.binary import Op, Status
 from support.process import wait_until
@@ -53,7 +53,7 @@ def test_nothing_is_evicted_for_bytes_not_yet_received(header):
 
 
 def test_a_thousand_stalled_uploads_are_held_back_and_leave_the_cache_alone():
-    with trial(stall_timeout=0.5) as t:
+    with trial(stall_timeout=STALL_SECONDS) as t:
         evictions = t.stat("evictions")
         t.crowd(1000, stall_at_900_kb(text_header))
         wait_until(lambda: t.stat("stalled_uploads") >= 20)
@@ -63,6 +63,7 @@ def test_a_thousand_stalled_uploads_are_held_back_and_leave_the_cache_alone():
 
 
 @every_protocol
+@pytest.mark.slow
 def test_every_stalled_upload_times_out_but_not_one_that_was_made_to_wait(header):
     with trial(stall_timeout=1) as t:
         count = 2 * t.stat("buffer_limit_bytes") // 900_000
@@ -100,6 +101,7 @@ def test_an_upload_that_keeps_moving_may_outlast_the_timeout():
         assert wire.ask("") == "STORED"
 
 
+@pytest.mark.slow
 def test_a_slow_upload_gets_all_of_the_timeout_for_each_step():
     def upload_in_steps(wire, number):
         time.sleep(number / 16)

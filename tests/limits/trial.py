@@ -18,6 +18,11 @@ MEMORY_MIB = 64
 HEADROOM_MIB = 64
 # What an allocator may keep of the buffers that it was given back.
 RESIDUE_MIB = 12
+# With loopback's own segments of 64 KiB, the kernel takes megabytes of each client's replies
+# before the server has to hold any.
+ETHERNET_SEGMENT = 1460
+# A stall timeout that tests can wait for, and that a client on a busy machine does not run into.
+STALL_SECONDS = 2
 
 LARGE_VALUE = bytes(range(250)) * 2000
 
@@ -38,6 +43,11 @@ class Trial:
         # Or the kernel would take whole uploads, and hide the back-pressure from the client.
         wire.socket.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 64 * 1024)
         return self._clients.enter_context(wire)
+
+    def never_read(self, count, requests, **options):
+        """Connect `count` clients, which send the requests and leave the replies unread."""
+        for _ in range(count):
+            self.connect(**options).send(requests)
 
     def crowd(self, count, act, **options):
         """Connect `count` clients, run `act(wire, number)` in a thread each, return the futures."""

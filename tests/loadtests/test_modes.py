@@ -4,6 +4,7 @@ import json
 from urllib.parse import urlencode
 from urllib.request import ProxyHandler, build_opener
 
+import pytest
 from pymemcache import HashClient
 
 from support.process import free_port
@@ -24,6 +25,7 @@ def test_a_socket_is_found_by_a_relative_path(run_locust, make_server, tmp_path)
     run_locust([], "LookAside", "-H", "./socket").assert_passed()
 
 
+@pytest.mark.slow
 def test_every_scenario_at_once_in_two_processes(run_locust, server):
     port = free_port()
     ports = ["--master-bind-port", port, "--master-port", port]
@@ -35,6 +37,7 @@ def test_every_scenario_at_once_in_two_processes(run_locust, server):
     assert "20 of 20 units sold, 0 left" in run.log
 
 
+@pytest.mark.slow
 def test_a_workers_failure_fails_the_master(run_locust, start_locust, server, wire):
     wire.set(b"loadtest:product:300:0", b"not what was stored")
     port = free_port()

@@ -9,6 +9,7 @@ from click.testing import CliRunner
 from memglass.commands import COMMANDS
 from pool.nodes import Node
 from support import memcached
+from support.process import free_port
 
 
 @pytest.fixture
@@ -24,7 +25,7 @@ def nodes(make_node):
 @pytest.fixture
 def mortal(launch, make_wire):
     """A node in a process of its own, which can be killed or stopped."""
-    return Node(process := launch(), make_wire(process))
+    return Node(process := launch("-p", free_port()), make_wire(process))
 
 
 @pytest.fixture

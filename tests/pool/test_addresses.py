@@ -34,8 +34,8 @@ def headless(dns, make_server):
     """Starts three nodes on one port of three addresses, and returns the port."""
 
     def start(**settings):
-        port = make_server(listen=["127.0.0.1:0"], **settings).address[1]
-        for host in ("127.0.0.2", "127.0.0.10"):
+        port = free_port()
+        for host in ("127.0.0.1", "127.0.0.2", "127.0.0.10"):
             make_server(listen=[f"{host}:{port}"], **settings)
         dns["cache.test"] = ["127.0.0.10", "127.0.0.1", "127.0.0.2"]
         return port

@@ -96,17 +96,19 @@ def test_it_stores_although_another_client_wrote_since_the_read(server, wire, ma
 
 @pytest.mark.parametrize("size", [1000, 50_000, 1_000_000])
 def test_making_room_does_not_evict_the_key_being_replaced(wire, replace, size):
-    fill(wire, 8000)
+    count = 5000
+    fill(wire, count)
+    assert wire.stat("evictions") > 0
     for _ in range(10):
         # `me` is no access, so the oldest key stays first in line for eviction.
-        wire.send("".join(f"me fill:{n}\r\n" for n in range(8000)))
-        live = [n for n in range(8000) if wire.line() != "EN"]
+        wire.send("".join(f"me fill:{n}\r\n" for n in range(count)))
+        live = [n for n in range(count) if wire.line() != "EN"]
         coldest = f"fill:{live[0]}"
 
         assert replace(coldest, "y" * size)
         assert wire.get(coldest) == b"y" * size
         assert wire.ask(f"delete {coldest}") == "DELETED"
-        fill(wire, 8000)
+        fill(wire, count)
 
 
 def test_the_key_must_be_live_when_the_value_has_arrived(server, wire, make_wire):

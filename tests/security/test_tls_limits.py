@@ -6,7 +6,7 @@ from functools import partial
 
 import pytest
 
-from limits.trial import LARGE_VALUE, send_until_closed, trial
+from limits.trial import ETHERNET_SEGMENT, LARGE_VALUE, STALL_SECONDS, send_until_closed, trial
 from support.process import wait_until
 
 UPLOAD = b"set upload 0 0 1000000\r\n" + bytes(1_000_000)
@@ -24,17 +24,19 @@ def unfinished_handshake():
     return b"".join(b"\x16\x03\x01" + len(record).to_bytes(2) + record for record in records)
 
 
+@pytest.mark.slow
 def test_a_thousand_stalled_uploads(tls_trial):
-    with tls_trial(stall_timeout=0.5) as t:
-        t.crowd(1000, lambda wire, _: send_until_closed(wire, UPLOAD[:900_000]))
+    unfinished = UPLOAD[:900_000]
+    with tls_trial(stall_timeout=STALL_SECONDS) as t:
+        t.crowd(1000, lambda wire, _: send_until_closed(wire, unfinished))
         wait_until(lambda: t.stat("stalled_uploads") >= 20)
         assert t.control.get("large") == LARGE_VALUE
 
 
+@pytest.mark.slow
 def test_a_thousand_clients_that_never_read(tls_trial):
     with tls_trial() as t:
-        for _ in range(1000):
-            t.connect().send("get large\r\n" * 100)
+        t.never_read(1000, "get large\r\n" * 100, segment_size=ETHERNET_SEGMENT)
         t.settle()
         assert 0 < t.stat("buffer_bytes") <= t.stat("buffer_limit_bytes")
 
@@ -47,16 +49,15 @@ def test_a_thousand_unfinished_handshakes(tls_trial):
 
 
 def test_a_handshake_that_stalls_times_out(tls_trial):
-    with tls_trial(stall_timeout=0.5) as t:
+    with tls_trial(stall_timeout=STALL_SECONDS) as t:
         wire = t.connect(tls=None, timeout=20)
         wire.send(unfinished_handshake()[:100])
         assert wire.rest() == b""
 
 
 def test_clients_that_never_read_time_out(tls_trial):
-    with tls_trial(stall_timeout=0.5) as t:
-        for _ in range(50):
-            t.connect().send("get large\r\n" * 100)
+    with tls_trial(stall_timeout=STALL_SECONDS) as t:
+        t.never_read(50, "get large\r\n" * 100)
         wait_until(lambda: t.stat("stalled_readers") == 50)
 
 

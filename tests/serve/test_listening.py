@@ -67,7 +67,7 @@ def test_a_port_in_use(server, make_server):
 
 
 def test_a_port_is_free_again_at_once(make_server, make_wire):
-    first = make_server()
+    first = make_server(port=free_port())
     make_wire(first).set("key", "value")
     first.stop()
     assert make_wire(make_server(port=first.address[1])).get("key") is None

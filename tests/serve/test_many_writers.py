@@ -3,6 +3,7 @@
 import itertools
 import json
 import socket
+import struct
 import threading
 from ipaddress import ip_address
 
@@ -17,7 +18,7 @@ FIRST = ip_address("127.1.0.0")
 @pytest.fixture
 def visit():
     """`visit(server, *requests)` sends each from a new address, and returns the last of those."""
-    addresses = (str(FIRST + number) for number in itertools.count())
+    addresses = (socket.inet_ntoa(number.to_bytes(4)) for number in itertools.count(int(FIRST)))
 
     def visit(server, *requests):
         for start in range(0, len(requests), 200):
@@ -33,6 +34,8 @@ def visit():
 
 def connect(server, address, request=b""):
     client = socket.socket()
+    # A reset leaves nothing in TIME_WAIT, where so many would slow every test's connections.
+    client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
     client.bind((address, 0))
     client.connect(server.address)
     client.sendall(request + b"mn\r\n")
@@ -50,6 +53,7 @@ def story(wire, key):
     return (state["item"] or {}).get("writer"), [event["writer"] for event in events]
 
 
+@pytest.mark.slow
 def test_configured_names_get_numbers_when_items_hold_all_the_others(
     cleanup, make_wire, visit, tmp_path
 ):
@@ -74,6 +78,7 @@ def test_configured_names_get_numbers_when_items_hold_all_the_others(
     assert writers == [str(FIRST), "web", "127.0.0.7"]
 
 
+@pytest.mark.slow
 def test_numbers_are_reused_and_no_name_is_wrong(make_server, make_wire, visit, cleanup):
     queued, resume = [], threading.Event()
 
@@ -88,7 +93,8 @@ def test_numbers_are_reused_and_no_name_is_wrong(make_server, make_wire, visit, 
     of_item = visit(server, write(b"item"))
     wait_until(lambda: server.stats("audit")["0:delivered"] == "1")
     of_history = visit(server, write(b"told") + b"md told q\r\n")
-    last_queued = ip_address(visit(server, *[write(b"queued") + b"md queued q\r\n"] * 100))
+    keys = [b"queued:%d" % number for number in range(100)]
+    last_queued = ip_address(visit(server, *(write(key) + b"md %b q\r\n" % key for key in keys)))
     silent = cleanup.enter_context(connect(server, "127.0.0.7"))
     assert silent.recv(100) == b"MN\r\n"
 
@@ -106,5 +112,5 @@ def test_numbers_are_reused_and_no_name_is_wrong(make_server, make_wire, visit, 
     assert silent.recv(100) == b"MN\r\n"
     assert [story(wire, key)[0] for key in ("item", "late")] == [of_item, "127.0.0.7"]
     assert story(wire, "told")[1] == [of_history] * 2
-    writers = {event.writer for event in queued if event.key == "queued"}
+    writers = {event.writer for event in queued if event.key.startswith("queued:")}
     assert writers == {str(last_queued - number) for number in range(100)}

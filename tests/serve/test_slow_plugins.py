@@ -251,6 +251,7 @@ def test_a_stop_gives_up_on_a_hung_plugin_and_counts_what_is_left(
     )
 
 
+@pytest.mark.slow
 def test_a_second_signal_bounds_a_long_stop(launch_counter, make_wire, tmp_path):
     (tmp_path / "go").touch()
     server = launch_counter(env={"PAUSE": "0.2"})

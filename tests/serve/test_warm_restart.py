@@ -11,6 +11,7 @@ import pytest
 
 from memglass import _core, snapshot
 from serve.helpers import limit, refusal, write_many
+from support.process import free_port
 from support.wire import Wire
 
 
@@ -182,7 +183,7 @@ def test_two_servers_cannot_share_a_file(make_server, make_wire, path, monkeypat
 
 @pytest.fixture
 def frozen_mid_save(launch, make_wire, path):
-    server = launch("-e", path, "-m", "256")
+    server = launch("-e", path, "-m", "256", "-p", free_port())
     write_many(make_wire(server), 150_000, bytes(1000))
     server.popen.terminate()
     while path.with_suffix(".partial").stat().st_size == 0:

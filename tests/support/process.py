@@ -1,5 +1,6 @@
 """memglass and other programs as child processes, on loopback."""
 
+import atexit
 import os
 import re
 import shutil
@@ -18,17 +19,25 @@ from support.wire import Wire
 
 def wait_until(condition, timeout=20):
     """Poll until `condition()` is true, and return its value."""
-    deadline = time.monotonic() + timeout
+    deadline, pause = time.monotonic() + timeout, 0.01
     while not (result := condition()):
         assert time.monotonic() < deadline, f"still not so after {timeout} s"
-        time.sleep(0.01)
+        time.sleep(pause)
+        pause = min(pause * 1.1, 0.1)
     return result
 
 
 def free_port():
-    """For a program that cannot pick its own, or that must come back on the same one."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    """For a program that cannot pick its own, must come back on the same one, or must be gone.
+
+    The port stays bound, so the kernel gives it to no other test. Nothing listens on it, so
+    connections are refused, and any server that sets SO_REUSEADDR can still take it.
+    """
+    reservation = socket.socket()
+    reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    reservation.bind(("127.0.0.1", 0))
+    atexit.register(reservation.close)
+    return reservation.getsockname()[1]
 
 
 def unavailable(reason):

@@ -93,6 +93,8 @@ class Player:
         pieces = re.split(r"\{(\w*)\}", expected)
         literals, names = pieces[::2], pieces[1::2]
         line = self.wire.line()
+        if not names and line == expected:
+            return  # A pattern as long as the largest value would take seconds to compile.
         match = re.fullmatch(r"(\d+)".join(map(re.escape, literals)), line)
         assert match, f"{step[:200]}\ngot {line[:200]!r}"
         for name, number in zip(names, match.groups(), strict=True):

@@ -14,15 +14,17 @@ def as_bytes(data):
     return data.encode(errors="surrogateescape") if isinstance(data, str) else data
 
 
-def connect(address, timeout):
+def connect(address, timeout, segment_size=None):
     if isinstance(address, tuple):
-        connection = socket.create_connection(address, timeout)
+        connection = socket.socket(socket.AF_INET6 if ":" in address[0] else socket.AF_INET)
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        return connection
-    connection = socket.socket(socket.AF_UNIX)
+    else:
+        connection, address = socket.socket(socket.AF_UNIX), str(address)
     try:
+        if segment_size:
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_MAXSEG, segment_size)
         connection.settimeout(timeout)
-        connection.connect(str(address))
+        connection.connect(address)
     except OSError:
         connection.close()
         raise
@@ -37,8 +39,8 @@ class Wire:
     stays silent.
     """
 
-    def __init__(self, address, *, timeout=20, tls=None):
-        self.socket = connect(address, timeout)
+    def __init__(self, address, *, timeout=20, tls=None, segment_size=None):
+        self.socket = connect(address, timeout, segment_size)
         if tls:
             self.socket = tls.wrap_socket(self.socket, server_hostname=address[0])
         self._reader = self.socket.makefile("rb")

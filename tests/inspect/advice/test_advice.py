@@ -171,6 +171,7 @@ def shop(request, server, database, cleanup):
     return Shop(request.param(start))
 
 
+@pytest.mark.slow
 def test_an_application_works_after_all_the_advice(shop, server, config, wire, run_at):
     assert shop.trade() == {}
     assert shop.stale_products == len(CHANGED_PRODUCTS)
