@@ -167,8 +167,8 @@ def test_no_writer_is_locked_out_on_a_guess(cache, wire_of, ask):
     assert [(it["finding"], it["remedy"]) for it in ask("doctor")] == [("flags_changed", None)]
 
 
-def flood(wire, count):
-    for number in range(count):
+def flood(wire, count, first=0):
+    for number in range(first, first + count):
         wire.set(f"export:{number}", os.urandom(40_000))
 
 
@@ -209,9 +209,9 @@ def test_a_flood_of_which_a_few_are_read_gets_no_cap(wire, ask, run):
     flood(wire, 300)
     ask("keys")
     assert sum(bool(wire.get(f"export:{number}")) for number in range(297, 300))
-    flood(wire, 900)
+    flood(wire, 900, first=300)
     assert [(it["finding"], it["remedy"]) for it in ask("doctor")] == [("never_read", None)]
-    assert "A few of these are read" in run("doctor")
+    assert "A few of these are read" in flat(run("doctor"))
 
 
 @pytest.mark.memglass(memory="8m")

@@ -28,12 +28,16 @@ pub trait Items {
 
     /// One more than the highest page number.
     fn pages(&self) -> usize;
-    /// The class of a page's items, if it has any.
-    fn class_on(&self, page: usize) -> Option<usize>;
+    /// A page's class and how many items it has room for, if it has any.
+    fn describe(&self, page: usize) -> Option<(usize, usize)>;
     fn class_of(&self, item: Self::Handle) -> usize;
     fn on_page(&self, page: usize) -> impl Iterator<Item = (Self::Handle, Resident)>;
     /// `None` if nothing lies there any more.
     fn get(&self, item: Self::Handle) -> Option<Resident>;
+    /// A hint that `on_page` will soon come to so many places, from `first` on.
+    fn prefetch(&self, _page: usize, _first: usize, _count: usize) {}
+    /// A hint that an item will soon be evicted.
+    fn prefetch_victim(&self, _item: Self::Handle) {}
 }
 
 pub struct Hand<H> {
@@ -46,12 +50,24 @@ pub struct Hand<H> {
     passed_classes: u64,
     /// They may have been used, moved or removed since, so each is checked when its turn comes.
     candidates: VecDeque<H>,
+    /// The next page's places are loaded a few with each victim. Asked for all at once, most would
+    /// be dropped.
+    places_loaded: usize,
+    places_per_victim: usize,
 }
 
 impl<H: Copy> Default for Hand<H> {
     fn default() -> Self {
         let (next_page, pages_left, passed_classes, candidates) = Default::default();
-        Self { next_page, stride: 1, pages_left, passed_classes, candidates }
+        Self {
+            next_page,
+            stride: 1,
+            pages_left,
+            passed_classes,
+            candidates,
+            places_loaded: 0,
+            places_per_victim: 0,
+        }
     }
 }
 
@@ -109,6 +125,8 @@ impl<H: Copy> Hand<H> {
         if self.candidates.len() <= LOOKAHEAD {
             self.step(items, policy);
         }
+        items.prefetch(self.next_page, self.places_loaded, self.places_per_victim);
+        self.places_loaded += self.places_per_victim;
         let still_may_go = |item| Some((item, items.get(item).filter(|it| policy.lets_go(it))?));
         let (victim, resident) =
             std::iter::from_fn(|| self.candidates.pop_front()).find_map(still_may_go)?;
@@ -128,15 +146,26 @@ impl<H: Copy> Hand<H> {
             let page = self.next_page;
             self.next_page = (page + self.stride) % items.pages();
             self.pages_left -= 1;
-            if items.class_on(page).is_some_and(|class| self.passed_classes >> class & 1 == 0) {
+            if self.places_to_read(items, page) > 0 {
                 for (item, resident) in items.on_page(page) {
                     if policy.lets_go(&resident) {
+                        items.prefetch_victim(item);
                         self.candidates.push_back(item);
                     }
                 }
+                let victims_until_then = self.candidates.len().saturating_sub(LOOKAHEAD).max(1);
+                self.places_per_victim =
+                    self.places_to_read(items, self.next_page).div_ceil(victims_until_then);
+                self.places_loaded = 0;
                 return;
             }
         }
+    }
+
+    /// It is 0 for a page that is not worth reading.
+    fn places_to_read(&self, items: &impl Items, page: usize) -> usize {
+        let is_read = |(class, _): &(usize, usize)| self.passed_classes >> class & 1 == 0;
+        items.describe(page).filter(is_read).map_or(0, |(_, places)| places)
     }
 }
 

@@ -151,8 +151,9 @@ impl Record {
     }
 
     /// The mistakes that the event shows.
+    #[inline(always)]
     pub fn findings(&self) -> impl Iterator<Item = Finding> + use<> {
-        set_bits(self.findings).filter_map(|bit| Finding::ALL.get(bit).copied())
+        set_bits(self.findings).map_while(|bit| Finding::ALL.get(bit).copied())
     }
 
     /// Sets [`Self::item`] and [`Self::ttl`].

@@ -27,7 +27,7 @@ def test_a_job_makes_room_among_its_own_items(rule, wire, ask, actions, run):
     assert report["max_memory"] - 20_000 < report["bytes"] <= report["max_memory"] == 16 * MIB // 10
     assert present(wire, "page", 500) == 500
     assert actions() == ["evict_over_cap"] * (2000 - present(wire, "p", 2000))
-    assert "rule shop made room within its max_memory" in run("explain", "p:0")
+    assert "rule shop made room within its max_memory" in run("explain", "p:1000")
 
 
 def test_a_value_larger_than_the_cap_is_not_stored_and_evicts_nothing(rule, wire, actions):

@@ -6,7 +6,7 @@ use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
 use super::class::{CLASS_COUNT, Class};
 use super::handle::Handle;
 use super::header::Header;
-use crate::memory::{Lines, Page};
+use crate::memory::{Lines, Page, prefetch};
 use crate::time::{Deadline, Now};
 
 /// Finding the very sparsest page is not worth an unbounded search.
@@ -123,6 +123,17 @@ impl Slabs {
     /// Starts loading the first `count` cache lines of a chunk.
     pub fn prefetch(&self, chunk: Handle, count: usize) {
         Lines { start: self.bytes(chunk).as_ptr(), count }.prefetch();
+    }
+
+    /// Starts loading up to `count` headers of a page, from the position `first` on.
+    #[inline]
+    pub fn prefetch_headers(&self, page: usize, first: usize, count: usize) {
+        let Slot { page: Some(page), chunk_bytes, .. } = &self.pages[page] else { return };
+        let chunks = page.chunks_exact(usize::from(*chunk_bytes));
+        for chunk in chunks.skip(first).take(count) {
+            prefetch(&chunk[0]);
+            prefetch(&chunk[Header::BYTES - 1]);
+        }
     }
 
     /// The lines that a chunk lies on.

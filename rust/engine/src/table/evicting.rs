@@ -5,8 +5,8 @@ use memglass_families::FamilyId;
 
 use super::leaving::{Cause, Leaving};
 use super::{MAX_STEPS, Table};
-use crate::heap::{CLASS_COUNT, Class, Handle, Heap, Item};
-use crate::memory::PAGE_BYTES;
+use crate::heap::{CLASS_COUNT, Handle, Heap, Item};
+use crate::memory::{PAGE_BYTES, prefetch};
 use crate::time::Now;
 
 /// Items in the sample that a threshold is set by.
@@ -168,8 +168,9 @@ impl Items for HeapAt<'_> {
         self.heap.slabs().page_numbers()
     }
 
-    fn class_on(&self, page: usize) -> Option<usize> {
-        self.heap.slabs().class_on(page).filter(|class| class.holds_heads()).map(Class::index)
+    fn describe(&self, page: usize) -> Option<(usize, usize)> {
+        let class = self.heap.slabs().class_on(page).filter(|class| class.holds_heads())?;
+        Some((class.index(), class.chunks_per_page()))
     }
 
     fn class_of(&self, head: Handle) -> usize {
@@ -187,5 +188,16 @@ impl Items for HeapAt<'_> {
     #[inline(always)]
     fn get(&self, head: Handle) -> Option<Resident> {
         self.heap.slabs().is_head(head).then(|| self.resident(self.heap.item(head)))
+    }
+
+    #[inline]
+    fn prefetch(&self, page: usize, first: usize, count: usize) {
+        self.heap.slabs().prefetch_headers(page, first, count);
+    }
+
+    /// Its key will be hashed.
+    #[inline(always)]
+    fn prefetch_victim(&self, head: Handle) {
+        prefetch(self.heap.item(head).key().as_ptr_range().end);
     }
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::token::{is_joiner, is_plain, runs, span};
-use super::{begins_with, begins_word};
+use super::words::{begins_with, begins_word};
 
 /// These mark a login wherever they stand, as in `MWSession` and `PHPSESSID`.
 const MARKS: [&[u8]; 3] = [b"sessionid", b"session", b"sessid"];

@@ -264,8 +264,8 @@ impl Items for Slots<'_> {
         SlotSet::PAGES
     }
 
-    fn class_on(&self, page: usize) -> Option<usize> {
-        self.present.on_page(page).next().map(|_| 0)
+    fn describe(&self, page: usize) -> Option<(usize, usize)> {
+        self.present.on_page(page).next().map(|_| (0, 1))
     }
 
     fn class_of(&self, _slot: usize) -> usize {
