@@ -81,7 +81,8 @@ impl Sent<'_> {
     pub fn compare(&self, old: &Detached, now: Now) -> Likeness {
         if old.is(self.value) {
             Likeness::Same
-        } else if values::may_differ_in_a_time(self.size, old.plain_len())
+        } else if !old.is_compressed()
+            && values::may_differ_in_a_time(self.size, old.plain_len())
             && values::differ_in_one_time(&old.plain(), &self.value.joined(), now.unix_ms() / 1000)
         {
             Likeness::Refreshed

@@ -115,6 +115,7 @@ impl<'a> From<&'a [u8]> for Pieces<'a> {
 
 impl<'a> Pieces<'a> {
     #[inline]
+    #[expect(clippy::len_without_is_empty, reason = "nothing asks")]
     pub fn len(self) -> usize {
         self.pages.map_or(0, Pages::len) + self.rest.len()
     }
@@ -177,6 +178,7 @@ impl<'a> Value<'a> {
     }
 
     #[inline]
+    #[expect(clippy::len_without_is_empty, reason = "nothing asks")]
     pub fn len(&self) -> usize {
         self.pages.len() + self.tail.len()
     }

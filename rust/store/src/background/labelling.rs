@@ -1,5 +1,6 @@
 //! Learning families from the shards' samples, and bringing items' labels up to date.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use memglass_engine::Now;
@@ -31,7 +32,7 @@ pub struct Labelling {
     /// from. It follows the index, since an item keeps its label when it moves to another page.
     relabelling: Option<(Walk, Arc<Matcher>)>,
     /// Families that have gone, until the compressor has heard of it.
-    retired: Vec<FamilyId>,
+    retired: BTreeSet<FamilyId>,
 }
 
 impl Labelling {
@@ -43,7 +44,7 @@ impl Labelling {
             rules: Arc::default(),
             spent_until_ms: 0,
             relabelling: None,
-            retired: Vec::new(),
+            retired: BTreeSet::new(),
         }
     }
 
@@ -115,7 +116,7 @@ impl Labelling {
     }
 
     /// The families that have gone since the last call.
-    pub fn take_retired(&mut self) -> Vec<FamilyId> {
+    pub fn take_retired(&mut self) -> BTreeSet<FamilyId> {
         std::mem::take(&mut self.retired)
     }
 
@@ -160,8 +161,8 @@ impl Labelling {
                 *shard.sight_mut().counters_of(id) = FamilyCounters::default();
             }
         }
-        self.retired
-            .extend(before.families().map(|(id, _)| id).filter(|&id| matcher.family(id).is_none()));
+        let gone = before.families().map(|(id, _)| id).filter(|&id| matcher.family(id).is_none());
+        self.retired.extend(gone);
         let before = self.relabelling.take().map_or(before, |(_, earlier)| earlier);
         self.relabelling = Some((Walk::over(shards), before));
     }

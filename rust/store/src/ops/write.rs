@@ -157,7 +157,8 @@ fn replace(shards: &Shards, key: Key, request: &Request, call: &mut Call) -> (Do
     let (change, number) = (&mut request.change(value, false, call.now), shards.number_of(&key));
     let mut shard = shards.enter(number, call.now);
     let mut old = shard.find_live(key, call.now);
-    if change.sent.as_ref().is_some_and(Sent::is_large) {
+    if change.sent.as_ref().is_some_and(Sent::is_large) && check(&shard, key, request, old).is_ok()
+    {
         (shard, old) = compare(shards, (shard, old), key, change, call);
     }
     let accepted = check(&shard, key, request, old);

@@ -31,7 +31,7 @@ impl Store {
     /// Compresses a few cold values, if memory is nearly full. False if there was nothing to do.
     /// The thread that calls `optimize` should call this in turn with it.
     pub fn compress(&self, now: Now) -> bool {
-        self.optimizer.compress(&self.shards, now)
+        self.config().compresses() && self.optimizer.compress(&self.shards, now)
     }
 
     /// Brings what reports read up to date. It can take a tenth of a second, so it too is for that thread.
