@@ -55,3 +55,13 @@ def test_a_placeholder_that_finds_no_room_does_not_stop_the_server(memory, size,
     assert wire.store("set", "large", bytes(size)).startswith("SERVER_ERROR out of memory")
 
     assert wire.ask("size").startswith("SIZE ")
+
+
+def test_a_cache_that_may_not_evict_does_not_outgrow_its_limit(make_server, make_wire):
+    """Each smaller version leaves a hole, which a new item would fit."""
+    wire = make_wire(make_server(memory="8m", evictions=False))
+    stored = next(n for n in range(9000) if wire.store("set", f"k:{n}", bytes(1000)) != "STORED")
+    for number in range(stored):
+        assert wire.store("set", f"k:{number}", bytes(700)) == "STORED"
+        wire.store("set", f"new:{number}", bytes(1000))
+    assert wire.stat("bytes") < wire.stat("limit_maxbytes")

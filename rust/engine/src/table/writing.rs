@@ -11,6 +11,9 @@ use crate::time::{Deadline, Now};
 
 /// A write that needs more pages than this takes them from all shards, not from its own alone.
 const LARGE_ITEM_PAGES: usize = 8;
+/// Without evictions, nothing may grow while the pool is overdrawn by more than this part of it.
+const DEBT_SHARE: usize = 128;
+const MIN_DEBT_PAGES: usize = 8;
 
 impl Table {
     /// A header for a write made now, which no earlier flush covers.
@@ -138,8 +141,14 @@ impl Table {
         on_leave: &mut impl FnMut(Leaving),
     ) -> bool {
         let fits = |table: &Self| {
+            let pool = &table.config.pool;
+            // A smaller version may take a page and leave a hole. If new items could always have
+            // those holes, the debt would grow for ever.
+            let may_grow =
+                -pool.balance() <= (pool.limit() / DEBT_SHARE).max(MIN_DEBT_PAGES) as isize;
             old.is_some_and(|old| new.footprint() <= old.footprint())
-                || table.shortfall(key.hash(), new) <= old.map_or(0, |old| old.whole_pages)
+                || (may_grow
+                    && table.shortfall(key.hash(), new) <= old.map_or(0, |old| old.whole_pages))
         };
         for _ in 0..MAX_STEPS {
             if fits(self) || !self.tidy(now, on_leave) {
