@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use memglass_engine::{Cause, Deadline, Item, Leaving, Now};
 use memglass_eviction::Quotas;
-use memglass_journal::{Action, RuleAction, WriterId};
+use memglass_journal::{Action, RuleAction};
 use memglass_sight::{Attempt, Call, Verdict};
 
 use super::counts::ActionCounts;
@@ -40,11 +40,6 @@ impl Enforcer {
 
     pub fn reset_counts(&mut self) {
         self.counts = ActionCounts::default();
-    }
-
-    /// Whether `writers` keeps this one from changing the key.
-    pub fn bars(&self, writer: WriterId, key: &[u8]) -> bool {
-        self.rules.bars(writer, key)
     }
 
     pub fn limits_age_of(&self, key: &[u8]) -> bool {

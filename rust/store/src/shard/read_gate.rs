@@ -31,8 +31,8 @@ impl Shard {
                     return Fetched::NoRoom(item.value_len());
                 }
                 // A client that may not store the new value would keep the others from computing it.
-                let wins =
-                    fetch.wins(item, call.now) && !self.rules().bars(call.writer(), key.bytes);
+                let wins = fetch.wins(item, call.now)
+                    && !self.rules().in_force().bars(call.writer(), key.bytes);
                 let deadline = Some(item.deadline());
                 match fetch.touch.map(|exptime| self.touch(key, Some(head), exptime, call)) {
                     Some(Done { refused_by: Some(rule), .. }) => return Fetched::Refused(rule),

@@ -176,7 +176,8 @@ impl Shard {
                 record.add_finding_if(Finding::BadKey, true);
                 (Outcome::Malformed, None)
             }
-            (Plan::Drop | Plan::Store(_), _) => {
+            (Plan::Store(_), _) => unreachable!("`change` stores it"),
+            (Plan::Drop, _) => {
                 self.drop_previous(key, record, now);
                 (Outcome::NotStored, None)
             }
