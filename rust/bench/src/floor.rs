@@ -1,10 +1,12 @@
-//! The floor: a server with sockets and framing but no cache. It reads once, answers every
-//! request with canned bytes, and writes once. What it costs, any server on epoll pays.
+//! The floor: a server with sockets and framing but no cache. It reads once, copies each value from
+//! or to a random place in memory, and writes once.
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::Ipv4Addr;
+use std::num::NonZeroUsize;
 
 use anyhow::Result;
+use fastrand::Rng;
 use memchr::{memchr, memchr_iter};
 use mio::net::{TcpListener, TcpStream};
 use mio::{Events, Interest, Poll, Token};
@@ -21,13 +23,16 @@ pub struct Options {
     /// The size of the value that every key is answered with
     #[arg(long, default_value_t = 100, value_parser = client::parse_value_bytes)]
     value_bytes: usize,
+    /// How many values its memory has room for
+    #[arg(long, default_value = "1")]
+    values: NonZeroUsize,
 }
 
 pub fn run(options: &Options) -> Result<()> {
     let mut listener = TcpListener::bind((Ipv4Addr::LOCALHOST, options.port).into())?;
     let mut poll = Poll::new()?;
     poll.registry().register(&mut listener, LISTENER, Interest::READABLE)?;
-    let hit = Item::new(0, options.value_bytes).hit();
+    let mut memory = Memory::new(&Item::new(0, options.value_bytes).hit(), options.values.get());
     // Shared by all connections, so that they stay in the processor's cache.
     let (mut input, mut output) = (vec![0; INPUT_BYTES], Vec::new());
     let mut peers: Vec<Option<Peer>> = Vec::new();
@@ -47,9 +52,38 @@ pub fn run(options: &Options) -> Result<()> {
                 }
             } else {
                 peers[event.token().0]
-                    .take_if(|peer| peer.serve(&hit, &mut input, &mut output).is_err());
+                    .take_if(|peer| peer.serve(&mut memory, &mut input, &mut output).is_err());
             }
         }
+    }
+}
+
+/// The working set. Writes have a place of their own, since every reply must stay the same.
+struct Memory {
+    hit_bytes: usize,
+    hits: Vec<u8>,
+    written: Vec<u8>,
+    rng: Rng,
+}
+
+impl Memory {
+    fn new(hit: &[u8], values: usize) -> Self {
+        let hits = hit.repeat(values);
+        Self { hit_bytes: hit.len(), written: hits.clone(), hits, rng: Rng::with_seed(1) }
+    }
+
+    fn any_place(&mut self) -> usize {
+        self.rng.usize(..self.hits.len() / self.hit_bytes) * self.hit_bytes
+    }
+
+    fn any_hit(&mut self) -> &[u8] {
+        let start = self.any_place();
+        &self.hits[start..][..self.hit_bytes]
+    }
+
+    fn store(&mut self, piece: &[u8]) {
+        let (start, bytes) = (self.any_place(), piece.len().min(self.hit_bytes));
+        self.written[start..][..bytes].copy_from_slice(&piece[..bytes]);
     }
 }
 
@@ -66,7 +100,12 @@ impl Peer {
     }
 
     /// Any error, the end of input included, closes the connection.
-    fn serve(&mut self, hit: &[u8], input: &mut [u8], output: &mut Vec<u8>) -> io::Result<()> {
+    fn serve(
+        &mut self,
+        memory: &mut Memory,
+        input: &mut [u8],
+        output: &mut Vec<u8>,
+    ) -> io::Result<()> {
         output.clear();
         output.append(&mut self.unsent);
         loop {
@@ -77,7 +116,7 @@ impl Peer {
                 Some(bytes) => kept + bytes,
                 None => break,
             };
-            self.unfinished_line = self.framer.answer(&input[..end], hit, output).to_vec();
+            self.unfinished_line = self.framer.answer(&input[..end], memory, output).to_vec();
             if end < input.len() {
                 break;
             }
@@ -92,18 +131,24 @@ impl Peer {
 
 #[derive(Default)]
 struct Framer {
-    body_bytes_to_skip: usize,
+    body_bytes_left: usize,
 }
 
 impl Framer {
     /// Answers the requests that end in `input`, and returns the unfinished line after them.
-    fn answer<'a>(&mut self, mut input: &'a [u8], hit: &[u8], output: &mut Vec<u8>) -> &'a [u8] {
+    fn answer<'a>(
+        &mut self,
+        mut input: &'a [u8],
+        memory: &mut Memory,
+        output: &mut Vec<u8>,
+    ) -> &'a [u8] {
         loop {
-            if self.body_bytes_to_skip > 0 {
-                let skipped = self.body_bytes_to_skip.min(input.len());
-                self.body_bytes_to_skip -= skipped;
-                input = &input[skipped..];
-                if self.body_bytes_to_skip == 0 {
+            if self.body_bytes_left > 0 {
+                let arrived = self.body_bytes_left.min(input.len());
+                self.body_bytes_left -= arrived;
+                memory.store(&input[..arrived]);
+                input = &input[arrived..];
+                if self.body_bytes_left == 0 {
                     output.extend_from_slice(b"STORED\r\n");
                 }
             }
@@ -114,11 +159,11 @@ impl Framer {
             input = &input[end + 1..];
             if line.starts_with(b"get ") {
                 for _ in 0..memchr_iter(b' ', line).count() {
-                    output.extend_from_slice(hit);
+                    output.extend_from_slice(memory.any_hit());
                 }
                 output.extend_from_slice(b"END\r\n");
             } else if let Some(value_bytes) = set_length(line) {
-                self.body_bytes_to_skip = value_bytes as usize + "\r\n".len();
+                self.body_bytes_left = value_bytes as usize + "\r\n".len();
             } else if line == b"flush_all" {
                 output.extend_from_slice(b"OK\r\n");
             } else {
@@ -140,11 +185,12 @@ mod tests {
     #[test]
     fn requests_may_be_cut_anywhere() {
         let requests = b"get a b\r\nset a 0 0 7\r\nget x\r\n\r\nflush_all\r\nstats\r\n";
+        let memory = &mut Memory::new(b"hit ", 3);
         for cut in 0..requests.len() {
             let (mut framer, mut output) = (Framer::default(), Vec::new());
-            let unfinished = framer.answer(&requests[..cut], b"hit ", &mut output);
+            let unfinished = framer.answer(&requests[..cut], memory, &mut output);
             let rest = [unfinished, &requests[cut..]].concat();
-            assert_eq!(framer.answer(&rest, b"hit ", &mut output), b"");
+            assert_eq!(framer.answer(&rest, memory, &mut output), b"");
             assert_eq!(output, b"hit hit END\r\nSTORED\r\nOK\r\nERROR\r\n");
         }
     }

@@ -75,7 +75,7 @@ fn item(id: u32) -> Item {
 }
 
 fn key(id: u32) -> String {
-    String::from_utf8_lossy(&item(id).key).into_owned()
+    String::from_utf8_lossy(&item(id).key.to_vec()).into_owned()
 }
 
 fn write_log(options: &Options, log: &Path) -> Result<()> {

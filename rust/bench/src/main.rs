@@ -21,6 +21,7 @@ mod records;
 mod restart;
 mod rules;
 mod server;
+mod sizes;
 mod soak;
 mod speed;
 mod spread;

@@ -3,12 +3,13 @@
 use std::num::NonZeroUsize;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
 use crate::machine::Cores;
+use crate::records::Records;
 use crate::server::Server;
 use crate::speed::parse_seconds;
-use crate::speed::workload::{Selection, Traffic, Workload};
+use crate::speed::workload::{Selection, Workload};
 use crate::spread::range;
 use crate::table::{Table, grouped};
 use crate::template::{Lineup, Template};
@@ -38,24 +39,25 @@ pub struct Rounds {
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    compare(&options.lineup.pair()?, &options.selection.workloads, Cores::claim()?, &options.rounds)
+    let (workloads, records) = (&options.selection.workloads, options.selection.records()?);
+    compare(&options.lineup.pair()?, workloads, &records, Cores::claim()?, &options.rounds)
 }
 
 /// Prints a table of the second server's cost over the first's.
 pub fn compare(
     pair: &[Template; 2],
     workloads: &[Workload],
+    records: &[Records],
     cores: Cores,
     options: &Rounds,
 ) -> Result<()> {
-    let fits = workloads.iter().all(|workload| workload.traffic != Traffic::LookAside);
-    ensure!(fits, "records compresses between turns, so only `speed` can measure it");
     let [first, second] = pair.each_ref().map(|template| format!("{} ns", template.name));
     let mut table = Table::new(1, ["Workload", &first, &second, "Ratio", "Range of rounds"]);
     let outcome = workloads.iter().try_for_each(|&workload| {
         let (mut all, mut ratios) = (Turns::default(), Vec::new());
         for _ in 0..options.rounds.get() {
-            let turns = round(pair, workload, cores, options.seconds).context(workload.name)?;
+            let turns =
+                round(pair, workload, records, cores, options.seconds).context(workload.name)?;
             eprintln!("{}: {:.3}", workload.name, turns.ratio());
             ratios.push(turns.ratio());
             all.0.extend(turns.0);
@@ -69,8 +71,14 @@ pub fn compare(
     outcome
 }
 
-fn round(pair: &[Template; 2], workload: Workload, cores: Cores, time: Duration) -> Result<Turns> {
+fn round(
+    pair: &[Template; 2],
+    workload: Workload,
+    records: &[Records],
+    cores: Cores,
+    time: Duration,
+) -> Result<Turns> {
     let pairs = time.div_duration_f64(TURN).ceil().max(1.0) as usize;
     let schedule = Schedule { fills: true, warm_up: WARM_UP, pairs, turn: TURN };
-    Turns::take(&Server::start_pair(pair, workload.needs(), cores)?, workload, schedule)
+    Turns::take(&Server::start_pair(pair, workload.needs(), cores)?, workload, records, schedule)
 }

@@ -51,6 +51,10 @@ impl Records {
         Ok(Self { name, family, records: xz::read(path, |bytes| split(bytes.leak()))? })
     }
 
+    pub fn all(&self) -> &[&'static [u8]] {
+        &self.records
+    }
+
     pub fn mean_bytes(&self) -> usize {
         self.records.iter().map(|record| record.len()).sum::<usize>() / self.records.len()
     }

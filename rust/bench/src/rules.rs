@@ -26,7 +26,13 @@ pub fn run(options: &Options) -> Result<()> {
         std::fs::write(&file, configuration(last_pattern)?)?;
         let mut template = without_rules.clone().with(&["--config", &file.to_string_lossy()]);
         template.name = format!("{RULES} rules, {name}");
-        pair::compare(&[without_rules.clone(), template], &[PIPELINED], cores, &options.rounds)?;
+        pair::compare(
+            &[without_rules.clone(), template],
+            &[PIPELINED],
+            &[],
+            cores,
+            &options.rounds,
+        )?;
         println!();
     }
     Ok(())

@@ -38,7 +38,7 @@ pub struct Options {
 
 pub fn run(options: &Options) -> Result<()> {
     let mut templates = options.lineup.templates()?;
-    templates.push(Template::floor(VALUE_BYTES)?);
+    templates.push(Template::floor(VALUE_BYTES, 1)?);
     let cores = Cores::claim()?;
     let mut table =
         Table::new(2, ["During", "Server", "Gets", "p99.9 ms", "Worst ms", "Over 10 ms"]);

@@ -45,10 +45,11 @@ impl Needs {
 
 impl Template {
     /// This program's own `floor` command.
-    pub fn floor(value_bytes: usize) -> Result<Self> {
+    pub fn floor(value_bytes: usize, values: usize) -> Result<Self> {
         let program = std::env::current_exe()?.to_string_lossy().into_owned();
         let template = Self { name: FLOOR.into(), words: vec![program], variables: Vec::new() };
-        Ok(template.with(&["floor", "--port", "{port}", "--value-bytes", &value_bytes.to_string()]))
+        let sizes = [format!("--value-bytes={value_bytes}"), format!("--values={values}")];
+        Ok(template.with(&["floor", "--port", "{port}", &sizes[0], &sizes[1]]))
     }
 
     pub fn with(mut self, arguments: &[&str]) -> Self {

@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use crate::machine::cpu_time;
+use crate::records::Records;
 use crate::server::Server;
 use crate::speed::Generator;
 use crate::speed::workload::Workload;
@@ -29,7 +30,12 @@ pub struct Schedule {
 pub struct Turns(pub Vec<[f64; 2]>);
 
 impl Turns {
-    pub fn take(servers: &[Server; 2], workload: Workload, schedule: Schedule) -> Result<Self> {
+    pub fn take(
+        servers: &[Server; 2],
+        workload: Workload,
+        records: &[Records],
+        schedule: Schedule,
+    ) -> Result<Self> {
         let mut generators = [None, None];
         let mut pairs = vec![[0.0; 2]; schedule.pairs];
         for (number, costs) in pairs.iter_mut().enumerate() {
@@ -42,7 +48,12 @@ impl Turns {
                         Some(generator) => generator,
                         None => {
                             let fills = schedule.fills && number == 0;
-                            warmed_up(&servers[side], workload, Schedule { fills, ..schedule })?
+                            warmed_up(
+                                &servers[side],
+                                workload,
+                                records,
+                                Schedule { fills, ..schedule },
+                            )?
                         }
                     };
                     let before = cpu_time(resting)?;
@@ -74,8 +85,13 @@ impl Turns {
     }
 }
 
-fn warmed_up(server: &Server, workload: Workload, schedule: Schedule) -> Result<Generator<'_>> {
-    let mut generator = Generator::connect(server, workload, &[])?;
+fn warmed_up<'a>(
+    server: &'a Server,
+    workload: Workload,
+    records: &[Records],
+    schedule: Schedule,
+) -> Result<Generator<'a>> {
+    let mut generator = Generator::connect(server, workload, records)?;
     if schedule.fills {
         generator.fill()?;
     }

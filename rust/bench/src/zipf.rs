@@ -2,26 +2,37 @@
 
 use fastrand::Rng;
 
+const STRETCHES: usize = 1 << 18;
+
 pub struct Zipf {
     cumulative_weights: Vec<f64>,
     total_weight: f64,
+    /// The key at each of `STRETCHES` even steps of weight, so that a draw searches few.
+    starts: Vec<u32>,
 }
 
 impl Zipf {
     pub fn new(keys: u32, exponent: f64) -> Self {
         let mut total_weight = 0.0;
-        let cumulative_weights = (1..=keys)
+        let cumulative_weights: Vec<_> = (1..=keys)
             .map(|rank| {
                 total_weight += f64::from(rank).powf(-exponent);
                 total_weight
             })
             .collect();
-        Self { cumulative_weights, total_weight }
+        let start = |stretch| {
+            let point = stretch as f64 / STRETCHES as f64 * total_weight;
+            cumulative_weights.partition_point(|&weight| weight < point) as u32
+        };
+        Self { starts: (0..=STRETCHES).map(start).collect(), cumulative_weights, total_weight }
     }
 
     pub fn draw(&self, rng: &mut Rng) -> u32 {
-        let point = rng.f64() * self.total_weight;
-        self.cumulative_weights.partition_point(|&weight| weight < point) as u32
+        let share = rng.f64();
+        let stretch = (share * STRETCHES as f64) as usize;
+        let (first, last) = (self.starts[stretch], self.starts[stretch + 1]);
+        let weights = &self.cumulative_weights[first as usize..last as usize];
+        first + weights.partition_point(|&weight| weight < share * self.total_weight) as u32
     }
 }
 

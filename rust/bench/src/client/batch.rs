@@ -1,22 +1,26 @@
 //! Pipelined requests, and what has become of them. No I/O.
 
+use std::ops::Range;
+
 use anyhow::{Result, bail};
 
-use super::item::{APPENDIX, Item, KEY_BYTES};
+use super::item::{APPENDIX, Item};
+use super::key::KEY_BYTES;
 use super::reply::{BINARY_GET, BINARY_HEADER_BYTES, BINARY_SET, Expected, Outcome, excerpt};
 
-/// More than a reply takes beside its value.
+/// More than a reply takes beside its key and value.
 const LINE_BYTES: usize = 64;
+const MAX_KEY_BYTES: usize = 250;
 
-/// How gets and sets are spoken. All other requests are text.
+/// How gets and sets are spoken. All other requests are text, and only text has shaped keys.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Protocol {
     #[default]
     Text,
     Meta,
     Binary,
-    /// Text, to the floor, which answers every key with item 0. Checking that costs the same as a
-    /// real check, so the floor meets the same load as the others.
+    /// Text, to the floor, which answers every key with item 0. Asking for that costs the same as a
+    /// real request, so the floor meets the same load as the others.
     Canned,
 }
 
@@ -53,18 +57,24 @@ impl Batch {
             self.write([b"get"]);
         }
         for item in items {
-            self.max_reply_bytes += item.value_bytes();
-            match self.protocol {
-                Protocol::Text | Protocol::Canned => self.write([b" ", &item.key]),
-                Protocol::Meta => self.write([b"mg ", &item.key, b" v\r\n"]),
-                Protocol::Binary => self.write([&binary_header(BINARY_GET, 0, 0), &item.key]),
-            }
-            self.expect(match self.protocol {
-                Protocol::Text => Expected::TextHit(item),
-                Protocol::Canned => Expected::TextHit(Item::new(0, item.value_bytes())),
-                Protocol::Meta => Expected::MetaHit(item),
-                Protocol::Binary => Expected::BinaryHit(item),
-            });
+            let reply = match self.protocol {
+                Protocol::Text => Expected::TextHit(item, self.write_key(b" ", item)),
+                Protocol::Canned => {
+                    let canned = Item::new(0, item.value_bytes());
+                    Expected::TextHit(canned, self.write_key(b" ", canned))
+                }
+                Protocol::Meta => {
+                    self.write_key(b"mg ", item);
+                    self.write([b" v\r\n"]);
+                    Expected::MetaHit(item)
+                }
+                Protocol::Binary => {
+                    self.write_key(&binary_header(BINARY_GET, 0, 0), item);
+                    Expected::BinaryHit(item)
+                }
+            };
+            self.max_reply_bytes += MAX_KEY_BYTES + item.value_bytes();
+            self.expect(reply);
         }
         if is_text {
             self.end_line(Expected::Line("END\r\n"));
@@ -73,20 +83,24 @@ impl Batch {
 
     /// A get that must miss.
     pub fn get_absent(&mut self, item: Item) {
-        self.write([b"get ", &item.key]);
+        self.write_key(b"get ", item);
         self.end_line(Expected::Line("END\r\n"));
     }
 
     pub fn set(&mut self, item: Item) {
-        let mut length = itoa::Buffer::new();
-        let length = length.format(item.value_bytes()).as_bytes();
+        let (flags, ttl) = item.key.flags_and_ttl();
         match self.protocol {
             Protocol::Text | Protocol::Canned => {
-                self.write([b"set ", &item.key, b" 0 0 ", length, b"\r\n"]);
+                self.write_key(b"set ", item);
+                self.write_numbers([flags as usize, ttl as usize, item.value_bytes()]);
             }
-            Protocol::Meta => self.write([b"ms ", &item.key, b" ", length, b"\r\n"]),
+            Protocol::Meta => {
+                self.write_key(b"ms ", item);
+                self.write_numbers([item.value_bytes()]);
+            }
             Protocol::Binary => {
-                self.write([&binary_header(BINARY_SET, 8, item.value_bytes()), &[0; 8], &item.key]);
+                self.write([&binary_header(BINARY_SET, 8, item.value_bytes())]);
+                self.write_key(&[0; 8], item);
             }
         }
         item.write_value(self.stamps.u32(..).to_le_bytes(), &mut self.requests);
@@ -99,9 +113,9 @@ impl Batch {
 
     /// Adds [`APPENDIX`] to an item, which must be there unless it `may_be_evicted`.
     pub fn append(&mut self, item: Item, may_be_evicted: bool) {
-        let mut length = itoa::Buffer::new();
-        let length = length.format(APPENDIX.len()).as_bytes();
-        self.write([b"append ", &item.key, b" 0 0 ", length, b"\r\n", APPENDIX]);
+        self.write_key(b"append ", item);
+        self.write_numbers([0, 0, APPENDIX.len()]);
+        self.write([APPENDIX]);
         self.end_line(if may_be_evicted {
             Expected::Either("STORED\r\n", "NOT_STORED\r\n")
         } else {
@@ -110,12 +124,13 @@ impl Batch {
     }
 
     pub fn incr(&mut self, item: Item) {
-        self.write([b"incr ", &item.key, b" 1"]);
+        self.write_key(b"incr ", item);
+        self.write([b" 1"]);
         self.end_line(Expected::Number);
     }
 
     pub fn delete(&mut self, item: Item) {
-        self.write([b"delete ", &item.key]);
+        self.write_key(b"delete ", item);
         self.end_line(Expected::Either("DELETED\r\n", "NOT_FOUND\r\n"));
     }
 
@@ -126,6 +141,23 @@ impl Batch {
 
     fn write<const N: usize>(&mut self, parts: [&[u8]; N]) {
         parts.into_iter().for_each(|part| self.requests.extend_from_slice(part));
+    }
+
+    /// Returns where the key stands.
+    #[inline]
+    fn write_key(&mut self, lead: &[u8], item: Item) -> Range<usize> {
+        self.write([lead]);
+        let start = self.requests.len();
+        item.key.write(&mut self.requests);
+        start..self.requests.len()
+    }
+
+    /// Ends the line.
+    fn write_numbers<const N: usize>(&mut self, numbers: [usize; N]) {
+        for number in numbers {
+            self.write([b" ", itoa::Buffer::new().format(number).as_bytes()]);
+        }
+        self.write([b"\r\n"]);
     }
 
     fn end_line(&mut self, reply: Expected) {
@@ -162,7 +194,7 @@ impl Batch {
     pub fn check(&mut self, input: &[u8]) -> Result<usize> {
         let mut rest = input;
         while let Some(expected) = self.expected.get(self.answered)
-            && let Some((length, outcome)) = expected.check(rest)?
+            && let Some((length, outcome)) = expected.check(rest, &self.requests)?
         {
             match outcome {
                 Outcome::AsHoped => {}
@@ -189,6 +221,7 @@ fn binary_header(opcode: u8, extras_bytes: u8, value_bytes: usize) -> [u8; BINAR
 
 #[cfg(test)]
 mod tests {
+    use super::super::key::{Key, Part, Shape};
     use super::super::reply::REFUSED;
     use super::*;
 
@@ -255,10 +288,26 @@ mod tests {
 
     #[test]
     fn another_keys_value_is_an_error() {
-        let text = [b"VALUE ", &item(1).key[..], b" 0 30\r\n", &value(2), b"\r\n", END].concat();
+        let text =
+            [b"VALUE ", &item(1).key.to_vec()[..], b" 0 30\r\n", &value(2), b"\r\n", END].concat();
         assert!(get(Protocol::Text, &[1]).check(&text).is_err());
         let reply = binary(0, 0, &[vec![0; 4], value(2)].concat());
         assert!(get(Protocol::Binary, &[1]).check(&reply).is_err());
+    }
+
+    #[test]
+    fn a_key_is_not_taken_for_a_longer_one() {
+        const USER: Shape =
+            Shape { parts: &[Part::Text("user:"), Part::Id], flags: 1, ttl_seconds: 5 };
+        let [short, long] = [1, 12].map(|id| Item { key: Key::Shaped(&USER, id), ..item(id) });
+        let reply = [&long.hit(), END].concat();
+        for cut in 0..reply.len() {
+            let mut batch = Batch::default();
+            batch.get([short, long]);
+            let checked = batch.check(&reply[..cut]).unwrap();
+            batch.check(&reply[checked..]).unwrap();
+            assert_eq!(batch.missed(), [short]);
+        }
     }
 
     #[test]

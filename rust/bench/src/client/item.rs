@@ -3,9 +3,8 @@
 
 use std::sync::LazyLock;
 
-pub const KEY_BYTES: usize = 20;
-/// What a key has room for beside a colon and the largest id.
-pub const MAX_FAMILY_BYTES: usize = 9;
+use super::key::Key;
+
 pub const MAX_VALUE_BYTES: usize = 32 << 20;
 /// What every append adds.
 pub const APPENDIX: &[u8; 50] = b"|one more entry at the end of a list that grows ..";
@@ -31,7 +30,7 @@ pub enum Value {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Item {
     pub id: u32,
-    pub key: [u8; KEY_BYTES],
+    pub key: Key,
     pub value: Value,
     /// How many times [`APPENDIX`] follows the value.
     pub appends: u32,
@@ -44,13 +43,7 @@ impl Item {
 
     #[inline]
     pub fn in_family(family: &str, id: u32, value: Value) -> Self {
-        let mut key = [b'0'; KEY_BYTES];
-        key[..family.len()].copy_from_slice(family.as_bytes());
-        key[family.len()] = b':';
-        let mut buffer = itoa::Buffer::new();
-        let digits = buffer.format(id).as_bytes();
-        key[KEY_BYTES - digits.len()..].copy_from_slice(digits);
-        Self { id, key, value, appends: 0 }
+        Self { id, key: Key::plain(family, id), value, appends: 0 }
     }
 
     pub fn value_bytes(&self) -> usize {
@@ -98,8 +91,8 @@ impl Item {
 
     /// What a text get that finds this item answers, before its `END`.
     pub fn hit(&self) -> Vec<u8> {
-        let rest_of_line = format!(" 0 {}\r\n", self.value_bytes());
-        let mut hit = [b"VALUE ", &self.key[..], rest_of_line.as_bytes()].concat();
+        let rest_of_line = format!(" {} {}\r\n", self.key.flags_and_ttl().0, self.value_bytes());
+        let mut hit = [b"VALUE ", &self.key.to_vec()[..], rest_of_line.as_bytes()].concat();
         self.write_value(Stamp::default(), &mut hit);
         hit.extend(b"\r\n");
         hit

@@ -2,6 +2,7 @@
 
 mod batch;
 mod item;
+mod key;
 mod reply;
 mod stream;
 
@@ -15,7 +16,8 @@ use mio::{Interest, Poll, Token};
 
 pub use batch::{Batch, Protocol};
 use item::MAX_VALUE_BYTES;
-pub use item::{Item, KEY_BYTES, MAX_FAMILY_BYTES, Value};
+pub use item::{Item, Value};
+pub use key::{KEY_BYTES, Key, MAX_FAMILY_BYTES, Part, Shape};
 use stream::Stream;
 pub use stream::{Endpoint, REPLY_TIMEOUT, unless_blocked};
 

@@ -1,8 +1,10 @@
 //! The check of every byte of one reply. Each function returns `None` if it needs more input.
 
+use std::ops::Range;
+
 use anyhow::{Context, Result, bail, ensure};
 
-use super::item::{Item, KEY_BYTES};
+use super::item::Item;
 
 /// memcached answers a few sets with this when writes outrun its eviction thread.
 pub const REFUSED: &str = "SERVER_ERROR out of memory storing object\r\n";
@@ -12,8 +14,8 @@ pub const BINARY_GET: u8 = 0;
 pub const BINARY_SET: u8 = 1;
 
 pub enum Expected {
-    /// Or nothing, which is a miss.
-    TextHit(Item),
+    /// Or nothing, which is a miss. The range is where its key stands in the requests.
+    TextHit(Item, Range<usize>),
     MetaHit(Item),
     BinaryHit(Item),
     /// This line, or [`REFUSED`].
@@ -33,14 +35,16 @@ pub enum Outcome {
 
 impl Expected {
     /// The length and the meaning of the reply that `input` starts with.
-    pub fn check(&self, input: &[u8]) -> Result<Option<(usize, Outcome)>> {
+    pub fn check(&self, input: &[u8], requests: &[u8]) -> Result<Option<(usize, Outcome)>> {
         let (length, outcome) = match *self {
-            Self::TextHit(ref item) => match begins_text_hit(input, &item.key) {
-                Some(true) => (text_hit(input, item)?, Outcome::AsHoped),
-                // Whatever is there instead must suit a later key or the `END`.
-                Some(false) => (Some(0), Outcome::Missed(*item)),
-                None => return Ok(None),
-            },
+            Self::TextHit(ref item, ref key) => {
+                match begins_text_hit(input, &requests[key.clone()]) {
+                    Some(true) => (text_hit(input, item, key.len())?, Outcome::AsHoped),
+                    // Whatever is there instead must suit a later key or the `END`.
+                    Some(false) => (Some(0), Outcome::Missed(*item)),
+                    None => return Ok(None),
+                }
+            }
             Self::MetaHit(item) if input.starts_with(b"E") => {
                 (line(input, "EN\r\n")?, Outcome::Missed(item))
             }
@@ -80,26 +84,30 @@ fn number(input: &[u8]) -> Result<Option<usize>> {
     Ok(line(&input[digits..], "\r\n")?.map(|end| digits + end))
 }
 
-fn begins_text_hit(input: &[u8], key: &[u8; KEY_BYTES]) -> Option<bool> {
+fn begins_text_hit(input: &[u8], key: &[u8]) -> Option<bool> {
     match input.strip_prefix(b"VALUE ") {
-        Some(rest) => rest.first_chunk().map(|found| found == key),
+        Some(rest) => match rest.split_at_checked(key.len()) {
+            Some((found, [next, ..])) => Some(found == key && *next == b' '),
+            _ => (!key.starts_with(rest)).then_some(false),
+        },
         None if b"VALUE ".starts_with(input) => None,
         None => Some(false),
     }
 }
 
-fn text_hit(input: &[u8], item: &Item) -> Result<Option<usize>> {
-    hit(input, "VALUE ".len() + KEY_BYTES, b" 0 ", item)
+fn text_hit(input: &[u8], item: &Item, key_bytes: usize) -> Result<Option<usize>> {
+    let mut flags = itoa::Buffer::new();
+    hit(input, "VALUE ".len() + key_bytes + 1, flags.format(item.key.flags_and_ttl().0), item)
 }
 
 fn meta_hit(input: &[u8], item: &Item) -> Result<Option<usize>> {
-    hit(input, 0, b"VA ", item)
+    hit(input, 0, "VA", item)
 }
 
 /// Checks, from `start` on, for `lead`, the value's length, and the value on a line of its own.
-fn hit(input: &[u8], mut start: usize, lead: &[u8], item: &Item) -> Result<Option<usize>> {
+fn hit(input: &[u8], mut start: usize, lead: &str, item: &Item) -> Result<Option<usize>> {
     let mut length = itoa::Buffer::new();
-    for part in [lead, length.format(item.value_bytes()).as_bytes(), b"\r\n"] {
+    for part in [lead.as_bytes(), b" ", length.format(item.value_bytes()).as_bytes(), b"\r\n"] {
         let Some(found) = input.get(start..start + part.len()) else { return Ok(None) };
         ensure!(found == part, "wrong flags or length in `{}`", excerpt(input));
         start += part.len();

@@ -5,7 +5,8 @@ use std::str::FromStr;
 
 use anyhow::{Error, Result, bail, ensure};
 
-use super::script::{Request, Script, log_uniform};
+use super::script::{Request, Script};
+use crate::sizes::log_uniform;
 use crate::xz;
 
 /// The largest value that servers take by default, with room for the key.

@@ -7,9 +7,10 @@ use clap::ValueEnum;
 use fastrand::Rng;
 
 use super::script::Request::{self, Read, Write};
-use super::script::{Script, fraction, log_uniform};
+use super::script::Script;
 use super::trace::{Sizes, Trace};
 use crate::records::{self, Records};
+use crate::sizes::{fraction, log_uniform};
 use crate::zipf::Zipf;
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -13,6 +13,10 @@ use crate::machine;
 use crate::records::Records;
 use crate::server::Server;
 
+/// A site warms up with so many reads, and one more for every 100 bytes of memory.
+const WARM_UP_READS: usize = 2_000_000;
+const WARM_UP_PAGE_KEYS: usize = 16;
+
 pub struct Round {
     pub keys: f64,
     pub cpu_ns_per_key: f64,
@@ -35,13 +39,13 @@ struct Observed {
 pub struct Generator<'a> {
     server: &'a Server,
     workload: Workload,
-    requests: Requests<'a>,
+    requests: Requests,
     poll: Poll,
     connections: Vec<Connection>,
 }
 
 impl<'a> Generator<'a> {
-    pub fn connect(server: &'a Server, workload: Workload, records: &'a [Records]) -> Result<Self> {
+    pub fn connect(server: &'a Server, workload: Workload, records: &[Records]) -> Result<Self> {
         let (requests, poll) = (Requests::new(workload, records), Poll::new()?);
         let mut generator = Self { server, workload, requests, poll, connections: Vec::new() };
         for index in 0..workload.connections {
@@ -60,10 +64,18 @@ impl<'a> Generator<'a> {
         Ok(connection)
     }
 
-    /// Stores every key.
-    pub fn fill(&self) -> Result<()> {
-        let mut connection = self.server.connect()?;
-        connection.store_items(self.workload.keys, |id| self.requests.item(id))
+    /// Stores every key, or runs a site until its cache has long been full.
+    pub fn fill(&mut self) -> Result<()> {
+        if !self.workload.is_site() {
+            let mut connection = self.server.connect()?;
+            return connection.store_items(self.workload.keys, |id| self.requests.item(id));
+        }
+        let page_keys = self.requests.set_page_keys(WARM_UP_PAGE_KEYS);
+        while self.requests.keys_read < WARM_UP_READS + self.workload.memory_bytes() / 100 {
+            self.load(Duration::from_millis(100))?;
+        }
+        self.requests.set_page_keys(page_keys);
+        Ok(())
     }
 
     /// Loads the server for `duration`, and finds what that cost it.
@@ -137,8 +149,7 @@ impl<'a> Generator<'a> {
         );
         // Where reads fill the cache, a refusal costs the server a miss, which the table shows.
         ensure!(
-            observed.keys_refused <= self.requests.keys_written / 1000
-                || self.workload.traffic == Traffic::LookAside,
+            observed.keys_refused <= self.requests.keys_written / 1000 || self.workload.is_site(),
             "{} sets were refused for lack of memory, enough to lower the cost",
             observed.keys_refused
         );

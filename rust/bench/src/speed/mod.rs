@@ -4,26 +4,24 @@ mod chart;
 mod generator;
 mod report;
 mod requests;
+mod site;
 pub mod workload;
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
 use crate::machine::Cores;
-use crate::records::{Records, Values};
+use crate::records::Records;
 use crate::server::Server;
 use crate::table::grouped;
 use crate::template::{Lineup, MEMGLASS, Template};
 pub use generator::Generator;
 use generator::Round;
 use report::{Comparison, Series};
-use workload::{Selection, Traffic, Workload};
-
-/// A full cache needs at least this long to learn its traffic and to compress what is cold.
-const LOOK_ASIDE_WARM_UP: Duration = Duration::from_secs(4);
+use workload::{Selection, Workload};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -31,8 +29,6 @@ pub struct Options {
     lineup: Lineup,
     #[command(flatten)]
     selection: Selection,
-    #[command(flatten)]
-    values: Values,
     #[command(flatten)]
     rounds: Rounds,
     /// Also draw the result in this SVG file
@@ -56,10 +52,7 @@ pub fn parse_seconds(text: &str) -> Result<Duration> {
 
 pub fn run(options: &Options) -> Result<()> {
     let templates = options.lineup.templates()?;
-    let records = options.values.load()?;
-    let needs_records =
-        options.selection.workloads.iter().any(|it| it.traffic == Traffic::LookAside);
-    ensure!(!needs_records || !records.is_empty(), "records needs --values");
+    let records = options.selection.records()?;
     let cores = Cores::claim()?;
     let mut comparisons = Vec::new();
     let outcome = options.selection.workloads.iter().try_for_each(|&workload| {
@@ -82,13 +75,14 @@ pub fn run(options: &Options) -> Result<()> {
 /// The servers that were named, and those that put their figures in scale.
 fn entrants(named: &[Template], workload: Workload) -> Result<Vec<Template>> {
     let mut templates = named.to_vec();
-    if workload.traffic == Traffic::LookAside && named[0].name == MEMGLASS {
+    if workload.has_real_values() && named[0].name == MEMGLASS {
         let mut plain = named[0].clone().with_variable("MEMGLASS_COMPRESSION", "false");
         plain.name = "compression off".into();
         templates.insert(1, plain);
     }
     if workload.has_floor() {
-        templates.push(Template::floor(workload.value_bytes)?);
+        let values = (workload.keys as usize).min(workload.memory_bytes() / workload.value_bytes);
+        templates.push(Template::floor(workload.value_bytes, values)?);
     }
     Ok(templates)
 }
@@ -131,11 +125,6 @@ fn one_round(
 ) -> Result<Round> {
     let mut generator = Generator::connect(server, workload, records)?;
     generator.fill()?;
-    let is_look_aside = workload.traffic == Traffic::LookAside;
-    generator.run((duration / 2).max(if is_look_aside {
-        LOOK_ASIDE_WARM_UP
-    } else {
-        Duration::ZERO
-    }))?;
+    generator.run(duration / 2)?;
     generator.run(duration)
 }

@@ -2,18 +2,17 @@
 
 use fastrand::Rng;
 
+use super::site::Site;
 use super::workload::{Traffic, Workload};
 use crate::client::{Batch, Item, Value};
-use crate::records::{self, Records};
-use crate::zipf::Zipf;
+use crate::records::Records;
 
 /// How many of the items that appends or increments have changed are read back.
 const CHECKED_KEYS: u32 = 32;
 
-pub struct Requests<'a> {
+pub struct Requests {
     workload: Workload,
-    records: &'a [Records],
-    popularity: Zipf,
+    site: Option<Site>,
     rng: Rng,
     /// The appends or increments that each of the first keys has had.
     changes: Vec<u32>,
@@ -21,13 +20,12 @@ pub struct Requests<'a> {
     pub keys_written: usize,
 }
 
-impl<'a> Requests<'a> {
-    pub fn new(workload: Workload, records: &'a [Records]) -> Self {
-        let ranked = if workload.traffic == Traffic::LookAside { workload.keys } else { 0 };
+impl Requests {
+    pub fn new(workload: Workload, records: &[Records]) -> Self {
+        let records = if workload.has_real_values() { records } else { &[] };
         Self {
             workload,
-            records,
-            popularity: Zipf::new(ranked, 0.9),
+            site: workload.is_site().then(|| Site::new(workload.keys, records)),
             rng: Rng::with_seed(1),
             changes: vec![0; CHECKED_KEYS.min(workload.keys) as usize],
             keys_read: 0,
@@ -38,11 +36,8 @@ impl<'a> Requests<'a> {
     /// An item as it is first stored.
     pub fn item(&self, id: u32) -> Item {
         match self.workload.traffic {
-            Traffic::LookAside => records::interleaved(self.records, id),
             Traffic::Increments => Item { value: Value::Given(b"0"), ..Item::new(id, 0) },
-            Traffic::GetsAndSets { .. } | Traffic::Appends | Traffic::Churn => {
-                Item::new(id, self.workload.value_bytes)
-            }
+            _ => Item::new(id, self.workload.value_bytes),
         }
     }
 
@@ -54,18 +49,22 @@ impl<'a> Requests<'a> {
                 value: Value::Given(changes.to_string().leak().as_bytes()),
                 ..self.item(id)
             }),
-            Traffic::GetsAndSets { .. } | Traffic::LookAside | Traffic::Churn => None,
+            Traffic::GetsAndSets { .. } | Traffic::Site { .. } | Traffic::Churn => None,
         };
         (0..).zip(&self.changes).filter_map(now).collect()
+    }
+
+    /// Has a site read so many keys at a time, and returns how many it did.
+    pub fn set_page_keys(&mut self, keys: usize) -> usize {
+        match &mut self.workload.traffic {
+            Traffic::Site { page_keys, .. } => std::mem::replace(page_keys, keys),
+            _ => keys,
+        }
     }
 
     /// Fills a pipeline. `missed` is what the connection's last one did not find.
     pub fn draw(&mut self, batch: &mut Batch, missed: &[Item]) {
         let Workload { traffic, pipeline, keys, value_bytes, .. } = self.workload;
-        if traffic == Traffic::LookAside {
-            // These are part of the cost of a read, and are not counted beside it.
-            missed.iter().for_each(|&item| batch.set(item));
-        }
         for _ in 0..pipeline {
             let is_set = |rng: &mut Rng, percent| rng.u32(..100) < percent;
             let any_item = |rng: &mut Rng| Item::new(rng.u32(..keys), value_bytes);
@@ -82,11 +81,10 @@ impl<'a> Requests<'a> {
                     batch.get([any_item(&mut self.rng)]);
                     self.keys_read += 1;
                 }
-                Traffic::LookAside => {
-                    // The most popular keys are the last to be stored beforehand.
-                    let id = keys - 1 - self.popularity.draw(&mut self.rng);
-                    batch.get([self.item(id)]);
-                    self.keys_read += 1;
+                // Its writes are part of the cost of a read, and are not counted beside it.
+                Traffic::Site { page_keys, .. } => {
+                    let site = self.site.as_ref().expect("made for this traffic");
+                    self.keys_read += site.step(batch, missed, page_keys, &mut self.rng);
                 }
                 Traffic::Appends => batch.append(self.item_to_change(), false),
                 Traffic::Increments => batch.incr(self.item_to_change()),

@@ -1,9 +1,11 @@
-//! The speed workloads. All keys are stored beforehand, and drawn uniformly unless it says not.
+//! The speed workloads. But for a site's, all keys are stored beforehand, and drawn uniformly.
 
+use anyhow::{Result, ensure};
 use clap::ValueEnum;
 use clap::builder::PossibleValue;
 
 use crate::client::Protocol;
+use crate::records::{Records, Values};
 use crate::template::{Needs, Transport};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -12,8 +14,11 @@ pub enum Traffic {
         set_percent: u32,
         keys_per_get: usize,
     },
-    /// Gets of real values by popularity, and a set after each miss.
-    LookAside,
+    /// Gets by popularity in a full cache, and a set after each miss.
+    Site {
+        page_keys: usize,
+        has_real_values: bool,
+    },
     Appends,
     Increments,
     /// A new connection for each get.
@@ -72,16 +77,38 @@ pub const fn appends(name: &'static str, value_bytes: usize) -> Workload {
     Workload { traffic: Traffic::Appends, ..sized(name, 16, keys as u32, value_bytes) }
 }
 
-const DEFAULTS: &str = "single,pipelined,multiget,evicting,fragments,chunks,large,uploads,huge";
+const DEFAULTS: &str = "site,site-pages,site-records,evicting";
 
 #[derive(clap::Args)]
 pub struct Selection {
     /// Workloads, separated by commas
     #[arg(long, short, value_delimiter = ',', default_value = DEFAULTS)]
     pub workloads: Vec<Workload>,
+    #[command(flatten)]
+    values: Values,
 }
 
-const ALL: [Workload; 20] = [
+impl Selection {
+    pub fn records(&self) -> Result<Vec<Records>> {
+        let records = self.values.load()?;
+        let are_needed = self.workloads.iter().any(Workload::has_real_values);
+        ensure!(!are_needed || !records.is_empty(), "site-records needs --values");
+        Ok(records)
+    }
+}
+
+const fn site(name: &'static str, keys: u32, page_keys: usize, memory_mib: u32) -> Workload {
+    let traffic = Traffic::Site { page_keys, has_real_values: false };
+    Workload { name, keys, traffic, memory_mib, ..SINGLE }
+}
+
+const ALL: [Workload; 22] = [
+    site("site", 4_000_000, 1, 64),
+    site("site-pages", 4_000_000, 16, 256),
+    Workload {
+        traffic: Traffic::Site { page_keys: 16, has_real_values: true },
+        ..site("site-records", 1_000_000, 16, 64)
+    },
     SINGLE,
     PIPELINED,
     Workload { name: "multiget", traffic: gets_of(32), ..SINGLE },
@@ -101,14 +128,6 @@ const ALL: [Workload; 20] = [
     sized("large", 16, 2_000, 100_000),
     Workload { traffic: sets(100), ..sized("uploads", 32, 1_000, 500_000) },
     sized("huge", 8, 300, 1_400_000),
-    Workload {
-        name: "records",
-        connections: 16,
-        keys: 400_000,
-        traffic: Traffic::LookAside,
-        memory_mib: 32,
-        ..PIPELINED
-    },
     appends("append_1k", 1_000),
     appends("append_20k", 20_000),
     appends("append_200k", 200_000),
@@ -124,8 +143,19 @@ const ALL: [Workload; 20] = [
 impl Workload {
     /// If the values fit, a miss is an error: missing is cheaper than hitting.
     pub fn fits_in_memory(&self) -> bool {
-        self.traffic != Traffic::LookAside
-            && self.keys as usize * self.value_bytes < (self.memory_mib as usize) << 20
+        !self.is_site() && self.keys as usize * self.value_bytes < self.memory_bytes()
+    }
+
+    pub fn is_site(&self) -> bool {
+        matches!(self.traffic, Traffic::Site { .. })
+    }
+
+    pub fn has_real_values(&self) -> bool {
+        matches!(self.traffic, Traffic::Site { has_real_values: true, .. })
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        (self.memory_mib as usize) << 20
     }
 
     /// Whether canned replies can stand in for a cache's.

@@ -53,7 +53,7 @@ pub fn run(options: &Options) -> Result<()> {
         for (position, case) in cases.into_iter().enumerate() {
             let (pairs, turn) = (options.rounds.get(), options.seconds);
             let schedule = Schedule { fills: position == 0, warm_up: turn, pairs, turn };
-            let turns = Turns::take(&servers, case.workload, schedule);
+            let turns = Turns::take(&servers, case.workload, &[], schedule);
             let cell = Cell { turns: turns.with_context(|| case.to_string())?, case };
             eprintln!("{}: {:.2}", cell.case, cell.turns.ratio());
             cells.push(cell);
