@@ -14,7 +14,7 @@ pub const PREFETCH_BATCH: usize = 32;
 /// About as many lines as arrive in the time that one takes.
 const LEAD_LINES: isize = 32;
 
-type Places = ArrayVec<Lines, { 3 * PREFETCH_BATCH }>;
+type Places = ArrayVec<Lines, { 4 * PREFETCH_BATCH }>;
 
 /// What the operations of one run will read, in their order.
 #[derive(Default)]
