@@ -49,6 +49,14 @@ impl Style<'_> {
         matches!(self, Self::Text { noreply: true })
     }
 
+    /// Whether a miss goes unanswered.
+    pub fn is_quiet(self) -> bool {
+        matches!(
+            self,
+            Self::Meta(Meta { quiet: true, .. }) | Self::Binary(Binary { quiet: true, .. })
+        )
+    }
+
     /// Whether the request is in the meta protocol.
     pub fn is_meta(self) -> bool {
         matches!(self, Self::Meta(_))
