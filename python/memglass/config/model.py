@@ -77,6 +77,8 @@ class Rule(Table, frozen=True, kw_only=True):
     keys: list[str] = field(default_factory=list)
     mode: Literal["enforce", "report"] = "enforce"
     drop_races: bool = False
+    coalesce: Annotated[float, Meta(ge=0.001, le=10)] | None = None
+    refresh_early: bool = False
     require_cas: bool = False
     writers: list[str] | None = None
     max_age: Annotated[int, Meta(ge=1, le=1_000_000_000)] | None = None
