@@ -5,4 +5,5 @@
 
 pub mod names;
 pub mod prefixes;
+pub mod rails;
 pub mod values;

@@ -39,7 +39,8 @@ pub fn may_differ_in_a_time(len: usize, other_len: usize) -> bool {
 }
 
 /// What is in a string of Ruby's Marshal, without its length. Dalli wraps Rails's entries so.
-fn unwrapped(value: &[u8]) -> &[u8] {
+#[inline]
+pub(crate) fn unwrapped(value: &[u8]) -> &[u8] {
     match value {
         [4, 8, b'"', length_bytes @ 1..=4, rest @ ..] => {
             rest.get((*length_bytes).into()..).unwrap_or(rest)

@@ -10,7 +10,7 @@ use serde::Serialize;
 use crate::text::Text;
 
 /// In place of a pattern, for the keys that belong to no family.
-const OTHER: &str = "(other)";
+pub(crate) const OTHER: &str = "(other)";
 
 /// One family. It holds sums and no ratios, so that several servers' reports can be added up.
 #[derive(Serialize)]
@@ -24,6 +24,9 @@ pub struct FamilyReport {
     hits: u64,
     misses: u64,
     miss_reasons: BTreeMap<&'static str, u64>,
+    fills: u64,
+    /// The sum of their times since the miss.
+    fill_seconds: f64,
     bytes_sent: u64,
     writes: u64,
     writes_read: u64,
@@ -56,6 +59,8 @@ fn describe(stats: &FamilyStats, names: &Names) -> FamilyReport {
         hits: counters.hits,
         misses: counters.misses.iter().sum(),
         miss_reasons: Reason::ALL.iter().map(|it| it.name()).zip(counters.misses).collect(),
+        fills: counters.fills,
+        fill_seconds: counters.fill_ms as f64 / 1e3,
         bytes_sent: counters.bytes_sent,
         writes: counters.writes,
         writes_read: counters.writes_read,

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use memglass_store::{Now, Store, Terms};
 use serde::Serialize;
 
+use crate::keys::OTHER;
 use crate::text::Text;
 
 /// A rule's settings and counts.
@@ -16,6 +17,8 @@ pub struct RuleReport {
     /// `enforce` or `report`.
     pub mode: &'static str,
     drop_races: bool,
+    coalesce: Option<f64>,
+    refresh_early: bool,
     require_cas: bool,
     writers: Option<Vec<Text>>,
     max_age: Option<u32>,
@@ -25,6 +28,8 @@ pub struct RuleReport {
     pub reserve_memory: Option<u64>,
     /// What its items hold, if it has a cap or a reserve.
     pub bytes: Option<u64>,
+    /// The families whose reads have stopped waiting for now, since that mostly ended in a miss.
+    pub not_waiting: Vec<Text>,
     /// How often it has taken each action, in its present mode.
     pub actions: BTreeMap<&'static str, u64>,
 }
@@ -39,12 +44,17 @@ pub fn rules(store: &Store, key: Option<&[u8]>, now: Now) -> Vec<RuleReport> {
         keys: texts(&rule.keys),
         mode: rule.mode.name(),
         drop_races: rule.drop_races,
+        coalesce: rule.coalesce,
+        refresh_early: rule.refresh_early,
         require_cas: rule.require_cas,
         writers: rule.writers.as_ref().map(texts),
         max_age: rule.max_age,
         max_memory: terms.cap_bytes,
         reserve_memory: terms.reserve_bytes,
         bytes: store.bytes_under(rule),
+        not_waiting: (store.not_waiting(terms, now).iter())
+            .map(|pattern| Text::of(pattern.as_deref().unwrap_or(OTHER).as_bytes()))
+            .collect(),
         actions: counts.of(terms.id, rule.mode).map(|(action, n)| (action.name(), n)).collect(),
     };
     wanted.iter().map(describe).collect()

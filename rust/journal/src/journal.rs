@@ -87,12 +87,18 @@ impl Journal {
     #[inline]
     pub fn publish(&mut self, record: &mut Record, key: &[u8], value: &[u8]) {
         let value = &value[..value.len().min(self.value_bytes)];
+        self.keep(record, key, value);
+        self.broadcast(record, key, value);
+    }
+
+    /// Numbers an event about one key, and puts it in the history alone.
+    #[inline(always)]
+    pub fn keep(&mut self, record: &mut Record, key: &[u8], value: &[u8]) {
         record.seq = self.next_number();
         record.set_lengths(key, value, self.value_bytes > 0);
         if self.history.covers(key) {
             self.history.push(record, key, value);
         }
-        self.broadcast(record, key, value);
     }
 
     /// Passes a numbered event to the subscribers.

@@ -119,6 +119,11 @@ named! {
         EvictOverCap = "evict_over_cap",
         DropOversized = "drop_oversized",
         KeepReserved = "keep_reserved",
+        ExpireDoubtfulFill = "expire_doubtful_fill",
+        Coalesce = "coalesce",
+        WaitInVain = "wait_in_vain",
+        SkipWait = "skip_wait",
+        RefreshEarly = "refresh_early",
     }
 }
 
@@ -131,7 +136,7 @@ named! {
 }
 
 impl Op {
-    /// Whether only [`ReadFollowers`](crate::ReadFollowers) hear of it.
+    /// Whether, of all who follow events, only [`ReadFollowers`](crate::ReadFollowers) hear of it.
     pub fn is_read(self) -> bool {
         self == Self::Get
     }

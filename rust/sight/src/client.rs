@@ -3,6 +3,8 @@
 use memglass_engine::{Key, Now};
 use memglass_journal::{Op, Origin, Outcome, Record, WriterId};
 
+use crate::connection::{Connection, Sharing};
+use crate::patience::Patience;
 use crate::recent::{Found, RecentReads, Stamp};
 
 /// A read that checks a fill comes within this time of it.
@@ -18,6 +20,9 @@ pub struct Client {
     unread_fill: Option<(u64, u64)>,
     /// The same, if its latest change was a `set` that it was told was dropped.
     dropped_set: Option<(u64, u64)>,
+    connection: Connection,
+    sharing: Sharing,
+    patience: Patience,
 }
 
 /// The circumstances of one operation.
@@ -53,7 +58,9 @@ impl Call<'_> {
 impl Client {
     /// A connection that has read nothing yet.
     pub fn new(origin: Origin) -> Self {
-        Self { origin, reads: RecentReads::default(), dropped_set: None, unread_fill: None }
+        let (reads, unread_fill, dropped_set, sharing, patience) = Default::default();
+        let connection = Connection::next();
+        Self { origin, reads, unread_fill, dropped_set, connection, sharing, patience }
     }
 
     /// Where its requests come from.
@@ -70,6 +77,28 @@ impl Client {
     #[inline(always)]
     pub fn set_meta(&mut self, meta: bool) {
         self.origin.meta = meta;
+    }
+
+    /// What it waits for, and what others may be waiting for it to do.
+    pub fn patience(&mut self) -> &mut Patience {
+        &mut self.patience
+    }
+
+    /// Whether a read of its own is waiting for another's fill.
+    pub fn is_waiting(&self) -> bool {
+        self.patience.wait.is_some()
+    }
+
+    /// Whether it could wait for this key without holding up a load of its own.
+    pub fn may_wait_for(&self, key: Key, in_a_crowd: bool, now: Now) -> bool {
+        self.patience.allows(key.hash(), self.is_shared(), in_a_crowd, now)
+    }
+
+    /// It has waited in vain. If that was for its own load, it has only one caller after all.
+    pub fn note_timeout(&mut self, key: Key) {
+        if self.patience.has_lease_of(key.hash()) {
+            self.sharing = Sharing::default();
+        }
     }
 
     /// Starts loading what operations on these keys will need of its recent reads.
@@ -123,6 +152,22 @@ impl Client {
     #[inline]
     pub(crate) fn forget(&mut self, hash: u64) {
         self.reads.forget(hash);
+    }
+
+    #[inline(always)]
+    pub fn connection(&self) -> Connection {
+        self.connection
+    }
+
+    /// Whether it seems to carry the requests of several callers.
+    #[inline]
+    pub(crate) fn is_shared(&self) -> bool {
+        self.sharing.is_likely()
+    }
+
+    #[inline]
+    pub(crate) fn note_fill(&mut self, is_own: bool) {
+        self.sharing.note_fill(is_own);
     }
 
     #[inline]

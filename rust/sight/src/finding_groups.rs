@@ -15,7 +15,7 @@ pub struct Case {
     pub group: u64,
     /// How many it counts for.
     pub count: u64,
-    /// For a stampede, the connections that have joined it. Otherwise 0.
+    /// For a stampede, the fills that have joined it. Otherwise 0.
     pub crowd: u32,
 }
 
@@ -58,7 +58,7 @@ impl FindingGroup {
         self.periods.iter().map(|period| period.count).sum()
     }
 
-    /// The most connections in one stampede.
+    /// The most fills in one stampede.
     pub fn largest_crowd(&self) -> u32 {
         self.periods.iter().map(|period| period.crowd).max().unwrap_or(0)
     }

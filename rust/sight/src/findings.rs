@@ -6,15 +6,15 @@ use memglass_journal::{Finding, Op, Outcome, Reason, Record};
 
 use crate::attempt::{Attempt, Intent, Sent};
 use crate::client::Call;
+use crate::fills::{Crowd, Rival};
 use crate::finding_groups::Case;
-use crate::races::{self, Race, Races, Rival, Verdict};
-use crate::recent::{Crowds, Read, Recall, Span};
+use crate::races::{self, Race, Races, Verdict};
+use crate::recent::{Read, Recall};
+use crate::roles::Role;
 use crate::uses::MAX_LOCK_BYTES;
 
 /// A header counts renewals in tenths of the TTL.
 const RENEWALS_PER_TTL: u64 = 10;
-/// So many fills of one key are a stampede. A few processes that start together are not.
-const STAMPEDE: u32 = 10;
 const YEAR_SECONDS: i64 = 365 * 24 * 60 * 60;
 /// Nobody means a TTL of 500 years, and a date in milliseconds gives a longer one.
 const FAR_FUTURE_SECONDS: i64 = 500 * YEAR_SECONDS;
@@ -81,7 +81,7 @@ fn is_worth_telling(
     call: &Call,
 ) -> bool {
     let owes_nothing = |read: Read| {
-        !read.missed
+        race.kind == Finding::LostUpdate
             && read.age_seconds > ONE_REQUEST_SECONDS
             && read.later_reads > ONE_STEP_READS
             && !old.is_some_and(|old| races::is_fresh_from_another(old, call))
@@ -109,7 +109,7 @@ fn may_be_a_fill(
     call: &Call,
 ) -> bool {
     old.is_none_or(|old| old.header().is(Mark::Filled))
-        && (verdict.since_miss().is_some()
+        && (matches!(verdict.role, Role::OwnFill(_) | Role::WriteBack)
             || match races.writer_has_read(key, call) {
                 Recall::Read => true,
                 // More likely a lock or a counter.
@@ -127,7 +127,7 @@ fn renewals(old: Item, sent: &Sent, deadline: Deadline, verdict: &Verdict, now: 
     let (then, now) = (old.header().written_ms(), now.ms);
     // Rewrites towards one fixed date do not put it off.
     let postponed = new_end > now && new_end >= old_end + now.saturating_sub(then) / 2;
-    if !postponed || !(verdict.same_bytes || sent.is_same_as(old)) {
+    if !postponed || verdict.is_fill() || !(verdict.same_bytes || sent.is_same_as(old)) {
         return 0;
     }
     // Counting the ticks crossed, not the time passed, loses nothing to rounding. What goes
@@ -137,25 +137,20 @@ fn renewals(old: Item, sent: &Sent, deadline: Deadline, verdict: &Verdict, now: 
     old.header().renewals() + ticks as u8
 }
 
-/// If the request is a fill that others have beaten to it, how many fills there have been.
+/// Whether a fill has loaded what another had stored already.
 #[inline]
-pub fn join_crowd(attempt: &Attempt, verdict: &Verdict, crowds: &mut Crowds) -> u32 {
-    let &Attempt { key, op, old: Some(old), sent: Some(sent), latest, .. } = attempt else {
-        return 0;
-    };
-    let Some(span) = verdict.since_miss().filter(|_| old.value_len() > 0) else { return 0 };
+pub fn is_needless(&Attempt { key, op, old, sent, .. }: &Attempt) -> bool {
     // Those who open a counter or try for a lock have loaded nothing.
-    if op == Op::Add && (sent.is_number() || names::is_lock(key.bytes)) {
-        return 0;
-    }
-    crowds.join(key.hash(), Span { through: latest.next(), ..span })
+    let loads_nothing =
+        || op == Op::Add && (sent.is_some_and(Sent::is_number) || names::is_lock(key.bytes));
+    old.is_some_and(|old| old.value_len() > 0) && !loads_nothing()
 }
 
 /// Notes the mistakes that show in how a request ended.
 #[inline]
-pub fn examine_outcome(record: &mut Record, crowd: u32, call: &Call) {
+pub fn examine_outcome(record: &mut Record, crowd: Option<Crowd>, call: &Call) {
     let (op, outcome) = (record.op, record.outcome);
-    record.add_finding_if(Finding::Stampede, crowd >= STAMPEDE);
+    record.add_finding_if(Finding::Stampede, crowd.is_some());
     record.add_finding_if(
         Finding::FarFuture,
         record.ttl() > Some(FAR_FUTURE_SECONDS)
@@ -175,8 +170,9 @@ pub fn examine_outcome(record: &mut Record, crowd: u32, call: &Call) {
 }
 
 /// What a finding on a key of this group counts for.
-pub fn case(finding: Finding, group: u64, crowd: u32) -> Case {
-    let crowd = if finding == Finding::Stampede { crowd } else { 0 };
+pub fn case(finding: Finding, group: u64, crowd: Option<Crowd>) -> Case {
+    let crowd = crowd.filter(|_| finding == Finding::Stampede);
     // The fill that makes a crowd a stampede stands for those before it too.
-    Case { finding, group, count: if crowd == STAMPEDE { crowd.into() } else { 1 }, crowd }
+    let count = crowd.filter(|crowd| crowd.is_new).map_or(1, |crowd| crowd.size.into());
+    Case { finding, group, count, crowd: crowd.map_or(0, |crowd| crowd.size) }
 }

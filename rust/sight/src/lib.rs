@@ -4,7 +4,10 @@
 //! |---|---|
 //! | `sight` | One shard's [`Sight`], which is told of every hit, miss, change and departure |
 //! | `client`, `recent` | The short memory of what was read, and of what was changed since |
-//! | `races` | Whether a write would put an older value in place of a newer |
+//! | `fills`, `roles`, `filling` | The loads under way for each key, how long they take, and which writes answer them |
+//! | `races`, `effect` | Whether a write would put an older value in place of a newer |
+//! | `doubt` | Whether it could, although nothing shows it |
+//! | `connection`, `patience` | Whether a connection is shared, and whether it may wait for a fill |
 //! | `uses` | Whether a change needs its item, and whether its key holds state |
 //! | `findings`, `finding_groups` | The mistakes that are worth telling a person about |
 //! | `families` | Each key's family, the counts by family, and the findings about whole families |
@@ -14,24 +17,35 @@
 
 mod attempt;
 mod client;
+mod connection;
+mod doubt;
+mod effect;
 mod expected;
 mod families;
+mod filling;
+mod fills;
 mod finding_groups;
 mod findings;
 mod fullness;
+mod patience;
 mod races;
 mod recent;
+mod roles;
 mod sight;
 mod size;
 mod uses;
 
 pub use attempt::{Attempt, Intent, Likeness, Sent};
 pub use client::{Call, Client, Reading};
+pub use connection::Connection;
+pub use doubt::Guard;
 pub use expected::Expected;
 pub use families::{Checkup, Classifier, FamilyCounters, FamilyFinding, FamilyStats, MainWriters};
+pub use fills::{FillTimes, Load, Paces, Rival};
 pub use finding_groups::{FindingGroup, FindingGroups};
 pub use fullness::{Fullness, Growth};
-pub use races::{Race, Rival, Verdict};
+pub use patience::{Offer, Patience, Wait};
+pub use races::{Race, Verdict};
 pub use recent::{Found, Stamp};
 pub use sight::{Assessment, Sight};
 pub use size::{CacheContents, CurvePoint, Sampler, Simulator, SizeCurve};

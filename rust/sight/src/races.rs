@@ -4,11 +4,14 @@
 //! `findings` decides which races are worth telling a person about.
 
 use memglass_engine::{Item, Key, Lines, Mark, Now};
-use memglass_journal::{Finding, Op, Outcome, Previous, Reason, Record};
+use memglass_journal::{Finding, Op, Outcome, Reason, Record};
 
 use crate::attempt::{Attempt, Intent};
 use crate::client::Call;
+use crate::effect::Effect;
+use crate::fills::{Fills, Rival};
 use crate::recent::{Read, Readers, Recall, Span, Stamp, Trace, Traces};
+use crate::roles::Role;
 
 /// How lately another writer must have stored a value for its loss to look like a race.
 const MOMENTS_MS: u64 = 2000;
@@ -26,43 +29,36 @@ pub struct Race {
     /// `StaleFill`, `LostUpdate` or `BlindOverwrite`.
     pub kind: Finding,
     pub rival: Rival,
-}
-
-/// What another connection has done, which the write would undo.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Rival {
-    Delete,
-    Store,
-    /// A flush, or a change whose trace may have been lost.
-    Presumed,
-    /// A delete that its connection sent right after a rule dropped its `set` of the key. Django
-    /// answers every NOT_STORED so, but it may also be a real invalidation, so the fill must go.
-    /// If it got NOT_STORED too, its own cleanup would condemn the next fills, and a busy key would
-    /// never be filled. So it is told STORED, as if it had been evicted at once.
-    Cleanup,
+    /// Otherwise a stale fill has come, but it may be another write of the key than this one.
+    pub is_certain: bool,
 }
 
 /// How a request stands to what its connection has read, and to the item that it found.
 #[derive(Clone, Copy, Default)]
 pub struct Verdict {
     /// Only a request that carries a whole value is judged.
-    is_judged: bool,
+    pub(crate) is_judged: bool,
+    pub(crate) role: Role,
     /// The connection's latest read of the key.
     pub(crate) read: Option<Read>,
     /// The key has these very bytes already.
     pub(crate) same_bytes: bool,
+    /// It is a fill, and its connection's own miss was before an invalidation.
+    pub(crate) is_outdated: bool,
+    /// It passes for a fresh fill, although the key has changed since its connection read it.
+    pub(crate) is_suspect: bool,
     pub race: Option<Race>,
 }
 
 impl Verdict {
-    /// If the write is a fill, what has happened since its connection missed the key.
-    pub(crate) fn since_miss(&self) -> Option<Span> {
-        self.read.filter(|read| read.missed).map(|read| read.span)
+    /// Whether the write answers a miss.
+    pub fn is_fill(&self) -> bool {
+        self.role.is_fill()
     }
 
     /// Whether it could race, so that it matters whether its bytes are the same.
     pub fn is_contested(&self, old: Item, call: &Call) -> bool {
-        self.read.is_some() || is_fresh_from_another(old, call)
+        self.read.is_some() || self.is_fill() || is_fresh_from_another(old, call)
     }
 
     /// Whether this connection was told to recompute `old`, which has not changed since.
@@ -150,7 +146,7 @@ impl Races {
 
     /// Only a whole value that is to be kept can race.
     #[inline]
-    pub fn judge(&self, attempt: &Attempt, call: &Call) -> Verdict {
+    pub fn judge(&self, attempt: &Attempt, fills: &Fills, call: &Call) -> Verdict {
         let &Attempt { key, op, old, sent: Some(sent), intent, latest, .. } = attempt else {
             return Verdict::default();
         };
@@ -160,32 +156,68 @@ impl Races {
             {
                 true
             }
-            // It has found the key taken, and may be one of a crowd.
-            (Op::Add, Intent::Refused(Outcome::NotStored)) => false,
+            // It may be a fill all the same: one of a crowd, or one that there is no room for.
+            (Op::Add, Intent::Refused(Outcome::NotStored))
+            | (Op::Set | Op::Add, Intent::Refused(Outcome::TooLarge | Outcome::NoMemory)) => false,
             _ => return Verdict::default(),
         };
         let read = call.client.reads().recall(key.hash(), latest, call.now);
-        let verdict = Verdict { is_judged: true, read, same_bytes: false, race: None };
-        let same_bytes = old.filter(|_| is_kept).is_some_and(|old| {
+        let role = Role::of(attempt, read, || self.writer_has_read(key, call), fills, call);
+        let mut verdict = Verdict { is_judged: true, read, role, ..Verdict::default() };
+        verdict.same_bytes = old.filter(|_| is_kept).is_some_and(|old| {
             (sent.size <= ALWAYS_COMPARED_BYTES || verdict.is_contested(old, call))
                 && sent.is_same_as(old)
         });
-        let (kind, rival) = match read {
-            _ if sent.has_cas || !is_kept => return Verdict { same_bytes, ..verdict },
-            Some(Read { missed: true, span, .. }) => {
-                (Finding::StaleFill, (!same_bytes).then(|| self.rival_of_fill(attempt, span)))
+        // Two who took one from the same count have the same result, and yet one is lost.
+        let is_lost_count =
+            read.is_some() && !role.is_fill() && verdict.same_bytes && sent.is_number();
+        let can_race = is_kept && !sent.has_cas && (!verdict.same_bytes || is_lost_count);
+        let certain =
+            |kind, rival: Option<Rival>| Some(Race { kind, rival: rival?, is_certain: true });
+        verdict.race = match (role, read) {
+            (Role::OwnFill(_) | Role::Fill, _) => {
+                self.judge_fill(attempt, &mut verdict, fills, call)
             }
-            // Two who took one from the same count have the same result, and yet one is lost.
-            Some(Read { span, .. }) => (
-                Finding::LostUpdate,
-                (!same_bytes || sent.is_number()).then(|| self.rival_of_update(attempt, span)),
-            ),
-            None => (
+            (Role::Update, Some(Read { missed: false, span, .. })) if can_race => {
+                certain(Finding::LostUpdate, self.rival_of_update(attempt, span))
+            }
+            (Role::Update, None) if can_race => certain(
                 Finding::BlindOverwrite,
-                old.filter(|_| !same_bytes).map(|old| self.unseen_rival(key, old, call)),
+                old.and_then(|old| self.unseen_rival(key, old, call)),
             ),
-        };
-        Verdict { same_bytes, race: rival.flatten().map(|rival| Race { kind, rival }), ..verdict }
+            (Role::Update | Role::WriteBack, _) => None,
+        }
+        .filter(|_| can_race);
+        verdict
+    }
+
+    /// There are two witnesses: the key's loads, and the connection's own read of it.
+    #[inline]
+    fn judge_fill(
+        &self,
+        attempt: &Attempt,
+        verdict: &mut Verdict,
+        fills: &Fills,
+        call: &Call,
+    ) -> Option<Race> {
+        let stale = |rival, is_certain| Race { kind: Finding::StaleFill, rival, is_certain };
+        let loads = fills.of(attempt.key.hash(), call.now);
+        let since_read = verdict.read.and_then(|read| match read.missed {
+            true => self.rival_of_fill(attempt, read.span),
+            false => self.rival_of_update(attempt, read.span),
+        });
+        let are_all_fresh = loads.is_some_and(|it| it.any_fresh() && !it.any_outdated());
+        if let (Role::OwnFill(_), Some(rival), false) = (verdict.role, since_read, are_all_fresh) {
+            verdict.is_outdated = true;
+            return Some(stale(rival, true));
+        }
+        // In a pool, the read may have been another thread's, and so may the rival.
+        verdict.is_suspect = since_read.is_some() && !call.client.is_shared();
+        let (loads, rival) = loads.and_then(|loads| Some((loads, loads.rival(call.now)?)))?;
+        // One who deletes a key and then stores it most likely means to, unless it is a proxy.
+        let is_its_own_rival = loads.are_last_from(call.client.connection()) && !loads.are_mixed();
+        let is_certain = !(is_its_own_rival || loads.are_mixed());
+        (!is_its_own_rival || call.client.is_shared()).then_some(stale(rival, is_certain))
     }
 
     fn rival_of_fill(&self, attempt: &Attempt, span: Span) -> Option<Rival> {
@@ -236,80 +268,48 @@ impl Races {
         is_unseen.then_some(Rival::Store)
     }
 
-    /// Remembers a published event, for the writes that may race with it.
+    /// Remembers a published event, for the writes that may race with it. Returns what it is to the
+    /// loads under way, if it outdates them.
     #[inline]
-    pub fn remember(&mut self, key: Key, record: &Record, verdict: &Verdict, call: &mut Call) {
+    pub fn remember(
+        &mut self,
+        key: Key,
+        record: &Record,
+        verdict: &Verdict,
+        call: &mut Call,
+    ) -> Option<Rival> {
         let (hash, stamp, Call { client, now, silent }) = (key.hash(), Stamp::of(record.seq), call);
         let is_told_of_a_drop = record.op == Op::Set
             && record.outcome == Outcome::NotStored
             && !*silent
             && verdict.race.is_none_or(|race| race.rival != Rival::Cleanup);
         let follows_a_drop = client.note_change(hash, is_told_of_a_drop, *now);
-        match effect(record, verdict) {
+        let (traces, flip, rival) = match Effect::of(record, verdict.role, verdict.same_bytes) {
             Effect::Nothing => {
                 // An `add` that came second has shown that the key is there.
-                if let Some(span) = verdict.since_miss().filter(|_| record.previous().is_some()) {
+                if let Role::OwnFill(span) = verdict.role
+                    && record.previous().is_some()
+                {
                     client.note_presence(hash, span.after, *now);
                 }
-                return;
+                return None;
             }
             Effect::Removed if follows_a_drop && record.op == Op::Delete => {
-                self.deletes.note(hash ^ CLEANED_UP, stamp)
+                (Some(&mut self.deletes), CLEANED_UP, Rival::Cleanup)
             }
-            Effect::Removed => self.deletes.note(hash, stamp),
-            Effect::Changed => self.stores.note(hash, stamp),
-            Effect::Confirmed => self.stores.note(hash ^ CONFIRMED, stamp),
-            Effect::Filled if record.op == Op::Add && verdict.is_judged => {
-                client.note_added(hash, *now)
-            }
-            Effect::Filled => {}
+            Effect::Removed => (Some(&mut self.deletes), 0, Rival::Delete),
+            Effect::Changed => (Some(&mut self.stores), 0, Rival::Store),
+            Effect::Confirmed => (Some(&mut self.stores), CONFIRMED, Rival::Store),
+            Effect::Filled => (None, 0, Rival::Store),
+        };
+        if record.op == Op::Add && record.outcome == Outcome::Stored && verdict.role.is_fill() {
+            client.note_added(hash, *now);
         }
         // No connection races with itself. One that was judged has been searched for reads already.
         if verdict.read.is_some() || !verdict.is_judged {
             client.forget(hash);
         }
-    }
-}
-
-/// What an event says about the source of its key's value.
-enum Effect {
-    Nothing,
-    /// Values that were loaded before it are out of date.
-    Removed,
-    /// As `Removed`, and it brought the new value.
-    Changed,
-    /// As `Changed`, though the key had that value already.
-    Confirmed,
-    /// It stored what anybody could have loaded.
-    Filled,
-}
-
-#[inline]
-fn effect(record: &Record, verdict: &Verdict) -> Effect {
-    let is_empty = record.item().is_some_and(|item| item.size == 0);
-    let was_absent = record.previous().is_none();
-    let grew_by_nothing =
-        |old: Previous| record.item().is_some_and(|new| new.size == old.facts.size);
-    match (record.op, record.outcome) {
-        (Op::Delete | Op::Invalidate, Outcome::Deleted | Outcome::NotFound | Outcome::Stored) => {
-            Effect::Removed
-        }
-        // A placeholder, or clients probing for the key.
-        (Op::Append, Outcome::Stored) if record.previous().is_some_and(grew_by_nothing) => {
-            Effect::Nothing
-        }
-        (Op::Add, Outcome::Stored) if is_empty && was_absent => Effect::Filled,
-        (_, Outcome::Stored | Outcome::Touched) if record.ttl() == Some(-1) => Effect::Removed,
-        (_, Outcome::Stored) if verdict.since_miss().is_some() => Effect::Filled,
-        (_, Outcome::Stored) if verdict.same_bytes => Effect::Confirmed,
-        (_, Outcome::Stored) => Effect::Changed,
-        // A dropped write tells what it would have told. If a fill left a trace, it would condemn
-        // the fresh fills that are under way.
-        (_, Outcome::NotStored) if record.enforced().is_some() => match verdict.since_miss() {
-            Some(_) => Effect::Filled,
-            None => Effect::Changed,
-        },
-        _ if record.dropped_previous() => Effect::Removed,
-        _ => Effect::Nothing,
+        traces?.note(hash ^ flip, stamp);
+        (!verdict.role.is_fill()).then_some(rival)
     }
 }

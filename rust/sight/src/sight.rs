@@ -2,19 +2,22 @@
 
 use std::sync::Arc;
 
-use memglass_engine::{Cause, Item, Key, Leaving, Lines, Now, Table};
+use memglass_engine::{Cause, Deadline, Item, Key, Leaving, Lines, Now, Table};
 use memglass_families::{FamilyId, Matcher};
-use memglass_journal::{Reason, Record};
+use memglass_journal::{Outcome, Reason, Record};
 
 use crate::attempt::{Attempt, Intent};
 use crate::client::{Call, Reading};
+use crate::doubt::{self, Guard};
 use crate::expected::Expected;
 use crate::families::{Classifier, CountersByFamily, FamilyCounters};
+use crate::fills::{Answer, Crowd, Fills, Load, Paces, Phase, Rival};
 use crate::finding_groups::FindingGroups;
 use crate::races::{Races, Verdict};
-use crate::recent::{Crowds, Stamp};
+use crate::recent::{Found, Stamp};
+use crate::roles::Role;
 use crate::size::{CacheContents, Sampler};
-use crate::{findings, uses};
+use crate::{filling, findings, uses};
 
 /// The `blind` feature leaves out all that follows from seeing reads, so that a benchmark can tell
 /// what that costs.
@@ -31,8 +34,11 @@ pub struct Assessment {
     stores: bool,
     carries_value: bool,
     shows_state: bool,
-    /// If it is a fill that others have beaten to it, how many fills there have been.
-    crowd: u32,
+    guard: Guard,
+    /// It is a fill that another has beaten to it.
+    is_needless: bool,
+    /// Once it has ended, the stampede that it is part of.
+    crowd: Option<Crowd>,
 }
 
 /// In this order, so that a hit touches few cache lines.
@@ -41,21 +47,22 @@ pub struct Sight {
     families: CountersByFamily,
     sampler: Sampler,
     races: Races,
+    fills: Fills,
     classifier: Classifier,
-    crowds: Crowds,
     findings: FindingGroups,
     expected: Arc<Expected>,
 }
 
 impl Sight {
     /// What it holds beside its own fields.
-    pub const BOXED_BYTES: usize = CountersByFamily::BYTES + Races::BOXED_BYTES + Crowds::BYTES;
+    pub const BOXED_BYTES: usize =
+        CountersByFamily::BYTES + Races::BOXED_BYTES + Fills::BOXED_BYTES;
     /// The part of that which remembers who has read single keys.
     pub const READER_BYTES: usize = Races::READER_BYTES;
 
     pub fn new(classifier: Classifier, sampler: Sampler, expected: Arc<Expected>) -> Self {
-        let (families, races, crowds, findings) = Default::default();
-        Self { families, sampler, races, classifier, crowds, findings, expected }
+        let (families, races, fills, findings) = Default::default();
+        Self { families, sampler, races, fills, classifier, findings, expected }
     }
 
     // Reads. `latest` is always the stamp of the shard's latest event.
@@ -77,6 +84,9 @@ impl Sight {
         if let Some(found) = reading.found {
             counters.bytes_sent += item.value_len() as u64;
             self.races.note_hit(key, item, call);
+            if found == Found::Nothing {
+                self.fills.begin(key.hash(), item.header().family(), Phase::Missed, call);
+            }
             if call.client.note_hit(key.hash(), found, latest, call.now) {
                 return false;
             }
@@ -90,6 +100,7 @@ impl Sight {
         reading.is_use
     }
 
+    #[inline]
     pub fn miss(
         &mut self,
         key: Key,
@@ -98,10 +109,22 @@ impl Sight {
         latest: Stamp,
         call: &mut Call,
     ) {
+        self.begin_load(key, (reason, Phase::Missed), reading, latest, call);
+    }
+
+    fn begin_load(
+        &mut self,
+        key: Key,
+        (reason, phase): (Reason, Phase),
+        reading: Reading,
+        latest: Stamp,
+        call: &mut Call,
+    ) {
         if SEES_READS && reading.found.is_some() {
             let family = self.classifier.classify(key.bytes);
             self.families.of(family).misses[reason as usize] += 1;
             self.races.note_absence(key, call);
+            self.fills.begin(key.hash(), family, phase, call);
             call.client.note_miss(key.hash(), latest, call.now);
         }
         if SEES_READS && reading.is_use {
@@ -119,12 +142,66 @@ impl Sight {
         self.sampler.hit(key.hash(), item, now);
     }
 
+    // What the rules about reads go by
+
+    /// The load that is going to fill an absent key.
+    pub fn load(&self, key: Key, now: Now) -> Option<Load> {
+        self.fills.load(key.hash(), now)
+    }
+
+    /// A reader has waited for that load in vain, and missed.
+    pub fn note_overdue(&mut self, key: Key, now: Now) {
+        self.fills.change(key.hash(), now, |loads| loads.set_phase(Phase::Overdue, now));
+    }
+
+    /// Whether there is only just time to load the item again before it expires, and nobody has begun to.
+    #[inline]
+    pub fn is_due(&self, key: Key, item: Item, now: Now) -> bool {
+        let (header, Some(end_ms)) = (item.header(), item.deadline().ms()) else { return false };
+        let ttl_ms = end_ms.saturating_sub(header.written_ms());
+        let lead_ms = self.fills.paces().lead_ms(header.family(), ttl_ms);
+        lead_ms.is_some_and(|lead_ms| end_ms <= now.ms + lead_ms)
+            && !self
+                .fills
+                .of(key.hash(), now)
+                .is_some_and(|it| it.began_after(header.written_ms(), now))
+    }
+
+    /// A rule gives a reader a miss on an item that is due.
+    pub fn refresh(&mut self, key: Key, reading: Reading, latest: Stamp, call: &mut Call) {
+        self.begin_load(key, (Reason::Expired, Phase::Refreshing), reading, latest, call);
+    }
+
+    /// In report mode, it would have.
+    pub fn rehearse_refresh(&mut self, key: Key, family: FamilyId, call: &Call) {
+        self.fills.begin(key.hash(), family, Phase::Rehearsed, call);
+    }
+
+    /// Whether a reader was told that the key is absent, and has yet to fill it.
+    pub fn is_refreshing(&self, key: Key, now: Now) -> bool {
+        let loads = self.fills.of(key.hash(), now);
+        loads.is_some_and(|it| it.phase() == Phase::Refreshing && it.are_unanswered())
+    }
+
+    /// If a change leaves an item that could be a stale fill, when that must expire.
+    pub fn doubt(&self, attempt: &Attempt, verdict: &Verdict, now: Now) -> Option<Deadline> {
+        doubt::limit(attempt, verdict, self.family_of(attempt.key, attempt.old), &self.fills, now)
+    }
+
+    #[inline]
+    fn family_of(&self, key: Key, item: Option<Item>) -> FamilyId {
+        item.map_or_else(
+            || self.classifier.matcher().classify(key.bytes),
+            |it| it.header().family(),
+        )
+    }
+
     // A change takes these four steps, in this order.
 
     /// Whether it races. It changes nothing, so that a rule can go by the verdict.
     #[inline]
     pub fn judge(&self, attempt: &Attempt, call: &Call) -> Verdict {
-        self.races.judge(attempt, call)
+        self.races.judge(attempt, &self.fills, call)
     }
 
     /// Once its rule has had its say. Adds to `record` the mistakes that it shows beforehand.
@@ -132,10 +209,12 @@ impl Sight {
     pub fn assess(
         &mut self,
         attempt: &Attempt,
-        verdict: Verdict,
+        (mut verdict, guard): (Verdict, Guard),
         record: &mut Record,
         call: &Call,
     ) -> Assessment {
+        // The rule has seen to it.
+        verdict.race.take_if(|_| matches!(guard, Guard::Limited(_)));
         let is_use = uses::needs_item(attempt);
         match attempt.old.filter(|_| is_use) {
             Some(old) if SEES_READS => {
@@ -154,7 +233,9 @@ impl Sight {
             stores: matches!(attempt.intent, Intent::Store(_)),
             carries_value: attempt.sent.is_some(),
             shows_state: uses::shows_state(attempt, &verdict),
-            crowd: findings::join_crowd(attempt, &verdict, &mut self.crowds),
+            is_needless: verdict.is_fill() && findings::is_needless(attempt),
+            crowd: None,
+            guard,
             verdict,
         }
     }
@@ -165,12 +246,23 @@ impl Sight {
         &mut self,
         key: Key,
         item: Option<Item>,
-        assessment: &Assessment,
+        assessment: &mut Assessment,
         record: &mut Record,
-        call: &Call,
+        call: &mut Call,
     ) {
+        let &mut Assessment { ref verdict, is_needless, .. } = assessment;
+        if verdict.is_fill()
+            && let Some(Answer { took_ms, crowd }) =
+                filling::answer(&mut self.fills, key.hash(), verdict, is_needless, record, call)
+        {
+            self.count_fill(self.family_of(key, item), took_ms);
+            assessment.crowd = crowd;
+        }
         findings::examine_outcome(record, assessment.crowd, call);
         self.races.note_outcome(key, record, assessment.stores && assessment.carries_value, call);
+        if matches!(assessment.verdict.role, Role::WriteBack) {
+            self.races.note_absence(key, call);
+        }
         if !SEES_READS {
             return;
         }
@@ -184,6 +276,12 @@ impl Sight {
         }
     }
 
+    #[inline]
+    fn count_fill(&mut self, family: FamilyId, took_ms: u32) {
+        self.families.count_fill(family, took_ms);
+        self.fills.allow_for(family, took_ms);
+    }
+
     /// Once its event has been published, with the start of its value.
     #[inline]
     pub fn remember(
@@ -195,14 +293,34 @@ impl Sight {
         call: &mut Call,
     ) {
         self.count_findings(key.bytes, record, value, assessment.crowd);
-        if SEES_READS {
-            self.races.remember(key, record, &assessment.verdict, call);
+        if !SEES_READS {
+            return;
         }
+        let (hash, &Assessment { ref verdict, guard, .. }) = (key.hash(), assessment);
+        let Self { races, fills, classifier, .. } = self;
+        let family = || classifier.matcher().classify(key.bytes);
+        let mut took_ms = None;
+        if let Some(rival) = races.remember(key, record, verdict, call) {
+            if guard != Guard::Off && rival != Rival::Store {
+                fills.open(hash, family(), call.now);
+            }
+            took_ms = filling::outdate(fills, hash, rival, record, call);
+        }
+        if record.outcome == Outcome::Stored {
+            filling::note_stored(fills, hash, verdict, guard, family, call);
+        }
+        took_ms.inspect(|&ms| self.count_fill(self.family_of(key, None), ms));
     }
 
     /// Counts a published event's findings for `stats` and `doctor`, unless they are expected.
     #[inline]
-    pub fn count_findings(&mut self, key: &[u8], record: &Record, value: &[u8], crowd: u32) {
+    pub fn count_findings(
+        &mut self,
+        key: &[u8],
+        record: &Record,
+        value: &[u8],
+        crowd: Option<Crowd>,
+    ) {
         for finding in record.findings().filter(|&it| !self.expected.covers(it, key)) {
             let case = findings::case(finding, self.classifier.group_of(key), crowd);
             self.findings.note(case, record, key, value);
@@ -215,12 +333,6 @@ impl Sight {
     #[inline]
     pub fn classify(&mut self, key: &[u8]) -> FamilyId {
         self.classifier.classify(key)
-    }
-
-    /// A fill has stored an item under a key that had none.
-    #[inline]
-    pub fn filled(&mut self, family: FamilyId) {
-        self.families.of(family).fills += 1;
     }
 
     #[inline(always)]
@@ -247,14 +359,15 @@ impl Sight {
     }
 
     /// From now on, a fill of any key that was missed before counts as a race.
-    pub fn outdate_fills(&mut self, at: Stamp) {
+    pub fn outdate_fills(&mut self, at: Stamp, now: Now) {
         self.races.outdate_fills(at);
+        self.fills.outdate_all(now);
     }
 
     /// The lines that a miss or a change will read.
     #[inline(always)]
     pub fn lines(&self, key: &Key) -> impl Iterator<Item = Lines> {
-        self.races.lines(key)
+        self.races.lines(key).chain([self.fills.line(key.hash())])
     }
 
     // For background work and reports
@@ -265,6 +378,11 @@ impl Sight {
 
     pub fn counters_of(&mut self, family: FamilyId) -> &mut FamilyCounters {
         self.families.of(family)
+    }
+
+    /// Takes on what the fills of all shards together have shown.
+    pub fn update_paces(&mut self, paces: &Paces) {
+        self.fills.update_paces(paces);
     }
 
     pub fn findings(&self) -> &FindingGroups {

@@ -5,8 +5,10 @@ use memglass_frameworks::{names, values};
 use memglass_journal::{Finding, Op, Outcome};
 
 use crate::attempt::{Attempt, Intent};
-use crate::races::{self, Race, Rival, Verdict};
+use crate::fills::Rival;
+use crate::races::{self, Race, Verdict};
 use crate::recent::Stamp;
+use crate::roles::Role;
 
 /// A lock's value is no longer than this. It names its holder, if anything.
 pub const MAX_LOCK_BYTES: usize = 256;
@@ -39,7 +41,8 @@ pub fn shows_state(&Attempt { key, op, old, sent, .. }: &Attempt, verdict: &Verd
     let is_mark = || size > 0 && sent.is_some_and(|sent| values::is_flag(sent.value.start()));
     match op {
         // What was missed is the key itself, as in a cool-down or a check for duplicates.
-        Op::Set | Op::Add if verdict.since_miss().is_some() => is_mark(),
+        Op::Set | Op::Add if verdict.is_fill() => is_mark(),
+        _ if matches!(verdict.role, Role::WriteBack) => false,
         Op::Incr | Op::Decr => true,
         Op::Append | Op::Prepend => size > 0,
         Op::Cas | Op::Touch => old().is_some(),

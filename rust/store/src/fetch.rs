@@ -72,6 +72,10 @@ pub enum Fetched {
     NoRoom(usize),
     /// It asked for a change that this rule refuses, and so it read nothing either.
     Refused(RuleId),
+    /// Another client is loading the key, and a rule lets it wait for so many milliseconds. Read
+    /// again with an `Offer` in the client's `Patience`. If the answer is the same then, the waker is
+    /// woken when the key changes.
+    NotYet(u32),
 }
 
 impl Miss {
@@ -119,6 +123,12 @@ impl Fetch {
             deadline.ttl(now).zip(threshold).is_some_and(|(ttl, threshold)| ttl < threshold)
         });
         self.can_win && !item.is_won() && (item.is_stale() || expires_soon)
+    }
+
+    /// Whether its client would load the value after a miss, and has no lease of its own making.
+    #[inline(always)]
+    pub(crate) fn may_wait(&self) -> bool {
+        !self.without_value && self.vivify.is_none()
     }
 
     /// Whether it can be an event.

@@ -86,7 +86,7 @@ def test_a_delete_right_after_a_drop_still_invalidates_but_starts_no_chain(pair,
     assert admin.get("p:1") is None
     third.set("p:1", "v2")
     assert admin.get("p:1") == b"v2"
-    assert actions() == ["drop_stale_fill", "drop_doubtful_fill"]
+    assert actions() == ["drop_stale_fill", "drop_doubtful_fill", "expire_doubtful_fill"]
 
 
 def test_report_mode_changes_nothing(rule, wire_of, cache, run):

@@ -17,6 +17,7 @@ mod requests;
 mod state;
 mod turn;
 mod uploads;
+mod waiting;
 
 use std::task::Waker;
 
@@ -48,7 +49,14 @@ impl<'a> Session<'a> {
         };
         let client = Client::new(origin);
         Self {
-            caller: Caller { parser, client, requests: 0, waker, answer: None },
+            caller: Caller {
+                parser,
+                client,
+                requests: 0,
+                waker,
+                answer: None,
+                waiting: Default::default(),
+            },
             state: State::New,
         }
     }
@@ -114,6 +122,11 @@ impl<'a> Session<'a> {
     /// Names the writer of the requests that follow.
     pub fn set_writer(&mut self, writer: WriterId) {
         self.caller.client.set_writer(writer);
+    }
+
+    /// Whether a read waits for another client's fill. More input may end that.
+    pub fn awaits_fill(&self) -> bool {
+        self.caller.client.is_waiting()
     }
 
     /// Whether the client has sent `watch` or `tail`. It then takes all input, and ignores it.

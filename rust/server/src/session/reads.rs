@@ -3,26 +3,56 @@
 use arrayvec::ArrayVec;
 use memglass_journal::{Facts, Op, Outcome, Reason, Record};
 use memglass_protocol::{Frame, Style, Words, reply};
-use memglass_store::{Fetch, Fetched, Hit, Key, Miss, Now, Output, PREFETCH_BATCH, Prefetcher};
+use memglass_store::{
+    Fetch, Fetched, Hit, Key, Miss, Now, Offer, Output, PREFETCH_BATCH, Prefetcher,
+};
 
-use super::turn::{Pause, Step, Turn};
+use super::turn::{Caller, Pause, Step, Turn};
+use super::waiting::Place;
 use crate::counters::{ClassCount, Count, PrefixCount};
 
 #[inline]
 pub fn fetch_one(turn: &mut Turn, frame: &Frame, key: Key, fetch: &Fetch) -> Step {
-    let fetched = match frame.style {
-        Style::Values { with_cas } => fetch_value(turn, key, fetch, with_cas)?,
+    let read = |turn: &mut Turn| match frame.style {
+        Style::Values { with_cas } => fetch_value(turn, key, fetch, with_cas),
         Style::Text { .. } | Style::Meta(_) | Style::Binary(_) => {
-            fetch_in_style(turn, frame, key, fetch)?
+            fetch_in_style(turn, frame, key, fetch)
         }
     };
+    let mut fetched = read(turn)?;
+    if let Fetched::NotYet(limit_ms) = fetched {
+        let (request, behind) = (turn.caller().requests + 1, &turn.input()[frame.len..]);
+        let place = Place { request, is_quiet: frame.style.is_quiet(), behind };
+        fetched = wait_or_read(turn, place, limit_ms, &read)?;
+    }
     match fetched {
         Fetched::Miss(_) => reply::miss(turn.out(), frame),
         Fetched::Refused(rule) => turn.refuse_by_rule(frame.style, rule),
         Fetched::Hit(_) if matches!(frame.style, Style::Values { .. }) => reply::end(turn.out()),
-        Fetched::Hit(_) | Fetched::NoRoom(_) => {}
+        Fetched::Hit(_) | Fetched::NoRoom(_) | Fetched::NotYet(_) => {}
     }
     Ok(())
+}
+
+/// Tells the store whether the read can wait, and reads again. If it waits, the request stays in
+/// the input, and runs again when the key changes, when more input comes, or at the deadline.
+#[cold]
+fn wait_or_read(
+    turn: &mut Turn,
+    place: Place,
+    limit_ms: u32,
+    read: &dyn Fn(&mut Turn) -> Result<Fetched, Pause>,
+) -> Result<Fetched, Pause> {
+    let (now_ms, Caller { parser, client, waker, waiting, .. }) = (turn.now().ms, turn.caller());
+    let deadline = waiting.deadline(place, parser, client.is_waiting(), limit_ms, now_ms);
+    let left_ms = deadline.as_ref().map_or(0, |until_ms| (until_ms - now_ms) as u32);
+    client.patience().offer =
+        Some(deadline.map_or_else(|refusal| refusal, |ms| Offer::Wait(ms, waker.clone())));
+    let fetched = read(turn);
+    // The key may have come meanwhile.
+    turn.caller().client.patience().offer = None;
+    let Ok(Fetched::NotYet(ms)) = fetched else { return fetched };
+    Err(Pause::Wait(Some(ms.min(left_ms))))
 }
 
 /// One key of a classic get, which can set only two fields of its `Fetch`. The others are made
@@ -117,9 +147,12 @@ fn fetch_and_count(
     if let Fetched::NoRoom(len) = fetched {
         return Err(turn.out_of_room(len + reply::MAX_OVERHEAD));
     }
+    if let Fetched::NotYet(_) = fetched {
+        return Ok(fetched);
+    }
     turn.meter().sample_key(key.bytes);
     match fetched {
-        Fetched::NoRoom(_) | Fetched::Refused(_) => return Ok(fetched),
+        Fetched::NoRoom(_) | Fetched::NotYet(_) | Fetched::Refused(_) => return Ok(fetched),
         Fetched::Hit(class) if touches => {
             turn.meter().count_in(class, ClassCount::TouchHits);
         }
@@ -157,7 +190,7 @@ fn publish_read(turn: &Turn, key: Key, fetched: Fetched, found: Option<Facts>) {
     match (found, fetched) {
         (Some(item), _) => record.set_item(item),
         (None, Fetched::Miss(miss)) => record.set_reason(miss.reason()),
-        (None, Fetched::Hit(_) | Fetched::NoRoom(_) | Fetched::Refused(_)) => {
+        (None, Fetched::Hit(_) | Fetched::NoRoom(_) | Fetched::NotYet(_) | Fetched::Refused(_)) => {
             record.set_reason(Reason::Unknown)
         }
     }
@@ -197,8 +230,15 @@ impl MultiGet {
                 prefetcher.advance();
                 self.line_left = line.as_ptr_range().end.addr() - key.bytes.as_ptr().addr();
                 turn.spend(1)?;
+                let read = |turn: &mut Turn| fetch_value(turn, key, &fetch, self.with_cas);
+                let mut fetched = read(turn)?;
+                if let Fetched::NotYet(limit_ms) = fetched {
+                    let (request, behind) = (turn.caller().requests, &turn.input()[line.len()..]);
+                    let place = Place { request, is_quiet: false, behind };
+                    fetched = wait_or_read(turn, place, limit_ms, &read)?;
+                }
                 // To a client the error ends the reply, as `END` would.
-                if let Fetched::Refused(rule) = fetch_value(turn, key, &fetch, self.with_cas)? {
+                if let Fetched::Refused(rule) = fetched {
                     turn.refuse_by_rule(Style::TEXT, rule);
                     return Ok(());
                 }

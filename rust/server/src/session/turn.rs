@@ -9,6 +9,7 @@ use memglass_protocol::{Need, Parser, Style, reply};
 use memglass_store::{Call, Client, Now, Output, Pages};
 
 use super::replies::Replies;
+use super::waiting::Waiting;
 use crate::counters::{Count, Meter};
 use crate::log::Level;
 use crate::shared::Shared;
@@ -65,6 +66,7 @@ pub struct Caller {
     pub waker: Waker,
     /// To the task that its next request has posted.
     pub answer: Option<Answer>,
+    pub waiting: Waiting,
 }
 
 /// All that a command works with: the input, the replies, and its share of time and room.

@@ -17,6 +17,8 @@ pub fn report(shared: &Shared, now: Now) -> Fields {
             "items" => stats.held.items,
             "bytes" => stats.held.bytes,
             "hits" => counters.hits,
+            "fills" => counters.fills,
+            "fill_seconds" => counters.fill_ms as f64 / 1e3,
             "bytes_sent" => counters.bytes_sent,
             "writes" => counters.writes,
             "writes_read" => counters.writes_read,

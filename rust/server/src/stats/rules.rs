@@ -8,7 +8,8 @@ use crate::shared::Shared;
 pub fn report(shared: &Shared, now: Now) -> Fields {
     let mut fields = Fields::new();
     for (number, rule) in memglass_insight::rules(&shared.store, None, now).iter().enumerate() {
-        push_fields!(fields, format_args!("{number}:"); "name" => rule.name, "mode" => rule.mode,);
+        push_fields!(fields, format_args!("{number}:"); "name" => rule.name, "mode" => rule.mode,
+            "families_not_waiting" => rule.not_waiting.len(),);
         let sizes = [
             ("bytes", rule.bytes),
             ("max_memory", rule.max_memory),

@@ -112,9 +112,7 @@ impl Checkup {
             let uses = hits + counters.evictions + counters.expiries - counters.left_unread;
             let never_read = unread.shows_waste(uses, counters.left_unread, &NEVER_READ, now)
                 && memory_share >= REAL_SHARE;
-            // Where a shard cannot recall whether a writer has read, it presumes a fill.
-            let fills = counters.fills.min(counters.misses.iter().sum());
-            let never_hit = unhit.shows_waste(hits, fills, &NEVER_HIT, now)
+            let never_hit = unhit.shows_waste(hits, counters.fills, &NEVER_HIT, now)
                 && now.ms <= unhit.latest_ms + QUIET_MS;
             for (finding, gauge, holds) in
                 [(Finding::NeverRead, unread, never_read), (Finding::NeverHit, unhit, never_hit)]

@@ -7,6 +7,7 @@ use memglass_families::{Family, FamilyId};
 use memglass_journal::Reason;
 
 use super::writers::MainWriters;
+use crate::fills::FillTimes;
 
 /// A family's traffic since it was learned, or since the last reset.
 /// What a hit writes comes first, to share a cache line.
@@ -27,8 +28,12 @@ pub struct FamilyCounters {
     pub writers: MainWriters,
     /// Reads that found none, by the number of the `Reason`.
     pub misses: [u64; Reason::ALL.len()],
-    /// Items stored under a key that had none, whose writer had just missed it.
+    /// Writes that answered a miss, whether or not another had answered first.
     pub fills: u64,
+    /// The sum of their times since the miss.
+    pub fill_ms: u64,
+    /// The latest of those times.
+    pub fill_times: FillTimes,
     /// Items evicted.
     pub evictions: u64,
     /// The sum of their times since they were written.
@@ -51,6 +56,8 @@ impl AddAssign<&Self> for FamilyCounters {
             evicted_age_ms,
             misses,
             fills,
+            fill_ms,
+            fill_times,
             evictions,
             expiries,
             left_unread,
@@ -64,6 +71,8 @@ impl AddAssign<&Self> for FamilyCounters {
         self.evicted_age_ms += evicted_age_ms;
         self.misses.iter_mut().zip(misses).for_each(|(total, count)| *total += count);
         self.fills += fills;
+        self.fill_ms += fill_ms;
+        self.fill_times += fill_times;
         self.evictions += evictions;
         self.expiries += expiries;
         self.left_unread += left_unread;
@@ -111,6 +120,14 @@ impl CountersByFamily {
         to.writes += 1;
         to.writes_read += read;
         to.writers.add(item.header().writer(), 1);
+    }
+
+    #[inline]
+    pub fn count_fill(&mut self, family: FamilyId, took_ms: u32) {
+        let family = self.of(family);
+        family.fills += 1;
+        family.fill_ms += u64::from(took_ms);
+        family.fill_times.note(took_ms);
     }
 
     pub fn count_expiry(&mut self, item: Item) {

@@ -1,16 +1,14 @@
 //! The short memory that races are seen by: what each connection has read, and what has been done
 //! to each key since.
 
-mod crowds;
 mod readers;
 mod reads;
 mod stamp;
 mod traces;
 
-pub use crowds::Crowds;
 pub use readers::{Readers, Recall};
 pub use reads::{Found, Read, RecentReads};
-pub use stamp::{Span, Stamp};
+pub use stamp::{Span, Stamp, fingerprint};
 pub use traces::{Trace, Traces};
 
 /// A read is remembered for long enough for a slow query between a miss and its fill. A write that

@@ -1,7 +1,8 @@
 //! The keys that one connection has lately read.
 //!
 //! Every read appends to a ring, and only writes search. Misses, single hits and the hits of
-//! multi-gets have a ring each, so that a flood of one kind does not push out the others.
+//! multi-gets have a ring each, so that a flood of one kind does not push out the others. Fills are
+//! tracked by key, so only the last few misses are kept, to tell whose a fill is.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -40,7 +41,7 @@ impl Found {
     /// How many such reads are remembered.
     const fn limit(self) -> usize {
         match self {
-            Self::Nothing => 1024,
+            Self::Nothing => 64,
             Self::Value => 128,
             Self::OneOfMany => 256,
         }
@@ -282,7 +283,7 @@ mod tests {
 
     #[test]
     fn a_ring_finds_the_newest_of_its_last_entries_at_every_length() {
-        let (mut random, limit) = (fastrand::Rng::with_seed(1), Found::Nothing.limit());
+        let (mut random, limit) = (fastrand::Rng::with_seed(1), Found::OneOfMany.limit());
         // Few tags, so that most matches of a tag are another key's.
         let keys: Vec<u64> = (0..1500).map(|n| random.u64(..40) << 16 | (n + 1)).collect();
         let (mut ring, mut newest_first) = (Ring::default(), std::collections::VecDeque::new());

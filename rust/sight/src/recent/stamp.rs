@@ -12,10 +12,6 @@ impl Stamp {
         Self((number / Journal::MAX_SHARDS as u64) as u32)
     }
 
-    pub(crate) fn next(self) -> Self {
-        Self(self.0.wrapping_add(1))
-    }
-
     /// The place of the shard's latest event.
     #[inline]
     pub fn latest(journal: &Journal) -> Self {

@@ -157,11 +157,12 @@ fn replace(shards: &Shards, key: Key, request: &Request, call: &mut Call) -> (Do
     let (change, number) = (&mut request.change(value, false, call.now), shards.number_of(&key));
     let mut shard = shards.enter(number, call.now);
     let mut old = shard.find_live(key, call.now);
-    if change.sent.as_ref().is_some_and(Sent::is_large) && check(&shard, key, request, old).is_ok()
+    if change.sent.as_ref().is_some_and(Sent::is_large)
+        && check(&shard, key, request, old, call).is_ok()
     {
         (shard, old) = compare(shards, (shard, old), key, change, call);
     }
-    let accepted = check(&shard, key, request, old);
+    let accepted = check(&shard, key, request, old, call);
     let done = commit(&mut shard, key, request, old, change, accepted, call);
     (done, shards.leave(shard, number, call.now))
 }
@@ -209,7 +210,7 @@ fn extend(shards: &Shards, key: Key, request: &Request, call: &mut Call) -> (Don
         let mut shard = shards.enter(number, now);
         let old = shard.find_live(key, now);
         let (item, accepted) =
-            (old.map(|old| shard.table().item(old)), check(&shard, key, request, old));
+            (old.map(|old| shard.table().item(old)), check(&shard, key, request, old, call));
         let flags = item.map_or(request.write.flags, Item::flags);
         let mut joined = match prepared.take() {
             _ if accepted.is_err() => None,
@@ -263,8 +264,11 @@ fn check(
     key: Key,
     &Request { write, value, max_item_bytes }: &Request,
     old: Option<Handle>,
+    call: &Call,
 ) -> Result<bool, Outcome> {
-    let old = old.map(|old| shard.table().item(old));
+    // An empty value is a client probing for the key.
+    let is_hidden = || write.mode == Mode::Add && value.len() > 0 && shard.is_refreshing(key, call);
+    let old = old.filter(|_| !is_hidden()).map(|old| shard.table().item(old));
     let stale = check_conditions(shard, write, old)?;
     let extended = old.filter(|_| write.extends());
     let size = value.len() + extended.map_or(0, Item::value_len);

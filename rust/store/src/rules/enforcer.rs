@@ -2,14 +2,16 @@
 
 use std::sync::Arc;
 
-use memglass_engine::{Cause, Deadline, Item, Leaving, Now};
+use memglass_engine::{Cause, Deadline, Item, Key, Leaving, Now};
 use memglass_eviction::Quotas;
 use memglass_journal::{Action, RuleAction};
-use memglass_sight::{Attempt, Call, Verdict};
+use memglass_sight::{Attempt, Call, Sight, Verdict};
 
+use super::coalescing::Course;
 use super::counts::ActionCounts;
 use super::ruling::{self, Ruling};
 use super::set::RuleSet;
+use super::waiters::Waiters;
 use crate::change::Plan;
 
 /// The workers' clocks, by which a deadline and a time of writing were set, agree to within this.
@@ -19,11 +21,13 @@ pub struct Enforcer {
     rules: Arc<RuleSet>,
     quotas: Arc<Quotas>,
     counts: ActionCounts,
+    waiters: Waiters,
 }
 
 impl Enforcer {
     pub fn new(quotas: Arc<Quotas>) -> Self {
-        Self { rules: Arc::default(), quotas, counts: ActionCounts::default() }
+        let (rules, counts, waiters) = Default::default();
+        Self { rules, quotas, counts, waiters }
     }
 
     pub fn in_force(&self) -> &Arc<RuleSet> {
@@ -32,6 +36,7 @@ impl Enforcer {
 
     pub fn set(&mut self, rules: Arc<RuleSet>) {
         self.rules = rules;
+        self.wake_all();
     }
 
     pub fn counts(&self) -> &ActionCounts {
@@ -53,10 +58,12 @@ impl Enforcer {
         attempt: &Attempt,
         plan: &mut Plan,
         verdict: &Verdict,
+        sight: &Sight,
         call: &Call,
     ) -> Ruling {
         let terms = self.rules.of(attempt.key.bytes);
-        terms.map_or(Ruling::NONE, |terms| ruling::apply(terms, attempt, plan, verdict, call))
+        terms
+            .map_or(Ruling::NONE, |terms| ruling::apply(terms, attempt, plan, verdict, sight, call))
     }
 
     /// Afterwards. Counts and returns what the rule has done, or would have.
@@ -67,6 +74,46 @@ impl Enforcer {
             .or_else(|| self.cap_passed_by(stored.filter(|_| self.rules.reports_caps())?))?;
         self.counts.count(action);
         Some(action)
+    }
+
+    pub fn count(&mut self, action: RuleAction) {
+        self.counts.count(action);
+    }
+
+    /// Whether a read of an absent key waits, and what its rule has done.
+    pub fn on_miss(
+        &mut self,
+        key: Key,
+        sight: &Sight,
+        call: &mut Call,
+    ) -> (Course, Option<RuleAction>) {
+        let Some((terms, coalescing)) = self.rules.coalescing_of(key.bytes) else {
+            return (Course::Miss, None);
+        };
+        let (course, action) = coalescing.on_miss(key, &mut self.waiters, sight, call);
+        (course, action.map(|action| terms.acts(action)))
+    }
+
+    /// A read has found its key. If it had been waiting for that, its rule has acted.
+    #[inline]
+    pub fn end_wait(&mut self, key: Key, call: &mut Call) -> Option<RuleAction> {
+        let wait = call.client.patience().wait.take().filter(|wait| wait.hash == key.hash())?;
+        self.waiters.remove(wait.hash, call.client.connection());
+        let (terms, coalescing) = self.rules.coalescing_of(key.bytes)?;
+        Some(terms.acts(coalescing.end(wait, false, call.now)))
+    }
+
+    /// Whatever a change has done, those who wait for its key look again.
+    #[inline(never)]
+    pub fn after_change(&mut self, key: Key, is_fill: bool, call: &mut Call) {
+        self.waiters.wake(key.hash());
+        if is_fill && self.rules.coalescing_of(key.bytes).is_some() {
+            call.client.patience().return_lease();
+        }
+    }
+
+    pub fn wake_all(&mut self) {
+        self.waiters.wake_all();
     }
 
     /// The rule in report mode whose `max_memory` this item has taken its family over.

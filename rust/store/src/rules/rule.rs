@@ -14,8 +14,12 @@ pub struct Rule {
     /// Whether it acts, or only says what it would do.
     #[serde(deserialize_with = "mode")]
     pub mode: RuleMode,
-    /// A write that races removes the key.
+    /// A write that races removes the key, and one that may be a stale fill soon expires.
     pub drop_races: bool,
+    /// The seconds that a read may wait for another client's fill.
+    pub coalesce: Option<f64>,
+    /// One reader gets a miss shortly before an item expires.
+    pub refresh_early: bool,
     /// A live key is overwritten only with its CAS token.
     pub require_cas: bool,
     /// If given, nobody else may change the keys.
@@ -46,6 +50,8 @@ impl Rule {
             keys: keys.iter().map(|&glob| glob.into()).collect(),
             mode: RuleMode::Enforce,
             drop_races: false,
+            coalesce: None,
+            refresh_early: false,
             require_cas: false,
             writers: None,
             max_age: None,

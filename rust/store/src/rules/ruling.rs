@@ -2,7 +2,7 @@
 
 use memglass_engine::{Deadline, Header, Item, Mark, Now};
 use memglass_journal::{Action, Finding, Op, Outcome, RuleAction};
-use memglass_sight::{Attempt, Call, Race, Rival, Verdict};
+use memglass_sight::{Attempt, Call, Guard, Race, Rival, Sight, Verdict};
 
 use super::set::Terms;
 use crate::change::{Plan, Version};
@@ -15,12 +15,27 @@ pub struct Ruling {
     pub age_limit: Deadline,
     /// The value stays as it is, and so keeps this as the time of its writing.
     pub unchanged_since_ms: Option<u64>,
+    pub guard: Guard,
 }
 
 impl Ruling {
     /// For a key that has no rule.
-    pub const NONE: Self =
-        Self { action: None, age_limit: Deadline::NEVER, unchanged_since_ms: None };
+    pub const NONE: Self = Self {
+        action: None,
+        age_limit: Deadline::NEVER,
+        unchanged_since_ms: None,
+        guard: Guard::Off,
+    };
+
+    /// Has an item expire by `end`, unless the rule only reports.
+    fn limit(&mut self, terms: &Terms, action: Action, deadline: &mut Deadline, end: Deadline) {
+        if *deadline > end {
+            self.action = Some(terms.acts(action));
+        }
+        if terms.is_enforced() {
+            (*deadline, self.age_limit) = (end.min(*deadline), end.min(self.age_limit));
+        }
+    }
 }
 
 /// Rewrites the change's plan as the rule demands, unless the rule only reports.
@@ -29,19 +44,39 @@ pub fn apply(
     attempt: &Attempt,
     plan: &mut Plan,
     verdict: &Verdict,
+    sight: &Sight,
     call: &Call,
 ) -> Ruling {
-    let (action, instead) = if let Some(action) = refusal(terms, attempt, plan, verdict, call) {
+    // For all that its client knows, it creates the key.
+    let is_refresh =
+        terms.rule.refresh_early && verdict.is_fill() && sight.is_refreshing(attempt.key, call.now);
+    let (action, instead) = if let Some(action) =
+        refusal(terms, attempt, plan, verdict, is_refresh, call)
+    {
         (action, Plan::Refuse(Outcome::Refused))
-    } else if let Some(race) = verdict.race.filter(|_| terms.rule.drop_races) {
+    } else if let Some(race) = verdict.race.filter(|race| terms.rule.drop_races && race.is_certain)
+    {
         (drop_of(race, attempt.op), Plan::Drop)
     } else if terms.cap_bytes.is_some_and(|cap| bytes_to_store(attempt, plan) > cap) {
         // It would push out its whole family, and then itself.
         (Action::DropOversized, Plan::Drop)
-    } else if terms.rule.max_age.is_some() {
-        return limit_age(terms, attempt, plan, call.now);
     } else {
-        return Ruling::NONE;
+        let mut ruling = Ruling::NONE;
+        if terms.rule.max_age.is_some() {
+            ruling = limit_age(terms, attempt, plan, is_refresh, call.now);
+        }
+        if terms.rule.drop_races {
+            ruling.guard = Guard::On;
+            if let Some(deadline) = deadline_of(plan, attempt)
+                && let Some(end) = sight.doubt(attempt, verdict, call.now)
+            {
+                ruling.limit(terms, Action::ExpireDoubtfulFill, deadline, end);
+                if terms.is_enforced() {
+                    ruling.guard = Guard::Limited(end);
+                }
+            }
+        }
+        return ruling;
     };
     if terms.is_enforced() {
         *plan = instead;
@@ -54,9 +89,11 @@ fn refusal(
     attempt: &Attempt,
     plan: &Plan,
     verdict: &Verdict,
+    is_refresh: bool,
     call: &Call,
 ) -> Option<Action> {
     let is_unchecked_overwrite = || match (attempt.op, plan) {
+        _ if is_refresh => false,
         // A winner's write over an unchanged item has passed the check that a token would ask for.
         (Op::Set | Op::Replace, _) => attempt
             .old
@@ -97,33 +134,36 @@ fn bytes_to_store(&Attempt { key, old, .. }: &Attempt, plan: &Plan) -> u64 {
     (Header::BYTES + key.bytes.len() + kept + value.len()) as u64
 }
 
+/// The deadline that a change would give an item.
+fn deadline_of<'p>(plan: &'p mut Plan, attempt: &Attempt) -> Option<&'p mut Deadline> {
+    match plan {
+        Plan::Store(Version { deadline, .. }) => Some(deadline),
+        Plan::Touch(deadline) | Plan::MarkStale { deadline: Some(deadline), .. } => {
+            attempt.old.and(Some(deadline))
+        }
+        _ => None,
+    }
+}
+
 fn limit_age(
     terms: &Terms,
-    &Attempt { op, old, sent, .. }: &Attempt,
+    attempt: &Attempt,
     plan: &mut Plan,
+    is_refresh: bool,
     now: Now,
 ) -> Ruling {
-    let (deadline, unchanged) = match (plan, old) {
-        (Plan::Store(version), _) => {
-            let stays = |old: &Item| match (op, sent) {
-                (Op::Append | Op::Prepend, Some(sent)) => sent.size == 0,
-                (_, Some(sent)) => sent.is_same_as(*old),
-                (_, None) => old.value_is(version.value.tail.into()),
-            };
-            let unchanged = old.filter(stays);
-            (&mut version.deadline, unchanged)
-        }
-        (Plan::Touch(deadline) | Plan::MarkStale { deadline: Some(deadline), .. }, Some(_)) => {
-            (deadline, old)
-        }
-        _ => return Ruling::NONE,
+    let stays = |old: &Item| match (&*plan, attempt.op, attempt.sent) {
+        (Plan::Store(_), Op::Append | Op::Prepend, Some(sent)) => sent.size == 0,
+        (Plan::Store(_), _, Some(sent)) => !is_refresh && sent.is_same_as(*old),
+        (Plan::Store(version), _, None) => old.value_is(version.value.tail.into()),
+        _ => true,
     };
-    let unchanged_since_ms = unchanged.map(|old| old.header().written_ms());
-    let age_limit = terms.age_limit(unchanged_since_ms.unwrap_or(now.ms));
-    let action = (*deadline > age_limit).then(|| terms.acts(Action::CutTtl));
-    if !terms.is_enforced() {
-        return Ruling { action, ..Ruling::NONE };
+    let unchanged_since_ms = attempt.old.filter(stays).map(|old| old.header().written_ms());
+    let mut ruling = Ruling::NONE;
+    if let Some(deadline) = deadline_of(plan, attempt) {
+        let end = terms.age_limit(unchanged_since_ms.unwrap_or(now.ms));
+        ruling.limit(terms, Action::CutTtl, deadline, end);
+        ruling.unchanged_since_ms = unchanged_since_ms.filter(|_| terms.is_enforced());
     }
-    *deadline = age_limit.min(*deadline);
-    Ruling { action, age_limit, unchanged_since_ms }
+    ruling
 }

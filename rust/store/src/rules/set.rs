@@ -1,9 +1,11 @@
 //! The rules in force, in the form that a request consults.
 
-use memglass_engine::Deadline;
-use memglass_families::{Claim, PatternSet};
+use memglass_engine::{Deadline, Now};
+use memglass_families::{Claim, FamilyId, PatternSet};
 use memglass_journal::{Action, RuleAction, RuleId, RuleMode, WriterId, Writers};
 
+use super::breakers::Breakers;
+use super::coalescing::Coalescing;
 use super::rule::Rule;
 
 /// A rule's settings, with its names as numbers and its shares as bytes.
@@ -16,6 +18,7 @@ pub struct Terms {
     pub reserve_bytes: Option<u64>,
     /// The rule as it was given.
     pub rule: Rule,
+    pub(super) coalescing: Option<Coalescing>,
     writers: Option<Vec<WriterId>>,
 }
 
@@ -30,6 +33,11 @@ impl Terms {
     #[inline]
     pub fn admits(&self, writer: WriterId) -> bool {
         self.writers.as_ref().is_none_or(|writers| writers.contains(&writer))
+    }
+
+    /// Whether this family's reads have stopped waiting, since that mostly ended in a miss.
+    pub(crate) fn has_stopped_waiting(&self, family: FamilyId, now: Now) -> bool {
+        self.coalescing.as_ref().is_some_and(|it| it.breakers.is_tripped(family, now))
     }
 
     /// The latest deadline that `max_age` allows a value that last changed then.
@@ -64,6 +72,12 @@ impl RuleSet {
             id: names.rule_id(&rule.name),
             cap_bytes: rule.max_memory.map(|amount| amount.bytes(memory_bytes)),
             reserve_bytes: rule.reserve_memory.map(|amount| amount.bytes(memory_bytes)),
+            coalescing: rule.coalesce.map(|seconds| Coalescing {
+                limit_ms: (seconds * 1e3).ceil() as u32,
+                is_enforced: rule.mode == RuleMode::Enforce,
+                drops_races: rule.drop_races,
+                breakers: Breakers::default(),
+            }),
             writers: rule.writers.as_ref().map(ids_of),
             rule,
         };
@@ -86,6 +100,10 @@ impl RuleSet {
         self.patterns.first_match(key).map(|position| &self.terms[position])
     }
 
+    pub(super) fn coalescing_of(&self, key: &[u8]) -> Option<(&Terms, &Coalescing)> {
+        self.of(key).and_then(|terms| Some((terms, terms.coalescing.as_ref()?)))
+    }
+
     /// Whether `writers` keeps this one from changing the key.
     pub fn bars(&self, writer: WriterId, key: &[u8]) -> bool {
         self.of(key).is_some_and(|terms| terms.is_enforced() && !terms.admits(writer))
@@ -95,6 +113,11 @@ impl RuleSet {
     #[inline]
     pub(super) fn explains_departures(&self) -> bool {
         self.explains_departures
+    }
+
+    /// Whether any rule has a say in reads.
+    pub(crate) fn rule_reads(&self) -> bool {
+        self.terms.iter().any(|terms| terms.coalescing.is_some() || terms.rule.refresh_early)
     }
 
     /// Whether any rule in report mode has a cap.

@@ -12,6 +12,8 @@ use crate::rules::Enforcer;
 #[repr(C)]
 pub(super) struct Observers {
     pub tokens: Tokens,
+    /// `RuleSet::rule_reads`, in a cache line that a hit reads anyway.
+    pub has_read_rules: bool,
     pub sight: Sight,
     pub journal: Journal,
     pub rules: Enforcer,

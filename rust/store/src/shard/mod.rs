@@ -6,6 +6,7 @@
 mod counters;
 mod hook;
 mod read_gate;
+mod read_rules;
 mod state;
 mod tokens;
 mod write_gate;

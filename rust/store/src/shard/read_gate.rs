@@ -2,13 +2,14 @@
 //! go through the write gate.
 
 use memglass_engine::{Cause, Class, Deadline, Handle, Key, Mark, Marks};
-use memglass_journal::Op;
+use memglass_journal::{Op, Reason};
 use memglass_sight::{Call, Stamp};
 
 use super::state::Shard;
 use crate::change::{Change, Done, Plan, Version};
 use crate::fetch::{Fetch, Fetched, Hit, Miss};
 use crate::output::Output;
+use crate::rules::Course;
 
 impl Shard {
     /// On a hit, `answer` writes the reply.
@@ -30,6 +31,13 @@ impl Shard {
                 if !fetch.without_value && !out.has_room_for(item) {
                     return Fetched::NoRoom(item.value_len());
                 }
+                if self.observers.has_read_rules {
+                    let refreshable = fetch.if_value_only().map(|fetch| fetch.reading(false));
+                    if self.rule_on_hit(key, head, refreshable, call) {
+                        return Fetched::Miss(Miss::Absent(Reason::Expired));
+                    }
+                }
+                let item = self.table.item(head);
                 // A client that may not store the new value would keep the others from computing it.
                 let wins = fetch.wins(item, call.now)
                     && !self.rules().in_force().bars(call.writer(), key.bytes);
@@ -45,7 +53,7 @@ impl Shard {
                 (_, Some(Done { head: Some(created), age_limit, .. })) => {
                     (created, None, true, age_limit)
                 }
-                (miss, _) => return Fetched::Miss(miss),
+                (fetched, _) => return fetched,
             },
         };
         let (item, latest) = (self.table.item(head), Stamp::latest(&self.observers.journal));
@@ -79,7 +87,12 @@ impl Shard {
         cause: Option<Cause>,
         fetch: &Fetch,
         call: &mut Call,
-    ) -> (Miss, Option<Done>) {
+    ) -> (Fetched, Option<Done>) {
+        let may_wait = self.observers.has_read_rules && fetch.may_wait();
+        let course = if may_wait { self.rule_on_miss(key, call) } else { Course::Miss };
+        if let Course::NotYet(ms) = course {
+            return (Fetched::NotYet(ms), None);
+        }
         let miss = match cause {
             None => Miss::Absent(self.table.why_absent(key)),
             Some(Cause::Flushed) => Miss::Flushed,
@@ -87,6 +100,10 @@ impl Shard {
         };
         let latest = Stamp::latest(&self.observers.journal);
         self.observers.sight.miss(key, miss.reason(), fetch.reading(false), latest, call);
+        if course == Course::GiveUp {
+            self.observers.sight.note_overdue(key, call.now);
+        }
+        let miss = Fetched::Miss(miss);
         let Some(vivify) = fetch.vivify else {
             return (miss, fetch.touch.map(|exptime| self.touch(key, None, exptime, call)));
         };

@@ -31,9 +31,10 @@ impl Shard {
         journal: Journal,
         tokens: Tokens,
     ) -> Self {
+        let (has_read_rules, counters) = Default::default();
         Self {
             table,
-            observers: Observers { tokens, sight, journal, rules, counters: Counters::default() },
+            observers: Observers { tokens, has_read_rules, sight, journal, rules, counters },
         }
     }
 
@@ -113,7 +114,7 @@ impl Shard {
 
     pub fn flush(&mut self, now: Now) {
         self.observers.sight.flushed(now);
-        self.outdate_fills();
+        self.outdate_fills(now);
         let (table, mut hook) = self.table_and_hook();
         table.flush(now, &mut hook);
     }
@@ -127,12 +128,13 @@ impl Shard {
         (record.outcome, record.seq) = (outcome, journal.next_number());
         record.add_finding_if(Finding::HiddenError, call.silent);
         journal.broadcast(&record, &[], &[]);
-        sight.count_findings(&[], &record, &[], 0);
+        sight.count_findings(&[], &record, &[], None);
     }
 
     /// From now on, a fill of any key that was missed before counts as a race.
-    pub fn outdate_fills(&mut self) {
-        self.observers.sight.outdate_fills(Stamp::of(self.observers.journal.next_number()));
+    pub fn outdate_fills(&mut self, now: Now) {
+        self.observers.sight.outdate_fills(Stamp::of(self.observers.journal.next_number()), now);
+        self.observers.rules.wake_all();
     }
 
     /// Gives an item the family that its key has now.
@@ -143,6 +145,7 @@ impl Shard {
     }
 
     pub fn set_rules(&mut self, rules: Arc<RuleSet>) {
+        self.observers.has_read_rules = rules.rule_reads();
         self.observers.rules.set(rules);
     }
 

@@ -25,13 +25,13 @@ impl Shard {
         let Observers { tokens, sight, journal, rules, .. } = &mut self.observers;
         let mut attempt = attempt(&self.table, journal, key, old, (*op, sent.as_ref(), plan));
         let verdict = sight.judge(&attempt, call);
-        let ruling = rules.apply(&attempt, plan, &verdict, call);
+        let ruling = rules.apply(&attempt, plan, &verdict, sight, call);
         attempt.intent = plan.intent();
 
         let mut record = call.record(*op);
         attempt.old.inspect(|&old| record.set_previous(tokens.previous(old, now)));
         sent.as_ref().inspect(|sent| record.set_item(sent.facts(now)));
-        let assessment = sight.assess(&attempt, verdict, &mut record, call);
+        let mut assessment = sight.assess(&attempt, (verdict, ruling.guard), &mut record, call);
         if let Some(old) = old.filter(|_| assessment.is_use) {
             self.table.note_use(old);
         }
@@ -51,9 +51,12 @@ impl Shard {
             (None, _) => &[],
         };
         let (item, observers) = (head.map(|head| self.table.item(head)), &mut self.observers);
-        observers.sight.conclude(key, item, &assessment, &mut record, call);
+        observers.sight.conclude(key, item, &mut assessment, &mut record, call);
         observers.publish(&mut record, key.bytes, value);
         observers.sight.remember(key, &record, value, &assessment, call);
+        if observers.has_read_rules {
+            observers.rules.after_change(key, verdict.is_fill(), call);
+        }
         // See `Rival::Cleanup`.
         let is_told_stored = record.enforced() == Some(Action::DropDoubtfulFill);
         Done {
@@ -148,9 +151,6 @@ impl Shard {
                 // They were mistakes only if the write had taken effect.
                 record.clear_findings();
                 return (Outcome::NoMemory, None);
-            }
-            if old.is_none() && header.is(Mark::Filled) {
-                self.observers.sight.filled(header.family());
             }
             head
         };

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use memglass_engine::{Key, Now, PAGE_BYTES};
-use memglass_families::Scope;
+use memglass_families::{FamilyId, Scope};
 use memglass_journal::{Mentions, Subscriber};
 use memglass_sight::{FamilyFinding, FamilyStats, FindingGroup, Fullness, SizeCurve};
 
@@ -11,7 +11,7 @@ use super::assembly::Store;
 use crate::explain::{self, Explanation};
 use crate::families::family_stats;
 use crate::fetch::Hit;
-use crate::rules::Rule;
+use crate::rules::{Rule, Terms};
 use crate::scan::{self, Cursor};
 use crate::stats::Stats;
 
@@ -86,6 +86,17 @@ impl Store {
     pub fn bytes_under(&self, rule: &Rule) -> Option<u64> {
         let matcher = self.shards.lock(0).sight().matcher();
         Some(self.shards.coordinator().quotas().held(matcher.id_of(&rule.family_name()?)?))
+    }
+
+    /// The patterns of the families whose reads have stopped waiting under a rule. The keys that have
+    /// no family are `None`.
+    pub fn not_waiting(&self, terms: &Terms, now: Now) -> Vec<Option<String>> {
+        let matcher = self.shards.lock(0).sight().matcher();
+        let families = matcher.families().map(|(id, family)| (id, Some(&family.pattern)));
+        (families.chain([(FamilyId::OTHER, None)]))
+            .filter(|&(id, _)| terms.has_stopped_waiting(id, now))
+            .map(|(_, pattern)| pattern.cloned())
+            .collect()
     }
 
     /// Memory that items and the index hold, free chunks included.

@@ -9,7 +9,6 @@ use crate::fetch::{Fetch, Fetched, Hit};
 use crate::ops::{self, Adjust, Adjusted, Delete, Deleted, Rejection, Write, Written};
 use crate::output::Output;
 use crate::prefetch::Prefetcher;
-use crate::shard::Shard;
 use crate::shards::Overdraft;
 
 /// Each takes up to 256 steps, and a step may read a page. At worst that is 2 ms for each.
@@ -105,6 +104,6 @@ impl Store {
 
     /// Has every fill that is under way count as a race, as a flush does.
     pub fn outdate_fills(&self, now: Now) {
-        self.shards.for_each(now, Shard::outdate_fills);
+        self.shards.for_each(now, |shard| shard.outdate_fills(now));
     }
 }

@@ -86,6 +86,10 @@ impl Cache {
         self.fetch(key, Fetch::default()).map(|(value, ..)| value)
     }
 
+    fn delete(&mut self, key: impl AsRef<[u8]>) {
+        self.with(key, |store, key, call| store.delete(key, &Delete::default(), call));
+    }
+
     fn explain(&mut self, key: impl AsRef<[u8]>) -> Explanation {
         self.with(key, |store, key, call| store.explain(key, call.now))
     }

@@ -5,9 +5,10 @@ use super::*;
 const CONNECTIONS: usize = 4;
 const KEYS: usize = 3;
 
-/// What a connection knows of a key, and what others have done to it since.
+/// What a connection has read and is about to write, and what others have done to the key since.
 #[derive(Clone, Copy)]
 struct Knowledge {
+    key: usize,
     missed: bool,
     is_outdated: bool,
 }
@@ -16,33 +17,40 @@ struct Knowledge {
 fn exactly_the_writes_that_are_built_on_an_outdated_read_are_found() {
     let (mut cache, mut random) = (Cache::of_mib(8), fastrand::Rng::with_seed(1));
     let mut clients = [(); CONNECTIONS].map(|()| Client::new(cache.client.origin()));
-    let mut known = [[None::<Knowledge>; CONNECTIONS]; KEYS];
+    let mut known = [None::<Knowledge>; CONNECTIONS];
     let (mut stale_fills, mut lost_updates) = (0, 0);
     for step in 0..20_000 {
-        let (me, number) = (random.usize(..CONNECTIONS), random.usize(..KEYS));
-        let (key, known) = (format!("product:{number}"), &mut known[number]);
+        let me = random.usize(..CONNECTIONS);
+        let number = known[me].map_or(random.usize(..KEYS), |it| it.key);
+        let key = format!("product:{number}");
         std::mem::swap(&mut cache.client, &mut clients[me]);
-        let outdates_others = match random.u8(..5) {
-            0..3 => {
-                let fetch = Fetch { one_of_many: random.bool(), ..Fetch::default() };
-                let missed = cache.fetch(&key, fetch).is_none();
-                known[me] = Some(Knowledge { missed, is_outdated: false });
-                false
+        let outdates_others = match known[me].take() {
+            Some(basis) => {
+                cache.set(&key, format!("version {step}").as_bytes(), 0);
+                stale_fills += u64::from(basis.is_outdated && basis.missed);
+                lost_updates += u64::from(basis.is_outdated && !basis.missed);
+                !basis.missed
             }
-            3 => {
-                cache.with(&key, |store, key, call| store.delete(key, &Delete::default(), call));
-                known[me] = None;
+            None if random.u8(..4) == 0 => {
+                cache.delete(&key);
                 true
             }
-            _ => {
-                cache.set(&key, format!("version {step}").as_bytes(), 0);
-                let basis = known[me].take();
-                stale_fills += u64::from(basis.is_some_and(|it| it.is_outdated && it.missed));
-                lost_updates += u64::from(basis.is_some_and(|it| it.is_outdated && !it.missed));
-                !basis.is_some_and(|it| it.missed)
+            None => {
+                let fetch = Fetch { one_of_many: random.bool(), ..Fetch::default() };
+                let missed = cache.fetch(&key, fetch).is_none();
+                known[me] = Some(Knowledge { key: number, missed, is_outdated: false });
+                // An update that comes while a miss is unanswered looks like a pool's fill.
+                if known.iter().flatten().any(|it| it.key == number && it.missed) {
+                    known
+                        .iter_mut()
+                        .for_each(|it| _ = it.take_if(|it| it.key == number && !it.missed));
+                }
+                false
             }
         };
-        known.iter_mut().flatten().for_each(|it| it.is_outdated |= outdates_others);
+        for other in known.iter_mut().flatten().filter(|it| it.key == number) {
+            other.is_outdated |= outdates_others;
+        }
         std::mem::swap(&mut cache.client, &mut clients[me]);
     }
     let found = cache.store.stats(cache.now, false).findings;

@@ -1,0 +1,117 @@
+//! One shard's fills: the table, and the paces that it is judged by.
+
+use memglass_engine::{Deadline, Lines, Now};
+use memglass_families::FamilyId;
+
+use super::loads::{Loads, Phase, Rival};
+use super::paces::Paces;
+use super::table::LoadTable;
+use crate::client::Call;
+use crate::connection::Connection;
+
+/// Time for the client whose fill was dropped to clean up, which would outdate the next load.
+const CLEANUP_MS: u32 = 10;
+
+/// A load that a reader could wait for.
+#[derive(Clone, Copy)]
+pub struct Load {
+    pub family: FamilyId,
+    pub age_ms: u32,
+    /// The key was invalidated after it began.
+    pub is_outdated: bool,
+    /// A reader has waited for it in vain.
+    pub is_overdue: bool,
+    /// It has just been dropped, and the next had better not begin for so long.
+    pub pause_ms: Option<u32>,
+}
+
+#[derive(Default)]
+pub struct Fills {
+    table: LoadTable,
+    paces: Box<Paces>,
+}
+
+impl Fills {
+    pub const BOXED_BYTES: usize = LoadTable::BYTES + size_of::<Paces>();
+
+    #[inline(always)]
+    pub fn line(&self, hash: u64) -> Lines {
+        self.table.line(hash)
+    }
+
+    #[inline(always)]
+    pub fn of(&self, hash: u64, now: Now) -> Option<&Loads> {
+        self.table.get(hash, now)
+    }
+
+    /// Until then, a key without loads may only have lost them.
+    pub fn unsure_until(&self, hash: u64, now: Now) -> Option<Deadline> {
+        self.table.unsure_until(hash, now)
+    }
+
+    #[inline]
+    pub fn paces(&self) -> &Paces {
+        &self.paces
+    }
+
+    pub fn update_paces(&mut self, newer: &Paces) {
+        self.paces.update(newer);
+    }
+
+    /// The load that is going to fill an absent key.
+    pub fn load(&self, hash: u64, now: Now) -> Option<Load> {
+        let loads = self.of(hash, now)?;
+        let (age_ms, phase) = (loads.age_ms(now), loads.phase());
+        let pause_ms =
+            (phase == Phase::Dropped && age_ms < CLEANUP_MS).then(|| CLEANUP_MS - age_ms);
+        (pause_ms.is_some() || (loads.are_unanswered() && phase != Phase::Failed)).then_some(Load {
+            family: loads.family(),
+            age_ms,
+            is_outdated: !loads.any_fresh(),
+            is_overdue: phase == Phase::Overdue,
+            pause_ms,
+        })
+    }
+
+    #[inline(always)]
+    pub fn begin(&mut self, hash: u64, family: FamilyId, phase: Phase, call: &Call) {
+        let (window_ms, by) = (self.paces.window_ms(family), call.client.connection());
+        self.open(hash, family, call.now).begin(phase, family, by, window_ms, call.now);
+    }
+
+    #[inline]
+    pub fn allow_for(&mut self, family: FamilyId, took_ms: u32) {
+        self.paces.allow_for(family, took_ms);
+    }
+
+    /// The key's loads, which begin empty if it has none.
+    #[inline(always)]
+    pub fn open(&mut self, hash: u64, family: FamilyId, now: Now) -> &mut Loads {
+        self.table.open(hash, family, &self.paces, now)
+    }
+
+    #[inline(always)]
+    pub fn change<R>(
+        &mut self,
+        hash: u64,
+        now: Now,
+        change: impl FnOnce(&mut Loads) -> R,
+    ) -> Option<R> {
+        self.table.change(hash, now, change)
+    }
+
+    #[inline]
+    pub fn outdate(&mut self, hash: u64, rival: Rival, call: &Call) {
+        self.table.change(hash, call.now, |loads| {
+            let window_ms = self.paces.window_ms(loads.family());
+            loads.outdate(rival, call.client.connection(), window_ms, call.now);
+        });
+    }
+
+    pub fn outdate_all(&mut self, now: Now) {
+        for loads in self.table.all(now) {
+            let window_ms = self.paces.window_ms(loads.family());
+            loads.outdate(Rival::Presumed, Connection::default(), window_ms, now);
+        }
+    }
+}

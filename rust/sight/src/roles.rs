@@ -1,0 +1,99 @@
+//! Whether a write is a fill or an update. Nothing on the wire says so.
+
+use memglass_engine::{Deadline, Item, Now};
+use memglass_frameworks::rails;
+
+use crate::attempt::{Attempt, Intent, Sent};
+use crate::client::Call;
+use crate::fills::{Fills, Loads, Phase, Rival};
+use crate::recent::{Read, Recall, Span};
+
+/// What a write is for.
+#[derive(Clone, Copy, Default)]
+pub enum Role {
+    /// It brings news of the key's source, and so outdates the loads under way.
+    #[default]
+    Update,
+    /// It answers a miss of its own connection, since which this has happened.
+    OwnFill(Span),
+    /// It answers a miss that its connection is not known to have made, as through a pool. It may
+    /// also be an update that came at that moment.
+    Fill,
+    /// It puts the old value back for others to use, while its client loads the new one.
+    WriteBack,
+}
+
+impl Role {
+    /// `read` is the connection's latest of the key, and `recall` asks about its whole writer.
+    #[inline]
+    pub fn of(
+        attempt: &Attempt,
+        read: Option<Read>,
+        recall: impl FnOnce() -> Recall,
+        fills: &Fills,
+        call: &Call,
+    ) -> Self {
+        let loads = fills.of(attempt.key.hash(), call.now).filter(|it| it.are_under_way());
+        if is_write_back(attempt, loads, call.now) {
+            return Self::WriteBack;
+        }
+        match (read.filter(|read| read.missed), loads) {
+            // Another connection of the pool has carried that miss's fill.
+            (Some(_), None) if call.client.is_shared() => Self::Update,
+            (Some(miss), _) => Self::OwnFill(miss.span),
+            (None, Some(loads)) if could_answer(attempt, loads, recall, fills, call) => Self::Fill,
+            (None, _) => Self::Update,
+        }
+    }
+
+    #[inline]
+    pub fn is_fill(self) -> bool {
+        matches!(self, Self::OwnFill(_) | Self::Fill)
+    }
+}
+
+#[inline(never)]
+fn could_answer(
+    attempt: &Attempt,
+    loads: &Loads,
+    recall: impl FnOnce() -> Recall,
+    fills: &Fills,
+    call: &Call,
+) -> bool {
+    let rival = loads.rival(call.now);
+    // Once the key has a value, the misses that are left are soon taken for given up.
+    let is_awaited = attempt.old.is_none()
+        || rival.is_some()
+        || (loads.any_fresh()
+            && (loads.are_unanswered()
+                || loads.quiet_ms(call.now) <= fills.paces().window_ms(loads.family())));
+    let follows_anothers_delete = matches!(rival, Some(Rival::Delete | Rival::Cleanup))
+        && !loads.are_last_from(call.client.connection());
+    is_awaited && (follows_anothers_delete || recall() != Recall::NotRead)
+}
+
+#[inline]
+fn is_write_back(attempt: &Attempt, loads: Option<&Loads>, now: Now) -> bool {
+    let &Attempt { old: Some(old), sent: Some(sent), intent: Intent::Store(deadline), .. } =
+        attempt
+    else {
+        return false;
+    };
+    rails::is_entry(sent.value.start()) && extends_as_rails_does(old, sent, deadline, loads, now)
+}
+
+fn extends_as_rails_does(
+    old: Item,
+    sent: &Sent,
+    deadline: Deadline,
+    loads: Option<&Loads>,
+    now: Now,
+) -> bool {
+    let Some((old_end, new_end)) = old.deadline().ms().zip(deadline.ms()) else { return false };
+    let old_ttl_ms = old_end.saturating_sub(old.header().written_ms());
+    let (left_ms, new_ttl_ms) = (old_end.saturating_sub(now.ms), new_end.saturating_sub(now.ms));
+    // Several threads can find the entry expired before the first has written it back.
+    let is_repeat = new_ttl_ms == old_ttl_ms
+        && loads.is_some_and(|it| it.phase() == Phase::WrittenBack && it.are_unanswered());
+    sent.may_resemble(old) && (is_repeat || rails::is_write_back(old_ttl_ms, left_ms, new_ttl_ms))
+}
