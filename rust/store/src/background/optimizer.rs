@@ -9,7 +9,7 @@ use memglass_eviction::Model;
 use memglass_families::Learner;
 use memglass_journal::Finding;
 use memglass_sight::{
-    CacheContents, Checkup, FamilyFinding, Fullness, Growth, Simulator, SizeCurve,
+    CacheContents, Checkup, FamilyFinding, Fullness, Growth, Paces, Simulator, SizeCurve,
 };
 use memglass_sync::{Mutex, YieldingMutex};
 
@@ -152,7 +152,9 @@ impl Optimizer {
     fn examine(&self, jobs: &mut Jobs, shards: &Shards, now: Now) {
         jobs.checkup_due_ms = now.ms + MS_BETWEEN_CHECKUPS;
         let (families, mut bytes, mut turned_away) = (family_stats(shards, now), 0, 0);
-        for shard in shards.each() {
+        let paces = Paces::of(families.iter().map(|it| (it.id, &it.counters.fill_times)));
+        for mut shard in shards.each() {
+            shard.sight_mut().update_paces(&paces);
             bytes += shard.table().inventory().plain_bytes();
             turned_away += shard.counters().turned_away();
         }
