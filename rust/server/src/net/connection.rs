@@ -108,7 +108,7 @@ impl<'a> Connection<'a> {
         let logged_in = !self.session.awaits_login();
         let need = match self.pause {
             Pause::Input(need) if self.transport.is_readable() => need,
-            Pause::Wait(_) if self.has_input_to_ignore() => {
+            Pause::Wait(_) if self.has_input_to_take() => {
                 return self.transport.read(ALLOWANCE_BYTES, scratch).map(Continue);
             }
             Pause::Input(_) | Pause::Close => return Ok(Break(self.next())),
@@ -142,8 +142,10 @@ impl<'a> Connection<'a> {
         self.peer.set_active(now);
     }
 
-    fn has_input_to_ignore(&self) -> bool {
-        self.transport.is_readable() && self.session.is_following()
+    /// A follower ignores its input, and a read that waits for a fill must not hold any up.
+    fn has_input_to_take(&self) -> bool {
+        let awaits_fill = || self.session.awaits_fill() && !self.transport.has_ended();
+        self.transport.is_readable() && (self.session.is_following() || awaits_fill())
     }
 
     /// Until a large value is whole, the session would only ask for the rest again. TLS may have
@@ -269,7 +271,7 @@ impl<'a> Connection<'a> {
             Pause::Yield | Pause::Room(_) => (Activity::Running, Next::Soon),
             Pause::Wait(within) => (
                 if self.session.is_following() { Activity::Following } else { Activity::Running },
-                if self.has_input_to_ignore() { Next::Soon } else { Next::WhenWoken(within) },
+                if self.has_input_to_take() { Next::Soon } else { Next::WhenWoken(within) },
             ),
         };
         self.peer.set_activity(activity);
