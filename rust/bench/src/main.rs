@@ -50,6 +50,8 @@ enum Command {
     Sweep(sweep::Options),
     /// Miss ratios of a look-aside cache, on generated workloads and trace files
     Misses(misses::Options),
+    /// The time lost to misses, when families take 1, 20 and 500 ms to rebuild
+    Costs(misses::costs::Options),
     /// The estimates of `memglass size`, beside servers really run at those sizes
     Size(misses::size::Options),
     /// Items held in a given memory limit, and peak resident memory
@@ -82,6 +84,7 @@ fn main() -> Result<()> {
         Command::Pair(options) => pair::run(&options),
         Command::Sweep(options) => sweep::run(&options),
         Command::Misses(options) => misses::run(&options),
+        Command::Costs(options) => misses::costs::run(&options),
         Command::Size(options) => misses::size::run(&options),
         Command::Held(options) => held::run(&options),
         Command::Stall(options) => stall::run(&options),

@@ -52,7 +52,8 @@ pub fn compare(
     options: &Rounds,
 ) -> Result<()> {
     let [first, second] = pair.each_ref().map(|template| format!("{} ns", template.name));
-    let mut table = Table::new(1, ["Workload", &first, &second, "Ratio", "Range of rounds"]);
+    let mut table =
+        Table::new(1, ["Workload", &first, &second, "Ratio", "Range of rounds", "Hits"]);
     let outcome = workloads.iter().try_for_each(|&workload| {
         let (mut all, mut ratios) = (Turns::default(), Vec::new());
         for _ in 0..options.rounds.get() {
@@ -64,7 +65,19 @@ pub fn compare(
         }
         let show = |ratio| format!("{ratio:.3}");
         let [first, second] = [0, 1].map(|side| grouped(all.cost(side)));
-        table.push([workload.name.into(), first, second, show(all.ratio()), range(&ratios, show)]);
+        let hits = if workload.fits_in_memory() {
+            String::new()
+        } else {
+            [0, 1].map(|side| show(all.hit_ratio(side))).join(", ")
+        };
+        table.push([
+            workload.name.into(),
+            first,
+            second,
+            show(all.ratio()),
+            range(&ratios, show),
+            hits,
+        ]);
         Ok(())
     });
     print!("{table}");

@@ -8,8 +8,8 @@ use anyhow::Result;
 use crate::machine::cpu_time;
 use crate::records::Records;
 use crate::server::Server;
-use crate::speed::Generator;
 use crate::speed::workload::Workload;
+use crate::speed::{Generator, Round};
 use crate::spread::median;
 
 /// Two crowds of more connections than this could need more descriptors than are allowed.
@@ -25,9 +25,16 @@ pub struct Schedule {
     pub turn: Duration,
 }
 
-/// The CPU ns a key of the two servers, in each pair of turns.
+/// One server's turn.
+#[derive(Clone, Copy, Default)]
+pub struct Turn {
+    cpu_ns_per_key: f64,
+    hit_ratio: f64,
+}
+
+/// Pairs of turns.
 #[derive(Default)]
-pub struct Turns(pub Vec<[f64; 2]>);
+pub struct Turns(pub Vec<[Turn; 2]>);
 
 impl Turns {
     pub fn take(
@@ -37,8 +44,8 @@ impl Turns {
         schedule: Schedule,
     ) -> Result<Self> {
         let mut generators = [None, None];
-        let mut pairs = vec![[0.0; 2]; schedule.pairs];
-        for (number, costs) in pairs.iter_mut().enumerate() {
+        let mut pairs = vec![[Turn::default(); 2]; schedule.pairs];
+        for (number, turns) in pairs.iter_mut().enumerate() {
             let (mut put_off_ns, mut keys) = ([0.0; 2], [0.0; 2]);
             // Strictly in turn, so that each turn is followed by a rest.
             for side in 0..2 {
@@ -63,20 +70,26 @@ impl Turns {
                     put_off_ns[1 - side] = (cpu_time(resting)? - before).as_nanos() as f64;
                     Ok(round)
                 })?;
-                (costs[side], keys[side]) = (round.cpu_ns_per_key, round.keys);
+                let Round { cpu_ns_per_key, hit_ratio, .. } = round;
+                (turns[side], keys[side]) = (Turn { cpu_ns_per_key, hit_ratio }, round.keys);
             }
-            (0..2).for_each(|side| costs[side] += put_off_ns[side] / keys[side]);
+            (0..2).for_each(|side| turns[side].cpu_ns_per_key += put_off_ns[side] / keys[side]);
         }
         Ok(Self(pairs))
     }
 
     /// The median cost of the first server, or of the second.
     pub fn cost(&self, side: usize) -> f64 {
-        median(self.0.iter().map(|costs| costs[side]).collect())
+        median(self.0.iter().map(|turns| turns[side].cpu_ns_per_key).collect())
+    }
+
+    /// Not a number if nothing was read.
+    pub fn hit_ratio(&self, side: usize) -> f64 {
+        self.0.iter().map(|turns| turns[side].hit_ratio).sum::<f64>() / self.0.len() as f64
     }
 
     pub fn ratios(&self) -> Vec<f64> {
-        self.0.iter().map(|[first, second]| second / first).collect()
+        self.0.iter().map(|[first, second]| second.cpu_ns_per_key / first.cpu_ns_per_key).collect()
     }
 
     /// How many times less CPU the first server took.

@@ -1,5 +1,6 @@
 //! `misses`: how often a look-aside cache sends its application to the database.
 
+pub mod costs;
 mod replay;
 mod script;
 mod selection;

@@ -18,8 +18,7 @@ use crate::records::Records;
 use crate::server::Server;
 use crate::table::grouped;
 use crate::template::{Lineup, MEMGLASS, Template};
-pub use generator::Generator;
-use generator::Round;
+pub use generator::{Generator, Round};
 use report::{Comparison, Series};
 use workload::{Selection, Workload};
 

@@ -77,6 +77,8 @@ pub const fn appends(name: &'static str, value_bytes: usize) -> Workload {
     Workload { traffic: Traffic::Appends, ..sized(name, 16, keys as u32, value_bytes) }
 }
 
+/// About what a key, a header and an index entry take.
+const ITEM_OVERHEAD: usize = 60;
 const DEFAULTS: &str = "site,site-pages,site-records,evicting";
 
 #[derive(clap::Args)]
@@ -102,7 +104,7 @@ const fn site(name: &'static str, keys: u32, page_keys: usize, memory_mib: u32) 
     Workload { name, keys, traffic, memory_mib, ..SINGLE }
 }
 
-const ALL: [Workload; 22] = [
+const ALL: [Workload; 23] = [
     site("site", 4_000_000, 1, 64),
     site("site-pages", 4_000_000, 16, 256),
     Workload {
@@ -111,6 +113,7 @@ const ALL: [Workload; 22] = [
     },
     SINGLE,
     PIPELINED,
+    Workload { name: "pipelined-full", memory_mib: 64, ..PIPELINED },
     Workload { name: "multiget", traffic: gets_of(32), ..SINGLE },
     Workload {
         name: "evicting",
@@ -143,7 +146,8 @@ const ALL: [Workload; 22] = [
 impl Workload {
     /// If the values fit, a miss is an error: missing is cheaper than hitting.
     pub fn fits_in_memory(&self) -> bool {
-        !self.is_site() && self.keys as usize * self.value_bytes < self.memory_bytes()
+        !self.is_site()
+            && self.keys as usize * (self.value_bytes + ITEM_OVERHEAD) < self.memory_bytes()
     }
 
     pub fn is_site(&self) -> bool {
