@@ -29,6 +29,8 @@ pub struct Pool {
     free: AtomicIsize,
     /// Pages come off in the order that they had, since neighbours are read faster in their order.
     stacks: Striped<Mutex<Vec<Page>>, STACKS>,
+    /// Pages that a thread has set aside for when the stacks are empty. They are not yet resident.
+    fresh: Striped<Mutex<Vec<Page>>, STACKS>,
     arenas: Mutex<Arenas>,
 }
 
@@ -80,11 +82,18 @@ impl Pool {
             self.free.fetch_sub((stack.len() - kept) as isize, Relaxed);
             pages.extend(stack.drain(kept..).rev());
         }
-        while pages.len() < count {
-            let Some(page) = self.arenas.lock().take() else { return false };
-            pages.push(page);
+        pages.len() >= count || self.take_fresh(count, pages)
+    }
+
+    fn take_fresh(&self, count: usize, pages: &mut Vec<Page>) -> bool {
+        let (mut fresh, wanted) = (self.fresh.own().lock(), count - pages.len());
+        if let lacking @ 1.. = wanted.saturating_sub(fresh.len()) {
+            let mut arenas = self.arenas.lock();
+            fresh.extend(std::iter::from_fn(|| arenas.take()).take(lacking + BLOCK_PAGES));
         }
-        true
+        let taken = wanted.min(fresh.len());
+        pages.extend(fresh.drain(..taken));
+        taken == wanted
     }
 
     pub(crate) fn give_back(
@@ -134,7 +143,7 @@ impl Pool {
 
 impl Drop for Pool {
     fn drop(&mut self) {
-        for stack in self.stacks.iter() {
+        for stack in self.stacks.iter().chain(self.fresh.iter()) {
             self.arenas.get_mut().retire(std::mem::take(&mut *stack.lock()));
         }
     }
