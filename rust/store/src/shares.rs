@@ -11,13 +11,17 @@ use crate::shard::Shard;
 const MIN_BYTES_PER_SHARD: usize = 8 << 20;
 /// Bounds the work that is done for a whole shard under its lock.
 const MAX_BYTES_PER_SHARD: usize = 128 << 20;
-/// Enough that threads seldom meet. More would only spread the shards' tables over more cache.
-const SHARDS_PER_THREAD: usize = 8;
+/// Enough that a worker seldom meets another. More would only spread the shards' tables over more
+/// of the processor's cache.
+const SHARDS_PER_RIVAL: usize = 8;
+/// A lone worker still meets the background threads.
+const MIN_SHARDS: usize = 4;
 
 /// A power of two.
 pub fn shard_count(config: &Config) -> usize {
-    let wanted =
-        (SHARDS_PER_THREAD * config.threads.max(2)).max(config.memory_bytes / MAX_BYTES_PER_SHARD);
+    let wanted = (SHARDS_PER_RIVAL * config.threads.saturating_sub(1))
+        .max(MIN_SHARDS)
+        .max(config.memory_bytes / MAX_BYTES_PER_SHARD);
     let affordable = (config.memory_bytes / MIN_BYTES_PER_SHARD).clamp(1, Journal::MAX_SHARDS);
     wanted.next_power_of_two().min(1 << affordable.ilog2())
 }
