@@ -1,18 +1,22 @@
 //! Finding the items to evict, without any list through them.
 //!
 //! A random sample sets the policy's threshold. Then a hand goes round the pages, and takes the
-//! items that rank at or under it.
+//! items that rank at or under it. It looks at the `newcomers` first.
 
 use std::collections::VecDeque;
 
 use crate::cohort::Resident;
-use crate::policy::{Policy, Sampled};
+use crate::newcomers::Newcomers;
+use crate::policy::Policy;
+use crate::sample::Sampled;
 use crate::small_families::ByFamily;
 
 /// The hand passes over a class of which a sample has this many items, and no victim.
 const ENOUGH_TO_PASS: u8 = 32;
 /// The most pages that it passes over in one step.
 const PAGES_PER_STEP: usize = 64;
+/// The most newcomers that it looks at for one victim.
+const NEWCOMERS_PER_VICTIM: usize = 8;
 /// It takes a step while it has no more candidates than this.
 const LOOKAHEAD: usize = 1;
 /// The steps that it takes after a sample even if that has found enough large victims, so that
@@ -36,6 +40,8 @@ pub trait Items {
     fn get(&self, item: Self::Handle) -> Option<Resident>;
     /// A hint that `on_page` will soon come to so many places, from `first` on.
     fn prefetch(&self, _page: usize, _first: usize, _count: usize) {}
+    /// A hint that `get` will soon be asked for it.
+    fn prefetch_item(&self, _item: Self::Handle) {}
     /// A hint that an item will soon be evicted.
     fn prefetch_victim(&self, _item: Self::Handle) {}
 }
@@ -54,6 +60,7 @@ pub struct Hand<H> {
     /// be dropped.
     places_loaded: usize,
     places_per_victim: usize,
+    newcomers: Newcomers<H>,
 }
 
 impl<H: Copy> Default for Hand<H> {
@@ -67,6 +74,7 @@ impl<H: Copy> Default for Hand<H> {
             candidates,
             places_loaded: 0,
             places_per_victim: 0,
+            newcomers: Newcomers::new(),
         }
     }
 }
@@ -80,21 +88,23 @@ impl<H: Copy> Hand<H> {
         held: &ByFamily,
         policy: &mut Policy,
     ) {
-        let describe =
-            |&(item, count): &(H, f32)| Some(Sampled::new(item, items.get(item)?, count));
+        let describe = |&(item, count): &(H, f32)| {
+            Some(Sampled { item, resident: items.get(item)?, count, rank: 0 })
+        };
         let mut sample: Vec<_> = drawn.iter().filter_map(describe).collect();
         let (kept, victims) = policy.set_threshold(&mut sample, held);
 
         let class_of = |sampled: &Sampled<H>| items.class_of(sampled.item);
         let mut counts = [0_u8; MAX_CLASSES];
         // Those say nothing about the other families in their class.
-        let kept = kept.iter().filter(|sampled| !sampled.is_kept_by_family());
+        let kept = kept.iter().filter(|sampled| !Policy::is_kept_by_family(sampled));
         kept.map(class_of).for_each(|class| counts[class] = counts[class].saturating_add(1));
         victims.iter().map(class_of).for_each(|class| counts[class] = 0);
         let passed = (0..MAX_CLASSES).filter(|&class| counts[class] >= ENOUGH_TO_PASS);
         self.passed_classes = passed.map(|class| 1 << class).sum();
         self.candidates.clear();
-        let large = victims.iter().rev().filter(|sampled| sampled.profile.bytes >= I::LARGE_BYTES);
+        let large =
+            victims.iter().rev().filter(|sampled| sampled.resident.profile.bytes >= I::LARGE_BYTES);
         self.candidates.extend(large.map(|sampled| sampled.item));
         let pages = items.pages();
         self.pages_left = pages;
@@ -122,6 +132,7 @@ impl<H: Copy> Hand<H> {
             policy.discard_threshold();
         }
         // Ahead of need, so that what the next evictions touch can be loaded meanwhile.
+        self.review_newcomers(items, policy);
         if self.candidates.len() <= LOOKAHEAD {
             self.step(items, policy);
         }
@@ -134,9 +145,31 @@ impl<H: Copy> Hand<H> {
         Some(victim)
     }
 
+    /// An item of so many bytes has been written.
+    #[inline]
+    pub fn note_newcomer(&mut self, item: H, bytes: usize, policy: &Policy) {
+        self.newcomers.note(item, bytes, policy);
+    }
+
     /// Where the next victim most likely lies.
     pub fn next_candidate(&self) -> Option<H> {
         self.candidates.front().copied()
+    }
+
+    #[inline]
+    fn review_newcomers(&mut self, items: &impl Items<Handle = H>, policy: &Policy) {
+        for _ in 0..NEWCOMERS_PER_VICTIM {
+            let has_enough = self.candidates.len() > LOOKAHEAD;
+            let Some(item) = (!has_enough).then(|| self.newcomers.take_due(policy)).flatten()
+            else {
+                return;
+            };
+            self.newcomers.upcoming().inspect(|&later| items.prefetch_item(later));
+            if items.get(item).is_some_and(|resident| policy.lets_go(&resident)) {
+                items.prefetch_victim(item);
+                self.candidates.push_back(item);
+            }
+        }
     }
 
     /// Takes the candidates from the next page that is worth reading, if there is one near.

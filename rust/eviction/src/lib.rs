@@ -2,7 +2,8 @@
 //!
 //! This follows LHD (Beckmann, Chen and Cidon, NSDI 2018). Items that are alike form a `cohort`,
 //! whose `lifetimes` tell at which ages its items are hit. The `model` that all shards share turns
-//! that into a rank for any item. Each shard's `policy` keeps the logical clock that ages are counted
+//! that into a rank for any item, with `weights` for what its miss would cost.
+//! Each shard's `policy` keeps the logical clock that ages are counted
 //! on, and the threshold under which its `hand` takes items. Items of `small_families` stay for as
 //! long as LRU would keep them, whatever their rank.
 //!
@@ -15,9 +16,12 @@ mod coordinator;
 mod hand;
 mod lifetimes;
 mod model;
+mod newcomers;
 mod policy;
 mod quotas;
+mod sample;
 mod small_families;
+mod weights;
 
 pub use cohort::{Profile, Recency, Resident};
 pub use coordinator::{Coordinator, EPOCHS_PER_TURNOVER};
@@ -26,3 +30,4 @@ pub use model::{Eviction, Model};
 pub use policy::Policy;
 pub use quotas::{Debt, Quotas};
 pub use small_families::{ByFamily, small_among};
+pub use weights::{Cost, Weights};

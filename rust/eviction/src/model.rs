@@ -11,8 +11,9 @@ use memglass_sync::Mutex;
 use serde::Deserialize;
 use slab::Slab;
 
-use crate::cohort::{AGE_BUCKETS, Age, Cohort, OCTAVE, Rank};
+use crate::cohort::{AGE_BUCKETS, Age, Cohort, OCTAVE, Profile, Rank};
 use crate::lifetimes::{Lifetimes, SURVEY_DECAY};
+use crate::weights::Weights;
 
 /// The most cohorts whose worth is worked out again for one survey.
 const FITS_PER_SURVEY: usize = 24;
@@ -54,6 +55,7 @@ pub struct Model {
     /// For each cohort, its row in `worth`. The first rows hold the priors, by use count.
     rows: Box<[AtomicU16]>,
     worth: Box<[[AtomicI16; AGE_BUCKETS]]>,
+    weights: Arc<Weights>,
     evidence: Mutex<Evidence>,
 }
 
@@ -76,17 +78,18 @@ struct Followed {
 
 impl Model {
     /// One that follows so many cohorts at most, and ranks any others by the prior alone. LRU has none.
-    pub fn for_order(order: Eviction, cohorts: usize) -> Option<Arc<Self>> {
-        (order == Eviction::Learned).then(|| Arc::new(Self::following(cohorts)))
+    pub fn for_order(order: Eviction, cohorts: usize, weights: &Arc<Weights>) -> Option<Arc<Self>> {
+        (order == Eviction::Learned).then(|| Arc::new(Self::following(cohorts, weights.clone())))
     }
 
-    fn following(cohorts: usize) -> Self {
+    fn following(cohorts: usize, weights: Arc<Weights>) -> Self {
         assert!(cohorts + Cohort::USE_COUNTS <= u16::MAX.into(), "rows are numbered in 16 bits");
         let model = Self {
             rows: (0..Cohort::COUNT).map(|n| ((n % Cohort::USE_COUNTS) as u16).into()).collect(),
             worth: (0..Cohort::USE_COUNTS + cohorts)
                 .map(|_| std::array::from_fn(|_| 0.into()))
                 .collect(),
+            weights,
             evidence: Mutex::default(),
         };
         (0..Cohort::USE_COUNTS)
@@ -94,13 +97,13 @@ impl Model {
         model
     }
 
-    /// The logarithm of the hits for each tick that an item of this cohort and age can expect.
-    #[inline]
-    pub(crate) fn worth(&self, cohort: Cohort, age: Age) -> Rank {
-        let row = &self.worth[usize::from(self.rows[cohort.index()].load(Relaxed))];
+    /// The logarithm of the hits for each tick that an item of this age can expect, times their weight.
+    #[inline(always)]
+    pub(crate) fn worth(&self, item: &Profile, age: Age) -> Rank {
+        let row = &self.worth[usize::from(self.rows[Cohort::of(item).index()].load(Relaxed))];
         let at = |bucket: usize| Rank::from(row[bucket].load(Relaxed));
         let (start, end) = (at(age.bucket()), at(age.bucket() + 1));
-        age.interpolate(start, end.max(start - MAX_FALL))
+        age.interpolate(start, end.max(start - MAX_FALL)) + self.weights.of(item.family)
     }
 
     /// Counts lifetimes that have ended, while the counts fade by `half_lives`. False if it is busy.

@@ -6,6 +6,7 @@ use crate::cohort::{Age, Cohort, OCTAVE, Profile, Rank, Recency, Resident, log2}
 use crate::coordinator::{Coordinator, EPOCHS_PER_TURNOVER};
 use crate::model::{Lifetime, Model, OpenLifetime};
 use crate::quotas::Quotas;
+use crate::sample::{Sampled, VICTIM_SHARE, rank_at, with_ties};
 use crate::small_families::{ByFamily, SmallFamilies};
 
 /// The clock ticks this often while each item of a full shard is used once.
@@ -13,15 +14,6 @@ const TICKS_PER_ROUND: usize = 1024;
 /// The size of an item, until there are some to go by.
 const TYPICAL_ITEM_BYTES: usize = 1024;
 const STAMP_MASK: u32 = (1 << Recency::STAMP_BITS) - 1;
-/// The share of a shard's bytes that lies under its threshold. A smaller one is more exact, but
-/// the sweep then reads more items for each that it evicts.
-const VICTIM_SHARE: f32 = 1.0 / 16.0;
-/// Items that rank within this of each other are as good as equal. Where many are, the threshold
-/// takes in more of them, up to the larger share.
-const TIE: Rank = OCTAVE / 4;
-const TIED_VICTIM_SHARE: f32 = 1.0 / 4.0;
-/// The share if nearly all of it ties.
-const FLAT_VICTIM_SHARE: f32 = 1.0 / 2.0;
 /// A threshold is good for this many epochs, or until half of the bytes under it have gone.
 const THRESHOLD_EPOCHS: u64 = 2;
 /// Other shards go by it for longer, since a shard renews it only when it needs to evict.
@@ -47,44 +39,17 @@ const EXPLORER_SHARE: f32 = 1.0 / 64.0;
 /// Evidence counts half after so many turnovers of memory, or so many uses of each item.
 const HALF_LIFE_TURNOVERS: f64 = 4.0;
 const HALF_LIFE_USES: f64 = 256.0;
-/// An item with this use count is stored plain from a use that comes within the shorter time,
-/// until it has been idle for the longer. The gap keeps it from going to and fro.
-const HOT_USES: u8 = 4;
-const HOT_TICKS: [u32; 2] = [16, 256];
+/// An item is not promising if it ranks among this share of a shard's bytes after so many ticks,
+/// unless it expects so many hits.
+const LEAVING_SHARE: f32 = 0.4;
+const A_WHILE: u32 = TICKS_PER_ROUND as u32 / 4;
+const PROMISING_HITS_PER_ROUND: f32 = 0.25;
 /// Lifetimes go to the model this many at a time.
 const LIFETIMES_PER_BATCH: usize = 256;
 /// While memory would hold so many times what is in it, the model has long to learn, and hears of
 /// only one lifetime in so many.
 const ROOMY: usize = 4;
 const ROOMY_WEIGHT: u8 = 16;
-
-/// An item in a random sample of the shard, and how many items it stands for.
-pub struct Sampled<T> {
-    pub item: T,
-    pub profile: Profile,
-    count: f32,
-    is_dead: bool,
-    rank: Rank,
-}
-
-impl<T> Sampled<T> {
-    pub fn new(item: T, Resident { profile, is_dead }: Resident, count: f32) -> Self {
-        Self { item, profile, count, is_dead, rank: 0 }
-    }
-
-    /// Whether it stays for its family's sake.
-    pub fn is_kept_by_family(&self) -> bool {
-        self.rank > PROTECTED - SPARED / 2
-    }
-
-    fn is_reserved(&self) -> bool {
-        self.rank > RESERVED / 2
-    }
-
-    fn bytes(&self) -> f32 {
-        self.count * self.profile.bytes as f32
-    }
-}
 
 pub struct Policy {
     /// The low bits of `ticks`, which is all that an item keeps.
@@ -110,6 +75,8 @@ pub struct Policy {
     ticks: u64,
     small_families: SmallFamilies,
     threshold: Rank,
+    /// An item that ranks above this will stay for a good while.
+    staying_rank: Rank,
     /// How many more bytes may go, and until which epoch, before the threshold is found anew.
     allowance: usize,
     threshold_expires: u64,
@@ -141,6 +108,7 @@ impl Policy {
             ticks: 0,
             small_families: SmallFamilies::new(),
             threshold: Rank::MIN,
+            staying_rank: Rank::MIN,
             allowance: 0,
             threshold_expires: 0,
             has_cheaper_rival: false,
@@ -242,23 +210,26 @@ impl Policy {
         self.epoch
     }
 
-    // Which items stay plain
-
-    /// For an item that is being used now.
-    pub fn is_getting_hot(&self, before: Recency) -> bool {
-        before.uses >= HOT_USES && self.age(before.stamp) < HOT_TICKS[0]
-    }
-
-    pub fn is_still_hot(&self, recency: Recency) -> bool {
-        recency.uses >= HOT_USES && self.age(recency.stamp) < HOT_TICKS[1]
-    }
-
-    /// Whether it is worth looking again at items that were hot at that stamp.
-    pub fn may_have_cooled_since(&self, stamp: u32) -> bool {
-        self.age(stamp) >= HOT_TICKS[1] / 4
+    /// Whether an item would repay some work on it: left alone for a while, it would still rank
+    /// well, or expect a hit soon.
+    pub fn is_promising(&self, item: &Profile) -> bool {
+        let Some(model) = &self.model else { return true };
+        let age = self.age(item.recency.stamp).max(A_WHILE);
+        let later = &Profile {
+            recency: Recency { stamp: self.stamp_at_age(age), ..item.recency },
+            ..*item
+        };
+        self.merit(later) + self.bonus(later) >= self.staying_rank
+            || model.worth(later, Age::of(age))
+                >= log2(PROMISING_HITS_PER_ROUND / TICKS_PER_ROUND as f32)
     }
 
     // Choosing victims
+
+    /// Whether a sampled item stays for its family's sake.
+    pub(crate) fn is_kept_by_family<T>(sampled: &Sampled<T>) -> bool {
+        sampled.rank > PROTECTED - SPARED / 2
+    }
 
     /// Whether an item may go.
     #[inline(always)]
@@ -279,8 +250,8 @@ impl Policy {
     pub fn merit(&self, item: &Profile) -> Rank {
         let age = Age::of(self.age(item.recency.stamp));
         let Some(model) = &self.model else { return -age.as_rank() };
-        let cost = log2(item.bytes as f32) * SIZE_EXPONENT.0 / SIZE_EXPONENT.1;
-        model.worth(Cohort::of(item), age) - cost
+        let room = log2(item.bytes as f32) * SIZE_EXPONENT.0 / SIZE_EXPONENT.1;
+        model.worth(item, age) - room
     }
 
     #[inline(always)]
@@ -342,8 +313,8 @@ impl Policy {
         self.report_lifetimes();
         if let Some(model) = &self.model {
             model.survey(sample.iter().map(|sampled| OpenLifetime {
-                cohort: Cohort::of(&sampled.profile),
-                bucket: Age::of(self.age(sampled.profile.recency.stamp)).bucket(),
+                cohort: Cohort::of(&sampled.resident.profile),
+                bucket: Age::of(self.age(sampled.resident.profile.recency.stamp)).bucket(),
                 items: sampled.count * self.coordinator.shards() as f32,
                 share_of_memory: sampled.bytes() / total,
             }));
@@ -352,12 +323,12 @@ impl Policy {
             self.small_families.review(held, totals, memory_bytes, self.ticks);
         }
         self.pace_explorers(sample, total);
-        sample.iter_mut().for_each(|sampled| {
-            let item = &sampled.profile;
-            sampled.rank = if sampled.is_dead { DEAD } else { self.merit(item) + self.bonus(item) }
-        });
+        for sampled in sample.iter_mut() {
+            let Resident { profile, is_dead } = &sampled.resident;
+            sampled.rank = if *is_dead { DEAD } else { self.merit(profile) + self.bonus(profile) };
+        }
         sample.sort_unstable_by_key(|sampled| std::cmp::Reverse(sampled.rank));
-        let unreserved = &sample[sample.partition_point(Sampled::is_reserved)..];
+        let unreserved = &sample[sample.partition_point(|it| it.rank > RESERVED / 2)..];
         let unreserved_bytes: f32 = unreserved.iter().map(Sampled::bytes).sum();
         let (eligible, eligible_bytes) = if unreserved_bytes < total * UNRESERVED_SHARE {
             (&*sample, total)
@@ -366,8 +337,14 @@ impl Policy {
         };
         // A quarter at most, where reserves leave little, so that the best of the rest still stay.
         let wanted = (total * VICTIM_SHARE).min(eligible_bytes / 4.0);
-        let (threshold, victim_bytes) = self.lowest(eligible, wanted, eligible_bytes);
+        let (threshold, victim_bytes) = match (rank_at(eligible, wanted), &self.model) {
+            (None, _) => (Rank::MAX, wanted),
+            (Some(rank), None) => (rank, wanted),
+            (Some(rank), Some(_)) => with_ties(eligible, (rank, wanted), eligible_bytes),
+        };
         self.threshold = threshold;
+        self.staying_rank = rank_at(eligible, eligible_bytes * LEAVING_SHARE)
+            .map_or(Rank::MIN, |it| it.min(SPARED / 2));
         self.allowance = (victim_bytes / 2.0) as usize + 1;
         self.threshold_expires = self.epoch + THRESHOLD_EPOCHS;
         let new: f32 =
@@ -379,29 +356,6 @@ impl Policy {
         sample.split_at(sample.partition_point(|sampled| sampled.rank > threshold))
     }
 
-    /// The rank that `wanted` bytes of a sorted sample lie under, and how many bytes do with the ties.
-    fn lowest<T>(&self, sample: &[Sampled<T>], wanted: f32, total: f32) -> (Rank, f32) {
-        let mut below = 0.0;
-        let lowest_first = sample.iter().rev().map(move |sampled| {
-            below += sampled.bytes();
-            (sampled.rank, below)
-        });
-        let rank_at = |bytes| lowest_first.clone().find(|it| it.1 >= bytes).map(|(rank, _)| rank);
-        let Some(rank) = rank_at(wanted) else { return (Rank::MAX, wanted) };
-        if self.model.is_none() {
-            return (rank, wanted);
-        }
-        // The oldest items rank low only because none has lived longer. That says little if the
-        // rest of the worse half are all alike.
-        let is_flat = (rank_at(total * 2.0 * VICTIM_SHARE).zip(rank_at(total * FLAT_VICTIM_SHARE)))
-            .is_some_and(|(low, middle)| middle < low + TIE);
-        let most = total * if is_flat { FLAT_VICTIM_SHARE } else { TIED_VICTIM_SHARE };
-        let is_tied =
-            |&(other, below): &(Rank, f32)| below <= most && (is_flat || other <= rank + TIE);
-        let ties = lowest_first.take_while(is_tied).last();
-        ties.filter(|&(_, below)| below >= wanted).unwrap_or((rank, wanted))
-    }
-
     #[inline]
     fn is_exploring(&self, item: &Profile) -> bool {
         mix(item.serial).is_multiple_of(EXPLORER_ODDS)
@@ -410,7 +364,8 @@ impl Policy {
 
     /// Lets explorers grow as old as their share of memory allows.
     fn pace_explorers<T>(&mut self, sample: &[Sampled<T>], total: f32) {
-        let exploring = sample.iter().filter(|sampled| self.is_exploring(&sampled.profile));
+        let exploring =
+            sample.iter().filter(|sampled| self.is_exploring(&sampled.resident.profile));
         let age = self.explorer_age.max(TICKS_PER_ROUND as u32 / 16);
         self.explorer_age = if exploring.map(Sampled::bytes).sum::<f32>() > total * EXPLORER_SHARE {
             age - age / 8

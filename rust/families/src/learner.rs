@@ -114,6 +114,11 @@ impl Learner {
         self.stateful.add(self.matcher.pattern_of(key), key);
     }
 
+    /// The families of those keys, with repeats.
+    pub fn stateful_families(&self) -> impl Iterator<Item = FamilyId> {
+        self.stateful.iter().map(|key| self.matcher.classify(key))
+    }
+
     /// For a rule about the keys that are reported under `glob`, of which `example` is one.
     pub fn scope(&self, glob: &str, example: Option<&[u8]>) -> Scope {
         let Self { matcher, sample, stateful, .. } = self;

@@ -1,16 +1,19 @@
 //! The thread for the store's background work, and for the tasks that requests wait for.
 
+mod compressors;
+
 use std::fmt::Arguments;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::time::{Duration, Instant};
+use std::thread;
+use std::time::Duration;
 
 use memglass_insight as insight;
 use memglass_protocol::{Style, error, reply};
 use memglass_store::Now;
 use memglass_sync::panic_message;
 
+use self::compressors::Compressors;
 use crate::certificates::Certificates;
-use crate::counters::Count;
 use crate::log::Level;
 use crate::settings::SettingsError::NoTls;
 use crate::shared::Shared;
@@ -25,16 +28,20 @@ const REPORT_FAILED: &[u8] = b"SERVER_ERROR this report has failed; see the serv
 
 /// Works whenever there is something to do, until the server stops.
 pub fn run(shared: &Shared) {
-    while !shared.lifetime.is_over() {
-        let now = || shared.clock.now();
-        let worked = run_task(shared, now) | shared.store.optimize(now()) | compress(shared);
-        if let Some(failure) = shared.store.take_failure() {
-            shared.log.write(Level::Warning, format_args!("{failure}"));
+    let compressors = Compressors::new(shared);
+    thread::scope(|scope| {
+        while !shared.lifetime.is_over() {
+            let now = || shared.clock.now();
+            let worked =
+                run_task(shared, now) | shared.store.optimize(now()) | compressors.step(scope);
+            if let Some(failure) = shared.store.take_failure() {
+                shared.log.write(Level::Warning, format_args!("{failure}"));
+            }
+            if !(worked || shared.store.wait_for_work(IDLE_POLL)) {
+                shared.lifetime.wait(BATCHING);
+            }
         }
-        if !(worked || shared.store.wait_for_work(IDLE_POLL)) {
-            shared.lifetime.wait(BATCHING);
-        }
-    }
+    });
 }
 
 /// Runs the oldest task. False if there is none.
@@ -94,14 +101,4 @@ fn report(out: &mut Vec<u8>, shared: &Shared, now: Now, write: impl FnOnce(&mut 
             .write(Level::Warning, format_args!("a report has failed: {}", panic_message(&*panic)));
         *out = REPORT_FAILED.into();
     }
-}
-
-fn compress(shared: &Shared) -> bool {
-    let started = Instant::now();
-    let worked = shared.store.compress(shared.clock.now());
-    if worked {
-        let nanos = started.elapsed().as_nanos() as usize;
-        shared.meters.of_optimizer().add(Count::CompressionNanos, nanos);
-    }
-    worked
 }

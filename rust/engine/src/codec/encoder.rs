@@ -10,7 +10,7 @@ use super::dictionary::{Charge, Dictionary};
 use super::prefix::Prefix;
 use crate::memory::Pool;
 
-/// With a dictionary, higher levels gain a few percent and need three times the memory.
+/// For values without a dictionary.
 const LEVEL: i32 = 1;
 
 /// A dictionary that is ready for compressing too.
@@ -22,8 +22,8 @@ pub struct Prepared {
 
 impl Prepared {
     /// `None` if the system has no memory for it.
-    pub fn new(id: u8, content: &[u8], pool: &Arc<Pool>) -> Option<Self> {
-        let (writing, reading) = (CDict::try_create(content, LEVEL)?, DDict::try_create(content)?);
+    pub fn new(id: u8, content: &[u8], level: i32, pool: &Arc<Pool>) -> Option<Self> {
+        let (writing, reading) = (CDict::try_create(content, level)?, DDict::try_create(content)?);
         let dictionary =
             Dictionary { id, charge: Charge::new(reading.sizeof(), pool), tables: reading };
         Some(Self {

@@ -4,8 +4,6 @@ use zstd::zstd_safe::zstd_sys;
 
 /// A dictionary helps only with the start of a long value.
 const MAX_SAMPLE_BYTES: usize = 8 << 10;
-const MAX_SAMPLES: usize = 2000;
-const MAX_TOTAL_BYTES: usize = 512 << 10;
 
 #[derive(Default)]
 pub struct Samples {
@@ -24,8 +22,9 @@ impl Samples {
         self.lengths.len()
     }
 
-    pub fn is_full(&self) -> bool {
-        self.len() >= MAX_SAMPLES || self.bytes.len() >= MAX_TOTAL_BYTES
+    /// Whether more would not make a better dictionary of this size.
+    pub fn are_enough_for(&self, dictionary_bytes: usize) -> bool {
+        self.len() >= dictionary_bytes / 16 || self.bytes.len() >= dictionary_bytes * 16
     }
 
     /// All of them, end to end.

@@ -9,8 +9,12 @@ const MAX_PAGES: usize = 4096;
 /// Values on one page are much alike, so no page gives more than this many.
 const SAMPLES_PER_PAGE: usize = 16;
 
-/// Values of items that are `wanted`, from all over the store.
-pub fn sample(tables: &impl Tables, wanted: impl Fn(Item) -> bool) -> Samples {
+/// Values of items that are `wanted`, from all over the store, for a dictionary of this size.
+pub fn sample(
+    tables: &impl Tables,
+    dictionary_bytes: usize,
+    wanted: impl Fn(Item) -> bool,
+) -> Samples {
     let pages = tables.each(|table| table.page_numbers()).into_iter().max().unwrap_or(0);
     let now = tables.now();
     let mut order: Vec<_> = (0..pages).collect();
@@ -26,7 +30,7 @@ pub fn sample(tables: &impl Tables, wanted: impl Fn(Item) -> bool) -> Samples {
         });
         for value in values {
             samples.push(&value.plain());
-            if samples.is_full() {
+            if samples.are_enough_for(dictionary_bytes) {
                 return samples;
             }
         }

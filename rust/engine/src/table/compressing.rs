@@ -1,7 +1,7 @@
 //! The table's side of compression: handing out values, and changing the form of one in place.
 
-use super::Table;
 use super::candidate::{Candidate, Form};
+use super::{Table, backlog};
 use crate::codec::Detached;
 use crate::heap::Layout;
 use crate::heap::Mark;
@@ -33,14 +33,12 @@ impl Table {
         for head in self.heap.slabs().heads_on(page) {
             let item = self.heap.item(head);
             // A counter stays plain, so that incr never has to decompress.
-            let is_wanted = self.backlog.wants(item) && item.counter().is_none();
-            if self.is_dead(head, now) || !(is_wanted || to_free == Some(item.dictionary_id())) {
+            let is_wanted = self.backlog.wants(item, &self.policy) && item.counter().is_none();
+            let is_to_be_freed = || to_free.is_some_and(|id| id == item.dictionary_id());
+            if self.is_dead(head, now) || !(is_wanted || is_to_be_freed()) {
                 continue;
             }
-            if is_wanted
-                && !self.backlog.insists()
-                && self.policy.is_still_hot(item.header().recency())
-            {
+            if is_wanted && self.backlog.is_hot(item, &self.policy) {
                 has_hot_items = true;
             } else if bytes >= BATCH_BYTES {
                 self.backlog.add(page);
@@ -85,7 +83,7 @@ impl Table {
 
     /// Whether a read of this item shows that it should be stored plain again.
     pub fn is_getting_hot(&self, item: Item) -> bool {
-        self.policy.is_getting_hot(item.header().recency())
+        backlog::is_getting_hot(item.header().recency(), &self.policy)
     }
 
     /// Puts `plain` in the place of `compressed`, unless the item has changed.

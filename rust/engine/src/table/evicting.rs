@@ -195,6 +195,11 @@ impl Items for HeapAt<'_> {
         self.heap.slabs().prefetch_headers(page, first, count);
     }
 
+    #[inline(always)]
+    fn prefetch_item(&self, head: Handle) {
+        self.heap.slabs().prefetch(head, 2);
+    }
+
     /// Its key will be hashed.
     #[inline(always)]
     fn prefetch_victim(&self, head: Handle) {

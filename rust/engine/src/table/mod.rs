@@ -177,7 +177,7 @@ impl Table {
         if item.header().written_ms() > self.flushed_through_ms {
             self.inventory.count(item, 1);
             self.quota_use.enter(item, head);
-            self.backlog.consider(item, head);
+            self.backlog.consider(item, head, &self.policy);
         }
     }
 
@@ -235,6 +235,7 @@ impl Table {
             let header = self.heap.header_mut(head);
             header.set_recency(recency);
             header.set_used(true);
+            self.backlog.reconsider(self.heap.item(head), head, &self.policy);
         }
     }
 

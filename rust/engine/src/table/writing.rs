@@ -84,6 +84,7 @@ impl Table {
             }
         }
         let head = self.insert(key, header, value);
+        self.hand.note_newcomer(head, layout.footprint(), &self.policy);
         if self.needs_compressing() {
             self.config.signal.raise();
         }

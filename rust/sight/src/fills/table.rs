@@ -39,7 +39,7 @@ impl LoadTable {
 
     #[inline(always)]
     pub fn line(&self, hash: u64) -> Lines {
-        Lines::at(&self.0[bucket_of(hash)])
+        Lines::of(std::slice::from_ref(&self.0[bucket_of(hash)]))
     }
 
     #[inline(always)]

@@ -119,6 +119,8 @@ impl Outline {
 
 #[derive(Clone, Copy)]
 pub struct Event {
+    /// Its place among the events of all shards.
+    pub number: u64,
     /// 0 for a flush, which every rate includes.
     pub hash: u64,
     pub kind: Kind,

@@ -11,6 +11,7 @@ use super::slots::{SLOTS, SlotSet};
 use memglass_eviction::Eviction;
 use memglass_eviction::{
     Coordinator, EPOCHS_PER_TURNOVER, Hand, Items, Model, Policy, Profile, Recency, Resident,
+    Weights,
 };
 
 /// The most cohorts that its model follows. A sample could not teach it many more.
@@ -76,7 +77,7 @@ pub struct Miniature {
 }
 
 impl Miniature {
-    pub fn new(eviction: Eviction, capacity: usize) -> Self {
+    pub fn new(eviction: Eviction, weights: &Arc<Weights>, capacity: usize) -> Self {
         let coordinator = Arc::new(Coordinator::new(1, capacity));
         Self {
             capacity,
@@ -85,7 +86,11 @@ impl Miniature {
             entries: vec![Entry::default(); SLOTS].into(),
             present: SlotSet::new(),
             departed: SlotSet::new(),
-            policy: Policy::new(0, Model::for_order(eviction, COHORTS), coordinator.clone()),
+            policy: Policy::new(
+                0,
+                Model::for_order(eviction, COHORTS, weights),
+                coordinator.clone(),
+            ),
             coordinator,
             hand: Hand::default(),
             evictions_until_survey: 0,

@@ -1,84 +1,56 @@
-//! The request path's side of the simulation: sampled requests go into one bounded buffer.
+//! The request path's side of the simulation: each shard buffers its sampled requests.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 
+use memglass_engine::{Item, Key, Mark, Now};
 use memglass_families::FamilyId;
 use memglass_journal::{Facts, Op, Outcome, Record};
-use memglass_sync::Mutex;
-
-use super::event::{CoarseTime, Event, Kind, Outline, Rate};
-use memglass_engine::Key;
-use memglass_engine::Now;
-use memglass_engine::{Item, Mark};
 use memglass_sync::Signal;
 
-const CAPACITY: usize = 4096;
-/// So many events are worth waking the background thread for.
-const BATCH: usize = 512;
+use super::event::{CoarseTime, Event, Kind, Outline, Rate};
+
+/// The events that all shards together have room for, and that each has at least.
+const CAPACITY: usize = 8192;
+const MIN_CAPACITY_PER_SHARD: usize = 256;
+/// A buffer is worth waking the background thread for once one part in so many is full.
+const BATCH_SHARE: usize = 8;
 /// How far back a repeat is looked for.
 const REPEAT_WINDOW: usize = 4;
 
-/// All shards share it, so that the simulation sees their events in order.
-pub(super) struct EventQueue {
+/// What the samplers and the simulation share.
+pub(super) struct Sampling {
     rate: AtomicU32,
-    events: Events,
+    progress: Progress,
     signal: Arc<Signal>,
 }
 
 /// Apart from the rate, which every request reads.
+#[derive(Default)]
 #[repr(align(128))]
-struct Events(Mutex<Vec<Event>>);
+struct Progress {
+    /// Numbers the events, so that those of all shards can be played in order.
+    events: AtomicU64,
+    has_a_batch: AtomicBool,
+}
 
-impl EventQueue {
+impl Sampling {
     pub fn new(signal: Arc<Signal>) -> Self {
-        Self { rate: Rate::ALL.0.into(), events: Events(Self::buffer().into()), signal }
+        Self { rate: Rate::ALL.0.into(), progress: Progress::default(), signal }
     }
 
-    pub fn has_a_batch(&self) -> bool {
-        self.events.0.lock().len() >= BATCH
-    }
-
-    pub(super) fn buffer() -> Vec<Event> {
-        Vec::with_capacity(CAPACITY)
+    /// Whether a shard has had a batch since the last call.
+    pub fn take_batch_notice(&self) -> bool {
+        self.progress.has_a_batch.swap(false, Relaxed)
     }
 
     #[inline]
-    pub(super) fn rate(&self) -> Rate {
+    pub fn rate(&self) -> Rate {
         Rate(self.rate.load(Relaxed))
     }
 
-    pub(super) fn set_rate(&self, rate: Rate) {
+    pub fn set_rate(&self, rate: Rate) {
         self.rate.store(rate.0, Relaxed);
-    }
-
-    /// Exchanges the events for an empty buffer.
-    pub(super) fn swap(&self, empty: &mut Vec<Event>) {
-        std::mem::swap(&mut *self.events.0.lock(), empty);
-    }
-
-    #[cold]
-    fn push(&self, hash: u64, kind: Kind, item: Outline, now: Now) {
-        let event = Event { hash, kind, at: CoarseTime::at(now), item };
-        let mut events = self.events.0.lock();
-        // Or one hot key could use up the whole allowance of work. Each miss must count.
-        let window = if kind == Kind::Flush { 1 } else { REPEAT_WINDOW };
-        let latest = events.iter_mut().rev().take(window).find(|earlier| earlier.hash == hash);
-        if let Some(earlier) = latest.filter(|it| it.kind == kind && kind != Kind::Miss) {
-            *earlier = event;
-            return;
-        }
-        if events.len() == CAPACITY {
-            // Fewer keys with all of their events tell more than the same keys with gaps.
-            let rate = self.rate().times(0.75);
-            self.set_rate(rate);
-            events.retain(|event| rate.includes(event.hash));
-            events.truncate(CAPACITY - 1);
-        }
-        events.push(event);
-        if events.len() == BATCH {
-            self.signal.raise();
-        }
     }
 }
 
@@ -89,29 +61,31 @@ pub struct ReadCounts {
     pub misses: u64,
 }
 
-/// One shard's way into the queue.
+/// One shard's sampled requests, until the simulation takes them.
 pub struct Sampler {
-    queue: Arc<EventQueue>,
+    sampling: Arc<Sampling>,
     reads: ReadCounts,
     /// Whether hits are passed on. They tell nothing while every size has room for all items.
     wants_hits: bool,
+    events: Vec<Event>,
 }
 
 impl Sampler {
-    pub(super) fn new(queue: Arc<EventQueue>) -> Self {
-        Self { queue, reads: ReadCounts::default(), wants_hits: true }
+    pub(super) fn new(sampling: Arc<Sampling>, shards: usize) -> Self {
+        let events = Vec::with_capacity((CAPACITY / shards).max(MIN_CAPACITY_PER_SHARD));
+        Self { sampling, reads: ReadCounts::default(), wants_hits: true, events }
     }
 
     #[inline]
     pub(crate) fn samples(&self, hash: u64) -> bool {
-        self.queue.rate().includes(hash)
+        self.sampling.rate().includes(hash)
     }
 
     #[inline(always)]
     pub(crate) fn hit(&mut self, hash: u64, item: Item, now: Now) {
         self.reads.hits += 1;
         if self.wants_hits && self.samples(hash) {
-            self.queue.push(hash, Kind::Hit, outline_of_item(item), now);
+            self.push(hash, Kind::Hit, outline_of_item(item), now);
         }
     }
 
@@ -123,11 +97,11 @@ impl Sampler {
 
     /// The key's item was removed. It does not matter when.
     #[inline]
-    pub(crate) fn loss(&self, hash: u64) {
+    pub(crate) fn loss(&mut self, hash: u64) {
         self.note(hash, Kind::Loss, Now { ms: 0, unix_us: 0 });
     }
 
-    pub(crate) fn flush(&self, now: Now) {
+    pub(crate) fn flush(&mut self, now: Now) {
         self.note(0, Kind::Flush, now);
     }
 
@@ -137,23 +111,27 @@ impl Sampler {
         std::mem::take(&mut self.reads)
     }
 
+    pub(super) fn take_events(&mut self) -> impl Iterator<Item = Event> {
+        self.events.drain(..)
+    }
+
     /// A change was attempted. `item` is what it stored or altered.
     #[inline]
-    pub(crate) fn change(&self, key: Key, record: &Record, item: Option<Item>, now: Now) {
+    pub(crate) fn change(&mut self, key: Key, record: &Record, item: Option<Item>, now: Now) {
         if self.samples(key.hash()) {
             self.push_change(key, record, item, now);
         }
     }
 
     #[cold]
-    fn push_change(&self, key: Key, record: &Record, item: Option<Item>, now: Now) {
+    fn push_change(&mut self, key: Key, record: &Record, item: Option<Item>, now: Now) {
         let outline = |family| {
             record.item().map_or(Outline::SMALLEST, |facts| outline_of_facts(key, facts, family))
         };
         let Some(item) = item else {
             if record.outcome == Outcome::NoMemory && matches!(record.op, Op::Set | Op::Add) {
                 // A larger cache would have taken it.
-                self.queue.push(key.hash(), Kind::Set, outline(FamilyId::OTHER), now);
+                self.push(key.hash(), Kind::Set, outline(FamilyId::OTHER), now);
                 self.loss(key.hash());
             } else if would_remove(record) {
                 self.note(key.hash(), Kind::Delete, now);
@@ -170,14 +148,48 @@ impl Sampler {
             }
             Op::Delete | Op::FlushAll | Op::Evict | Op::Expire | Op::Get => return,
         };
-        self.queue.push(key.hash(), kind, outline(item.header().family()), now);
+        self.push(key.hash(), kind, outline(item.header().family()), now);
     }
 
     #[inline]
-    fn note(&self, hash: u64, kind: Kind, now: Now) {
+    fn note(&mut self, hash: u64, kind: Kind, now: Now) {
         if self.samples(hash) {
-            self.queue.push(hash, kind, Outline::SMALLEST, now);
+            self.push(hash, kind, Outline::SMALLEST, now);
         }
+    }
+
+    #[cold]
+    fn push(&mut self, hash: u64, kind: Kind, item: Outline, now: Now) {
+        let Sampling { progress, signal, .. } = &*self.sampling;
+        let number = progress.events.fetch_add(1, Relaxed);
+        let event = Event { number, hash, kind, at: CoarseTime::at(now), item };
+        if self.events.len() + 1 == self.events.capacity() / BATCH_SHARE {
+            progress.has_a_batch.store(true, Relaxed);
+            signal.raise();
+        }
+        // Or one hot key could use up the whole allowance of work. Each miss must count.
+        let window = if kind == Kind::Flush { 1 } else { REPEAT_WINDOW };
+        let latest = self.events.iter_mut().rev().take(window).find(|it| it.hash == hash);
+        if let Some(earlier) = latest.filter(|it| it.kind == kind && kind != Kind::Miss) {
+            *earlier = event;
+            return;
+        }
+        if self.events.len() == self.events.capacity() {
+            self.make_room();
+        }
+        self.events.push(event);
+    }
+
+    /// Fewer keys with all of their events tell more than the same keys with gaps.
+    fn make_room(&mut self) {
+        let mut rate = self.sampling.rate();
+        // Another shard may have lowered it already.
+        if self.events.iter().all(|event| rate.includes(event.hash)) {
+            rate = rate.times(0.75);
+            self.sampling.set_rate(rate);
+        }
+        self.events.retain(|event| rate.includes(event.hash));
+        self.events.truncate(self.events.capacity() - 1);
     }
 }
 

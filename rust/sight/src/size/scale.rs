@@ -3,7 +3,7 @@
 //! By chance a sample has more than its share of items, or fewer. The real cache shows by how
 //! much, for each band of sizes, and allowing for that takes out most of the sampling error.
 
-use super::event::{BANDS, Band, Rate};
+use super::event::{BANDS, Band, Event, Rate};
 use super::sampler::{ReadCounts, Sampler};
 use memglass_engine::{Class, Holding, PAGE_BYTES, Pool, Table};
 
@@ -21,6 +21,7 @@ pub struct CacheContents {
     used_bytes: usize,
     reads: ReadCounts,
     bands: [Holding; BANDS],
+    events: Vec<Event>,
 }
 
 impl CacheContents {
@@ -33,17 +34,25 @@ impl CacheContents {
             used_bytes: 0,
             reads: Default::default(),
             bands: Default::default(),
+            events: Vec::new(),
         }
     }
 
     pub(crate) fn add_shard(&mut self, sampler: &mut Sampler, table: &Table) {
         let reads = sampler.take_reads(self.charged_bytes * ROOMY >= self.limit_bytes);
+        self.events.extend(sampler.take_events());
         self.reads.hits += reads.hits;
         self.reads.misses += reads.misses;
         self.used_bytes += table.used_bytes();
         for class in Class::all() {
             self.bands[Band::of(class).index()] += table.inventory().of_class(class);
         }
+    }
+
+    /// The sampled requests since the last time, in their order.
+    pub(super) fn take_events(&mut self) -> Vec<Event> {
+        self.events.sort_by_key(|event| event.number);
+        std::mem::take(&mut self.events)
     }
 
     /// Since the last time.

@@ -7,19 +7,19 @@ use super::event::{CoarseTime, Event, Kind, Outline, Rate};
 use super::keys::Keys;
 use super::miniature::Miniature;
 use super::misses::{FACTORS, Misses, SizeCurve};
-use super::sampler::{EventQueue, ReadCounts, Sampler};
+use super::sampler::{ReadCounts, Sampler, Sampling};
 use super::scale::{CacheContents, Scale};
 use super::slots::SLOTS;
 use memglass_engine::Now;
-use memglass_eviction::Eviction;
+use memglass_eviction::{Eviction, Weights};
 use memglass_sync::Signal;
 
 /// Without a whole batch of events, it still catches up this often.
 const MAX_LAG_MS: u64 = 1000;
-/// Work is counted in items looked at in search of victims. This is 1% to 2% of a core.
-const WORK_PER_MS: u64 = 800;
+/// Work is counted in items looked at in search of victims. This is about 1% of a core.
+const WORK_PER_MS: u64 = 400;
 /// So much of the allowance can be saved up for a burst.
-const BURST_WORK: u64 = 4000 * WORK_PER_MS;
+const BURST_WORK: u64 = 8000 * WORK_PER_MS;
 /// What a lower rate gets, to show whether it is low enough.
 const TRIAL_WORK: u64 = 200 * WORK_PER_MS;
 
@@ -31,12 +31,11 @@ const MIN_HALF_LIFE_READS: f64 = 50_000.0;
 const MS_PER_RISE: u64 = 60_000;
 
 pub struct Simulator {
-    queue: Arc<EventQueue>,
-    events: Vec<Event>,
+    sampling: Arc<Sampling>,
     keys: Keys,
     miniatures: [Miniature; FACTORS.len()],
     misses: Misses,
-    /// The queue's rate, as far as `keys` has followed it.
+    /// The samplers' rate, as far as `keys` has followed it.
     rate: Rate,
     scale: Scale,
     latest_ms: u64,
@@ -48,13 +47,19 @@ pub struct Simulator {
 
 impl Simulator {
     /// `signal` is raised when there are events to play.
-    pub fn new(signal: Arc<Signal>, eviction: Eviction, memory_bytes: usize, now: Now) -> Self {
-        let queue = Arc::new(EventQueue::new(signal));
-        let miniature = |factor| Miniature::new(eviction, (memory_bytes as f64 * factor) as usize);
+    pub fn new(
+        signal: Arc<Signal>,
+        eviction: Eviction,
+        weights: &Arc<Weights>,
+        memory_bytes: usize,
+        now: Now,
+    ) -> Self {
+        let sampling = Arc::new(Sampling::new(signal));
+        let miniature =
+            |factor| Miniature::new(eviction, weights, (memory_bytes as f64 * factor) as usize);
         Self {
-            rate: queue.rate(),
-            queue,
-            events: EventQueue::buffer(),
+            rate: sampling.rate(),
+            sampling,
             keys: Keys::new(),
             miniatures: FACTORS.map(miniature),
             misses: Misses::default(),
@@ -66,14 +71,14 @@ impl Simulator {
         }
     }
 
-    /// For a shard to tell it of its requests.
-    pub fn sampler(&self) -> Sampler {
-        Sampler::new(self.queue.clone())
+    /// For one of so many shards to tell it of its requests.
+    pub fn sampler(&self, shards: usize) -> Sampler {
+        Sampler::new(self.sampling.clone(), shards)
     }
 
     /// Whether it is time to `catch_up`.
     pub fn is_due(&self, now: Now) -> bool {
-        now.ms >= self.latest_ms + MAX_LAG_MS || self.queue.has_a_batch()
+        self.sampling.take_batch_notice() || now.ms >= self.latest_ms + MAX_LAG_MS
     }
 
     pub fn curve(&self, memory_bytes: usize) -> SizeCurve {
@@ -85,21 +90,19 @@ impl Simulator {
         self.misses = Misses::default();
     }
 
-    /// Plays the events that wait. `contents` is asked once they have been taken.
-    pub fn catch_up(&mut self, now: Now, contents: impl FnOnce() -> CacheContents) {
-        let mut events = std::mem::take(&mut self.events);
-        self.queue.swap(&mut events);
-        let contents = contents();
+    /// Plays the events that the shards have handed over.
+    pub fn catch_up(&mut self, now: Now, mut contents: CacheContents) {
+        let events = contents.take_events();
         let elapsed_ms = now.ms.saturating_sub(self.latest_ms);
         self.latest_ms += elapsed_ms;
         self.fade(contents.reads(), elapsed_ms);
         self.misses.count_real(contents.reads(), self.rate.share());
 
-        // An queue that overflowed has lowered it.
+        // A buffer that overflowed has lowered it.
         let start = events.first().map_or(CoarseTime::at(now), |event| event.at);
-        self.set_rate(self.queue.rate(), start);
+        self.set_rate(self.sampling.rate(), start);
         let mut work = 0;
-        for event in events.drain(..) {
+        for event in events {
             if self.keys.len() == SLOTS {
                 self.make_room(event.at);
             }
@@ -108,7 +111,6 @@ impl Simulator {
                 work += work_of(event.kind);
             }
         }
-        self.events = events;
         self.scale.calibrate(&contents, self.keys.held_by_band(), self.rate);
         work += self.miniatures.iter_mut().map(|it| it.take_work()).sum::<u64>();
         self.pace(work, elapsed_ms, now);
@@ -246,10 +248,10 @@ impl Simulator {
     fn set_rate(&mut self, rate: Rate, now: CoarseTime) {
         match rate.cmp(&std::mem::replace(&mut self.rate, rate)) {
             Ordering::Less => {
-                self.queue.set_rate(rate.min(self.queue.rate()));
+                self.sampling.set_rate(rate.min(self.sampling.rate()));
                 self.prune(now);
             }
-            Ordering::Greater => self.queue.set_rate(rate),
+            Ordering::Greater => self.sampling.set_rate(rate),
             Ordering::Equal => {}
         }
         let capacity = self.scale.usable_bytes() as f64 * self.rate.share();

@@ -109,10 +109,15 @@ impl Labelling {
     }
 
     /// The scope for each pattern, with one of its keys. Without learning, no rule is safe to offer.
-    pub fn scopes(&mut self, subjects: &[(&str, Option<&[u8]>)]) -> Vec<Scope> {
-        let mut scope =
+    pub fn scopes(&self, subjects: &[(&str, Option<&[u8]>)]) -> Vec<Scope> {
+        let scope =
             |&(pattern, key): &(&str, _)| self.fuse.run(|| self.learner.scope(pattern, key));
         subjects.iter().map(|subject| scope(subject).unwrap_or_default()).collect()
+    }
+
+    /// The families with a key that was used as if the cache had the only copy of its value.
+    pub fn stateful_families(&self) -> BTreeSet<FamilyId> {
+        self.fuse.run(|| self.learner.stateful_families().collect()).unwrap_or_default()
     }
 
     /// The families that have gone since the last call.

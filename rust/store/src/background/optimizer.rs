@@ -5,14 +5,16 @@
 use std::sync::{Arc, MutexGuard};
 
 use memglass_engine::{Compressor, LibraryStats, Now, Pool, Table, Tables};
-use memglass_eviction::Model;
+use memglass_eviction::{Model, Weights};
 use memglass_families::Learner;
 use memglass_journal::Finding;
 use memglass_sight::{
-    CacheContents, Checkup, FamilyFinding, Fullness, Growth, Paces, Simulator, SizeCurve,
+    CacheContents, Checkup, FamilyFinding, FamilyStats, Fullness, Growth, Paces, Simulator,
+    SizeCurve,
 };
 use memglass_sync::{Mutex, YieldingMutex};
 
+use super::costs::cost_of;
 use super::fuse::{Failures, Fuse};
 use super::labelling::Labelling;
 use crate::families::family_stats;
@@ -36,9 +38,9 @@ pub struct Published {
 
 struct Jobs {
     simulator: (Fuse, Simulator),
-    compressor: (Fuse, Compressor),
     checkup: (Fuse, Checkup),
     growth: Growth,
+    weights: Arc<Weights>,
     checkup_due_ms: u64,
 }
 
@@ -46,6 +48,8 @@ pub struct Optimizer {
     /// Apart from the others, since a reload needs it.
     labelling: YieldingMutex<Labelling>,
     jobs: YieldingMutex<Jobs>,
+    /// Apart too, since several threads may run it.
+    compressor: (Fuse, Compressor),
     published: Mutex<Published>,
     failures: Failures,
 }
@@ -54,6 +58,7 @@ impl Optimizer {
     pub fn new(
         learner: Learner,
         model: Option<Arc<Model>>,
+        weights: Arc<Weights>,
         simulator: Simulator,
         now: Now,
     ) -> Self {
@@ -61,9 +66,9 @@ impl Optimizer {
         let fuse = |work| Fuse::new(work, &failures);
         let jobs = Jobs {
             simulator: (fuse("the size estimate"), simulator),
-            compressor: (fuse("compression"), Compressor::default()),
             checkup: (fuse("the search for wasteful families"), Checkup::default()),
             growth: Growth::new(now),
+            weights,
             checkup_due_ms: 0,
         };
         let (family_findings, onsets, library, compressions) = Default::default();
@@ -74,6 +79,7 @@ impl Optimizer {
                 model,
             )),
             jobs: YieldingMutex::new(jobs),
+            compressor: (fuse("compression"), Compressor::default()),
             published: Published {
                 family_findings,
                 onsets,
@@ -122,14 +128,15 @@ impl Optimizer {
     /// Compresses the cold values of one page. False if there was no work.
     pub fn compress(&self, shards: &Shards, now: Now) -> bool {
         let (retired, tables) = (self.labelling().take_retired(), &ShardsAt { shards, now });
-        let (fuse, compressor) = &mut self.jobs.lock_after_waiters().compressor;
-        let tried = fuse.run(|| {
+        let (fuse, compressor) = &self.compressor;
+        let step = || {
             retired.into_iter().for_each(|family| compressor.forget(family, tables));
-            compressor.step(tables)
-        });
+            (compressor.step(tables), compressor.stats())
+        };
+        let Some((tried, library)) = fuse.run(step) else { return false };
         let mut published = self.published();
-        published.library = compressor.stats();
-        tried.flatten().inspect(|&values| published.compressions += values as u64).is_some()
+        published.library = library;
+        tried.inspect(|&values| published.compressions += values as u64).is_some()
     }
 
     pub fn size_curve(&self, memory_bytes: usize) -> Option<SizeCurve> {
@@ -149,6 +156,13 @@ impl Optimizer {
         (published.family_findings, published.onsets, published.compressions) = Default::default();
     }
 
+    fn weigh(&self, families: &[FamilyStats], weights: &Weights) {
+        let stateful = self.labelling().stateful_families();
+        let cost =
+            |it: &FamilyStats| Some((it.id, cost_of(&it.counters, stateful.contains(&it.id))?));
+        weights.update(&families.iter().filter_map(cost).collect::<Vec<_>>());
+    }
+
     fn examine(&self, jobs: &mut Jobs, shards: &Shards, now: Now) {
         jobs.checkup_due_ms = now.ms + MS_BETWEEN_CHECKUPS;
         let (families, mut bytes, mut turned_away) = (family_stats(shards, now), 0, 0);
@@ -159,6 +173,7 @@ impl Optimizer {
             turned_away += shard.counters().turned_away();
         }
         let fullness = jobs.growth.observe(bytes, turned_away, shards.pool().is_nearly_full(), now);
+        self.weigh(&families, &jobs.weights);
         let (expected, memory_bytes) =
             (shards.lock(0).sight().expected(), shards.coordinator().memory_bytes());
         let (fuse, checkup) = &mut jobs.checkup;
@@ -171,11 +186,8 @@ impl Optimizer {
 
 impl Jobs {
     fn simulate(&mut self, shards: &Shards, now: Now) {
-        let contents = || {
-            let mut contents = CacheContents::of(shards.pool());
-            shards.each().for_each(|mut shard| shard.describe(&mut contents));
-            contents
-        };
+        let mut contents = CacheContents::of(shards.pool());
+        shards.each().for_each(|mut shard| shard.describe(&mut contents));
         let (fuse, simulator) = &mut self.simulator;
         fuse.run(|| simulator.catch_up(now, contents));
     }

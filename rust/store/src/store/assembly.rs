@@ -46,10 +46,18 @@ impl Store {
             track_sizes: config.track_sizes,
         };
         let coordinator = Arc::new(Coordinator::new(count, config.memory_bytes));
-        let (model, learner) =
-            (Model::for_order(config.eviction, COHORTS), Learner::new(config.families.clone()));
-        let simulator =
-            Simulator::new(tables.signal.clone(), config.eviction, config.memory_bytes, now);
+        let weights = Arc::default();
+        let (model, learner) = (
+            Model::for_order(config.eviction, COHORTS, &weights),
+            Learner::new(config.families.clone()),
+        );
+        let simulator = Simulator::new(
+            tables.signal.clone(),
+            config.eviction,
+            &weights,
+            config.memory_bytes,
+            now,
+        );
         let new_shard = |number| {
             let table = Table::new(
                 tables.clone(),
@@ -57,7 +65,7 @@ impl Store {
                 now,
             )?;
             let classifier = Classifier::new(learner.matcher(), count, tables.signal.clone());
-            let sight = Sight::new(classifier, simulator.sampler(), config.expected.clone());
+            let sight = Sight::new(classifier, simulator.sampler(count), config.expected.clone());
             let history = History::new(
                 shares.history_bytes_per_shard,
                 config.history_keys.clone(),
@@ -72,7 +80,7 @@ impl Store {
         let store = Self {
             shards: Shards::new(shards, tables.pool, coordinator, tables.signal),
             hasher: tables.hasher,
-            optimizer: Optimizer::new(learner, model, simulator, now),
+            optimizer: Optimizer::new(learner, model, weights, simulator, now),
             writers: Arc::default(),
             memory_bytes: config.memory_bytes.into(),
             changing_limits: Mutex::default(),
