@@ -9,7 +9,7 @@ use memglass_eviction::Model;
 use memglass_families::Learner;
 use memglass_journal::Finding;
 use memglass_sight::{
-    CacheContents, Checkup, FamilyFinding, Fullness, Growth, Paces, Simulator, SizeCurve,
+    CacheContents, Checkup, FamilyFinding, Fullness, Growth, Loading, Simulator, SizeCurve,
 };
 use memglass_sync::{Mutex, YieldingMutex};
 
@@ -132,6 +132,10 @@ impl Optimizer {
         tried.flatten().inspect(|&values| published.compressions += values as u64).is_some()
     }
 
+    pub fn loading(&self) -> Loading {
+        self.jobs.lock().checkup.1.loading()
+    }
+
     pub fn size_curve(&self, memory_bytes: usize) -> Option<SizeCurve> {
         let (fuse, simulator) = &mut self.jobs.lock().simulator;
         fuse.run(|| simulator.curve(memory_bytes))
@@ -152,9 +156,8 @@ impl Optimizer {
     fn examine(&self, jobs: &mut Jobs, shards: &Shards, now: Now) {
         jobs.checkup_due_ms = now.ms + MS_BETWEEN_CHECKUPS;
         let (families, mut bytes, mut turned_away) = (family_stats(shards, now), 0, 0);
-        let paces = Paces::of(families.iter().map(|it| (it.id, &it.counters.fill_times)));
-        for mut shard in shards.each() {
-            shard.sight_mut().update_paces(&paces);
+        shards.lock(0).sight().update_paces(&families);
+        for shard in shards.each() {
             bytes += shard.table().inventory().plain_bytes();
             turned_away += shard.counters().turned_away();
         }
