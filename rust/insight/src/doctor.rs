@@ -25,6 +25,8 @@ pub struct Diagnosis {
     severity: Severity,
     /// The most in one stampede.
     connections: Option<u32>,
+    /// What the stampedes' fills took together.
+    fill_seconds: Option<f64>,
     family: Option<FamilyFigures>,
     /// The rule that the example's key, or else the pattern, comes under already.
     under_rule: Option<Text>,
@@ -68,6 +70,7 @@ pub fn doctor(store: &Store, seconds: Option<u32>, now: Now) -> Vec<Diagnosis> {
         example: None,
         severity: severity(finding),
         connections: None,
+        fill_seconds: None,
         family: None,
         under_rule: rules
             .of(key.unwrap_or(pattern.as_bytes()))
@@ -85,6 +88,7 @@ pub fn doctor(store: &Store, seconds: Option<u32>, now: Now) -> Vec<Diagnosis> {
     let of_events = groups.iter().zip(group_scopes).map(|(group, scope)| Diagnosis {
         example: Some(encoder.embed(&group.example())),
         connections: (group.finding == Finding::Stampede).then(|| group.largest_crowd()),
+        fill_seconds: (group.finding == Finding::Stampede).then(|| group.fill_ms() as f64 / 1e3),
         ..diagnose(group.finding, &group.pattern, group.key(), group.count(), scope)
     });
     let of_families = families.iter().zip(family_scopes).map(|(it, scope)| {

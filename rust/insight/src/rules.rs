@@ -28,6 +28,8 @@ pub struct RuleReport {
     pub reserve_memory: Option<u64>,
     /// What its items hold, if it has a cap or a reserve.
     pub bytes: Option<u64>,
+    /// The reads that are waiting for a fill now.
+    pub waiting: usize,
     /// The families whose reads have stopped waiting for now, since that mostly ended in a miss.
     pub not_waiting: Vec<Text>,
     /// How often it has taken each action, in its present mode.
@@ -52,6 +54,7 @@ pub fn rules(store: &Store, key: Option<&[u8]>, now: Now) -> Vec<RuleReport> {
         max_memory: terms.cap_bytes,
         reserve_memory: terms.reserve_bytes,
         bytes: store.bytes_under(rule),
+        waiting: store.waiting(terms, now),
         not_waiting: (store.not_waiting(terms, now).iter())
             .map(|pattern| Text::of(pattern.as_deref().unwrap_or(OTHER).as_bytes()))
             .collect(),

@@ -20,14 +20,18 @@ pub struct SizeReport {
 struct Point {
     memory: usize,
     miss_ratio: f64,
+    /// Spent by clients on fills, in each minute.
+    loading_seconds: f64,
 }
 
 /// The report on recent reads. Its curve is empty if there were too few. `None` if the estimate has failed.
 pub fn size(store: &Store) -> Option<SizeReport> {
     let curve = store.size_curve()?;
+    let (loading, miss_ratio) = (store.loading(), curve.miss_ratio.unwrap_or(0.0));
     let point = |point: &CurvePoint| Point {
         memory: point.memory_bytes,
         miss_ratio: rounded(point.miss_ratio),
+        loading_seconds: rounded(loading.with_change(point.miss_ratio - miss_ratio)),
     };
     let fullness = store.fullness();
     let limits_memory =

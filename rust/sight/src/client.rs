@@ -89,18 +89,6 @@ impl Client {
         self.patience.wait.is_some()
     }
 
-    /// Whether it could wait for this key without holding up a load of its own.
-    pub fn may_wait_for(&self, key: Key, in_a_crowd: bool, now: Now) -> bool {
-        self.patience.allows(key.hash(), self.is_shared(), in_a_crowd, now)
-    }
-
-    /// It has waited in vain. If that was for its own load, it has only one caller after all.
-    pub fn note_timeout(&mut self, key: Key) {
-        if self.patience.has_lease_of(key.hash()) {
-            self.sharing = Sharing::default();
-        }
-    }
-
     /// Starts loading what operations on these keys will need of its recent reads.
     #[inline]
     pub fn prefetch(&self, keys: &[Key]) {
@@ -161,7 +149,7 @@ impl Client {
 
     /// Whether it seems to carry the requests of several callers.
     #[inline]
-    pub(crate) fn is_shared(&self) -> bool {
+    pub fn is_shared(&self) -> bool {
         self.sharing.is_likely()
     }
 

@@ -35,13 +35,17 @@ pub fn limit(
         // It keeps the old value, or builds on it.
         return old.and(loads?.limit(now));
     }
+    // The bytes of an update are no staler for being stored again.
+    if let Some(old) = old.filter(|old| verdict.same_bytes && !old.header().is(Mark::Filled)) {
+        return loads?.limit(now).map(|_| old.deadline());
+    }
     let window_from = |ms: u64| Deadline::at(ms + u64::from(fills.paces().window_ms(family)));
     let answers_a_fresh_miss = verdict.role.is_fill() && loads.is_some_and(|it| it.any_fresh());
     let since_an_invalidation = loads
         .filter(|it| it.are_mixed() || !answers_a_fresh_miss)
         .and_then(|it| it.doubt_ends(now));
     let is_unaccounted = !answers_a_fresh_miss && loads.is_some_and(|it| it.any_outdated());
-    let limit = match verdict.role {
+    match verdict.role {
         _ if since_an_invalidation.is_some() => since_an_invalidation,
         _ if verdict.is_suspect || is_unaccounted => Some(window_from(now.ms)),
         Role::OwnFill(_) | Role::Fill | Role::WriteBack => None,
@@ -50,7 +54,5 @@ pub fn limit(
             .map(|old| window_from(old.header().written_ms()))
             .filter(|end| !end.has_passed(now))
             .max(fills.unsure_until(hash, now)),
-    }?;
-    // The same bytes are no staler than they were.
-    Some(old.filter(|_| verdict.same_bytes).map_or(limit, |old| limit.max(old.deadline())))
+    }
 }

@@ -9,7 +9,7 @@ use crate::fills::{Answer, Fills, Loads, Phase, Rival};
 use crate::races::Verdict;
 use crate::roles::Role;
 
-/// Sets a fill against its key's misses. `None` if they are forgotten, or if it has failed.
+/// Sets a fill against its key's misses. `None` if they are forgotten, or if it counts for nothing.
 #[inline]
 pub fn answer(
     fills: &mut Fills,
@@ -26,6 +26,9 @@ pub fn answer(
         is_own |= loads.are_last_from(client.connection());
         let answer =
             loads.are_under_way().then(|| loads.answer(verdict.is_outdated, is_needless, *now));
+        if verdict.may_be_update {
+            loads.set_phase(Phase::Polled, *now);
+        }
         if record.outcome == Outcome::Stored {
             loads.note_stored(None);
         } else if has_failed {
@@ -35,11 +38,11 @@ pub fn answer(
         }
         answer
     });
-    // One that builds on an outdated read is as likely to be an update, and so shows nothing.
-    if is_own || !verdict.is_suspect {
+    // One that follows a hit is as likely to be an update, and so shows nothing.
+    if is_own || !(verdict.is_suspect || verdict.may_be_update) {
         client.note_fill(is_own);
     }
-    answer.flatten().filter(|_| !has_failed)
+    answer.flatten().filter(|_| !(has_failed || verdict.may_be_update))
 }
 
 /// A change has outdated the key's loads. If it stored the key that they had missed, as a job does

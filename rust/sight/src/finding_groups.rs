@@ -17,6 +17,8 @@ pub struct Case {
     pub count: u64,
     /// For a stampede, the fills that have joined it. Otherwise 0.
     pub crowd: u32,
+    /// For a stampede, the time of the fills that it counts for.
+    pub fill_ms: u64,
 }
 
 /// The cases between two times.
@@ -26,6 +28,7 @@ struct Period {
     latest_us: u64,
     count: u64,
     crowd: u32,
+    fill_ms: u64,
 }
 
 /// One kind of finding on similar keys.
@@ -61,6 +64,11 @@ impl FindingGroup {
     /// The most fills in one stampede.
     pub fn largest_crowd(&self) -> u32 {
         self.periods.iter().map(|period| period.crowd).max().unwrap_or(0)
+    }
+
+    /// The time that the stampedes' fills took together.
+    pub fn fill_ms(&self) -> u64 {
+        self.periods.iter().map(|period| period.fill_ms).sum()
     }
 
     /// Leaves out the periods that ended before this time. `None` if all did.
@@ -99,6 +107,7 @@ impl FindingGroup {
         let (earlier, later) = (self.periods.remove(first), &mut self.periods[first]);
         later.earliest_us = later.earliest_us.min(earlier.earliest_us);
         (later.count, later.crowd) = (later.count + earlier.count, later.crowd.max(earlier.crowd));
+        later.fill_ms += earlier.fill_ms;
     }
 }
 
@@ -125,8 +134,8 @@ impl FindingGroups {
     pub(crate) fn note(&mut self, case: Case, record: &Record, key: &[u8], value: &[u8]) {
         self.counts[case.finding as usize] += case.count;
         let group = self.group(case.finding, Some(case.group));
-        let (at_us, Case { count, crowd, .. }) = (record.unix_us, case);
-        group.add(Period { earliest_us: at_us, latest_us: at_us, count, crowd });
+        let (at_us, Case { count, crowd, fill_ms, .. }) = (record.unix_us, case);
+        group.add(Period { earliest_us: at_us, latest_us: at_us, count, crowd, fill_ms });
         group.encoded_example.clear();
         let value = &value[..record.carried_value_len()];
         record.encode(key, value, &mut group.encoded_example);

@@ -10,7 +10,6 @@ use crate::fills::{Crowd, Rival};
 use crate::finding_groups::Case;
 use crate::races::{self, Race, Races, Verdict};
 use crate::recent::{Read, Recall};
-use crate::roles::Role;
 use crate::uses::MAX_LOCK_BYTES;
 
 /// A header counts renewals in tenths of the TTL.
@@ -98,8 +97,8 @@ fn is_worth_telling(
     !(is_harmless || takes_a_free_lock || verdict.read.is_some_and(owes_nothing))
 }
 
-/// Whether this and every store since the key was absent may have followed a miss, on any
-/// connection of its writer.
+/// Whether it answers a miss, or else it and every store since the key was absent may have followed
+/// one that is forgotten.
 #[inline]
 fn may_be_a_fill(
     &Attempt { key, op, old, .. }: &Attempt,
@@ -108,16 +107,16 @@ fn may_be_a_fill(
     races: &Races,
     call: &Call,
 ) -> bool {
-    old.is_none_or(|old| old.header().is(Mark::Filled))
-        && (matches!(verdict.role, Role::OwnFill(_) | Role::WriteBack)
-            || match races.writer_has_read(key, call) {
-                Recall::Read => true,
-                // More likely a lock or a counter.
-                Recall::Unsure if op == Op::Add && sent.size <= MAX_LOCK_BYTES => false,
-                // Hosts that miss a key together fill it within moments of each other.
-                Recall::Unsure => old.is_none_or(|old| races::is_fresh(old, call.now)),
-                Recall::NotRead => false,
-            })
+    let could_have_missed = || match races.writer_has_read(key, call) {
+        Recall::Read => true,
+        // More likely a lock or a counter.
+        Recall::Unsure if op == Op::Add && sent.size <= MAX_LOCK_BYTES => false,
+        // Hosts that miss a key together fill it within moments of each other.
+        Recall::Unsure => old.is_none_or(|old| races::is_fresh(old, call.now)),
+        Recall::NotRead => false,
+    };
+    verdict.is_fill()
+        || (old.is_none_or(|old| old.header().is(Mark::Filled)) && could_have_missed())
 }
 
 /// For how long rewrites, this one included, have kept the same value alive.
@@ -174,5 +173,6 @@ pub fn case(finding: Finding, group: u64, crowd: Option<Crowd>) -> Case {
     let crowd = crowd.filter(|_| finding == Finding::Stampede);
     // The fill that makes a crowd a stampede stands for those before it too.
     let count = crowd.filter(|crowd| crowd.is_new).map_or(1, |crowd| crowd.size.into());
-    Case { finding, group, count, crowd: crowd.map_or(0, |crowd| crowd.size) }
+    let (crowd, took_ms) = crowd.map_or((0, 0), |crowd| (crowd.size, crowd.took_ms));
+    Case { finding, group, count, crowd, fill_ms: count * u64::from(took_ms) }
 }

@@ -7,7 +7,7 @@
 //! | `fills`, `roles`, `filling` | The loads under way for each key, how long they take, and which writes answer them |
 //! | `races`, `effect` | Whether a write would put an older value in place of a newer |
 //! | `doubt` | Whether it could, although nothing shows it |
-//! | `connection`, `patience` | Whether a connection is shared, and whether it may wait for a fill |
+//! | `connection`, `patience` | Whether a connection is shared, and what it waits for |
 //! | `uses` | Whether a change needs its item, and whether its key holds state |
 //! | `findings`, `finding_groups` | The mistakes that are worth telling a person about |
 //! | `families` | Each key's family, the counts by family, and the findings about whole families |
@@ -40,11 +40,13 @@ pub use client::{Call, Client, Reading};
 pub use connection::Connection;
 pub use doubt::Guard;
 pub use expected::Expected;
-pub use families::{Checkup, Classifier, FamilyCounters, FamilyFinding, FamilyStats, MainWriters};
+pub use families::{
+    Checkup, Classifier, FamilyCounters, FamilyFinding, FamilyStats, Loading, MainWriters,
+};
 pub use fills::{FillTimes, Load, Paces, Rival};
 pub use finding_groups::{FindingGroup, FindingGroups};
 pub use fullness::{Fullness, Growth};
-pub use patience::{Offer, Patience, Wait};
+pub use patience::{Lease, Offer, Patience, Wait};
 pub use races::{Race, Verdict};
 pub use recent::{Found, Stamp};
 pub use sight::{Assessment, Sight};

@@ -11,7 +11,7 @@ use crate::client::Call;
 use crate::effect::Effect;
 use crate::fills::{Fills, Rival};
 use crate::recent::{Read, Readers, Recall, Span, Stamp, Trace, Traces};
-use crate::roles::Role;
+use crate::roles::{self, Role};
 
 /// How lately another writer must have stored a value for its loss to look like a race.
 const MOMENTS_MS: u64 = 2000;
@@ -47,6 +47,8 @@ pub struct Verdict {
     pub(crate) is_outdated: bool,
     /// It passes for a fresh fill, although the key has changed since its connection read it.
     pub(crate) is_suspect: bool,
+    /// It passes for a fill, but nobody is to be blamed on that account.
+    pub(crate) may_be_update: bool,
     pub race: Option<Race>,
 }
 
@@ -213,6 +215,8 @@ impl Races {
         }
         // In a pool, the read may have been another thread's, and so may the rival.
         verdict.is_suspect = since_read.is_some() && !call.client.is_shared();
+        verdict.may_be_update = roles::may_be_update(attempt, verdict.read, loads, call);
+        let loads = loads.filter(|_| !verdict.may_be_update);
         let (loads, rival) = loads.and_then(|loads| Some((loads, loads.rival(call.now)?)))?;
         // One who deletes a key and then stores it most likely means to, unless it is a proxy.
         let is_its_own_rival = loads.are_last_from(call.client.connection()) && !loads.are_mixed();
@@ -308,6 +312,11 @@ impl Races {
         // No connection races with itself. One that was judged has been searched for reads already.
         if verdict.read.is_some() || !verdict.is_judged {
             client.forget(hash);
+        }
+        // Its client goes on as after a miss.
+        if matches!(verdict.role, Role::WriteBack) {
+            client.note_miss(hash, stamp, *now);
+            self.readers.note(hash, client.origin().writer, *now);
         }
         traces?.note(hash ^ flip, stamp);
         (!verdict.role.is_fill()).then_some(rival)

@@ -2,11 +2,15 @@
 
 use memglass_engine::{Deadline, Item, Now};
 use memglass_frameworks::rails;
+use memglass_journal::Op;
 
 use crate::attempt::{Attempt, Intent, Sent};
 use crate::client::Call;
 use crate::fills::{Fills, Loads, Phase, Rival};
 use crate::recent::{Read, Recall, Span};
+
+/// The time of a quicker fill says nothing about when the others should come.
+const TELLING_FILL_MS: u64 = 100;
 
 /// What a write is for.
 #[derive(Clone, Copy, Default)]
@@ -50,6 +54,25 @@ impl Role {
     pub fn is_fill(self) -> bool {
         matches!(self, Self::OwnFill(_) | Self::Fill)
     }
+}
+
+/// Whether a write that passes for a fill is more likely an update, since its connection has read
+/// the value that it replaces. Those who poll while another loads leave misses that no fill answers.
+#[inline]
+pub fn may_be_update(
+    attempt: &Attempt,
+    read: Option<Read>,
+    loads: Option<&Loads>,
+    call: &Call,
+) -> bool {
+    let (Some(old), Some(read), Some(loads)) = (attempt.old, read, loads) else { return false };
+    // Through a proxy, others' hits come between a crowd's fills, which all take about as long.
+    let old_age_ms = call.now.ms.saturating_sub(old.header().written_ms());
+    let old_took_ms = u64::from(loads.age_ms(call.now)).saturating_sub(old_age_ms);
+    let is_on_time = u64::from(loads.quiet_ms(call.now)) < 2 * old_took_ms
+        && old_took_ms >= TELLING_FILL_MS
+        && loads.phase() != Phase::Polled;
+    read.has_got(old) && !(is_on_time || attempt.op == Op::Add || call.client.is_shared())
 }
 
 #[inline(never)]

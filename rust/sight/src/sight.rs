@@ -10,12 +10,11 @@ use crate::attempt::{Attempt, Intent};
 use crate::client::{Call, Reading};
 use crate::doubt::{self, Guard};
 use crate::expected::Expected;
-use crate::families::{Classifier, CountersByFamily, FamilyCounters};
+use crate::families::{Classifier, CountersByFamily, FamilyCounters, FamilyStats};
 use crate::fills::{Answer, Crowd, Fills, Load, Paces, Phase, Rival};
 use crate::finding_groups::FindingGroups;
 use crate::races::{Races, Verdict};
 use crate::recent::{Found, Stamp};
-use crate::roles::Role;
 use crate::size::{CacheContents, Sampler};
 use crate::{filling, findings, uses};
 
@@ -60,8 +59,14 @@ impl Sight {
     /// The part of that which remembers who has read single keys.
     pub const READER_BYTES: usize = Races::READER_BYTES;
 
-    pub fn new(classifier: Classifier, sampler: Sampler, expected: Arc<Expected>) -> Self {
-        let (families, races, fills, findings) = Default::default();
+    pub fn new(
+        classifier: Classifier,
+        sampler: Sampler,
+        paces: Arc<Paces>,
+        expected: Arc<Expected>,
+    ) -> Self {
+        let (families, races, findings) = Default::default();
+        let fills = Fills::new(paces);
         Self { families, sampler, races, fills, classifier, findings, expected }
     }
 
@@ -233,7 +238,9 @@ impl Sight {
             stores: matches!(attempt.intent, Intent::Store(_)),
             carries_value: attempt.sent.is_some(),
             shows_state: uses::shows_state(attempt, &verdict),
-            is_needless: verdict.is_fill() && findings::is_needless(attempt),
+            is_needless: verdict.is_fill()
+                && !verdict.may_be_update
+                && findings::is_needless(attempt),
             crowd: None,
             guard,
             verdict,
@@ -252,17 +259,16 @@ impl Sight {
     ) {
         let &mut Assessment { ref verdict, is_needless, .. } = assessment;
         if verdict.is_fill()
-            && let Some(Answer { took_ms, crowd }) =
+            && let Some(Answer { family, took_ms, crowd }) =
                 filling::answer(&mut self.fills, key.hash(), verdict, is_needless, record, call)
         {
             self.count_fill(self.family_of(key, item), took_ms);
+            // The key may have got a family of its own since, but its other loads go by this one.
+            self.fills.paces().allow_for(family, took_ms);
             assessment.crowd = crowd;
         }
         findings::examine_outcome(record, assessment.crowd, call);
         self.races.note_outcome(key, record, assessment.stores && assessment.carries_value, call);
-        if matches!(assessment.verdict.role, Role::WriteBack) {
-            self.races.note_absence(key, call);
-        }
         if !SEES_READS {
             return;
         }
@@ -279,7 +285,7 @@ impl Sight {
     #[inline]
     fn count_fill(&mut self, family: FamilyId, took_ms: u32) {
         self.families.count_fill(family, took_ms);
-        self.fills.allow_for(family, took_ms);
+        self.fills.paces().allow_for(family, took_ms);
     }
 
     /// Once its event has been published, with the start of its value.
@@ -380,9 +386,9 @@ impl Sight {
         self.families.of(family)
     }
 
-    /// Takes on what the fills of all shards together have shown.
-    pub fn update_paces(&mut self, paces: &Paces) {
-        self.fills.update_paces(paces);
+    /// Sets the paces of all shards by what they have counted together.
+    pub fn update_paces(&self, families: &[FamilyStats]) {
+        families.iter().for_each(|it| self.fills.paces().update(it.id, &it.counters.fill_times));
     }
 
     pub fn findings(&self) -> &FindingGroups {

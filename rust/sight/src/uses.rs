@@ -7,7 +7,6 @@ use memglass_journal::{Finding, Op, Outcome};
 use crate::attempt::{Attempt, Intent};
 use crate::fills::Rival;
 use crate::races::{self, Race, Verdict};
-use crate::recent::Stamp;
 use crate::roles::Role;
 
 /// A lock's value is no longer than this. It names its holder, if anything.
@@ -49,9 +48,8 @@ pub fn shows_state(&Attempt { key, op, old, sent, .. }: &Attempt, verdict: &Verd
         Op::Add => (1..=MAX_LOCK_BYTES).contains(&size),
         // The connection has read the value that it replaces, or one that a rival has replaced.
         Op::Set | Op::Replace => verdict.read.filter(|read| !read.missed).is_some_and(|read| {
-            let has_read = |old: Item| !read.span.contains(Stamp::of(old.header().cas()));
             let has_lost = |it: Race| it.kind == Finding::LostUpdate && it.rival != Rival::Presumed;
-            (old().is_some_and(has_read) || verdict.race.is_some_and(has_lost))
+            (old().is_some_and(|old| read.has_got(old)) || verdict.race.is_some_and(has_lost))
                 && !names::is_cached_page(key.bytes)
         }),
         _ => false,

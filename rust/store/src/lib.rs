@@ -46,7 +46,7 @@ pub use memglass_eviction::Eviction;
 pub use memglass_families::Scope;
 pub use memglass_sight::{
     Call, Client, CurvePoint, Expected, FamilyCounters, FamilyFinding, FamilyStats, FillTimes,
-    FindingGroup, Fullness, MainWriters, Offer, SizeCurve,
+    FindingGroup, Fullness, Loading, MainWriters, Offer, SizeCurve,
 };
 pub use ops::{Adjust, Adjusted, Delete, Deleted, Direction, Mode, Rejection, Write, Written};
 pub use output::Output;

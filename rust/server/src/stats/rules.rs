@@ -9,7 +9,7 @@ pub fn report(shared: &Shared, now: Now) -> Fields {
     let mut fields = Fields::new();
     for (number, rule) in memglass_insight::rules(&shared.store, None, now).iter().enumerate() {
         push_fields!(fields, format_args!("{number}:"); "name" => rule.name, "mode" => rule.mode,
-            "families_not_waiting" => rule.not_waiting.len(),);
+            "waiting" => rule.waiting, "families_not_waiting" => rule.not_waiting.len(),);
         let sizes = [
             ("bytes", rule.bytes),
             ("max_memory", rule.max_memory),

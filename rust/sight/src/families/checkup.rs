@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use memglass_journal::Finding;
 
 use super::counters::{FamilyCounters, FamilyStats};
+use super::loading::{Loading, LoadingGauge};
 use crate::expected::Expected;
 use crate::fullness::Fullness;
 use memglass_engine::{Holding, Now};
@@ -85,12 +86,18 @@ pub struct Checkup {
     /// By pattern, since a family's number may pass to another.
     gauges: HashMap<String, [Gauge; 2]>,
     onsets: [u64; Finding::ALL.len()],
+    loading: (LoadingGauge, Loading),
 }
 
 impl Checkup {
     /// How often a finding has begun to hold, by its number.
     pub fn onsets(&self) -> [u64; Finding::ALL.len()] {
         self.onsets
+    }
+
+    /// The time that misses have lately cost.
+    pub fn loading(&self) -> Loading {
+        self.loading.1
     }
 
     /// Takes in the families' latest counts, and returns the findings that hold.
@@ -102,6 +109,7 @@ impl Checkup {
         expected: &Expected,
         now: Now,
     ) -> Vec<FamilyFinding> {
+        self.loading.1 = self.loading.0.observe(&families, now);
         let (mut earlier, mut found) = (std::mem::take(&mut self.gauges), Vec::new());
         for (pattern, (Holding { items, bytes, .. }, counters)) in by_pattern(families) {
             let hits = counters.hits + counters.other_uses;

@@ -5,9 +5,11 @@
 mod checkup;
 mod classifier;
 mod counters;
+mod loading;
 mod writers;
 
 pub use checkup::{Checkup, FamilyFinding};
 pub use classifier::Classifier;
 pub use counters::{CountersByFamily, FamilyCounters, FamilyStats};
+pub use loading::Loading;
 pub use writers::MainWriters;

@@ -41,6 +41,8 @@ pub enum Phase {
     WrittenBack,
     /// The key was stored with the bytes that it had, which may be the same or may be nothing.
     Suspected,
+    /// The key has been filled, and those that are left may be mere polls for that fill.
+    Polled,
     /// A reader has waited for them in vain.
     Overdue,
     /// A fill could not be stored, and the next is likely to fare the same.
@@ -52,6 +54,8 @@ pub enum Phase {
 /// What a fill shows.
 #[derive(Clone, Copy)]
 pub struct Answer {
+    /// The key's, as it was at the miss.
+    pub family: FamilyId,
     pub took_ms: u32,
     /// If it is part of a stampede.
     pub crowd: Option<Crowd>,
@@ -61,6 +65,8 @@ pub struct Answer {
 #[derive(Clone, Copy)]
 pub struct Crowd {
     pub size: u32,
+    /// What the latest of them took.
+    pub took_ms: u32,
     /// It has only now become a stampede.
     pub is_new: bool,
 }
@@ -159,7 +165,8 @@ impl Loads {
             && is_needless
             && answered >= STAMPEDE_LOADS
             && (self.is_stampede || answered * took_ms.max(LEAST_WASTE_MS) >= STAMPEDE_MS);
-        let crowd = is_stampede.then_some(Crowd { size: answered + 1, is_new: !self.is_stampede });
+        let crowd =
+            is_stampede.then_some(Crowd { size: answered + 1, took_ms, is_new: !self.is_stampede });
         self.is_stampede |= is_stampede;
         if is_fresh || self.fresh == 0 {
             self.answered = self.answered.saturating_add(1);
@@ -170,7 +177,7 @@ impl Loads {
             self.outdated = self.outdated.saturating_sub(1);
         }
         self.is_mixed &= self.are_under_way();
-        Answer { took_ms, crowd }
+        Answer { family: self.family, took_ms, crowd }
     }
 
     /// The key was deleted, or stored by anything but a fill.

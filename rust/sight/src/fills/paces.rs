@@ -1,5 +1,7 @@
 //! The spans of time that follow from how slowly each family is filled.
 
+use std::sync::atomic::{AtomicU16, Ordering::Relaxed};
+
 use memglass_families::FamilyId;
 
 use super::times::FillTimes;
@@ -14,48 +16,41 @@ const AMPLE_LEAD_MS: u64 = 1000;
 /// No client can ask for less. Such an item expires at a fixed date, which no refresh would put off.
 const LEAST_TTL_MS: u64 = 1000;
 
-/// Each family's slowest usual fill, in milliseconds. 0 is unknown.
-#[derive(Clone)]
-pub struct Paces([u16; FamilyId::COUNT]);
+/// Each family's slowest usual fill, in milliseconds. 0 is unknown. All shards share it, since one
+/// sees too few of a family's fills, and it seldom changes.
+pub struct Paces([AtomicU16; FamilyId::COUNT]);
 
 impl Default for Paces {
     fn default() -> Self {
-        Self([0; _])
+        Self([const { AtomicU16::new(0) }; _])
     }
 }
 
 impl Paces {
-    /// From the times of all shards together.
-    pub fn of<'a>(families: impl IntoIterator<Item = (FamilyId, &'a FillTimes)>) -> Self {
-        let mut paces = Self::default();
-        for (family, times) in families {
-            times.slow_ms().inspect(|ms| paces.allow_for(family, ms.ceil() as u32));
-        }
-        paces
-    }
-
-    /// Takes on those that `newer` knows.
-    pub(super) fn update(&mut self, newer: &Self) {
-        for (pace, &new) in self.0.iter_mut().zip(&newer.0).filter(|(_, new)| **new > 0) {
-            *pace = new;
+    /// Sets a family's from the times of all shards together.
+    pub fn update(&self, family: FamilyId, times: &FillTimes) {
+        if let Some(ms) = times.slow_ms() {
+            self.0[family.index()].store((ms.ceil() as u16).max(1), Relaxed);
         }
     }
 
     /// Until the next update, a fill that was this slow counts as usual.
     #[inline]
-    pub(super) fn allow_for(&mut self, family: FamilyId, ms: u32) {
-        let pace = &mut self.0[family.index()];
-        *pace = (*pace).max(ms.clamp(1, u16::MAX.into()) as u16);
+    pub(crate) fn allow_for(&self, family: FamilyId, ms: u32) {
+        let (pace, ms) = (&self.0[family.index()], ms.clamp(1, u16::MAX.into()) as u16);
+        if pace.load(Relaxed) < ms {
+            pace.store(ms, Relaxed);
+        }
     }
 
     /// A load that has taken longer than this is presumed to have been given up.
     #[inline]
-    pub fn window_ms(&self, family: FamilyId) -> u32 {
+    pub(crate) fn window_ms(&self, family: FamilyId) -> u32 {
         (FILLS_PER_WINDOW * self.slow_ms(family).unwrap_or(0)).clamp(WINDOW_MS.0, WINDOW_MS.1)
     }
 
     /// How long before it expires an item with this TTL is refreshed. `None` without fills to go by.
-    pub fn lead_ms(&self, family: FamilyId, ttl_ms: u64) -> Option<u64> {
+    pub(crate) fn lead_ms(&self, family: FamilyId, ttl_ms: u64) -> Option<u64> {
         let slow_ms = self.slow_ms(family).filter(|_| ttl_ms >= LEAST_TTL_MS)?;
         let for_the_fill = FILLS_PER_LEAD * u64::from(slow_ms);
         Some(for_the_fill.max((ttl_ms / 10).min(AMPLE_LEAD_MS)).min(ttl_ms / 2))
@@ -64,6 +59,8 @@ impl Paces {
     /// A family's first fills come before it is learned, and so count among the other keys.
     #[inline]
     fn slow_ms(&self, family: FamilyId) -> Option<u32> {
-        [family, FamilyId::OTHER].map(|it| self.0[it.index()].into()).into_iter().find(|&ms| ms > 0)
+        let known =
+            |it: FamilyId| Some(self.0[it.index()].load(Relaxed).into()).filter(|&ms| ms > 0);
+        known(family).or_else(|| known(FamilyId::OTHER))
     }
 }

@@ -1,5 +1,7 @@
 //! One shard's fills: the table, and the paces that it is judged by.
 
+use std::sync::Arc;
+
 use memglass_engine::{Deadline, Lines, Now};
 use memglass_families::FamilyId;
 
@@ -25,14 +27,17 @@ pub struct Load {
     pub pause_ms: Option<u32>,
 }
 
-#[derive(Default)]
 pub struct Fills {
     table: LoadTable,
-    paces: Box<Paces>,
+    paces: Arc<Paces>,
 }
 
 impl Fills {
-    pub const BOXED_BYTES: usize = LoadTable::BYTES + size_of::<Paces>();
+    pub const BOXED_BYTES: usize = LoadTable::BYTES;
+
+    pub fn new(paces: Arc<Paces>) -> Self {
+        Self { table: LoadTable::default(), paces }
+    }
 
     #[inline(always)]
     pub fn line(&self, hash: u64) -> Lines {
@@ -54,10 +59,6 @@ impl Fills {
         &self.paces
     }
 
-    pub fn update_paces(&mut self, newer: &Paces) {
-        self.paces.update(newer);
-    }
-
     /// The load that is going to fill an absent key.
     pub fn load(&self, hash: u64, now: Now) -> Option<Load> {
         let loads = self.of(hash, now)?;
@@ -77,11 +78,6 @@ impl Fills {
     pub fn begin(&mut self, hash: u64, family: FamilyId, phase: Phase, call: &Call) {
         let (window_ms, by) = (self.paces.window_ms(family), call.client.connection());
         self.open(hash, family, call.now).begin(phase, family, by, window_ms, call.now);
-    }
-
-    #[inline]
-    pub fn allow_for(&mut self, family: FamilyId, took_ms: u32) {
-        self.paces.allow_for(family, took_ms);
     }
 
     /// The key's loads, which begin empty if it has none.

@@ -10,8 +10,7 @@ use multiversion::multiversion;
 
 use super::stamp::{Span, Stamp};
 use super::{MEMORY_SECONDS, SWEEP_SECONDS};
-use memglass_engine::Lines;
-use memglass_engine::Now;
+use memglass_engine::{Item, Lines, Now};
 use memglass_journal::set_bits;
 
 /// The places that a ring can always have.
@@ -57,6 +56,13 @@ pub struct Read {
     pub age_seconds: u16,
     /// How many reads of the same kind the connection has made since.
     pub later_reads: usize,
+}
+
+impl Read {
+    /// Whether it got this very item.
+    pub fn has_got(self, item: Item) -> bool {
+        !self.missed && !self.span.contains(Stamp::of(item.header().cas()))
+    }
 }
 
 #[derive(Default)]

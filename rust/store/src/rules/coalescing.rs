@@ -1,14 +1,16 @@
 //! `coalesce`: whether a read that has missed waits for another client's fill.
 
 use memglass_engine::{Key, Now};
-use memglass_journal::Action;
+use memglass_journal::{Action, RuleId};
 use memglass_sight::{Call, Load, Offer, Sight, Wait};
 
 use super::breakers::Breakers;
-use super::waiters::Waiters;
+use super::leases::Leases;
+use super::waiters::{Waiter, Waiters};
 
 /// One rule's setting.
 pub struct Coalescing {
+    pub rule: RuleId,
     pub limit_ms: u32,
     pub is_enforced: bool,
     /// A stale fill will be dropped, and so there is no harm in waiting for one.
@@ -32,6 +34,7 @@ impl Coalescing {
         &self,
         key: Key,
         waiters: &mut Waiters,
+        leases: &Leases,
         sight: &Sight,
         call: &mut Call,
     ) -> (Course, Option<Action>) {
@@ -45,7 +48,7 @@ impl Coalescing {
         let is_timely = load.is_some_and(|load| load.age_ms < self.limit_ms && !load.is_overdue);
         let in_a_crowd = waiters.any_for(hash, now);
         let is_worth_it =
-            wait.is_some() || (is_timely && client.may_wait_for(key, in_a_crowd, now));
+            wait.is_some() || (is_timely && leases.let_wait(hash, in_a_crowd, client, now));
         let action = match (load.filter(|_| is_worth_it), client.patience().offer.take()) {
             (Some(_), None) => {
                 client.patience().wait = wait;
@@ -54,7 +57,7 @@ impl Coalescing {
             (Some(_), Some(Offer::Wait(..))) if !self.is_enforced => Some(Action::Coalesce),
             (Some(Load { family, pause_ms, .. }), Some(Offer::Wait(until_ms, waker))) => {
                 if (wait.is_some() || !self.breakers.is_tripped(family, now))
-                    && waiters.add(hash, who, (until_ms, waker), now)
+                    && waiters.add(hash, who, Waiter { rule: self.rule, until_ms, waker }, now)
                 {
                     client.patience().wait =
                         wait.or(Some(Wait { hash, family, is_first: !in_a_crowd }));
@@ -63,15 +66,15 @@ impl Coalescing {
                 Some(Action::SkipWait)
             }
             (Some(_), Some(Offer::TimedOut)) if wait.is_some() => {
-                client.note_timeout(key);
+                leases.note_timeout(hash, client, now);
                 return (Course::GiveUp, wait.map(|wait| self.end(wait, true, now)));
             }
             _ => wait.map(|wait| self.end(wait, true, now)),
         };
         if is_timely {
-            client.patience().note_repeated_miss(hash);
+            Leases::note_miss(hash, client);
         } else {
-            client.patience().take_lease(hash, self.limit_ms, now);
+            leases.take(hash, self.limit_ms, client, now);
         }
         (Course::Miss, action)
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use memglass_engine::{Cause, Deadline, Item, Key, Leaving, Now};
 use memglass_eviction::Quotas;
-use memglass_journal::{Action, RuleAction};
+use memglass_journal::{Action, RuleAction, RuleId};
 use memglass_sight::{Attempt, Call, Sight, Verdict};
 
 use super::coalescing::Course;
@@ -90,7 +90,8 @@ impl Enforcer {
         let Some((terms, coalescing)) = self.rules.coalescing_of(key.bytes) else {
             return (Course::Miss, None);
         };
-        let (course, action) = coalescing.on_miss(key, &mut self.waiters, sight, call);
+        let (course, action) =
+            coalescing.on_miss(key, &mut self.waiters, &self.rules.leases, sight, call);
         (course, action.map(|action| terms.acts(action)))
     }
 
@@ -105,11 +106,15 @@ impl Enforcer {
 
     /// Whatever a change has done, those who wait for its key look again.
     #[inline(never)]
-    pub fn after_change(&mut self, key: Key, is_fill: bool, call: &mut Call) {
+    pub fn after_change(&mut self, key: Key, is_fill: bool, call: &Call) {
         self.waiters.wake(key.hash());
         if is_fill && self.rules.coalescing_of(key.bytes).is_some() {
-            call.client.patience().return_lease();
+            self.rules.leases.note_fill(key.hash(), call.client);
         }
+    }
+
+    pub fn waiting_under(&self, rule: RuleId, now: Now) -> usize {
+        self.waiters.count_under(rule, now)
     }
 
     pub fn wake_all(&mut self) {

@@ -6,6 +6,7 @@ mod breakers;
 mod coalescing;
 mod counts;
 mod enforcer;
+mod leases;
 mod rule;
 mod ruling;
 mod set;

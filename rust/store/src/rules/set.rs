@@ -6,6 +6,7 @@ use memglass_journal::{Action, RuleAction, RuleId, RuleMode, WriterId, Writers};
 
 use super::breakers::Breakers;
 use super::coalescing::Coalescing;
+use super::leases::Leases;
 use super::rule::Rule;
 
 /// A rule's settings, with its names as numbers and its shares as bytes.
@@ -57,6 +58,8 @@ impl Terms {
 pub struct RuleSet {
     patterns: PatternSet,
     terms: Vec<Terms>,
+    /// Those of all rules, since a loader of one rule's key may read another's.
+    pub(super) leases: Leases,
     explains_departures: bool,
     reports_caps: bool,
 }
@@ -73,6 +76,7 @@ impl RuleSet {
             cap_bytes: rule.max_memory.map(|amount| amount.bytes(memory_bytes)),
             reserve_bytes: rule.reserve_memory.map(|amount| amount.bytes(memory_bytes)),
             coalescing: rule.coalesce.map(|seconds| Coalescing {
+                rule: names.rule_id(&rule.name),
                 limit_ms: (seconds * 1e3).ceil() as u32,
                 is_enforced: rule.mode == RuleMode::Enforce,
                 drops_races: rule.drop_races,
@@ -83,6 +87,7 @@ impl RuleSet {
         };
         Self {
             patterns: PatternSet::new(rules.iter().map(Rule::patterns)),
+            leases: Leases::default(),
             explains_departures: rules.iter().any(|rule| match rule.mode {
                 RuleMode::Enforce => rule.max_age.is_some(),
                 RuleMode::Report => rule.reserve_memory.is_some(),

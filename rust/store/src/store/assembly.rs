@@ -6,7 +6,7 @@ use memglass_engine::{KeyHasher, Now, Pool, Table, TableConfig};
 use memglass_eviction::{Coordinator, Model, Policy};
 use memglass_families::Learner;
 use memglass_journal::{History, Journal, Pattern, Subscriber, Writers};
-use memglass_sight::{Classifier, Expected, Sight, Simulator};
+use memglass_sight::{Classifier, Expected, Paces, Sight, Simulator};
 use memglass_sync::{Mutex, Signal};
 
 use crate::background::{Optimizer, upkeep};
@@ -50,6 +50,7 @@ impl Store {
             (Model::for_order(config.eviction, COHORTS), Learner::new(config.families.clone()));
         let simulator =
             Simulator::new(tables.signal.clone(), config.eviction, config.memory_bytes, now);
+        let paces = Arc::<Paces>::default();
         let new_shard = |number| {
             let table = Table::new(
                 tables.clone(),
@@ -57,7 +58,8 @@ impl Store {
                 now,
             )?;
             let classifier = Classifier::new(learner.matcher(), count, tables.signal.clone());
-            let sight = Sight::new(classifier, simulator.sampler(), config.expected.clone());
+            let sight =
+                Sight::new(classifier, simulator.sampler(), paces.clone(), config.expected.clone());
             let history = History::new(
                 shares.history_bytes_per_shard,
                 config.history_keys.clone(),

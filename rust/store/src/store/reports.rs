@@ -5,7 +5,7 @@ use std::sync::Arc;
 use memglass_engine::{Key, Now, PAGE_BYTES};
 use memglass_families::{FamilyId, Scope};
 use memglass_journal::{Mentions, Subscriber};
-use memglass_sight::{FamilyFinding, FamilyStats, FindingGroup, Fullness, SizeCurve};
+use memglass_sight::{FamilyFinding, FamilyStats, FindingGroup, Fullness, Loading, SizeCurve};
 
 use super::assembly::Store;
 use crate::explain::{self, Explanation};
@@ -82,10 +82,21 @@ impl Store {
         self.optimizer.size_curve(self.memory_bytes())
     }
 
+    /// The time that clients have lately spent loading what they missed.
+    pub fn loading(&self) -> Loading {
+        self.optimizer.loading()
+    }
+
     /// What a rule's items hold, if it has a cap or a reserve.
     pub fn bytes_under(&self, rule: &Rule) -> Option<u64> {
         let matcher = self.shards.lock(0).sight().matcher();
         Some(self.shards.coordinator().quotas().held(matcher.id_of(&rule.family_name()?)?))
+    }
+
+    /// How many reads are waiting for a fill under a rule.
+    pub fn waiting(&self, terms: &Terms, now: Now) -> usize {
+        let count = |_| self.shards.each().map(|it| it.rules().waiting_under(terms.id, now)).sum();
+        terms.rule.coalesce.map_or(0, count)
     }
 
     /// The patterns of the families whose reads have stopped waiting under a rule. The keys that have

@@ -5,6 +5,7 @@ mod concurrency;
 mod eviction;
 mod explain;
 mod families;
+mod fills;
 mod findings;
 mod model;
 mod old_reads;
