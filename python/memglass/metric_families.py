@@ -91,6 +91,8 @@ PER_FAMILY: Table = {
     "items": ("memglass_family_items", "Items in the family."),
     "bytes": ("memglass_family_bytes", "Memory that its items take."),
     "hits": ("memglass_family_hits_total", "Reads that found an item."),
+    "fills": ("memglass_family_fills_total", "Writes that answered a miss."),
+    "fill_seconds": ("memglass_family_fill_seconds_total", "Their times since the miss, summed."),
     "bytes_sent": ("memglass_family_sent_bytes_total", "Bytes of values that reads got."),
     "writes": ("memglass_family_writes_total", "Values stored."),
     "writes_read": ("memglass_family_writes_read_total", "Values that were read at least once."),
@@ -110,6 +112,8 @@ PER_RULE: Table = {
     "bytes": ("memglass_rule_bytes", "Memory that the rule's items hold."),
     "max_memory": ("memglass_rule_max_memory_bytes", "The rule's max_memory."),
     "reserve_memory": ("memglass_rule_reserve_memory_bytes", "The rule's reserve_memory."),
+    "waiting": ("memglass_rule_waiting_reads", "Reads that are waiting for a fill."),
+    "families_not_waiting": ("memglass_rule_families_not_waiting", "Where coalesce has paused."),
 }
 RULE_ACTIONS = {
     "actions_": ("memglass_rule_actions_total", "What the rule did, or would have.", "action"),

@@ -23,6 +23,7 @@ class FindingGroup(Struct, frozen=True):
     example: StoreEvent | None
     severity: str | None = None
     connections: int | None = None
+    fill_seconds: float | None = None
     family: FamilyFigures | None = None
     under_rule: str | None = None
     rule_keys: tuple[str, ...] = ()

@@ -27,6 +27,8 @@ class FamilyReport(Struct, frozen=True):
     expiries: int
     evictions: int
     evicted_age_seconds: float
+    fills: int = 0
+    fill_seconds: float = 0.0
 
 
 def fetch(client: Client) -> list[FamilyReport]:

@@ -10,25 +10,31 @@ from msgspec import structs
 from memglass.reports.findings import FindingGroup
 from memglass.reports.rules import RuleReport
 
-# The setting that stops each finding. A `lost_update` has none, since it shows that its keys hold
+# The settings that stop each finding. A `lost_update` has none, since it shows that its keys hold
 # state. Nor has `ttl_kept_alive`, which is also what a heartbeat looks like, or `flags_changed`,
 # since the server cannot tell which writer is right.
 SETTINGS = {
-    "stale_fill": "drop_races",
-    "blind_overwrite": "drop_races",
-    "far_future": "max_age",
-    "write_after_eviction": "reserve_memory",
-    "never_read": "max_memory",
-    "never_hit": "max_memory",
+    "stale_fill": ["drop_races"],
+    "blind_overwrite": ["drop_races"],
+    "stampede": ["coalesce", "refresh_early"],
+    "far_future": ["max_age"],
+    "write_after_eviction": ["reserve_memory"],
+    "never_read": ["max_memory"],
+    "never_hit": ["max_memory"],
 }
 # What to make sure of before a setting is enforced.
 CONDITIONS = {
     "drop_races": "only if a miss rebuilds these values",
+    "coalesce": "only if the clients' timeout is longer",
+    "refresh_early": "only if a miss rebuilds these values",
     "max_age": "only if a miss rebuilds these values",
     "max_memory": "only if nobody needs the older items",
     "reserve_memory": "the other keys get this much less",
 }
 DAY_SECONDS = 86400
+# Half of Dalli's default timeout. A slower fill would often outlast the wait.
+WAIT_SECONDS = 0.5
+SLOWEST_AWAITED_FILL_SECONDS = 0.4
 RESERVE_PERCENT = 20
 ALL_RESERVES_PERCENT = 40
 MAX_CAP_PERCENT = 5
@@ -73,7 +79,8 @@ def with_remedies(groups: Sequence[FindingGroup], taken: Sequence[str] = ()) -> 
     for group in filter(is_remediable, groups):
         draft = drafts.setdefault(group.rule_keys, Draft(group.rule_keys, group.under_rule))
         draft.findings.append(group.finding)
-        draft.settings.setdefault(SETTINGS[group.finding], value_for(group, reserve))
+        for setting in settings_for(group):
+            draft.settings.setdefault(setting, value_for(setting, group, reserve))
 
     names, texts = set(taken), {}
     for keys, draft in drafts.items():
@@ -89,9 +96,9 @@ def with_remedies(groups: Sequence[FindingGroup], taken: Sequence[str] = ()) -> 
 
 
 def unless_set(group: FindingGroup, rules: Sequence[RuleReport]) -> FindingGroup:
-    """There is nothing to add to a rule that has the setting already."""
-    setting = SETTINGS.get(group.finding)
-    is_set = setting and any(it.name == group.under_rule and getattr(it, setting) for it in rules)
+    """There is nothing to add to a rule that has the settings already."""
+    settings, own = settings_for(group), (it for it in rules if it.name == group.under_rule)
+    is_set = settings and any(all(getattr(rule, it) for it in settings) for rule in own)
     return structs.replace(group, rule_keys=()) if is_set else group
 
 
@@ -101,12 +108,20 @@ def in_order(groups: Sequence[FindingGroup]) -> list[str]:
     return list(dict.fromkeys(group.remedy for group in by_width if group.remedy))
 
 
+def settings_for(group: FindingGroup) -> list[str]:
+    would_help = {
+        "coalesce": (group.fill_seconds or 0) <= SLOWEST_AWAITED_FILL_SECONDS * group.count,
+        "refresh_early": bool(group.example and group.example.ttl),
+    }
+    return [it for it in SETTINGS.get(group.finding, []) if would_help.get(it, True)]
+
+
 def is_remediable(group: FindingGroup) -> bool:
-    setting = SETTINGS.get(group.finding)
-    # All the other settings remove items.
+    settings = settings_for(group)
+    # All the other settings remove items, hide them, or delay those who need them.
     may_be_needed = group.holds_state or is_warming(group) or is_seldom_read(group)
-    is_harmless = setting == "reserve_memory" or not may_be_needed
-    return bool(setting and group.rule_keys and is_harmless)
+    is_harmless = settings == ["reserve_memory"] or not may_be_needed
+    return bool(settings and group.rule_keys and is_harmless)
 
 
 def is_warming(group: FindingGroup) -> bool:
@@ -118,8 +133,10 @@ def is_seldom_read(group: FindingGroup) -> bool:
     return bool(group.finding == "never_read" and group.family and group.family.hits)
 
 
-def value_for(group: FindingGroup, reserve_percent: float) -> str:
-    match SETTINGS[group.finding]:
+def value_for(setting: str, group: FindingGroup, reserve_percent: float) -> str:
+    match setting:
+        case "coalesce":
+            return str(WAIT_SECONDS)
         case "max_age":
             return str(DAY_SECONDS)
         case "reserve_memory":

@@ -25,6 +25,10 @@ class RuleReport(Struct, frozen=True):
     reserve_memory: int | None
     bytes: int | None
     actions: dict[str, int]
+    coalesce: float | None = None
+    refresh_early: bool = False
+    waiting: int = 0
+    not_waiting: tuple[str, ...] = ()
     nodes: int = 1
     hidden: dict[str, str] = {}
 
@@ -39,12 +43,18 @@ def fetch(client: Client, key: bytes | None = None) -> list[RuleReport]:
 
 def merge(nodes: Sequence[list[RuleReport]]) -> list[RuleReport]:
     """A rule whose settings differ between nodes has a row for each form."""
-    forms = grouped(nodes, form_of)
-    return [added(rows, max_age=rows[0].max_age, hidden=rows[0].hidden) for rows in forms]
+    return list(map(joined, grouped(nodes, form_of)))
+
+
+def joined(rows: Sequence[RuleReport]) -> RuleReport:
+    alike = {name: getattr(rows[0], name) for name in ("max_age", "coalesce", "hidden")}
+    not_waiting = tuple(sorted({pattern for row in rows for pattern in row.not_waiting}))
+    return added(rows, not_waiting=not_waiting, **alike)
 
 
 def form_of(rule: RuleReport) -> object:
     """A share of memory comes to other bytes on a node of another size, and is still the same."""
     has_limits = rule.max_memory is not None, rule.reserve_memory is not None
-    blanks = dict.fromkeys(["max_memory", "reserve_memory", "bytes", "actions", "hidden"])
+    figures = ["bytes", "actions", "waiting", "not_waiting", "hidden"]
+    blanks = dict.fromkeys(["max_memory", "reserve_memory", *figures])
     return structs.replace(rule, **blanks), has_limits, tuple(rule.hidden.items())

@@ -10,6 +10,7 @@ from memglass.client import Client
 class Point(Struct, frozen=True):
     memory: int
     miss_ratio: float
+    loading_seconds: float = 0.0  # In each minute.
 
 
 class Sizing(Struct, frozen=True):
@@ -41,6 +42,7 @@ def merge(nodes: Sequence[Sizing]) -> Sizing:
             point.memory * memory // guide.memory,
             # A node with too few reads for a curve is taken to miss as it does now.
             mean(node.curve[index].miss_ratio if node.curve else node.miss_ratio for node in nodes),
+            round(sum(node.curve[index].loading_seconds for node in nodes if node.curve), 4),
         )
         for index, point in enumerate(guide.curve)
     ]

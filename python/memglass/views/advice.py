@@ -80,6 +80,10 @@ IS_WARMING = (
     "The cache is still filling with these keys, and their hits may be yet to come, so no cap is "
     "offered. Ask again once it has settled."
 )
+IS_TOO_SLOW = (
+    "These values have no TTL to refresh them by, and take longer to load than some clients wait "
+    "for a reply. If yours wait longer, give the keys a rule with coalesce."
+)
 IS_SELDOM_READ = (
     "A few of these are read, and the cache may have the only copy, so no cap is offered."
 )

@@ -59,6 +59,8 @@ def caution_for(group: FindingGroup) -> str | None:
         return None
     if group.holds_state:
         return advice.HOLDS_STATE
+    if not remedies.settings_for(group):
+        return advice.IS_TOO_SLOW
     if remedies.is_warming(group):
         return advice.IS_WARMING
     return advice.IS_SELDOM_READ if remedies.is_seldom_read(group) else None
@@ -67,7 +69,9 @@ def caution_for(group: FindingGroup) -> str | None:
 def amount(group: FindingGroup) -> str:
     match group.finding:
         case "stampede":
-            return f"{units.counted(group.count, 'fill')}, by up to {group.connections:,} at once"
+            fills = f"{units.counted(group.count, 'fill')}, by up to {group.connections:,} at once"
+            seconds = group.fill_seconds
+            return f"{fills}, loading for {units.duration(seconds)} in all" if seconds else fills
         case "never_read":
             return f"{units.counted(group.count, 'item')} left unread"
         case "never_hit":

@@ -11,7 +11,8 @@ from rich.text import Text
 from memglass.reports.keys import FamilyReport
 from memglass.views import tables, units
 
-# A family outside the largest few is shown only if it has this share of the misses or the traffic.
+# A family outside the largest few is shown only if it has this share of the misses, the traffic or
+# the time lost.
 LARGEST = 15
 NOTABLE_SHARE = 0.01
 
@@ -33,7 +34,8 @@ def render(families: list[FamilyReport], everything: bool) -> str:
             parts.append(Text(name, "bold", overflow="fold"))
             name = ""
         parts.append(row(name, *figures(family), style="bold"))
-        for label, clauses in (("", fate(family, memory)), ("misses: ", why_missed(family))):
+        lines = {"": fate(family, memory), "misses: ": why_missed(family), "fills: ": cost(family)}
+        for label, clauses in lines.items():
             if words := ", ".join(clauses):
                 parts.append(Padding(Text(label + words), (0, 0, 0, 2), expand=False))
     if hidden := len(families) - len(shown):
@@ -45,10 +47,13 @@ def render(families: list[FamilyReport], everything: bool) -> str:
 def worth_showing(families: list[FamilyReport]) -> list[FamilyReport]:
     misses = sum(family.misses for family in families)
     sent = sum(family.bytes_sent for family in families)
+    lost = sum(family.fill_seconds for family in families)
     return families[:LARGEST] + [
         family
         for family in families[LARGEST:]
-        if family.misses > NOTABLE_SHARE * misses or family.bytes_sent > NOTABLE_SHARE * sent
+        if family.misses > NOTABLE_SHARE * misses
+        or family.bytes_sent > NOTABLE_SHARE * sent
+        or family.fill_seconds > NOTABLE_SHARE * lost
     ]
 
 
@@ -102,6 +107,17 @@ def why_missed(family: FamilyReport) -> Iterator[str]:
         if count:
             words = "never stored" if reason == "unknown" else reason
             yield f"{percent(count, family.misses)} {words}"
+
+
+def cost(family: FamilyReport) -> Iterator[str]:
+    if family.fills:
+        yield f"{family.fills:,} at {fill_time(family)} each"
+        yield f"{units.duration(family.fill_seconds)} lost to misses"
+
+
+def fill_time(family: FamilyReport) -> str:
+    mean = family.fill_seconds / family.fills
+    return units.duration(mean) if mean >= 0.001 else "<1ms"
 
 
 def percent(part: int, whole: int) -> str:

@@ -14,6 +14,7 @@ RACES = {
     "drop_lost_update": "lost update",
     "drop_blind_overwrite": "blind overwrite",
 }
+WAITS = {"wait_in_vain": "more in vain", "skip_wait": "missed without waiting"}
 
 
 def render(rules: list[RuleReport], nodes: int = 1) -> str:
@@ -37,6 +38,12 @@ def section(rule: RuleReport, nodes: int) -> Iterator[str]:
     if rule.hidden:
         words = f"It {hidden_rules.in_words(rule, rule.hidden)}."
         yield click.style(wording.paragraph(words, "  ! "), fg="yellow")
+    if rule.not_waiting:
+        words = (
+            f"Reads of {', '.join(rule.not_waiting)} have stopped waiting for a minute, since most "
+            "waits ended in a miss. The keys are not being filled, or take longer than coalesce."
+        )
+        yield click.style(wording.paragraph(words, "  ! "), fg="yellow")
     rows = list(settings(rule))
     width = max((len(setting) for setting, _ in rows), default=0)
     for setting, deeds in rows:
@@ -54,7 +61,18 @@ def settings(rule: RuleReport) -> Iterator[tuple[str, str]]:
     holds = f"holds {units.size(rule.bytes or 0)}"
     if rule.drop_races:
         races = [counted(action, noun) for action, noun in RACES.items() if rule.actions[action]]
-        yield "drop_races", f"{would}dropped {', '.join(races) or 'nothing'}"
+        deeds = f"{would}dropped {', '.join(races) or 'nothing'}"
+        if rule.actions.get("expire_doubtful_fill"):
+            deeds += f", and cut the TTL of {counted('expire_doubtful_fill', 'fill')} in doubt"
+        yield "drop_races", deeds
+    if rule.coalesce is not None:
+        deeds = f"{would}held {counted('coalesce', 'read')} for another's fill"
+        for action, fate in WAITS.items():
+            if rule.actions[action]:
+                deeds += f", {rule.actions[action]:,} {fate}"
+        yield f"coalesce {units.duration(rule.coalesce)}", deeds
+    if rule.refresh_early:
+        yield "refresh_early", f"{would}refreshed {counted('refresh_early', 'item')}"
     if rule.require_cas:
         yield "require_cas", f"{would}refused {counted('refuse_without_cas', 'write')}"
     if rule.writers is not None:

@@ -12,6 +12,8 @@ BAR_WIDTH = 44
 # Sizes miss alike if they differ by less than this share of all reads, or of the misses.
 NEGLIGIBLE_READS = 0.005
 NEGLIGIBLE_MISSES = 0.05
+# Of loading, in a minute.
+NEGLIGIBLE_SECONDS = 0.1
 # The advice is the least memory that brings this much of what the most would.
 MOST_OF_THE_GAIN = 0.75
 
@@ -24,7 +26,8 @@ def render(sizing: Sizing) -> str:
         )
     pool = f" on {sizing.nodes} nodes" if sizing.nodes > 1 else ""
     rows = (row(sizing, point) for point in sizing.curve)
-    chart = "\n".join([f"Miss ratio by memory, estimated from {reads}{pool}", "", *rows])
+    what = "Miss ratio and loading a minute" if has_loading(sizing) else "Miss ratio"
+    chart = "\n".join([f"{what} by memory, estimated from {reads}{pool}", "", *rows])
     return "\n\n".join([chart, *map(wording.paragraph, [advice(sizing), *cautions(sizing)])])
 
 
@@ -34,8 +37,14 @@ def row(sizing: Sizing, point: Point) -> str:
     bar = "█" * round(BAR_WIDTH * point.miss_ratio / longest)
     is_now = point.memory == sizing.memory
     label = "now" if is_now else f"{factor(sizing, point)}x"
-    text = f"{label:>4}  {units.size(point.memory):>10}  {point.miss_ratio:>6.1%}  {bar}".rstrip()
+    loading = f"{units.duration(point.loading_seconds):>7}  " if has_loading(sizing) else ""
+    figures = f"{label:>4}  {units.size(point.memory):>10}  {point.miss_ratio:>6.1%}  {loading}"
+    text = (figures + bar).rstrip()
     return click.style(text, bold=True) if is_now else text
+
+
+def has_loading(sizing: Sizing) -> bool:
+    return sizing.curve[0].loading_seconds >= NEGLIGIBLE_SECONDS
 
 
 def advice(sizing: Sizing) -> str:
@@ -47,7 +56,7 @@ def advice(sizing: Sizing) -> str:
         best = next(point for point in sizing.curve if point.miss_ratio <= goal)
         return (
             f"More memory would help: {setting(sizing, best)} would cut misses from "
-            f"{now.miss_ratio:.1%} to about {best.miss_ratio:.1%} of reads."
+            f"{now.miss_ratio:.1%} to about {best.miss_ratio:.1%} of reads{in_time(now, best)}."
         )
     if sizing.is_filling:
         return "It is too early to tell whether less memory would do."
@@ -55,16 +64,27 @@ def advice(sizing: Sizing) -> str:
     if least.memory < now.memory and "rules" not in sizing.unknowns:
         return (
             f"There is memory to spare: {setting(sizing, least)} would miss about "
-            f"{least.miss_ratio:.1%} of reads, against {now.miss_ratio:.1%} now. Keys that "
-            "have no other copy, such as logins, would be evicted sooner unless a rule reserves "
-            "memory for them."
+            f"{least.miss_ratio:.1%} of reads, against {now.miss_ratio:.1%} now"
+            f"{in_time(now, least)}. Keys that have no other copy, such as logins, would be "
+            "evicted sooner unless a rule reserves memory for them."
         )
     if sizing.unknowns:
         return "More memory would hardly help, and it cannot tell whether less would do."
     half = sizing.curve[sizing.curve.index(now) - 1]
     return (
         "The size is about right: more memory would hardly help, and half as much would "
-        f"raise misses from {now.miss_ratio:.1%} to about {half.miss_ratio:.1%} of reads."
+        f"raise misses from {now.miss_ratio:.1%} to about {half.miss_ratio:.1%} of reads"
+        f"{in_time(now, half)}."
+    )
+
+
+def in_time(now: Point, other: Point) -> str:
+    """The end of a sentence about the other size."""
+    change = other.loading_seconds - now.loading_seconds
+    if abs(change) < NEGLIGIBLE_SECONDS:
+        return ""
+    return (
+        f", and {'add' if change > 0 else 'save'} {units.duration(abs(change))} of loading a minute"
     )
 
 

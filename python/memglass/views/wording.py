@@ -28,6 +28,11 @@ LETDOWNS = {*REFUSALS, "miss"}
 RULE_DEEDS = {
     "drop_stale_fill": "dropped this stale fill, and the key",
     "drop_doubtful_fill": "dropped this fill, which may be stale, and the key",
+    "expire_doubtful_fill": "cut the TTL to the fill window, since this value may be stale",
+    "coalesce": "held this read until another client had filled the key",
+    "wait_in_vain": "held this read for another client's fill, which did not come in time",
+    "skip_wait": "let this read miss, since waits have been failing or too many are waiting",
+    "refresh_early": "made this read miss, so that its client reloads the key before it expires",
     "drop_lost_update": "dropped this lost update, and the key",
     "drop_blind_overwrite": "dropped this blind overwrite, and the key",
     "refuse_without_cas": "refused this write, which had no CAS token that fits",
@@ -134,7 +139,7 @@ def _action(finding: str, event: StoreEvent) -> str:
         case "not_a_number", previous if previous:
             return f"could not {event.op} what {previous.writer} had stored, which is not a number"
         case "stampede", _:
-            return "was one of many connections that missed the key together, and each filled it"
+            return "was one of several clients that missed the key together, and each filled it"
         case "expired_on_arrival", _:
             return "sent an exptime that reads as a date long past, so nothing was kept"
         case "write_after_eviction", _:
