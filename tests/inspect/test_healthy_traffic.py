@@ -1,5 +1,6 @@
 """Sound use of a cache yields no finding."""
 
+import itertools
 import json
 import pickle
 import struct
@@ -48,6 +49,23 @@ def test_look_aside_with_invalidation(client_of):
         reader.set("page:1", b"version %d" % version)
         assert web1.get("page:1") == web2.get("page:1")
         assert admin.delete("page:1")
+
+
+def test_hosts_poll_while_one_loads_and_later_take_turns_to_update(cache, wire_of):
+    hosts = [wire_of("web1") for _ in range(3)]
+    assert not any(host.get("top") for host in 5 * hosts)
+    hosts[0].set("top", "loaded")
+    for number, host in enumerate(4 * hosts):
+        host.set("top", host.get("top") + b"%d" % number)
+
+
+def test_fills_through_a_pool(cache, wire_of):
+    pool = itertools.cycle([wire_of("web1") for _ in range(5)])
+    for version in range(20):
+        assert next(pool).get("page:1") is None
+        next(pool).set("page:1", f"version {version}")
+        assert all(next(pool).get("page:1") for _ in range(version % 7))
+        next(pool).ask("delete page:1")
 
 
 def test_a_slow_fill_of_the_bytes_that_are_there(wire, wire_of):

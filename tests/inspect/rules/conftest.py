@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 
@@ -11,3 +13,9 @@ def rule(cache):
 def actions(cache):
     """What rules have done, in order."""
     return lambda: [event.rule.action for event in cache.events if event.rule]
+
+
+@pytest.fixture
+def in_thread(cleanup):
+    """`in_thread(function, *args)` returns a future."""
+    return cleanup.enter_context(ThreadPoolExecutor(64)).submit
