@@ -4,6 +4,7 @@ locust -f loadtests/locustfile.py -H 127.0.0.1:11211 --headless -u 20 -r 20 -t 3
 """
 
 from flash_sale import FlashSale
+from hot_keys import HotKeys
 from json_values import JsonValues
 from logins import Logins
 from look_aside import LookAside
@@ -13,6 +14,7 @@ from stale_reads import StaleReads
 
 __all__ = [
     "FlashSale",
+    "HotKeys",
     "JsonValues",
     "Logins",
     "LookAside",
