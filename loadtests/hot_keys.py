@@ -29,7 +29,7 @@ class Site:
         self.versions: Counter[str] = Counter()
         # When each version of a page was superseded, and its key deleted.
         self.superseded: dict[tuple[str, int], float] = {}
-        self.changed_at = time.monotonic()
+        self.next_change = time.monotonic()
         self.loads = 0
         self.waits: list[float] = []
         self.stale_ages: list[float] = []
@@ -56,7 +56,7 @@ class HotKeys(CacheUser):
     @task
     def use_a_page(self) -> None:
         key = f"{site.prefix}{random.randrange(self.options.pages)}"
-        if time.monotonic() > site.changed_at + self.options.change_seconds:
+        if time.monotonic() > site.next_change:
             self.change(key)
         else:
             self.view(key)
@@ -78,7 +78,7 @@ class HotKeys(CacheUser):
         site.waits.append(time.monotonic() - began)
 
     def change(self, key: str) -> None:
-        site.changed_at = time.monotonic()
+        site.next_change = time.monotonic() + random.expovariate(1 / self.options.change_seconds)
         version = site.versions[key]
         site.versions[key] += 1
         with self.connection() as cache:
@@ -111,5 +111,5 @@ def add_options(parser: ArgumentParser) -> None:
     parser.add_argument("--page-ttl", type=positive, default=5, help="HotKeys: their TTL")
     parser.add_argument("--build-ms", type=positive, default=300, help="HotKeys: a page's load")
     parser.add_argument(
-        "--change-seconds", type=float, default=1.0, help="HotKeys: the time between changes"
+        "--change-seconds", type=positive, default=1, help="HotKeys: the mean time between changes"
     )

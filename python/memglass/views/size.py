@@ -13,7 +13,7 @@ BAR_WIDTH = 44
 NEGLIGIBLE_READS = 0.005
 NEGLIGIBLE_MISSES = 0.05
 # Of loading, in a minute.
-NEGLIGIBLE_SECONDS = 0.1
+NEGLIGIBLE_SECONDS = 1
 # The advice is the least memory that brings this much of what the most would.
 MOST_OF_THE_GAIN = 0.75
 

@@ -48,7 +48,7 @@ pub fn limit(
     match verdict.role {
         _ if since_an_invalidation.is_some() => since_an_invalidation,
         _ if verdict.is_suspect || is_unaccounted => Some(window_from(now.ms)),
-        Role::OwnFill(_) | Role::Fill | Role::WriteBack => None,
+        Role::OwnFill(_) | Role::Fill { .. } | Role::WriteBack => None,
         // An update may have been taken for the fill, and this be the fill. Or its miss was lost.
         Role::Update => (old.filter(|old| old.header().is(Mark::Filled)))
             .map(|old| window_from(old.header().written_ms()))

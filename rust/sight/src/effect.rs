@@ -38,8 +38,8 @@ impl Effect {
             (_, Outcome::Stored | Outcome::Touched) if record.ttl() == Some(-1) => Self::Removed,
             (_, Outcome::Stored) => match role {
                 Role::OwnFill(_) | Role::WriteBack => Self::Filled,
-                Role::Fill | Role::Update if same_bytes => Self::Confirmed,
-                Role::Fill | Role::Update => Self::Changed,
+                Role::Fill { .. } | Role::Update if same_bytes => Self::Confirmed,
+                Role::Fill { .. } | Role::Update => Self::Changed,
             },
             // A dropped write tells what it would have told. If a fill left a trace, it would
             // condemn the fresh fills that are under way.

@@ -21,9 +21,8 @@ pub fn answer(
 ) -> Option<Answer> {
     let Call { client, now, .. } = call;
     let has_failed = record.outcome.is_error() || record.enforced() == Some(Action::DropOversized);
-    let mut is_own = matches!(verdict.role, Role::OwnFill(_));
+    let is_own = matches!(verdict.role, Role::OwnFill(_) | Role::Fill { is_own: true });
     let answer = fills.change(hash, *now, |loads: &mut Loads| {
-        is_own |= loads.are_last_from(client.connection());
         let answer =
             loads.are_under_way().then(|| loads.answer(verdict.is_outdated, is_needless, *now));
         if verdict.may_be_update {
@@ -38,6 +37,7 @@ pub fn answer(
         }
         answer
     });
+    fills.sharing.note_fill(is_own);
     // One that follows a hit is as likely to be an update, and so shows nothing.
     if is_own || !(verdict.is_suspect || verdict.may_be_update) {
         client.note_fill(is_own);
@@ -78,7 +78,7 @@ pub fn note_stored(
         Role::Update if verdict.same_bytes && guard != Guard::Off => {
             fills.begin(hash, family(), Phase::Suspected, call)
         }
-        Role::Update | Role::OwnFill(_) | Role::Fill => {}
+        Role::Update | Role::OwnFill(_) | Role::Fill { .. } => {}
     }
     if let Guard::Limited(end) = guard {
         fills.open(hash, family(), call.now).note_stored(Some(end));

@@ -4,7 +4,7 @@
 //! |---|---|
 //! | `sight` | One shard's [`Sight`], which is told of every hit, miss, change and departure |
 //! | `client`, `recent` | The short memory of what was read, and of what was changed since |
-//! | `fills`, `roles`, `filling` | The loads under way for each key, how long they take, and which writes answer them |
+//! | `fills`, `roles`, `filling` | The loads under way, and which writes answer them |
 //! | `races`, `effect` | Whether a write would put an older value in place of a newer |
 //! | `doubt` | Whether it could, although nothing shows it |
 //! | `connection`, `patience` | Whether a connection is shared, and what it waits for |

@@ -68,9 +68,9 @@ impl Verdict {
         // A win is remembered as a miss. Threads that share the connection may have had hits since.
         let win = || call.client.reads().recall_miss(key.hash(), latest, call.now);
         // A token that a client chose does not tell when the item changed, but a race does.
-        let old = old.filter(|old| old.is_won() && self.read.is_some() && self.race.is_none());
-        old.is_some_and(|old| {
-            win().is_some_and(|it| !it.span.contains(Stamp::of(old.header().cas())))
+        old.filter(|old| old.is_won() && self.race.is_none()).is_some_and(|old| {
+            matches!(self.role, Role::Fill { is_own: true })
+                || win().is_some_and(|it| !it.span.contains(Stamp::of(old.header().cas())))
         })
     }
 }
@@ -177,7 +177,7 @@ impl Races {
         let certain =
             |kind, rival: Option<Rival>| Some(Race { kind, rival: rival?, is_certain: true });
         verdict.race = match (role, read) {
-            (Role::OwnFill(_) | Role::Fill, _) => {
+            (Role::OwnFill(_) | Role::Fill { .. }, _) => {
                 self.judge_fill(attempt, &mut verdict, fills, call)
             }
             (Role::Update, Some(Read { missed: false, span, .. })) if can_race => {
@@ -214,7 +214,9 @@ impl Races {
             return Some(stale(rival, true));
         }
         // In a pool, the read may have been another thread's, and so may the rival.
-        verdict.is_suspect = since_read.is_some() && !call.client.is_shared();
+        let is_pooled = call.client.is_shared()
+            || (matches!(verdict.role, Role::Fill { .. }) && fills.sharing.is_likely());
+        verdict.is_suspect = since_read.is_some() && !is_pooled;
         verdict.may_be_update = roles::may_be_update(attempt, verdict.read, loads, call);
         let loads = loads.filter(|_| !verdict.may_be_update);
         let (loads, rival) = loads.and_then(|loads| Some((loads, loads.rival(call.now)?)))?;

@@ -20,9 +20,9 @@ pub enum Role {
     Update,
     /// It answers a miss of its own connection, since which this has happened.
     OwnFill(Span),
-    /// It answers a miss that its connection is not known to have made, as through a pool. It may
-    /// also be an update that came at that moment.
-    Fill,
+    /// It answers a miss that its connection does not recall, as through a pool. It may also be an
+    /// update that came at that moment. But the key's loads may recall the connection.
+    Fill { is_own: bool },
     /// It puts the old value back for others to use, while its client loads the new one.
     WriteBack,
 }
@@ -45,19 +45,22 @@ impl Role {
             // Another connection of the pool has carried that miss's fill.
             (Some(_), None) if call.client.is_shared() => Self::Update,
             (Some(miss), _) => Self::OwnFill(miss.span),
-            (None, Some(loads)) if could_answer(attempt, loads, recall, fills, call) => Self::Fill,
+            (None, Some(loads)) if could_answer(attempt, loads, recall, fills, call) => {
+                Self::Fill { is_own: loads.are_last_from(call.client.connection()) }
+            }
             (None, _) => Self::Update,
         }
     }
 
     #[inline]
     pub fn is_fill(self) -> bool {
-        matches!(self, Self::OwnFill(_) | Self::Fill)
+        matches!(self, Self::OwnFill(_) | Self::Fill { .. })
     }
 }
 
 /// Whether a write that passes for a fill is more likely an update, since its connection has read
-/// the value that it replaces. Those who poll while another loads leave misses that no fill answers.
+/// the value that it replaces. Those who poll while another loads leave misses that no fill
+/// answers.
 #[inline]
 pub fn may_be_update(
     attempt: &Attempt,
@@ -72,7 +75,8 @@ pub fn may_be_update(
     let is_on_time = u64::from(loads.quiet_ms(call.now)) < 2 * old_took_ms
         && old_took_ms >= TELLING_FILL_MS
         && loads.phase() != Phase::Polled;
-    read.has_got(old) && !(is_on_time || attempt.op == Op::Add || call.client.is_shared())
+    let is_expected = is_on_time || loads.are_unanswered();
+    read.has_got(old) && !(is_expected || attempt.op == Op::Add || call.client.is_shared())
 }
 
 #[inline(never)]

@@ -11,7 +11,7 @@ use crate::client::{Call, Reading};
 use crate::doubt::{self, Guard};
 use crate::expected::Expected;
 use crate::families::{Classifier, CountersByFamily, FamilyCounters, FamilyStats};
-use crate::fills::{Answer, Crowd, Fills, Load, Paces, Phase, Rival};
+use crate::fills::{Answer, Crowd, Fills, Load, Loads, Paces, Phase, Rival};
 use crate::finding_groups::FindingGroups;
 use crate::races::{Races, Verdict};
 use crate::recent::{Found, Stamp};
@@ -89,7 +89,9 @@ impl Sight {
         if let Some(found) = reading.found {
             counters.bytes_sent += item.value_len() as u64;
             self.races.note_hit(key, item, call);
+            // It has won the right to recompute the value.
             if found == Found::Nothing {
+                self.races.note_absence(key, call);
                 self.fills.begin(key.hash(), item.header().family(), Phase::Missed, call);
             }
             if call.client.note_hit(key.hash(), found, latest, call.now) {
@@ -159,17 +161,15 @@ impl Sight {
         self.fills.change(key.hash(), now, |loads| loads.set_phase(Phase::Overdue, now));
     }
 
-    /// Whether there is only just time to load the item again before it expires, and nobody has begun to.
+    /// Whether there is only just time to load the item again, and nobody has begun to.
     #[inline]
     pub fn is_due(&self, key: Key, item: Item, now: Now) -> bool {
         let (header, Some(end_ms)) = (item.header(), item.deadline().ms()) else { return false };
         let ttl_ms = end_ms.saturating_sub(header.written_ms());
         let lead_ms = self.fills.paces().lead_ms(header.family(), ttl_ms);
+        let has_begun = |loads: &Loads| loads.began_after(header.written_ms(), now);
         lead_ms.is_some_and(|lead_ms| end_ms <= now.ms + lead_ms)
-            && !self
-                .fills
-                .of(key.hash(), now)
-                .is_some_and(|it| it.began_after(header.written_ms(), now))
+            && !self.fills.of(key.hash(), now).is_some_and(has_begun)
     }
 
     /// A rule gives a reader a miss on an item that is due.
@@ -195,10 +195,8 @@ impl Sight {
 
     #[inline]
     fn family_of(&self, key: Key, item: Option<Item>) -> FamilyId {
-        item.map_or_else(
-            || self.classifier.matcher().classify(key.bytes),
-            |it| it.header().family(),
-        )
+        let classify = || self.classifier.matcher().classify(key.bytes);
+        item.map_or_else(classify, |item| item.header().family())
     }
 
     // A change takes these four steps, in this order.

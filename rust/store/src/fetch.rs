@@ -73,8 +73,8 @@ pub enum Fetched {
     /// It asked for a change that this rule refuses, and so it read nothing either.
     Refused(RuleId),
     /// Another client is loading the key, and a rule lets it wait for so many milliseconds. Read
-    /// again with an `Offer` in the client's `Patience`. If the answer is the same then, the waker is
-    /// woken when the key changes.
+    /// again with an `Offer` in the client's `Patience`. If the answer is the same then, the waker
+    /// is woken when the key changes.
     NotYet(u32),
 }
 

@@ -171,10 +171,25 @@ def shop(request, server, database, cleanup):
     return Shop(request.param(start))
 
 
+def stampede(key, wires):
+    """Ten more workers load one of the shop's keys together."""
+    value, flags, _ = wires[0].gets(key) or (None, 0, 0)
+    if value is not None:
+        wires[0].ask(f"delete {key}")
+        assert not any(wire.get(key) for wire in wires)
+        for wire in wires:
+            wire.set(key, value, flags=flags, exptime=3600)
+
+
 @pytest.mark.slow
-def test_an_application_works_after_all_the_advice(shop, server, config, wire, run_at):
+def test_an_application_works_after_all_the_advice(shop, server, config, wire, make_wire, run_at):
     assert shop.trade() == {}
     assert shop.stale_products == len(CHANGED_PRODUCTS)
+
+    crowd = [make_wire(server) for _ in range(10)]
+    for group in json.loads(run_at(server.address, "doctor", "--json")):
+        if group["example"]:
+            stampede(group["example"]["key"], crowd)
 
     doctor, size = (run_at(server.address, command) for command in ("doctor", "size"))
     advice = "".join(doctor.partition("\n#")[1:])
@@ -187,4 +202,5 @@ def test_an_application_works_after_all_the_advice(shop, server, config, wire, r
     assert shop.stale_products == 0, advice
     rules = json.loads(run_at(server.address, "rules", "--json"))
     assert any(rule["actions"].get("evict_over_cap") for rule in rules), advice
+    assert any(rule["coalesce"] and rule["refresh_early"] for rule in rules), advice
     assert {rule.get("mode") for rule in tomllib.loads(advice)["rules"]} == {"report"}

@@ -8,6 +8,7 @@ import socket
 
 import pytest
 
+from memglass.errors import ConfigError
 from support import binary
 from support.binary import Op, Status
 from support.process import wait_until
@@ -246,3 +247,9 @@ def test_report_mode_counts_and_nobody_waits(rule, connect, done, run):
     assert connect().ask("get p:1", "mn") == "END"
     assert done() == {"coalesce": 3}
     assert "would have held 3 reads" in run("rules")
+
+
+@pytest.mark.parametrize("seconds", [0, 11, "soon"])
+def test_the_wait_has_limits(rule, seconds):
+    with pytest.raises(ConfigError, match="coalesce"):
+        rule(coalesce=seconds)

@@ -218,3 +218,13 @@ def test_a_login_is_a_writer(make_server, make_wire, tmp_path):
     web.set("login", "web w")
     admin.set("p:1", "v")
     assert web.ask("delete p:1") == REFUSED
+
+
+def test_a_winner_may_miss_many_other_keys_while_it_recomputes(rule, wire):
+    wire.set("p:1", "old")
+    rule(require_cas=True)
+    wire.ask("md p:1 I")
+    assert "W" in wire.ask("mg p:1 v").split()
+    assert wire.line() == "old"
+    assert not any(wire.get(f"absent:{number}") for number in range(200))
+    wire.set("p:1", "new")

@@ -5,6 +5,8 @@ use memglass_store::Offer;
 
 /// A longer run of quiet reads is not searched for its end, and does not wait.
 const MAX_RUN_BYTES: usize = 16 << 10;
+/// Nor does a longer one whose end is yet to come, since reading on would take budget.
+const MAX_OPEN_RUN_BYTES: usize = 2 << 10;
 
 /// What a connection's latest wait has left to remember.
 #[derive(Default)]
@@ -51,7 +53,8 @@ impl Waiting {
 
 /// How many requests are behind the read, unless any is more than a part of its multi-get.
 fn rest_of_multi_get(Place { is_quiet, mut behind, .. }: Place, parser: &Parser) -> Option<u64> {
-    let (mut requests, mut goes_on) = (0, is_quiet && behind.len() <= MAX_RUN_BYTES);
+    let run_bytes = behind.len();
+    let (mut requests, mut goes_on) = (0, is_quiet && run_bytes <= MAX_RUN_BYTES);
     while !behind.is_empty() {
         let Frame { command, style, len, .. } = parser.parse(behind).ok().filter(|_| goes_on)?;
         goes_on = match command {
@@ -67,5 +70,5 @@ fn rest_of_multi_get(Place { is_quiet, mut behind, .. }: Place, parser: &Parser)
         };
         (requests, behind) = (requests + 1, &behind[len..]);
     }
-    Some(requests)
+    (!goes_on || run_bytes <= MAX_OPEN_RUN_BYTES).then_some(requests)
 }

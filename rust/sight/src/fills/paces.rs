@@ -13,7 +13,8 @@ const WINDOW_MS: (u32, u32) = (1000, 30_000);
 const FILLS_PER_LEAD: u64 = 2;
 /// However quick the fills, it leaves a tenth of the TTL or this long for a reader to come.
 const AMPLE_LEAD_MS: u64 = 1000;
-/// No client can ask for less. Such an item expires at a fixed date, which no refresh would put off.
+/// No client can ask for less. Such an item expires at a fixed date, which no refresh would put
+/// off.
 const LEAST_TTL_MS: u64 = 1000;
 
 /// Each family's slowest usual fill, in milliseconds. 0 is unknown. All shards share it, since one
@@ -49,7 +50,8 @@ impl Paces {
         (FILLS_PER_WINDOW * self.slow_ms(family).unwrap_or(0)).clamp(WINDOW_MS.0, WINDOW_MS.1)
     }
 
-    /// How long before it expires an item with this TTL is refreshed. `None` without fills to go by.
+    /// How long before it expires an item with this TTL is refreshed. `None` without fills to go
+    /// by.
     pub(crate) fn lead_ms(&self, family: FamilyId, ttl_ms: u64) -> Option<u64> {
         let slow_ms = self.slow_ms(family).filter(|_| ttl_ms >= LEAST_TTL_MS)?;
         let for_the_fill = FILLS_PER_LEAD * u64::from(slow_ms);

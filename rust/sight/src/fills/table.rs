@@ -1,8 +1,8 @@
 //! A fixed number of places for keys' loads.
 //!
-//! A key leaves as soon as it is filled, and a bucket keeps its keys at its start, so a miss and its
-//! fill mostly touch one cache line. Misses that are never filled make way, the oldest first. The
-//! table knows when it has lost loads that still mattered.
+//! A key leaves as soon as it is filled, and a bucket keeps its keys at its start, so a miss and
+//! its fill mostly touch one cache line. Misses that are never filled make way, the oldest first.
+//! The table knows when it has lost loads that still mattered.
 
 use arrayvec::ArrayVec;
 use memglass_engine::{Deadline, Lines, Now};

@@ -9,7 +9,7 @@ use super::loads::{Loads, Phase, Rival};
 use super::paces::Paces;
 use super::table::LoadTable;
 use crate::client::Call;
-use crate::connection::Connection;
+use crate::connection::{Connection, Sharing};
 
 /// Time for the client whose fill was dropped to clean up, which would outdate the next load.
 const CLEANUP_MS: u32 = 10;
@@ -30,13 +30,15 @@ pub struct Load {
 pub struct Fills {
     table: LoadTable,
     paces: Arc<Paces>,
+    /// Of all connections together. One in a large pool fills too seldom to show what it is.
+    pub sharing: Sharing,
 }
 
 impl Fills {
     pub const BOXED_BYTES: usize = LoadTable::BYTES;
 
     pub fn new(paces: Arc<Paces>) -> Self {
-        Self { table: LoadTable::default(), paces }
+        Self { table: LoadTable::default(), paces, sharing: Sharing::default() }
     }
 
     #[inline(always)]

@@ -99,8 +99,8 @@ impl Store {
         terms.rule.coalesce.map_or(0, count)
     }
 
-    /// The patterns of the families whose reads have stopped waiting under a rule. The keys that have
-    /// no family are `None`.
+    /// The patterns of the families whose reads have stopped waiting under a rule. The keys that
+    /// have no family are `None`.
     pub fn not_waiting(&self, terms: &Terms, now: Now) -> Vec<Option<String>> {
         let matcher = self.shards.lock(0).sight().matcher();
         let families = matcher.families().map(|(id, family)| (id, Some(&family.pattern)));

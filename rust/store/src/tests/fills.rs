@@ -1,6 +1,9 @@
 //! Look-aside clients in front of a database that changes, through connections of every kind.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::task::Wake;
 
 use super::*;
 
@@ -161,6 +164,32 @@ fn a_write_is_in_doubt_if_a_flood_of_misses_may_have_pushed_out_its_own() {
     cache.set("row:2", b"written once the flood is over", 0);
     cache.pass(10 * WINDOW_MS);
     assert_eq!(cache.why_absent("row:2"), None);
+}
+
+#[test]
+fn only_so_many_reads_wait_and_a_fill_wakes_each_once() {
+    #[derive(Default)]
+    struct Bell(AtomicUsize);
+    impl Wake for Bell {
+        fn wake(self: Arc<Self>) {
+            self.0.fetch_add(1, Relaxed);
+        }
+    }
+    let rules = vec![Rule { coalesce: Some(1.0), ..Rule::new("rows", &["row:*"]) }];
+    let (mut cache, bell) =
+        (Cache::new(Config { rules, ..Config::default() }), Arc::<Bell>::default());
+    assert_eq!(cache.get("row:1"), None);
+
+    let mut waiting = 0;
+    for _ in 0..1500 {
+        cache.client = Client::new(cache.client.origin());
+        cache.client.patience().offer = Some(Offer::Wait(cache.now.ms + 1000, bell.clone().into()));
+        assert_eq!(cache.get("row:1"), None);
+        waiting += usize::from(cache.client.is_waiting());
+    }
+    assert_eq!((waiting, bell.0.load(Relaxed)), (1024, 0));
+    (0..2).for_each(|_| cache.set("row:1", b"value", 0));
+    assert_eq!(bell.0.load(Relaxed), waiting);
 }
 
 #[test]
