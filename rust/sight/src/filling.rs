@@ -9,7 +9,7 @@ use crate::fills::{Answer, Fills, Loads, Phase, Rival};
 use crate::races::Verdict;
 use crate::roles::Role;
 
-/// Sets a fill against its key's misses. `None` if they are forgotten, or if it has failed.
+/// Sets a fill against its key's misses. `None` if they are forgotten, or if it counts for nothing.
 #[inline]
 pub fn answer(
     fills: &mut Fills,
@@ -21,11 +21,13 @@ pub fn answer(
 ) -> Option<Answer> {
     let Call { client, now, .. } = call;
     let has_failed = record.outcome.is_error() || record.enforced() == Some(Action::DropOversized);
-    let mut is_own = matches!(verdict.role, Role::OwnFill(_));
+    let is_own = matches!(verdict.role, Role::OwnFill(_) | Role::Fill { is_own: true });
     let answer = fills.change(hash, *now, |loads: &mut Loads| {
-        is_own |= loads.are_last_from(client.connection());
         let answer =
             loads.are_under_way().then(|| loads.answer(verdict.is_outdated, is_needless, *now));
+        if verdict.may_be_update {
+            loads.set_phase(Phase::Polled, *now);
+        }
         if record.outcome == Outcome::Stored {
             loads.note_stored(None);
         } else if has_failed {
@@ -35,11 +37,12 @@ pub fn answer(
         }
         answer
     });
-    // One that builds on an outdated read is as likely to be an update, and so shows nothing.
-    if is_own || !verdict.is_suspect {
+    fills.sharing.note_fill(is_own);
+    // One that follows a hit is as likely to be an update, and so shows nothing.
+    if is_own || !(verdict.is_suspect || verdict.may_be_update) {
         client.note_fill(is_own);
     }
-    answer.flatten().filter(|_| !has_failed)
+    answer.flatten().filter(|_| !(has_failed || verdict.may_be_update))
 }
 
 /// A change has outdated the key's loads. If it stored the key that they had missed, as a job does
@@ -75,7 +78,7 @@ pub fn note_stored(
         Role::Update if verdict.same_bytes && guard != Guard::Off => {
             fills.begin(hash, family(), Phase::Suspected, call)
         }
-        Role::Update | Role::OwnFill(_) | Role::Fill => {}
+        Role::Update | Role::OwnFill(_) | Role::Fill { .. } => {}
     }
     if let Guard::Limited(end) = guard {
         fills.open(hash, family(), call.now).note_stored(Some(end));

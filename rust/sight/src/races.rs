@@ -11,7 +11,7 @@ use crate::client::Call;
 use crate::effect::Effect;
 use crate::fills::{Fills, Rival};
 use crate::recent::{Read, Readers, Recall, Span, Stamp, Trace, Traces};
-use crate::roles::Role;
+use crate::roles::{self, Role};
 
 /// How lately another writer must have stored a value for its loss to look like a race.
 const MOMENTS_MS: u64 = 2000;
@@ -47,6 +47,8 @@ pub struct Verdict {
     pub(crate) is_outdated: bool,
     /// It passes for a fresh fill, although the key has changed since its connection read it.
     pub(crate) is_suspect: bool,
+    /// It passes for a fill, but nobody is to be blamed on that account.
+    pub(crate) may_be_update: bool,
     pub race: Option<Race>,
 }
 
@@ -66,9 +68,9 @@ impl Verdict {
         // A win is remembered as a miss. Threads that share the connection may have had hits since.
         let win = || call.client.reads().recall_miss(key.hash(), latest, call.now);
         // A token that a client chose does not tell when the item changed, but a race does.
-        let old = old.filter(|old| old.is_won() && self.read.is_some() && self.race.is_none());
-        old.is_some_and(|old| {
-            win().is_some_and(|it| !it.span.contains(Stamp::of(old.header().cas())))
+        old.filter(|old| old.is_won() && self.race.is_none()).is_some_and(|old| {
+            matches!(self.role, Role::Fill { is_own: true })
+                || win().is_some_and(|it| !it.span.contains(Stamp::of(old.header().cas())))
         })
     }
 }
@@ -175,7 +177,7 @@ impl Races {
         let certain =
             |kind, rival: Option<Rival>| Some(Race { kind, rival: rival?, is_certain: true });
         verdict.race = match (role, read) {
-            (Role::OwnFill(_) | Role::Fill, _) => {
+            (Role::OwnFill(_) | Role::Fill { .. }, _) => {
                 self.judge_fill(attempt, &mut verdict, fills, call)
             }
             (Role::Update, Some(Read { missed: false, span, .. })) if can_race => {
@@ -212,7 +214,11 @@ impl Races {
             return Some(stale(rival, true));
         }
         // In a pool, the read may have been another thread's, and so may the rival.
-        verdict.is_suspect = since_read.is_some() && !call.client.is_shared();
+        let is_pooled = call.client.is_shared()
+            || (matches!(verdict.role, Role::Fill { .. }) && fills.sharing.is_likely());
+        verdict.is_suspect = since_read.is_some() && !is_pooled;
+        verdict.may_be_update = roles::may_be_update(attempt, verdict.read, loads, call);
+        let loads = loads.filter(|_| !verdict.may_be_update);
         let (loads, rival) = loads.and_then(|loads| Some((loads, loads.rival(call.now)?)))?;
         // One who deletes a key and then stores it most likely means to, unless it is a proxy.
         let is_its_own_rival = loads.are_last_from(call.client.connection()) && !loads.are_mixed();
@@ -308,6 +314,11 @@ impl Races {
         // No connection races with itself. One that was judged has been searched for reads already.
         if verdict.read.is_some() || !verdict.is_judged {
             client.forget(hash);
+        }
+        // Its client goes on as after a miss.
+        if matches!(verdict.role, Role::WriteBack) {
+            client.note_miss(hash, stamp, *now);
+            self.readers.note(hash, client.origin().writer, *now);
         }
         traces?.note(hash ^ flip, stamp);
         (!verdict.role.is_fill()).then_some(rival)

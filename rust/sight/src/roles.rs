@@ -2,11 +2,15 @@
 
 use memglass_engine::{Deadline, Item, Now};
 use memglass_frameworks::rails;
+use memglass_journal::Op;
 
 use crate::attempt::{Attempt, Intent, Sent};
 use crate::client::Call;
 use crate::fills::{Fills, Loads, Phase, Rival};
 use crate::recent::{Read, Recall, Span};
+
+/// The time of a quicker fill says nothing about when the others should come.
+const TELLING_FILL_MS: u64 = 100;
 
 /// What a write is for.
 #[derive(Clone, Copy, Default)]
@@ -16,9 +20,9 @@ pub enum Role {
     Update,
     /// It answers a miss of its own connection, since which this has happened.
     OwnFill(Span),
-    /// It answers a miss that its connection is not known to have made, as through a pool. It may
-    /// also be an update that came at that moment.
-    Fill,
+    /// It answers a miss that its connection does not recall, as through a pool. It may also be an
+    /// update that came at that moment. But the key's loads may recall the connection.
+    Fill { is_own: bool },
     /// It puts the old value back for others to use, while its client loads the new one.
     WriteBack,
 }
@@ -41,15 +45,38 @@ impl Role {
             // Another connection of the pool has carried that miss's fill.
             (Some(_), None) if call.client.is_shared() => Self::Update,
             (Some(miss), _) => Self::OwnFill(miss.span),
-            (None, Some(loads)) if could_answer(attempt, loads, recall, fills, call) => Self::Fill,
+            (None, Some(loads)) if could_answer(attempt, loads, recall, fills, call) => {
+                Self::Fill { is_own: loads.are_last_from(call.client.connection()) }
+            }
             (None, _) => Self::Update,
         }
     }
 
     #[inline]
     pub fn is_fill(self) -> bool {
-        matches!(self, Self::OwnFill(_) | Self::Fill)
+        matches!(self, Self::OwnFill(_) | Self::Fill { .. })
     }
+}
+
+/// Whether a write that passes for a fill is more likely an update, since its connection has read
+/// the value that it replaces. Those who poll while another loads leave misses that no fill
+/// answers.
+#[inline]
+pub fn may_be_update(
+    attempt: &Attempt,
+    read: Option<Read>,
+    loads: Option<&Loads>,
+    call: &Call,
+) -> bool {
+    let (Some(old), Some(read), Some(loads)) = (attempt.old, read, loads) else { return false };
+    // Through a proxy, others' hits come between a crowd's fills, which all take about as long.
+    let old_age_ms = call.now.ms.saturating_sub(old.header().written_ms());
+    let old_took_ms = u64::from(loads.age_ms(call.now)).saturating_sub(old_age_ms);
+    let is_on_time = u64::from(loads.quiet_ms(call.now)) < 2 * old_took_ms
+        && old_took_ms >= TELLING_FILL_MS
+        && loads.phase() != Phase::Polled;
+    let is_expected = is_on_time || loads.are_unanswered();
+    read.has_got(old) && !(is_expected || attempt.op == Op::Add || call.client.is_shared())
 }
 
 #[inline(never)]

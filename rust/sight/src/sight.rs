@@ -10,12 +10,11 @@ use crate::attempt::{Attempt, Intent};
 use crate::client::{Call, Reading};
 use crate::doubt::{self, Guard};
 use crate::expected::Expected;
-use crate::families::{Classifier, CountersByFamily, FamilyCounters};
-use crate::fills::{Answer, Crowd, Fills, Load, Paces, Phase, Rival};
+use crate::families::{Classifier, CountersByFamily, FamilyCounters, FamilyStats};
+use crate::fills::{Answer, Crowd, Fills, Load, Loads, Paces, Phase, Rival};
 use crate::finding_groups::FindingGroups;
 use crate::races::{Races, Verdict};
 use crate::recent::{Found, Stamp};
-use crate::roles::Role;
 use crate::size::{CacheContents, Sampler};
 use crate::{filling, findings, uses};
 
@@ -60,8 +59,14 @@ impl Sight {
     /// The part of that which remembers who has read single keys.
     pub const READER_BYTES: usize = Races::READER_BYTES;
 
-    pub fn new(classifier: Classifier, sampler: Sampler, expected: Arc<Expected>) -> Self {
-        let (families, races, fills, findings) = Default::default();
+    pub fn new(
+        classifier: Classifier,
+        sampler: Sampler,
+        paces: Arc<Paces>,
+        expected: Arc<Expected>,
+    ) -> Self {
+        let (families, races, findings) = Default::default();
+        let fills = Fills::new(paces);
         Self { families, sampler, races, fills, classifier, findings, expected }
     }
 
@@ -84,7 +89,9 @@ impl Sight {
         if let Some(found) = reading.found {
             counters.bytes_sent += item.value_len() as u64;
             self.races.note_hit(key, item, call);
+            // It has won the right to recompute the value.
             if found == Found::Nothing {
+                self.races.note_absence(key, call);
                 self.fills.begin(key.hash(), item.header().family(), Phase::Missed, call);
             }
             if call.client.note_hit(key.hash(), found, latest, call.now) {
@@ -154,17 +161,15 @@ impl Sight {
         self.fills.change(key.hash(), now, |loads| loads.set_phase(Phase::Overdue, now));
     }
 
-    /// Whether there is only just time to load the item again before it expires, and nobody has begun to.
+    /// Whether there is only just time to load the item again, and nobody has begun to.
     #[inline]
     pub fn is_due(&self, key: Key, item: Item, now: Now) -> bool {
         let (header, Some(end_ms)) = (item.header(), item.deadline().ms()) else { return false };
         let ttl_ms = end_ms.saturating_sub(header.written_ms());
         let lead_ms = self.fills.paces().lead_ms(header.family(), ttl_ms);
+        let has_begun = |loads: &Loads| loads.began_after(header.written_ms(), now);
         lead_ms.is_some_and(|lead_ms| end_ms <= now.ms + lead_ms)
-            && !self
-                .fills
-                .of(key.hash(), now)
-                .is_some_and(|it| it.began_after(header.written_ms(), now))
+            && !self.fills.of(key.hash(), now).is_some_and(has_begun)
     }
 
     /// A rule gives a reader a miss on an item that is due.
@@ -190,10 +195,8 @@ impl Sight {
 
     #[inline]
     fn family_of(&self, key: Key, item: Option<Item>) -> FamilyId {
-        item.map_or_else(
-            || self.classifier.matcher().classify(key.bytes),
-            |it| it.header().family(),
-        )
+        let classify = || self.classifier.matcher().classify(key.bytes);
+        item.map_or_else(classify, |item| item.header().family())
     }
 
     // A change takes these four steps, in this order.
@@ -233,7 +236,9 @@ impl Sight {
             stores: matches!(attempt.intent, Intent::Store(_)),
             carries_value: attempt.sent.is_some(),
             shows_state: uses::shows_state(attempt, &verdict),
-            is_needless: verdict.is_fill() && findings::is_needless(attempt),
+            is_needless: verdict.is_fill()
+                && !verdict.may_be_update
+                && findings::is_needless(attempt),
             crowd: None,
             guard,
             verdict,
@@ -252,17 +257,16 @@ impl Sight {
     ) {
         let &mut Assessment { ref verdict, is_needless, .. } = assessment;
         if verdict.is_fill()
-            && let Some(Answer { took_ms, crowd }) =
+            && let Some(Answer { family, took_ms, crowd }) =
                 filling::answer(&mut self.fills, key.hash(), verdict, is_needless, record, call)
         {
             self.count_fill(self.family_of(key, item), took_ms);
+            // The key may have got a family of its own since, but its other loads go by this one.
+            self.fills.paces().allow_for(family, took_ms);
             assessment.crowd = crowd;
         }
         findings::examine_outcome(record, assessment.crowd, call);
         self.races.note_outcome(key, record, assessment.stores && assessment.carries_value, call);
-        if matches!(assessment.verdict.role, Role::WriteBack) {
-            self.races.note_absence(key, call);
-        }
         if !SEES_READS {
             return;
         }
@@ -279,7 +283,7 @@ impl Sight {
     #[inline]
     fn count_fill(&mut self, family: FamilyId, took_ms: u32) {
         self.families.count_fill(family, took_ms);
-        self.fills.allow_for(family, took_ms);
+        self.fills.paces().allow_for(family, took_ms);
     }
 
     /// Once its event has been published, with the start of its value.
@@ -380,9 +384,9 @@ impl Sight {
         self.families.of(family)
     }
 
-    /// Takes on what the fills of all shards together have shown.
-    pub fn update_paces(&mut self, paces: &Paces) {
-        self.fills.update_paces(paces);
+    /// Sets the paces of all shards by what they have counted together.
+    pub fn update_paces(&self, families: &[FamilyStats]) {
+        families.iter().for_each(|it| self.fills.paces().update(it.id, &it.counters.fill_times));
     }
 
     pub fn findings(&self) -> &FindingGroups {
