@@ -2,6 +2,7 @@
 
 import logging
 import os
+import random
 import resource
 import signal
 import stat
@@ -12,6 +13,7 @@ import pytest
 from memglass import _core, snapshot
 from serve.helpers import limit, refusal, write_many
 from support.process import free_port
+from support.records import product
 from support.wire import Wire
 
 
@@ -27,6 +29,12 @@ def saved(make_server, make_wire, path):
     make_wire(server).set("key", "value")
     server.stop()
     return path
+
+
+def write_noise(wire, megabytes):
+    """Values that no snapshot can shrink."""
+    for number in range(megabytes):
+        wire.set(f"noise:{number}", random.Random(number).randbytes(1_000_000))
 
 
 def files(path):
@@ -171,6 +179,16 @@ def test_an_empty_file_a_link_and_a_cleaned_directory_all_work(make_server, make
     assert make_wire(make_server(snapshot=link)).get("key") == b"value"
 
 
+def test_a_file_is_no_larger_than_the_cache_however_much_that_holds(make_server, make_wire, path):
+    server = make_server(snapshot=path, memory="8m")
+    wire = make_wire(server)
+    for number in range(1500):
+        wire.set(f"page:{number}", product(number) * 40)
+    assert wire.stat("compression_saved_bytes") > 8 << 20
+    server.stop()
+    assert path.stat().st_size < 8 << 20
+
+
 def test_two_servers_cannot_share_a_file(make_server, make_wire, path, monkeypatch):
     monkeypatch.setattr(snapshot, "HANDOVER_SECONDS", 0.05)
     first = make_server(snapshot=path)
@@ -184,7 +202,7 @@ def test_two_servers_cannot_share_a_file(make_server, make_wire, path, monkeypat
 @pytest.fixture
 def frozen_mid_save(launch, make_wire, path):
     server = launch("-e", path, "-m", "256", "-p", free_port())
-    write_many(make_wire(server), 150_000, bytes(1000))
+    write_noise(make_wire(server), 150)
     server.popen.terminate()
     while path.with_suffix(".partial").stat().st_size == 0:
         time.sleep(0.001)
@@ -215,14 +233,14 @@ def test_a_successor_waits_for_the_save(frozen_mid_save, make_server, path, capl
 
     monkeypatch.setattr(caplog.handler, "filters", [resume_once_waited_for])
     successor = make_server(snapshot=path, memory="256m", port=frozen_mid_save.address[1])
-    assert successor.stats()["curr_items"] == "150000"
+    assert successor.stats()["curr_items"] == "150"
     assert frozen_mid_save.popen.wait(10) == 0
 
 
 def test_a_full_disk_fails_the_stop_and_leaves_no_file(launch, make_wire, path):
     """A limit on the file's size fails a write part of the way, as a full disk does."""
     server = launch("-e", path, preexec_fn=limit(resource.RLIMIT_FSIZE, 100_000))
-    write_many(make_wire(server), 1000, bytes(1000))
+    write_noise(make_wire(server), 1)
     assert server.stop() == 1
     last = server.log.splitlines()[-1]
     assert last.startswith(f"memglass: error: cannot save the snapshot {path}: File too large")
@@ -233,9 +251,9 @@ def test_long_saves_and_loads_show_progress(make_server, make_wire, path, caplog
     monkeypatch.setattr(snapshot, "PROGRESS_SECONDS", 0)
     caplog.set_level(logging.INFO)
     server = make_server(snapshot=path)
-    write_many(make_wire(server), 40_000, bytes(1000))
+    write_noise(make_wire(server), 40)
     server.stop()
     server.start()
     for activity in ("saving the snapshot: ", "loading the snapshot: "):
         assert sum(message.startswith(activity) for message in caplog.messages) > 1
-    assert "loaded 40000 items" in caplog.text
+    assert "loaded 40 items" in caplog.text

@@ -59,14 +59,14 @@ impl<R: Read> BlockReader<R> {
         Self { file, block: Vec::new(), position: 0, checksum: 0 }
     }
 
-    /// Whether nothing follows what has been read.
-    pub fn is_at_end(&mut self) -> io::Result<bool> {
-        Ok(self.position == self.block.len() && self.file.read(&mut [0])? == 0)
-    }
-
+    /// It does nothing at the end of the file.
     fn read_block(&mut self) -> io::Result<()> {
         let mut prefix = [[0; 4]; 2];
-        self.file.read_exact(prefix.as_flattened_mut())?;
+        let (first, rest) = prefix.as_flattened_mut().split_at_mut(1);
+        if self.file.read(first)? == 0 {
+            return Ok(());
+        }
+        self.file.read_exact(rest)?;
         let [len, checksum] = prefix.map(u32::from_le_bytes);
         if !(1..=BLOCK_BYTES).contains(&(len as usize)) {
             return Err(io::ErrorKind::InvalidData.into());

@@ -9,7 +9,10 @@ use memglass_engine::Mark;
 
 /// The first bytes of every snapshot.
 pub const SNAPSHOT_MAGIC: [u8; 8] = *b"\x89MGLASS\n";
-pub const VERSION: u32 = 1;
+/// Version 1 is the same, except that it is not compressed.
+pub const VERSION: u32 = 2;
+/// zstd takes and gives the contents this much at a time.
+pub const BUFFER_BYTES: usize = 128 << 10;
 /// In place of a Unix time.
 pub const NEVER: u64 = u64::MAX;
 /// The marks that are saved, by their bit in the file. The header's own bits are free to change.

@@ -1,6 +1,6 @@
 //! Reading a snapshot into an empty store.
 
-use std::io::{self, BufRead, Read};
+use std::io::{self, BufRead, BufReader, Read};
 use std::sync::mpsc;
 use std::thread;
 
@@ -12,7 +12,7 @@ use zerocopy::FromBytes;
 use super::batches::{Lane, Saved};
 use super::blocks::BlockReader;
 use super::format::{
-    Entry, MARKS, NEVER, OFTEN_USED, Preamble, SNAPSHOT_MAGIC, SnapshotError, VERSION,
+    BUFFER_BYTES, Entry, MARKS, NEVER, OFTEN_USED, Preamble, SNAPSHOT_MAGIC, SnapshotError, VERSION,
 };
 use super::restore::{RoomMaker, restore};
 use crate::shards::Shards;
@@ -58,13 +58,12 @@ impl Loader<'_> {
 
     fn read(
         &self,
-        mut file: impl Read,
+        file: impl Read,
         max_age_ms: u64,
         room_maker: Option<&RoomMaker>,
     ) -> Result<Loaded, SnapshotError> {
         let now = self.now;
-        check_version(&mut file)?;
-        let mut input = BlockReader::new(file);
+        let mut input = BufReader::with_capacity(BUFFER_BYTES, contents(file)?);
         let preamble = Preamble::read_from_io(&mut input)?;
         let saved = preamble.saved.get();
         if saved > now.unix_ms() + CLOCK_TOLERANCE_MS {
@@ -94,7 +93,7 @@ impl Loader<'_> {
             }
             self.read_items(&mut input, &mut writers, (!flushed).then_some(down_ms), lanes)
         })?;
-        if !input.is_at_end()? {
+        if !input.fill_buf()?.is_empty() {
             return Err(SnapshotError::Damaged("it goes on past its end"));
         }
         // No token that a client still holds may be given to another value.
@@ -154,6 +153,9 @@ impl Loader<'_> {
 fn copy_exactly(input: &mut impl BufRead, mut len: usize, to: &mut Vec<u8>) -> io::Result<()> {
     while len > 0 {
         let block = input.fill_buf()?;
+        if block.is_empty() {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
         let taken = len.min(block.len());
         to.extend_from_slice(&block[..taken]);
         input.consume(taken);
@@ -162,14 +164,16 @@ fn copy_exactly(input: &mut impl BufRead, mut len: usize, to: &mut Vec<u8>) -> i
     Ok(())
 }
 
-fn check_version(file: &mut impl Read) -> Result<(), SnapshotError> {
+/// What follows the version, checked and decompressed.
+fn contents<'a>(mut file: impl Read + 'a) -> Result<Box<dyn Read + 'a>, SnapshotError> {
     let mut magic = Vec::new();
-    file.take(SNAPSHOT_MAGIC.len() as u64).read_to_end(&mut magic)?;
+    file.by_ref().take(SNAPSHOT_MAGIC.len() as u64).read_to_end(&mut magic)?;
     if magic != SNAPSHOT_MAGIC {
         return Err(SnapshotError::Foreign);
     }
-    match u32::from_le_bytes(FromBytes::read_from_io(file)?) {
-        VERSION => Ok(()),
+    match u32::from_le_bytes(FromBytes::read_from_io(&mut file)?) {
+        1 => Ok(Box::new(BlockReader::new(file))),
+        VERSION => Ok(Box::new(zstd::Decoder::with_buffer(BlockReader::new(file))?)),
         0 => Err(SnapshotError::Damaged("it has no format version")),
         newer => Err(SnapshotError::Newer(newer)),
     }

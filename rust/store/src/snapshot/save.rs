@@ -1,6 +1,6 @@
 //! Writing a snapshot, straight from the slabs.
 
-use std::io::{self, Write};
+use std::io::{self, BufWriter, Write};
 
 use memglass_engine::{Item, Now};
 use memglass_eviction::small_among;
@@ -9,12 +9,16 @@ use memglass_journal::Writers;
 use zerocopy::{FromZeros, IntoBytes};
 
 use super::blocks::BlockWriter;
-use super::format::{Entry, MARKS, NEVER, OFTEN_USED, Preamble, SNAPSHOT_MAGIC, VERSION};
+use super::format::{
+    BUFFER_BYTES, Entry, MARKS, NEVER, OFTEN_USED, Preamble, SNAPSHOT_MAGIC, VERSION,
+};
 use crate::shards::{AllShards, Shards};
 
 /// Items are saved hottest first, in tiers by use count, so that a smaller cache keeps the right
 /// ones by stopping. The top tier has the higher counts too, and all items of small families.
 const TOP_TIER: u8 = 2;
+/// As in memory. The values before serve in place of a dictionary, so the file is about as small.
+const LEVEL: i32 = 1;
 
 pub fn save(all: &Shards, writers: &Writers, mut file: impl Write, now: Now) -> io::Result<u64> {
     all.fire_due_flush(now);
@@ -24,7 +28,8 @@ pub fn save(all: &Shards, writers: &Writers, mut file: impl Write, now: Now) -> 
 
     file.write_all(&SNAPSHOT_MAGIC)?;
     file.write_all(&VERSION.to_le_bytes())?;
-    let mut out = BlockWriter::new(file);
+    let encoder = zstd::Encoder::new(BlockWriter::new(file), LEVEL)?;
+    let mut out = BufWriter::with_capacity(BUFFER_BYTES, encoder);
     let preamble = Preamble {
         saved: now.unix_ms().into(),
         flush_due: all.flushes().pending_ms().map_or(NEVER, |ms| now.to_unix_ms(ms)).into(),
@@ -59,7 +64,7 @@ pub fn save(all: &Shards, writers: &Writers, mut file: impl Write, now: Now) -> 
         }
     }
     out.write_all(Entry::new_zeroed().as_bytes())?;
-    out.flush()?;
+    out.into_inner()?.finish()?.flush()?;
     Ok(count)
 }
 
@@ -90,7 +95,7 @@ fn write_item(out: &mut impl Write, item: Item, now: Now) -> io::Result<()> {
     };
     out.write_all(entry.as_bytes())?;
     out.write_all(item.key())?;
-    // A dictionary is never saved, so a file holds only plain values.
+    // A dictionary is never saved, so a record holds its value plain.
     if item.is_compressed() {
         return out.write_all(&item.detach().plain());
     }

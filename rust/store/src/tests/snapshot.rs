@@ -1,7 +1,8 @@
 use super::*;
 
-/// `sample`, as the first format wrote it. Every later release must load it whole.
+/// `sample`, as each format wrote it. Every later release must load them whole.
 const VERSION_1: &[u8] = include_bytes!("../../fixtures/snapshot-v1");
+const VERSION_2: &[u8] = include_bytes!("../../fixtures/snapshot-v2");
 
 fn long_value() -> Vec<u8> {
     (0..2500_u32).map(|n| (n % 251) as u8).collect()
@@ -41,7 +42,7 @@ fn restart(file: &[u8], mib: usize) -> (Cache, Result<Loaded, SnapshotError>) {
 
 #[test]
 fn every_format_loads_whole() {
-    for file in [VERSION_1, &saved(&sample())] {
+    for file in [VERSION_1, VERSION_2, &saved(&sample())] {
         let (mut cache, loaded) = restart(file, 32);
         assert_eq!(loaded.unwrap(), Loaded { items: 5, left_out: 1 });
         assert_eq!(cache.fetch("plain", Fetch::default()), Some((b"hello".into(), 7, 500)));
@@ -68,12 +69,14 @@ fn every_format_loads_whole() {
 
 #[test]
 fn any_damage_is_noticed_and_leaves_the_store_empty() {
-    for position in (0..VERSION_1.len()).filter(|position| *position < 300 || position % 97 == 0) {
-        let mut flipped = VERSION_1.to_vec();
-        flipped[position] ^= 0x10;
-        for file in [&flipped, &VERSION_1[..position]] {
-            let (cache, loaded) = restart(file, 2);
-            assert!(loaded.is_err() && cache.item_count() == 0, "at {position}");
+    for sound in [VERSION_1, VERSION_2] {
+        for position in (0..sound.len()).filter(|position| *position < 300 || position % 97 == 0) {
+            let mut flipped = sound.to_vec();
+            flipped[position] ^= 0x10;
+            for file in [&flipped, &sound[..position], &[sound, &sound[position..]].concat()] {
+                let (cache, loaded) = restart(file, 2);
+                assert!(loaded.is_err() && cache.item_count() == 0, "at {position}");
+            }
         }
     }
 }
