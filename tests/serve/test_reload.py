@@ -38,6 +38,23 @@ def test_sighup_applies_what_it_can_and_names_the_rest(file, launch, passwords_o
     server.wait_for_log("need a restart: threads, history.percent\n")
 
 
+def test_sighup_applies_a_new_memory_limit_and_every_change_is_logged(file, launch, make_wire):
+    file.write_text('memory = "32m"')
+    server = launch("--config", file)
+    wire = make_wire(server)
+    assert wire.ask("cache_memlimit 40") == "OK"
+    server.wait_for_log("a client changed the memory limit from 32 to 40 MiB")
+    server.popen.send_signal(signal.SIGHUP)
+    server.wait_for_log("read again")
+    assert wire.stat("limit_maxbytes") == 40 << 20
+
+    file.write_text('memory = "16m"')
+    server.popen.send_signal(signal.SIGHUP)
+    server.wait_for_log("a reload changed the memory limit from 40 to 16 MiB")
+    assert wire.stat("limit_maxbytes") == 16 << 20
+    assert "restart" not in server.log
+
+
 @pytest.mark.parametrize(
     "text", ['auth_file = "new"\nthreads = 0', 'auth_file = "new"\n[', 'auth_file = "absent"', ""]
 )

@@ -148,6 +148,7 @@ class Config(Table, frozen=True, kw_only=True):
 PROCESS_SETTINGS = ("run_as", "daemon", "pid_file", "lock_memory", "core_dumps")
 # A reload applies these to a running server, in Rust's `Server::reload`. The rest need a restart.
 RELOADABLE = (
+    "memory",
     "auth_file",
     "tls.chain_cert",
     "tls.key",

@@ -12,6 +12,7 @@ mod counters;
 mod housekeeper;
 mod lifetime;
 mod log;
+mod memory_limit;
 mod name_collector;
 mod naming;
 mod net;

@@ -15,7 +15,7 @@ use crate::log::Level;
 use crate::settings::SettingsError::NoTls;
 use crate::shared::Shared;
 use crate::tasks::Task;
-use crate::{reports, stats};
+use crate::{memory_limit, reports, stats};
 
 /// Without a call from the store, it still looks this often.
 const IDLE_POLL: Duration = Duration::from_millis(200);
@@ -67,14 +67,10 @@ fn answer(task: Task, style: Style, shared: &Shared, now: Now) -> Vec<u8> {
             stats::reset(shared, now);
             reply::line(out, style, "RESET");
         }
-        Task::SetMemoryLimit(bytes) => {
-            match store.set_memory_bytes(bytes, now) {
-                Ok(()) => confirm(out, format_args!("set the memory limit to {} MiB", bytes >> 20)),
-                Err(_) => reply::line(out, style, error::MEMLIMIT_OUT_OF_BOUNDS.line),
-            }
-            shared.budget.note_freed();
-            shared.housekeeping.raise();
-        }
+        Task::SetMemoryLimit(bytes) => match memory_limit::set(shared, bytes, "a client", now) {
+            Ok(()) => reply::line(out, style, "OK"),
+            Err(_) => reply::line(out, style, error::MEMLIMIT_OUT_OF_BOUNDS.line),
+        },
         Task::RefreshCertificates => {
             match shared.certificates.as_ref().map_or(Err(NoTls), Certificates::refresh) {
                 Ok(()) => confirm(out, format_args!("had the TLS files read again")),

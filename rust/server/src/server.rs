@@ -16,13 +16,14 @@ use memglass_store::{Now, Store};
 use memglass_sync::Mutex;
 use memglass_sync::panic_message;
 
+use crate::certificates::Certificates;
 use crate::log::Level;
 use crate::net::{Acceptor, Listener, Mailbox, Message, Worker};
 use crate::settings::{Settings, SettingsError};
 use crate::shared::Shared;
 use crate::stats::{self, Fields};
 use crate::users::Credentials;
-use crate::{housekeeper, name_collector, naming, optimizer};
+use crate::{housekeeper, memory_limit, name_collector, naming, optimizer};
 
 /// A thread panicked, and the server stopped rather than serve what may be damaged.
 #[derive(Debug, thiserror::Error)]
@@ -33,6 +34,8 @@ pub struct Panic(String);
 pub struct Server {
     shared: Arc<Shared>,
     parts: Mutex<Parts>,
+    /// A reload that leaves this setting alone does not undo a client's `cache_memlimit`.
+    configured_memory: Mutex<usize>,
 }
 
 #[derive(Default)]
@@ -48,7 +51,9 @@ struct Parts {
 impl Server {
     /// Without users, nobody logs in. No thread runs yet.
     pub fn new(settings: Settings, users: &[Credentials]) -> Result<Self, SettingsError> {
-        Ok(Self { shared: Arc::new(Shared::new(settings, users)?), parts: Mutex::default() })
+        let configured_memory = settings.store.memory_bytes.into();
+        let shared = Arc::new(Shared::new(settings, users)?);
+        Ok(Self { shared, parts: Mutex::default(), configured_memory })
     }
 
     /// Before `start`. The socket, TCP or Unix, is already listening.
@@ -144,10 +149,17 @@ impl Server {
     /// All that can fail comes first, so that after an error nothing has changed.
     pub fn reload(&self, settings: &Settings, users: &[Credentials]) -> Result<(), SettingsError> {
         self.shared.users.can_replace_with(users)?;
-        match (&self.shared.certificates, &settings.tls) {
-            (Some(certificates), Some(tls)) => certificates.replace(tls)?,
-            (None, None) => {}
-            (Some(_), None) | (None, Some(_)) => return Err(SettingsError::TlsSwitched),
+        if self.shared.certificates.is_some() != settings.tls.is_some() {
+            return Err(SettingsError::TlsSwitched);
+        }
+        let certificates = settings.tls.clone().map(Certificates::load).transpose()?;
+        let (mut configured, wanted) = (self.configured_memory.lock(), settings.store.memory_bytes);
+        if *configured != wanted {
+            memory_limit::set(&self.shared, wanted, "a reload", self.now())?;
+            *configured = wanted;
+        }
+        if let Some((in_force, fresh)) = self.shared.certificates.as_ref().zip(certificates) {
+            in_force.replace(fresh);
         }
         self.shared.users.replace_with(users);
         self.shared.store.set_expected(&settings.store.expected);

@@ -37,21 +37,17 @@ impl Certificates {
 
     /// For new connections. Sessions from before cannot be resumed, as trust may have changed.
     pub fn refresh(&self) -> Result<(), SettingsError> {
-        self.install(&self.settings.lock())
-    }
-
-    /// Like `refresh`, but from other files.
-    pub fn replace(&self, settings: &TlsSettings) -> Result<(), SettingsError> {
-        let mut in_force = self.settings.lock();
-        self.install(settings)?;
-        in_force.clone_from(settings);
-        Ok(())
-    }
-
-    fn install(&self, settings: &TlsSettings) -> Result<(), SettingsError> {
-        let config = read(settings)?;
+        let settings = self.settings.lock();
+        let config = read(&settings)?;
         *self.current.lock() = (config, Instant::now());
         Ok(())
+    }
+
+    /// Like `refresh`, but from other files, which have been read already.
+    pub fn replace(&self, other: Self) {
+        let mut in_force = self.settings.lock();
+        in_force.clone_from(&other.settings.lock());
+        self.current.lock().clone_from(&other.current.lock());
     }
 
     /// The configuration from the last successful read.
