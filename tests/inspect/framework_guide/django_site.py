@@ -7,6 +7,7 @@ import sys
 import django
 from django.conf import settings
 from django.core.cache import cache, caches
+from django.core.management import call_command
 from django.http import HttpResponse
 from django.template import Context, Template
 from django.test import Client
@@ -18,6 +19,8 @@ DESCRIPTION = "An oak chair. " * 1000
 
 settings.configure(
     ALLOWED_HOSTS=["testserver"],
+    DATABASES={"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": ":memory:"}},
+    INSTALLED_APPS=["django.contrib.sessions"],
     MIDDLEWARE=["django.contrib.sessions.middleware.SessionMiddleware"],
     ROOT_URLCONF=__name__,
     SECRET_KEY="test",
@@ -26,6 +29,7 @@ settings.configure(
     **{name: value for name, value in runpy.run_path(sys.argv[1]).items() if name.isupper()},
 )
 django.setup()
+call_command("migrate", verbosity=0)
 
 
 def product(request, number):

@@ -13,7 +13,7 @@ import pytest
 import memglass
 from support import mediawiki
 from support.frameworks import require, require_laravel, require_php
-from support.process import program
+from support.process import free_port, program
 
 HERE = Path(__file__).parent
 GUIDE = (HERE.parents[2] / "docs" / "frameworks.md").read_text()
@@ -116,6 +116,12 @@ def test_django(play):
         "pages": 2 * VISITORS,
         "fragments": VISITORS,
     }
+
+
+def test_django_serves_every_request_while_its_node_is_dead(tmp_path):
+    example = partial(save_example, "Django", folder=tmp_path, location=f":{free_port()}")
+    seen = json.loads(subprocess.check_output(django(example), timeout=100))
+    assert [visitor["visits"] for visitor in seen["visitors"]] == [3] * VISITORS
 
 
 def test_rails(play):
