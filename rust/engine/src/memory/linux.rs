@@ -17,7 +17,9 @@ pub fn release(bytes: &mut [u8]) {
     let (start, len) = (bytes.as_mut_ptr().cast(), bytes.len());
     // SAFETY: the bytes are ours alone and private, and no neighbour shares a page with them.
     let advise = |advice| unsafe { libc::madvise(start, len, advice) };
-    // Locked memory (`-k`) refuses the first, and Linux before 5.18 does not know the second.
+    // This splits a huge page. Or all of that would stay in use, until the system ran short.
+    advise(libc::MADV_COLD);
+    // Locked memory (`-k`) refuses the next, and Linux before 5.18 does not know the last.
     if advise(libc::MADV_DONTNEED) != 0 {
         advise(libc::MADV_DONTNEED_LOCKED);
     }

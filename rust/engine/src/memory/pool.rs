@@ -61,7 +61,7 @@ impl Pool {
     }
 
     /// A negative number of pages is a refund.
-    pub(crate) fn charge(&self, pages: isize) {
+    pub fn charge(&self, pages: isize) {
         self.balance.fetch_sub(pages, Relaxed);
     }
 

@@ -39,6 +39,13 @@ impl Upload {
         self.len
     }
 
+    /// A copy of those bytes.
+    pub fn to_vec(&self) -> Vec<u8> {
+        let mut bytes = Page::runs(&self.extent.pages).collect::<Vec<_>>().concat();
+        bytes.truncate(self.len);
+        bytes
+    }
+
     /// How many more it takes.
     pub fn missing_bytes(&self) -> usize {
         self.capacity - self.len

@@ -75,14 +75,14 @@ impl Spill {
 
     /// Spills until `stop`. A trouble is reported again and again for as long as it lasts.
     pub fn run(&self, mut report: impl FnMut(SpillError)) {
-        while !self.stopped.load(Relaxed) {
+        while !self.stopped.swap(false, Relaxed) {
             if !self.step().map_err(&mut report).unwrap_or(false) {
                 self.file.wakeup.wait(RETRY);
             }
         }
     }
 
-    /// Ends `run`. What is in the file can still be pulled.
+    /// Ends `run`, which can be called again. What is in the file can still be pulled.
     pub fn stop(&self) {
         self.stopped.store(true, Relaxed);
         self.file.wakeup.raise();
