@@ -23,6 +23,8 @@ class StaleSnapshotError(SnapshotError):
     """The file is sound, but too old or dated in the future."""
 
 SNAPSHOT_MAGIC: bytes
+# Of all that passes between the processes of a live restart.
+HANDOVER_VERSION: int
 
 # The store's limits. A pair is the least and the most.
 MEMORY_BYTES: tuple[int, int]
@@ -93,8 +95,8 @@ class Core:
         Without users, there is no login. No thread starts.
         """
 
-    def listen(self, fd: int, tag: str | None, tls: bool) -> None:
-        """Serve a duplicate of a listening TCP or Unix socket. The caller closes its own."""
+    def listen(self, fd: int, tag: str | None, tls: bool) -> int:
+        """Serve a duplicate of a listening TCP or Unix socket, and return that until the stop."""
 
     def reload(self, settings: bytes, users: list[tuple[bytes, bytes]]) -> None:
         """Apply the reloadable settings and the users, or raise ValueError and change nothing.
@@ -103,7 +105,7 @@ class Core:
         """
 
     def spill_to(self, fd: int, max_bytes: int) -> None:
-        """Once, before `subscribe`: start spilling to a duplicate of this empty file."""
+        """Once, before `subscribe`: have events spill to a duplicate of this empty file."""
 
     def subscribe(
         self,
@@ -130,6 +132,23 @@ class Core:
         """
 
     def start(self) -> None: ...
+    def is_copying(self) -> bool:
+        """Whether another process has items that are yet to be copied."""
+
+    def bar_scans(self, on: bool) -> int:
+        """Make new dumps and deletions by pattern wait, or not. Returns how many are running."""
+
+    def fork(self, feeds: Sequence[Subscription]) -> tuple[int, int, int, list[int]]:
+        """Stop serving, and fork a child that serves from this process's `exec` to `take_over`.
+
+        No thread may be pulling from `feeds`. Returns the child's id, the channel for `take_over`,
+        a descriptor that holds the child back until `exec` closes it, and a pipe of events for each
+        feed. To go on without `exec`, kill the child and `start`.
+        """
+
+    def take_over(self, channel: int, pid: int) -> None:
+        """Right before `start`: get that child's clients, and then its items, or raise OSError."""
+
     def wait(self, timeout_seconds: float) -> bool:
         """Wait for the server to stop: by `stop`, the `shutdown` command or a panic."""
 

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import click
@@ -10,6 +11,7 @@ import click
 from memglass import _core
 from memglass.config import arguments, flags, sources
 from memglass.errors import ConfigError, cause
+from memglass.inheritance import Inheritance
 from memglass.process import console
 from memglass.process.service import serve
 from memglass.process.title import set_title
@@ -71,11 +73,14 @@ def main(context: click.Context, /, **values: Any) -> None:  # noqa: ANN401
     these flags. Defaults are in parentheses.
     """
     command = context.invoked_subcommand
+    inheritance = Inheritance.receive()
     # A script that signals the server by name must not hit somebody's `memglass top`.
-    set_title("memglass-cli" if command else "memglass")
+    is_trial = inheritance and inheritance.predecessor is None
+    set_title("memglass-cli" if command else "memglass-trial" if is_trial else "memglass")
     given = context.obj = flags.given(values)
     if command is None:
-        serve(*flags.configure(given))
+        directory = Path(inheritance.directory) if inheritance else None
+        serve(*flags.configure(given, directory), inheritance)
     elif given and command != "config":
         flag = next(iter(given)).opts[0]
         raise click.UsageError(f"{flag} is for the server; see `memglass {command} --help`")

@@ -4,7 +4,8 @@ import io
 import socket
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from http import HTTPStatus
 from socketserver import TCPServer
 from typing import Any
@@ -18,6 +19,7 @@ from memglass.metric_families import Stats, exposition
 # Scrapers share the process's descriptors and memory with the cache, so they get little of either.
 MAX_CONNECTIONS = 16
 MAX_REQUEST_BYTES = 16 << 10
+FINISH_SECONDS = 0.25
 
 PLAIN_TEXT = "text/plain; charset=utf-8"
 PROMETHEUS_TEXT = "text/plain; version=0.0.4; charset=utf-8"
@@ -47,12 +49,16 @@ class MetricsServer(ThreadingWSGIServer):
 
     request_queue_size = 4 * MAX_CONNECTIONS
 
-    def __init__(self, host: str, port: int, stats: Stats) -> None:
+    def __init__(
+        self, host: str, port: int, stats: Stats, inherited: socket.socket | None = None
+    ) -> None:
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
         self._stats = stats
         self._scrapers: list[socket.socket] = []
         self._serving = False
         self._stopped = False
+        self._inherited = inherited
+        self._accepting = threading.Lock()
         super().__init__((host, port), Handler)
         self.set_app(self._answer)
         self.address: tuple[str, int] = self.socket.getsockname()[:2]
@@ -73,19 +79,36 @@ class MetricsServer(ThreadingWSGIServer):
             hang_up(scraper)
         self.server_close()
 
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Finish the requests in hand, and leave new ones waiting in the kernel's queue."""
+        with self._accepting:
+            deadline = time.monotonic() + FINISH_SECONDS
+            while self._open_scrapers() and time.monotonic() < deadline:
+                time.sleep(0.001)
+            yield
+
     def server_bind(self) -> None:
         # HTTPServer's would look up the host's name, and a start must not wait for a resolver.
-        TCPServer.server_bind(self)
+        if self._inherited:
+            self.socket.close()
+            self.socket = self._inherited
+        else:
+            TCPServer.server_bind(self)
         self.server_name, self.server_port = self.socket.getsockname()[:2]
         self.setup_environ()
 
-    def process_request(self, request: Any, client_address: object) -> None:  # noqa: ANN401
+    def get_request(self) -> tuple[socket.socket, Any]:
+        with self._accepting:
+            request, address = super().get_request()
+            self._scrapers = [*self._open_scrapers(), request]
         # The oldest makes way, so that idle connections cannot lock out a health check.
-        self._scrapers = [scraper for scraper in self._scrapers if scraper.fileno() >= 0]
-        self._scrapers.append(request)
         if len(self._scrapers) > MAX_CONNECTIONS:
             hang_up(self._scrapers.pop(0))
-        super().process_request(request, client_address)
+        return request, address
+
+    def _open_scrapers(self) -> list[socket.socket]:
+        return [scraper for scraper in self._scrapers if scraper.fileno() >= 0]
 
     def _serve(self) -> None:
         # `serve_forever` keeps one selector, which would starve handlers if gevent patched later.

@@ -2,28 +2,29 @@
 
 import logging
 import os
-import socket
 import threading
 import time
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from memglass import _core, hidden_rules, machine, threads
-from memglass.audit.delivery import Delivery, stop_all
+from memglass.audit.backlog import Backlog
+from memglass.audit.delivery import Delivery, Sink, stop_all
 from memglass.audit.log_file import AuditLog, leaving_no_empty_log
 from memglass.audit.plugins import PluginSink, name_of
 from memglass.audit.spill import start_spill
 from memglass.config.build import assignments
 from memglass.config.core import encode
-from memglass.config.model import PROCESS_SETTINGS, Config
+from memglass.config.model import PROCESS_SETTINGS, Config, Feed
 from memglass.config.reload import apply_reloadable, differences
 from memglass.config.sources import Sources
-from memglass.errors import ConfigError, trying_to
+from memglass.errors import ConfigError, cause, trying_to
 from memglass.forking import ForkGuard, calling_at_exit
+from memglass.inheritance import Estate
 from memglass.passwords import read_users
 from memglass.snapshot import Snapshot
 from memglass.sockets import Address, Port, bind_ports, host_and_port, socket_file
@@ -58,21 +59,23 @@ class Server:
                 raise ConfigError(f"{name} is for the memglass command, not an embedded server")
         self.addresses: list[Address] = []
         self.metrics_address: tuple[str, int] | None = None
+        self.estate = Estate()
         self._ports: list[Port] = []
         self._forget_run()
 
     def _forget_run(self) -> None:
         """Be a server that is not running, as at first and in a forked child."""
         self._deliveries: list[Delivery] = []
+        self._metrics: MetricsServer | None = None
         self._core: _core.Core | None = None
         self._running = ExitStack()
         self._stopping = threading.Lock()
 
     @classmethod
-    def for_process(cls, config: Config, sources: Sources) -> Self:
+    def for_process(cls, config: Config, sources: Sources, estate: Estate) -> Self:
         """For the `memglass` command, which applies the settings of the process itself."""
         server = cls()
-        server.config, server._sources = config, sources
+        server.config, server._sources, server.estate = config, sources, estate
         return server
 
     def __enter__(self) -> Self:
@@ -109,7 +112,7 @@ class Server:
         """
         if self._core:
             raise RuntimeError("the server is already running")
-        config = self.config
+        config, estate = self.config, self.estate
         machine.fit_descriptors(config)
         machine.check_memory(config)
         warn_of_hidden_rules(config)
@@ -118,11 +121,16 @@ class Server:
             guard = ForkGuard(self._forget_run)
             running.callback(guard.close)
             serving.callback(guard.wait_for_children)
-            core = hand_to(_core.Core, config)
+            running.callback(estate.kept.clear)
+            # After an error, this is what tells a predecessor to end.
+            handed_over.callback(estate.give_up_the_rest)
+            core = hand_to(_core.Core, estate.with_secrets(config))
             running.callback(core.close)
-            ports = bind_ports(config, handed_over)
+            ports = bind_ports(config, handed_over, estate)
             addresses: list[Address] = [port.address for port in ports] or [str(config.socket)]
-            metrics = self._bind_metrics(serving)
+            if metrics := bind_metrics(config, self.stats, estate):
+                serving.callback(metrics.close)
+                self._metrics, self.metrics_address = metrics, metrics.address
             guard.addresses = [*addresses, metrics.address] if metrics else addresses
             if once_bound:
                 once_bound()
@@ -131,16 +139,18 @@ class Server:
                 handed_over.enter_context(leaving_no_empty_log(config.audit.log))
             guard.files += start_spill(core, config)
             self._start_deliveries(core, running)
-            snapshot = Snapshot(config.snapshot) if config.snapshot else None
+            snapshot = Snapshot(config.snapshot, estate) if config.snapshot else None
             if snapshot:
                 running.callback(snapshot.release)
                 guard.files.append(snapshot.locked_file)
-                snapshot.load(core, config.snapshot_max_age)
+                if not estate.predecessor:
+                    snapshot.load(core, config.snapshot_max_age)
 
             self._ports, self.addresses = ports, addresses
             self._listen(core, serving, handed_over)
             if snapshot:
                 snapshot.discard()
+            take_over(core, estate)
             core.start()
             relay = threads.Thread(partial(relay_log, core))
             running.callback(halt, core, relay, serving.pop_all(), snapshot)
@@ -209,6 +219,23 @@ class Server:
         for delivery in self._deliveries:
             delivery.drain(timeout)
 
+    def is_inheriting(self) -> bool:
+        """Whether items or events from another process are yet to come."""
+        return self.core.is_copying() or any(it.backlog.is_open for it in self._deliveries)
+
+    @contextmanager
+    def pausing_its_threads(self) -> Iterator[list[Delivery]]:
+        """Close the plugins and the audit log, and take no scrapes. Clients are still served."""
+        with ExitStack() as paused:
+            for delivery in self._deliveries:
+                delivery.begin_pause()
+                paused.callback(delivery.resume)
+            for delivery in self._deliveries:
+                delivery.finish_pause()
+            if self._metrics:
+                paused.enter_context(self._metrics.paused())
+            yield self._deliveries
+
     def describe(self) -> str:
         """Where the server listens, for people."""
         places = ", ".join(map(str, self._ports or self.addresses))
@@ -223,39 +250,58 @@ class Server:
             raise RuntimeError("the server has been shut down")
         return core
 
-    def _bind_metrics(self, serving: ExitStack) -> "MetricsServer | None":
-        host, port = self.config.metrics_host.strip("[]"), self.config.metrics_port
-        if port is None:
-            return None
-        from memglass.metrics import MetricsServer  # It takes several megabytes.
-
-        with trying_to(f"serve metrics on {host_and_port((host, port))}"):
-            metrics = MetricsServer(host, port, self.stats)
-        serving.callback(metrics.close)
-        self.metrics_address = metrics.address
-        return metrics
-
     def _start_deliveries(self, core: _core.Core, running: ExitStack) -> None:
         config = self.config
         deliveries = self._deliveries = []
         running.callback(deliveries.clear)  # They keep the spill file open.
         running.callback(stop_all, deliveries, config.plugin_stop_timeout)
+
+        def start(name: str, feed: Feed, make: Callable[[], Sink]) -> None:
+            backlog = Backlog(self.estate.claim("events", name))
+            deliveries.append(Delivery(core, name, feed, make, backlog))
+
         if path := config.audit.log:
-            deliveries.append(Delivery(core, "audit-log", config.audit, partial(AuditLog, path)))
+            start("audit-log", config.audit, partial(AuditLog, path))
         for entry in config.plugins:
-            deliveries.append(Delivery(core, name_of(entry), entry, partial(PluginSink, entry)))
+            start(name_of(entry), entry, partial(PluginSink, entry))
 
     def _listen(self, core: _core.Core, serving: ExitStack, handed_over: ExitStack) -> None:
-        config = self.config
+        config, estate = self.config, self.estate
         for port in self._ports:
             with trying_to(f"listen on {host_and_port(port.address)}"):
                 port.socket.listen(config.backlog)
-            core.listen(port.socket.fileno(), port.tag, port.tls)
-        if config.socket:
-            unix = handed_over.enter_context(socket.socket(socket.AF_UNIX))
-            file = socket_file(unix, config.socket, config.socket_mode, config.backlog)
-            serving.enter_context(file)
-            core.listen(unix.fileno(), None, False)
+            estate.keep("port", port.asked, core.listen(port.socket.fileno(), port.tag, port.tls))
+        if path := config.socket:
+            unix = serving.enter_context(socket_file(path, config, estate))
+            handed_over.callback(unix.close)
+            estate.keep("socket", path, core.listen(unix.fileno(), None, False))
+
+
+def bind_metrics(
+    config: Config, stats: Callable[[str], dict[str, str]], estate: Estate
+) -> "MetricsServer | None":
+    host, port = config.metrics_host.strip("[]"), config.metrics_port
+    if port is None:
+        return None
+    from memglass.metrics import MetricsServer  # It takes several megabytes.
+
+    asked = host_and_port((host, port))
+    with trying_to(f"serve metrics on {asked}"):
+        metrics = MetricsServer(host, port, stats, estate.claim_socket("metrics", asked))
+    estate.keep("metrics", asked, metrics.fileno())
+    return metrics
+
+
+def take_over(core: _core.Core, estate: Estate) -> None:
+    """After a live restart: get the clients from the predecessor, and begin to get its items."""
+    if (channel := estate.claim("channel", "")) is None or estate.predecessor is None:
+        return
+    try:
+        core.take_over(channel, estate.predecessor)
+    except OSError as error:
+        log.warning("cannot take over from the previous process: %s; starting cold", cause(error))
+    finally:
+        os.close(channel)
 
 
 def hand_to(core: Callable[[bytes, list[tuple[bytes, bytes]]], T], config: Config) -> T:

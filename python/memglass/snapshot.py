@@ -18,6 +18,7 @@ from pathlib import Path
 from memglass import _core
 from memglass.config.values import MIB
 from memglass.errors import trying_to
+from memglass.inheritance import Estate
 
 log = logging.getLogger("memglass")
 
@@ -27,13 +28,15 @@ HANDOVER_SECONDS = 2
 
 
 class Snapshot:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, estate: Estate) -> None:
         # Resolved, so that renaming replaces a link's target and not the link.
         self._path = Path(os.path.realpath(path))
-        self._partial = Path(f"{self._path}.partial")
+        self._partial = partial_of(path)
         with trying_to(f"use {self._path} for snapshots"):
             require_ours(self._path)
-            self._fd: int | None = claim(self._partial)
+            inherited = estate.claim("snapshot", self._partial)
+            self._fd: int | None = claim(self._partial) if inherited is None else inherited
+            estate.keep("snapshot", self._partial, self._fd)
             self.locked_file = os.fstat(self._fd)
 
     def load(self, core: _core.Core, max_age_seconds: float) -> None:
@@ -95,6 +98,10 @@ class Snapshot:
         require_ours(self._path)
         names = (Path(f"{self._path}.rejected{number or ''}") for number in itertools.count())
         return self._path.replace(next(filter(is_ours, names)))
+
+
+def partial_of(path: Path) -> Path:
+    return Path(f"{os.path.realpath(path)}.partial")
 
 
 def is_ours(path: Path) -> bool:

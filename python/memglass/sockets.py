@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from memglass.config.model import Config
 from memglass.config.values import Listener
 from memglass.errors import ConfigError, trying_to
+from memglass.inheritance import Estate
 
 Address = tuple[str, int] | str
 Candidate = tuple[socket.AddressFamily, Any]
@@ -25,6 +26,7 @@ class Port(NamedTuple):
 
     socket: socket.socket
     address: tuple[str, int]
+    asked: str  # The address as it was asked for, in which the port can be 0.
     tag: str | None
     tls: bool
 
@@ -42,7 +44,7 @@ def host_and_port(address: tuple[str, int]) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
-def bind_ports(config: Config, cleanup: ExitStack) -> list[Port]:
+def bind_ports(config: Config, cleanup: ExitStack, estate: Estate) -> list[Port]:
     if config.socket:
         return []
     ports: list[Port] = []
@@ -58,7 +60,8 @@ def bind_ports(config: Config, cleanup: ExitStack) -> list[Port]:
             elif claimed[candidate] != (tag, tls):
                 raise ConfigError(f"-l names {host_and_port(address)} twice, in different ways")
         ports += [
-            Port(bound, bound.getsockname()[:2], tag, tls) for bound in bind_any(fresh, cleanup)
+            Port(bound, bound.getsockname()[:2], asked, tag, tls)
+            for asked, bound in bind_any(fresh, cleanup, estate)
         ]
     return ports
 
@@ -76,12 +79,18 @@ def resolve(listener: Listener, default_port: int) -> list[Candidate]:
     return sorted({(family, address) for family, _, _, _, address in found})
 
 
-def bind_any(candidates: list[Candidate], cleanup: ExitStack) -> list[socket.socket]:
+def bind_any(
+    candidates: list[Candidate], cleanup: ExitStack, estate: Estate
+) -> list[tuple[str, socket.socket]]:
     """Bind each address of one name. A machine may lack some, as many lack IPv6, but not all."""
     bound, missing = [], []
     for family, address in candidates:
+        asked = host_and_port(address)
+        if inherited := estate.claim_socket("port", asked):
+            bound.append((asked, cleanup.enter_context(inherited)))
+            continue
         try:
-            with trying_to(f"listen on {host_and_port(address)}"):
+            with trying_to(f"listen on {asked}"):
                 tcp = cleanup.enter_context(socket.socket(family))
                 tcp.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, True)
                 # Accepted sockets inherit this, so that a peer that vanished frees its place.
@@ -89,7 +98,7 @@ def bind_any(candidates: list[Candidate], cleanup: ExitStack) -> list[socket.soc
                 if family == socket.AF_INET6:
                     tcp.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, True)
                 tcp.bind(address)
-            bound.append(tcp)
+            bound.append((asked, tcp))
         except OSError as error:
             if error.errno not in NO_SUCH_INTERFACE:
                 raise
@@ -100,28 +109,35 @@ def bind_any(candidates: list[Candidate], cleanup: ExitStack) -> list[socket.soc
 
 
 @contextmanager
-def socket_file(unix: socket.socket, path: Path, mode: int, backlog: int) -> Iterator[None]:
+def socket_file(path: Path, config: Config, estate: Estate) -> Iterator[socket.socket]:
     """Listen at `path`, and remove the file afterwards, unless in a forked child."""
-    owner = os.getpid()
-    with trying_to(f"listen on {path}"):
-        if path.is_socket():
-            remove_if_abandoned(path)
-        elif os.path.lexists(path):
+    owner, inherited = os.getpid(), estate.claim_socket("socket", path)
+    if inherited and not os.path.lexists(path):  # Something has removed it while the server ran.
+        inherited.close()
+        inherited = None
+    with inherited or socket.socket(socket.AF_UNIX) as unix:
+        with trying_to(f"listen on {path}"):
+            if not inherited:
+                clear_the_way(path)
+                unix.bind(str(path))
+            # Nobody can connect before listen(), so the umask's permissions never apply.
+            path.chmod(config.socket_mode)
+            unix.listen(config.backlog)
+            made = path.stat()
+        try:
+            yield unix
+        finally:
+            with suppress(OSError):
+                if os.getpid() == owner and os.path.samestat(made, path.stat()):
+                    path.unlink()
+
+
+def clear_the_way(path: Path) -> None:
+    """Remove a socket that has been abandoned."""
+    if not path.is_socket():
+        if os.path.lexists(path):
             raise OSError(errno.EEXIST, "it exists and is not a socket")
-        unix.bind(str(path))
-        # Nobody can connect before listen(), so the umask's permissions never apply.
-        path.chmod(mode)
-        unix.listen(backlog)
-        made = path.stat()
-    try:
-        yield
-    finally:
-        with suppress(OSError):
-            if os.getpid() == owner and os.path.samestat(made, path.stat()):
-                path.unlink()
-
-
-def remove_if_abandoned(path: Path) -> None:
+        return
     with socket.socket(socket.AF_UNIX) as probe:
         probe.setblocking(False)
         if probe.connect_ex(str(path)) == errno.ECONNREFUSED:

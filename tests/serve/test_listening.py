@@ -101,7 +101,7 @@ def test_only_an_abandoned_socket_is_replaced(make_server, make_wire, tmp_path):
 def test_a_listener_beyond_loopback_without_a_login_is_named(caplog, tmp_path):
     """The addresses are only described, since tests bind nothing but loopback."""
     hosts = ["127.0.0.2", "::1", "0.0.0.0", "2001:db8::1"]
-    ports = [Port(None, (host, 11211), None, False) for host in hosts]
+    ports = [Port(None, (host, 11211), "", None, False) for host in hosts]
     warn_of_exposure(ports, Config(auth_file=tmp_path))
     warn_of_exposure(ports[:2], Config())
     assert caplog.messages == []

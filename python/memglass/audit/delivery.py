@@ -6,10 +6,10 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 from typing import Protocol
 
 from memglass import _core, threads
+from memglass.audit.backlog import Backlog, Batch
 from memglass.config.core import key_patterns
 from memglass.config.model import Audit, Feed
 from memglass.errors import cause
@@ -68,10 +68,14 @@ class Tally:
 class Delivery:
     """A sink is made, called and closed on one thread, so it may hold an SQLite connection."""
 
-    def __init__(self, core: _core.Core, name: str, feed: Feed, make: Callable[[], Sink]) -> None:
+    def __init__(
+        self, core: _core.Core, name: str, feed: Feed, make: Callable[[], Sink], backlog: Backlog
+    ) -> None:
         self.name = name
+        self.backlog = backlog
+        self._make = make
         hidden = feed.redact if isinstance(feed, Audit) else []
-        self._subscription = core.subscribe(
+        self.subscription = core.subscribe(
             name,
             key_patterns(feed.keys),
             feed.ops,
@@ -91,10 +95,13 @@ class Delivery:
         self._last_progress = 0.0
         self._slowest_call = 0.0
         self._in_hand = 0
+        self._start()
 
+    def _start(self) -> None:
+        self._pausing = False
         self._made = threads.Event()
         self._start_error: BaseException | None = None
-        self._thread = threads.Thread(partial(self._run, make))
+        self._thread = threads.Thread(self._run)
         self._made.wait()
         if self._start_error:
             self._thread.join()
@@ -106,8 +113,26 @@ class Delivery:
         if not drained.wait(timeout):
             raise TimeoutError(f"{self.name} has not caught up after {timeout:g} s")
 
+    def begin_pause(self) -> None:
+        """Close the sink after its current call. The events go on queueing, for the next sink."""
+        self._last_progress = time.monotonic()
+        self._pausing = True
+
+    def finish_pause(self) -> None:
+        self._thread.join(self._given_up_at() - time.monotonic())
+        if self._thread.is_alive():
+            log.warning(
+                "%s did not stop in time; events in its last call: %d", self.name, self._in_hand
+            )
+
+    def resume(self) -> None:
+        self._pausing = False
+        if not self._thread.is_alive():
+            with self._containing("__init__"):
+                self._start()
+
     def begin_stop(self) -> None:
-        self._subscription.close()
+        self.subscription.close()
         self._last_progress = time.monotonic()
         self._deadline = max(self._deadline, self._last_progress)
         self._stopping = True
@@ -120,13 +145,13 @@ class Delivery:
         next_report = time.monotonic() + STOP_REPORT_SECONDS
         while self._thread.is_alive() and time.monotonic() < self._given_up_at():
             self._thread.join(POLL_SECONDS)
-            if time.monotonic() >= next_report and (lag := self._subscription.lag()):
+            if time.monotonic() >= next_report and (lag := self.subscription.lag()):
                 next_report = time.monotonic() + STOP_REPORT_SECONDS
                 log.warning("the stop is waiting for %s; events left: %d", self.name, lag)
         if self._thread.is_alive():
             log.warning(
                 "%s did not stop in time; events not delivered: %d, and in its last call: %d",
-                *(self.name, self._subscription.abandon(), self._in_hand),
+                *(self.name, self.subscription.abandon(), self._in_hand),
             )
 
     def _given_up_at(self) -> float:
@@ -135,9 +160,9 @@ class Delivery:
         patience = min(max(2 * self._slowest_call, LEAST_PATIENCE_SECONDS), MOST_PATIENCE_SECONDS)
         return self._last_progress + patience + CLOSE_SECONDS
 
-    def _run(self, make: Callable[[], Sink]) -> None:
+    def _run(self) -> None:
         try:
-            sink = make()
+            sink = self._make()
         except BaseException as error:
             self._start_error = error
             return
@@ -145,15 +170,17 @@ class Delivery:
             self._made.set()
 
         self._pump(sink)
-        self._subscription.abandon()
-        self._deliver_next(sink, 0)
+        if self._stopping:
+            self._report_gap(sink, self.backlog.abandon())
+            self.subscription.abandon()
+            self._deliver_next(sink, 0)
         with self._containing("close"):
             sink.close()
         for tally in (self._waits, self._missed, self._lost):
             tally.flush()
 
     def _pump(self, sink: Sink) -> None:
-        while not (self._stopping and time.monotonic() >= self._deadline):
+        while not (self._pausing or (self._stopping and time.monotonic() >= self._deadline)):
             # Read before the pull: an empty queue answers only those who asked before it.
             stopping, drains = self._stopping, len(self._drains)
             if self._deliver_next(sink, 0 if stopping or drains else POLL_SECONDS):
@@ -165,12 +192,18 @@ class Delivery:
             for tally in (self._waits, self._missed, self._lost):
                 tally.add(0)
 
+    def _pull(self, timeout: float) -> Batch | None:
+        # With no timeout, None must mean that nothing is left.
+        if (batch := self.backlog.pull(timeout or None)) or self.backlog.is_open:
+            return batch
+        return self.subscription.pull(timeout)
+
     def _deliver_next(self, sink: Sink, timeout: float) -> bool:
-        batch = self._subscription.pull(timeout)
+        batch = self._pull(timeout)
         if batch is None:
             return False
         missed, self._in_hand, lines = batch
-        waits = self._subscription.waits()
+        waits = self.subscription.waits()
         self._waits.add(waits - self._waits_tallied)
         self._waits_tallied = waits
 
@@ -192,7 +225,7 @@ class Delivery:
                 lost = error.count
                 raise
         if lost:
-            self._subscription.report_lost(lost)
+            self.subscription.report_lost(lost)
             self._lost.add(lost)
             with self._containing("on_gap"):
                 sink.gap(lost)

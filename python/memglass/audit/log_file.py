@@ -13,6 +13,8 @@ from memglass.errors import cause, trying_to
 
 log = logging.getLogger("memglass")
 
+OPEN_FLAGS = os.O_WRONLY | os.O_APPEND | os.O_CREAT
+
 
 class AuditLog:
     def __init__(self, path: Path) -> None:
@@ -83,7 +85,7 @@ class AuditLog:
 
 
 def open_log(path: Path) -> int:
-    fd = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+    fd = os.open(path, OPEN_FLAGS, 0o600)
     status = os.fstat(fd)
     if stat.S_ISREG(status.st_mode):
         if status.st_mode & stat.S_IROTH:
@@ -93,6 +95,12 @@ def open_log(path: Path) -> int:
             if status.st_size and os.pread(file.fileno(), 1, status.st_size - 1) != b"\n":
                 os.write(fd, b"\n")
     return fd
+
+
+def check_log(path: Path) -> None:
+    """Unlike `open_log`, it writes nothing, so a running server may be using the file."""
+    with trying_to(f"open the audit log {path}"):
+        os.close(os.open(path, OPEN_FLAGS, 0o600))
 
 
 @contextmanager

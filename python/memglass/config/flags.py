@@ -12,7 +12,7 @@ import click
 from memglass.config import extended
 from memglass.config.build import Assignment, types_of
 from memglass.config.model import Config
-from memglass.config.sources import Sources
+from memglass.config.sources import Sources, working_directory
 from memglass.errors import ConfigError
 
 
@@ -118,8 +118,13 @@ def given(values: Mapping[str, Any]) -> dict[Flag, Any]:
     }
 
 
-def configure(flags: Mapping[Flag, Any]) -> tuple[Config, Sources, list[str]]:
-    """The settings, their sources, and the options that have no effect."""
+def configure(
+    flags: Mapping[Flag, Any], directory: Path | None = None
+) -> tuple[Config, Sources, list[str]]:
+    """The settings, their sources, and the options that have no effect.
+
+    Relative paths start at `directory`, or else at the working directory.
+    """
     file = os.environ.get("MEMGLASS_CONFIG")
     settings: list[Assignment] = []
     no_effect: list[str] = []
@@ -140,7 +145,8 @@ def configure(flags: Mapping[Flag, Any]) -> tuple[Config, Sources, list[str]]:
         else:
             no_effect.append(flag.opts[0])
 
-    sources = Sources(Path(file) if file else None, dict(os.environ), settings)
+    directory = directory or working_directory()
+    sources = Sources(Path(file) if file else None, dict(os.environ), settings, directory)
     config = sources.load()
     for key, _, origin in settings:
         # memcached would serve in clear. Neither that nor unasked-for TLS is safe to assume.

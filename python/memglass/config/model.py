@@ -146,6 +146,8 @@ class Config(Table, frozen=True, kw_only=True):
 
 # These change the whole process, so only the `memglass` command applies them.
 PROCESS_SETTINGS = ("run_as", "daemon", "pid_file", "lock_memory", "core_dumps")
+# These are read before root is given up.
+SECRET_FILES = ("auth_file", "tls.chain_cert", "tls.key", "tls.ca_cert")
 # A reload applies these to a running server, in Rust's `Server::reload`. The rest need a restart.
 RELOADABLE = (
     "memory",

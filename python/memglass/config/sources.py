@@ -51,6 +51,10 @@ class Sources:
     directory: Path = field(default_factory=working_directory)
     _piped: dict[Path, list[Assignment]] = field(default_factory=dict)
 
+    @property
+    def is_piped(self) -> bool:
+        return bool(self._piped)
+
     def load(self) -> Config:
         given = [
             *(self._read(self.file) if self.file else ()),

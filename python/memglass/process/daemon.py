@@ -44,15 +44,27 @@ class Daemon:
 @contextmanager
 def pid_file(path: Path) -> Iterator[None]:
     """As in memcached, a file that cannot be written is no reason not to serve."""
-    content = b"%d\n" % os.getpid()
     try:
-        path.write_bytes(content)
+        # After a live restart it is right already, and nobody must find it empty.
+        if not has_own_pid(path):
+            path.write_bytes(b"%d\n" % os.getpid())
     except OSError as error:
         log.warning("cannot write the pid file %s: %s", path, cause(error))
     try:
         yield
     finally:
+        remove_pid_file(path)
+
+
+def remove_pid_file(path: Path) -> None:
+    # A successor may have written its own by now.
+    if has_own_pid(path):
         with suppress(OSError):
-            # A successor may have written its own by now.
-            if path.is_file() and path.read_bytes() == content:
-                path.unlink()
+            path.unlink()
+
+
+def has_own_pid(path: Path) -> bool:
+    try:
+        return path.is_file() and path.read_bytes() == b"%d\n" % os.getpid()
+    except OSError:
+        return False

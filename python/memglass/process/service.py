@@ -1,80 +1,70 @@
 """Run one server as the whole process, from the fork to the exit status."""
 
 import os
-import signal
 import sys
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
+from memglass import _core
 from memglass.config.model import Config
 from memglass.config.sources import Sources
 from memglass.errors import ConfigError, cause
+from memglass.inheritance import Estate, Inheritance
 from memglass.process import privileges
 from memglass.process.console import log
-from memglass.process.daemon import Daemon, pid_file
+from memglass.process.daemon import Daemon, pid_file, remove_pid_file
+from memglass.process.restart import Restarter
+from memglass.process.signals import SIGNAL_LATENCY_SECONDS, Signals
+from memglass.process.trial import rehearse
 from memglass.server import Server
 
-STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGUSR1)
-# Python runs a signal's handler only once the core's wait has returned.
-SIGNAL_LATENCY_SECONDS = 0.1
 EXIT_GRACE_SECONDS = 1
-# What a second stop signal leaves plugins, however far behind they are.
-HURRIED_STOP_SECONDS = 5
 
 
-class Signals:
-    def __init__(self, server: Server) -> None:
-        self._server = server
-        self.stop = False
-        self.reload = False
-        for number in STOP_SIGNALS:
-            signal.signal(number, self._on_stop)
-        signal.signal(signal.SIGHUP, self._on_reload)
-
-    def _on_stop(self, *_: object) -> None:
-        first, self.stop = not self.stop, True
-        if first and not self._server.addresses:
-            # Still starting. Give up now, and a snapshot that was being loaded stays as it is.
-            sys.exit(0)
-        if not first:
-            self._server.limit_stop(HURRIED_STOP_SECONDS)
-
-    def _on_reload(self, *_: object) -> None:
-        self.reload = True
-
-
-def serve(config: Config, sources: Sources, no_effect: list[str]) -> None:
+def serve(
+    config: Config, sources: Sources, no_effect: list[str], inheritance: Inheritance | None
+) -> None:
     if no_effect:
         options = ", ".join(dict.fromkeys(no_effect))
         log.info("these options tune memcached's internals and have no effect: %s", options)
-    daemon = Daemon() if config.daemon else None
-    server = Server.for_process(config, sources)
-    signals = Signals(server)
     if config.plugins:
         # Last, so that a plugin can sit in the working directory but shadow nothing.
-        sys.path.append(str(Path.cwd()))
-
+        sys.path.append(str(sources.directory))
     status = 1
     try:
-        with ExitStack() as until_exit:
-            server.start(once_bound=lambda: set_up_process(config))
-            try:
-                if config.pid_file:
-                    until_exit.enter_context(pid_file(config.pid_file))
-                log.info("listening on %s", server.describe())
-                if daemon:
-                    # As in memcached: -v keeps the log, and -r the place for core dumps.
-                    daemon.detach(
-                        keep_output=config.verbosity > 0, keep_directory=config.core_dumps
-                    )
-                run(server, signals)
-            finally:
-                server.stop()
+        if inheritance and inheritance.predecessor is None:
+            rehearse(config, Estate(inheritance))
+        else:
+            start_and_run(config, sources, inheritance)
         status = 0
     finally:
         exit_soon(status)
+
+
+def start_and_run(config: Config, sources: Sources, inheritance: Inheritance | None) -> None:
+    daemon = Daemon() if config.daemon and not inheritance else None
+    server = Server.for_process(config, sources, Estate(inheritance))
+    signals = Signals(server, has_clients=inheritance is not None)
+    restarter = Restarter(server, sources, signals, inheritance)
+    with ExitStack() as until_exit:
+        until_exit.callback(restarter.close)
+        server.start(once_bound=lambda: set_up_process(config))
+        try:
+            if config.pid_file:
+                until_exit.enter_context(pid_file(config.pid_file))
+            if inheritance:
+                if inheritance.pid_file and Path(inheritance.pid_file) != config.pid_file:
+                    remove_pid_file(Path(inheritance.pid_file))
+                log.info("SIGUSR2: restarted as memglass %s", _core.VERSION)
+            log.info("listening on %s", server.describe())
+            if daemon:
+                # As in memcached: -v keeps the log, and -r the place for core dumps.
+                daemon.detach(keep_output=config.verbosity > 0, keep_directory=config.core_dumps)
+            run(server, signals, restarter)
+        finally:
+            server.stop()
 
 
 def set_up_process(config: Config) -> None:
@@ -89,11 +79,12 @@ def set_up_process(config: Config) -> None:
         step()
 
 
-def run(server: Server, signals: Signals) -> None:
+def run(server: Server, signals: Signals, restarter: Restarter) -> None:
     while not (signals.stop or server.wait(SIGNAL_LATENCY_SECONDS)):
         if signals.reload:
             signals.reload = False
             reload(server)
+        restarter.attend()
 
 
 def reload(server: Server) -> None:

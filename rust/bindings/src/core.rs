@@ -1,12 +1,13 @@
 //! The server's methods. Each that can wait or take a lock lets go of the GIL first.
 
-use std::os::fd::{BorrowedFd, OwnedFd, RawFd};
-use std::process;
+use std::os::fd::{AsRawFd, BorrowedFd, IntoRawFd, OwnedFd, RawFd};
 use std::sync::Arc;
+use std::time::Duration;
+use std::{process, thread};
 
 use memglass_journal::{Filter, Op, Outcome, Overflow};
 use memglass_protocol::StatsGroup;
-use memglass_server::{Level, Server};
+use memglass_server::{Feed, Level, Server, restart};
 use memglass_sync::Mutex;
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
@@ -37,13 +38,16 @@ impl Drop for Core {
 }
 
 impl Core {
+    fn server(&self) -> PyResult<Arc<Server>> {
+        self.server.lock().clone().ok_or_else(|| PyRuntimeError::new_err("the server is closed"))
+    }
+
     fn with<T: Send>(
         &self,
         py: Python,
         work: impl FnOnce(&Server) -> PyResult<T> + Send,
     ) -> PyResult<T> {
-        let server = self.server.lock().clone();
-        let server = server.ok_or_else(|| PyRuntimeError::new_err("the server is closed"))?;
+        let server = self.server()?;
         py.detach(move || work(&server))
     }
 }
@@ -57,9 +61,11 @@ impl Core {
         Ok(Self { server: Mutex::new(Some(Arc::new(server))), pid: process::id() })
     }
 
-    fn listen(&self, py: Python, fd: RawFd, tag: Option<String>, tls: bool) -> PyResult<()> {
+    fn listen(&self, py: Python, fd: RawFd, tag: Option<String>, tls: bool) -> PyResult<RawFd> {
         let socket = duplicate(fd)?;
-        self.with(py, |server| server.listen(socket, tag.as_deref(), tls).map_err(os_error))
+        let own = socket.as_raw_fd();
+        self.with(py, |server| server.listen(socket, tag.as_deref(), tls).map_err(os_error))?;
+        Ok(own)
     }
 
     fn reload(&self, py: Python, settings: &[u8], users: Users) -> PyResult<()> {
@@ -69,7 +75,10 @@ impl Core {
 
     fn spill_to(&self, py: Python, fd: RawFd, max_bytes: u64) -> PyResult<()> {
         let file = duplicate(fd)?.into();
-        self.with(py, |server| server.spill_to(file, max_bytes).map_err(os_error))
+        self.with(py, |server| {
+            server.spill_to(file, max_bytes);
+            Ok(())
+        })
     }
 
     #[expect(clippy::too_many_arguments, reason = "Python passes them by name")]
@@ -93,7 +102,7 @@ impl Core {
         self.with(py, |server| {
             let subscriber = server.subscribe(name, filter, queue_bytes, overflow);
             let (writers, redaction) = (server.store().writers().clone(), redaction.0.clone());
-            Ok(Subscription { subscriber, writers, redaction })
+            Ok(Subscription(Feed { subscriber, writers, redaction }))
         })
     }
 
@@ -119,6 +128,33 @@ impl Core {
 
     fn start(&self, py: Python) -> PyResult<()> {
         self.with(py, |server| server.start().map_err(os_error))
+    }
+
+    fn is_copying(&self, py: Python) -> PyResult<bool> {
+        self.with(py, |server| Ok(server.is_copying()))
+    }
+
+    fn bar_scans(&self, py: Python, on: bool) -> PyResult<usize> {
+        self.with(py, |server| Ok(server.bar_scans(on)))
+    }
+
+    /// It keeps the GIL, so that no call begins, and waits for those that are under way. The child
+    /// could otherwise find a lock held by a thread that it does not have.
+    fn fork(&self, feeds: Vec<PyRef<Subscription>>) -> PyResult<(u32, RawFd, RawFd, Vec<RawFd>)> {
+        let server = self.server()?;
+        while Arc::strong_count(&server) > 2 {
+            thread::sleep(Duration::from_millis(1));
+        }
+        let feeds = feeds.iter().map(|subscription| subscription.0.clone()).collect();
+        let restart::Forked { pid, channel, hold, feeds } =
+            restart::fork(&server, feeds).map_err(os_error)?;
+        let feeds = feeds.into_iter().map(OwnedFd::into_raw_fd).collect();
+        Ok((pid, channel.into_raw_fd(), hold.into_raw_fd(), feeds))
+    }
+
+    fn take_over(&self, py: Python, channel: RawFd, pid: u32) -> PyResult<()> {
+        let channel = duplicate(channel)?;
+        self.with(py, |server| restart::take_over(server, channel, pid).map_err(os_error))
     }
 
     fn wait(&self, py: Python, timeout_seconds: f64) -> PyResult<bool> {

@@ -35,6 +35,7 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("REASONS", names(Reason::ALL, Reason::name))?;
     module.add("FINDINGS", names(Finding::ALL, Finding::name))?;
     module.add("SNAPSHOT_MAGIC", &SNAPSHOT_MAGIC[..])?;
+    module.add("HANDOVER_VERSION", memglass_server::restart::HANDOVER_VERSION)?;
     module.add("MEMORY_BYTES", Config::MEMORY_BYTES.into_inner())?;
     module.add("ITEM_BYTES", Config::ITEM_BYTES.into_inner())?;
     module.add("MAX_HISTORY_PERCENT", Config::MAX_HISTORY_PERCENT)?;

@@ -1,9 +1,6 @@
 //! A queue of events, pulled as JSON lines.
 
-use std::sync::Arc;
-
-use memglass_insight::{EventEncoder, Redaction};
-use memglass_journal::{Subscriber, Writers};
+use memglass_server::Feed;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
@@ -11,14 +8,7 @@ use crate::settings::duration;
 
 /// One consumer's end of its queue.
 #[pyclass(frozen, module = "memglass._core")]
-pub struct Subscription {
-    /// The queue.
-    pub subscriber: Arc<Subscriber>,
-    /// Names the writers in events, even once the store is gone.
-    pub writers: Arc<Writers>,
-    /// The keys that this consumer is not to see.
-    pub redaction: Redaction,
-}
+pub struct Subscription(pub Feed);
 
 #[pymethods]
 impl Subscription {
@@ -28,37 +18,27 @@ impl Subscription {
         timeout_seconds: f64,
     ) -> PyResult<Option<(u64, u64, Bound<'py, PyBytes>)>> {
         let timeout = duration(timeout_seconds)?;
-        let pulled = py.detach(|| {
-            let batch = self.subscriber.pull(timeout)?;
-            let mut lines = Vec::with_capacity(3 * batch.encoded.len());
-            let names = self.writers.names();
-            let mut encoder = EventEncoder::new(&names);
-            for event in batch.events() {
-                self.redaction.apply(event, |event| encoder.encode(event, &mut lines));
-                lines.push(b'\n');
-            }
-            Some((batch.missed, batch.count, lines))
-        });
+        let pulled = py.detach(|| self.0.pull(timeout));
         Ok(pulled.map(|(missed, count, lines)| (missed, count, PyBytes::new(py, &lines))))
     }
 
     fn report_lost(&self, count: u64) {
-        self.subscriber.report_lost(count);
+        self.0.subscriber.report_lost(count);
     }
 
     fn lag(&self) -> u64 {
-        self.subscriber.stats().lag
+        self.0.subscriber.stats().lag
     }
 
     fn waits(&self) -> u64 {
-        self.subscriber.stats().waits
+        self.0.subscriber.stats().waits
     }
 
     fn abandon(&self, py: Python) -> u64 {
-        py.detach(|| self.subscriber.abandon())
+        py.detach(|| self.0.subscriber.abandon())
     }
 
     fn close(&self) {
-        self.subscriber.close();
+        self.0.subscriber.close();
     }
 }

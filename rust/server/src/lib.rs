@@ -5,10 +5,12 @@
 
 #![warn(missing_docs)]
 
+mod arrivals;
 mod budget;
 mod certificates;
 mod clock;
 mod counters;
+mod feed;
 mod housekeeper;
 mod lifetime;
 mod log;
@@ -20,6 +22,8 @@ mod offline;
 mod optimizer;
 mod peers;
 mod reports;
+pub mod restart;
+mod scans;
 mod server;
 mod session;
 mod settings;
@@ -31,8 +35,10 @@ mod stats;
 mod sys;
 mod tasks;
 mod users;
+mod warming;
 mod writers;
 
+pub use feed::Feed;
 pub use log::Level;
 pub use offline::{OfflineClient, OfflineServer};
 pub use server::{Panic, Server};

@@ -5,12 +5,13 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use memglass_sync::Mutex;
+use serde::{Deserialize, Serialize};
 
 const MAX_LINES: usize = 1000;
 const THROTTLE_PERIOD: Duration = Duration::from_secs(10);
 
 /// How much a line matters.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub enum Level {
     /// A normal event.
     Info,

@@ -20,7 +20,7 @@ const PAUSE: Duration = Duration::from_micros(50);
 /// Collects whenever the table of names is crowded, until the server stops.
 pub fn run(shared: &Shared) {
     let mut due_ms = 0;
-    while !shared.lifetime.wait(POLL) {
+    while !shared.lifetime.doze(POLL) {
         if shared.clock.now().ms >= due_ms && shared.store.writers().is_crowded() {
             collect(shared);
             due_ms = shared.clock.now().ms + REST_MS;
@@ -39,12 +39,12 @@ fn collect(shared: &Shared) {
         if steps % STEPS_PER_PAUSE == 0 {
             std::thread::sleep(PAUSE);
         }
-        !lifetime.is_over()
+        !lifetime.is_hushed()
     });
     let ends: Vec<_> =
         subscribers.iter().map(|subscriber| (subscriber, subscriber.end())).collect();
     // One wait at least, for any report that has read a number and not yet its name.
-    while !lifetime.wait(POLL) {
+    while !lifetime.doze(POLL) {
         if ends.iter().all(|(subscriber, end)| subscriber.has_finished(*end)) {
             peers.count_as_other(|| store.writers().end_search(&mentions));
             return name_the_nameless(shared);

@@ -25,14 +25,14 @@ const REPORT_FAILED: &[u8] = b"SERVER_ERROR this report has failed; see the serv
 
 /// Works whenever there is something to do, until the server stops.
 pub fn run(shared: &Shared) {
-    while !shared.lifetime.is_over() {
+    while !shared.lifetime.is_hushed() {
         let now = || shared.clock.now();
         let worked = run_task(shared, now) | shared.store.optimize(now()) | compress(shared);
         if let Some(failure) = shared.store.take_failure() {
             shared.log.write(Level::Warning, format_args!("{failure}"));
         }
         if !(worked || shared.store.wait_for_work(IDLE_POLL)) {
-            shared.lifetime.wait(BATCHING);
+            shared.lifetime.doze(BATCHING);
         }
     }
 }

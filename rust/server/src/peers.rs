@@ -78,7 +78,7 @@ pub struct Peer {
     /// Its listener's.
     pub tag: Option<WriterId>,
     pub worker: usize,
-    place: Place,
+    pub place: Place,
     writer: Mutex<WriterId>,
     /// A turn that was under way when it was renamed goes on as this one.
     former_writer: Mutex<WriterId>,

@@ -1,29 +1,30 @@
-//! A server from construction to stop, and its threads.
+//! A server from construction to stop.
 
 mod spiller;
+mod threads;
 
 use std::fs::File;
 use std::io;
 use std::os::fd::OwnedFd;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use memglass_journal::{Filter, Overflow, Spill, Subscriber};
+use memglass_journal::{Filter, Overflow, Subscriber};
 use memglass_protocol::StatsGroup;
 use memglass_store::{Now, Store};
 use memglass_sync::Mutex;
-use memglass_sync::panic_message;
 
+use self::threads::{Equipment, Threads};
+use crate::arrivals::Progress;
 use crate::certificates::Certificates;
 use crate::log::Level;
-use crate::net::{Acceptor, Listener, Mailbox, Message, Worker};
+use crate::net::{Listener, Message, Parked, Rest};
 use crate::settings::{Settings, SettingsError};
 use crate::shared::Shared;
 use crate::stats::{self, Fields};
 use crate::users::Credentials;
-use crate::{housekeeper, memory_limit, name_collector, naming, optimizer};
+use crate::warming::Source;
+use crate::{memory_limit, naming};
 
 /// A thread panicked, and the server stopped rather than serve what may be damaged.
 #[derive(Debug, thiserror::Error)]
@@ -33,19 +34,10 @@ pub struct Panic(String);
 /// A cache and the threads that serve it. Dropping it stops it.
 pub struct Server {
     shared: Arc<Shared>,
-    parts: Mutex<Parts>,
+    threads: Mutex<Threads>,
+    equipment: Mutex<Equipment>,
     /// A reload that leaves this setting alone does not undo a client's `cache_memlimit`.
     configured_memory: Mutex<usize>,
-}
-
-#[derive(Default)]
-struct Parts {
-    /// Until the acceptor takes them.
-    listeners: Vec<Listener>,
-    mailboxes: Vec<Mailbox>,
-    threads: Vec<JoinHandle<()>>,
-    /// Its thread outlasts the others, whose last events it may have to take.
-    spill: Option<(Arc<Spill>, JoinHandle<()>)>,
 }
 
 impl Server {
@@ -53,26 +45,21 @@ impl Server {
     pub fn new(settings: Settings, users: &[Credentials]) -> Result<Self, SettingsError> {
         let configured_memory = settings.store.memory_bytes.into();
         let shared = Arc::new(Shared::new(settings, users)?);
-        Ok(Self { shared, parts: Mutex::default(), configured_memory })
+        let (threads, equipment) = Default::default();
+        Ok(Self { shared, threads, equipment, configured_memory })
     }
 
     /// Before `start`. The socket, TCP or Unix, is already listening.
     pub fn listen(&self, socket: OwnedFd, tag: Option<&str>, tls: bool) -> io::Result<()> {
         let listener = Listener::new(socket.into(), tag, tls, &self.shared)?;
-        self.parts.lock().listeners.push(listener);
+        self.equipment.lock().listeners.push(listener);
         Ok(())
     }
 
     /// Once, before `subscribe`. Events that must wait and do not fit their queue go to this file.
-    pub fn spill_to(&self, file: File, max_bytes: u64) -> io::Result<()> {
-        let spill = Arc::new(spiller::new_spill(&self.shared, file, max_bytes));
-        let for_thread = spill.clone();
-        let thread = self.spawn("spill".into(), move |shared| {
-            spiller::run(shared, &for_thread);
-            Ok(())
-        })?;
-        self.parts.lock().spill = Some((spill, thread));
-        Ok(())
+    pub fn spill_to(&self, file: File, max_bytes: u64) {
+        let spill = spiller::new_spill(&self.shared, file, max_bytes);
+        self.equipment.lock().spill = Some(Arc::new(spill));
     }
 
     /// A queue for a plugin or the audit log, which `stats` reports on.
@@ -84,7 +71,7 @@ impl Server {
         overflow: Overflow,
     ) -> Arc<Subscriber> {
         let subscriber = Arc::new(Subscriber::new(name, filter, queue_bytes, overflow));
-        if let Some((spill, _)) = &self.parts.lock().spill {
+        if let Some(spill) = &self.equipment.lock().spill {
             spill.add(subscriber.clone());
         }
         self.shared.store.subscribe(&subscriber);
@@ -94,30 +81,7 @@ impl Server {
 
     /// Starts the threads, and so begins to serve.
     pub fn start(&self) -> io::Result<()> {
-        let mut parts = self.parts.lock();
-        let Parts { listeners, mailboxes, threads, .. } = &mut *parts;
-        let workers = (0..self.shared.settings.store.threads).map(|_| Mailbox::new(&self.shared));
-        let workers = workers.collect::<io::Result<Vec<_>>>()?;
-        mailboxes.extend(workers.iter().map(|(mailbox, ..)| mailbox.clone()));
-        // It is made first, because it is what ends the workers, also if the start fails.
-        let acceptor = Acceptor::new(std::mem::take(listeners), mailboxes.clone(), &self.shared)?;
-        for (number, (mailbox, poll, messages)) in workers.into_iter().enumerate() {
-            threads.push(self.spawn(format!("worker {number}"), move |shared| {
-                Worker::new(shared, number, poll, mailbox).run(&messages)
-            })?);
-        }
-        threads.push(self.spawn("acceptor".into(), |shared| acceptor.run(shared))?);
-        for (name, run) in [
-            ("housekeeper", housekeeper::run as fn(&Shared)),
-            ("optimizer", optimizer::run),
-            ("name collector", name_collector::run),
-        ] {
-            threads.push(self.spawn(name.into(), move |shared| {
-                run(shared);
-                Ok(())
-            })?);
-        }
-        Ok(())
+        self.threads.lock().start(&self.shared, &mut self.equipment.lock())
     }
 
     /// Whether serving ends in time: by `stop`, the `shutdown` command or a panic.
@@ -128,21 +92,9 @@ impl Server {
     /// Runs the requests that have arrived, ends every thread and closes every socket. The cache
     /// stays, to be saved.
     pub fn stop(&self) -> Result<(), Panic> {
-        let lifetime = &self.shared.lifetime;
-        let mut parts = self.parts.lock();
-        lifetime.end();
-        self.shared.housekeeping.raise();
-        self.shared.store.wake();
-        let spill = parts.spill.take();
-        for thread in std::mem::take(&mut *parts).threads {
-            let _ = thread.join();
-        }
-        if let Some((spill, thread)) = spill {
-            spill.stop();
-            let _ = thread.join();
-        }
-        lifetime.close_wakers();
-        lifetime.panic.get().cloned().map_or(Ok(()), |cause| Err(Panic(cause)))
+        self.threads.lock().stop(&self.shared);
+        *self.equipment.lock() = Equipment::default();
+        self.shared.lifetime.panic.get().cloned().map_or(Ok(()), |cause| Err(Panic(cause)))
     }
 
     /// Applies the settings that Python's model lists as `RELOADABLE`, and replaces the users.
@@ -205,28 +157,45 @@ impl Server {
 
     /// To test what follows a panic.
     pub fn panic_in_worker(&self) {
-        if let Some(mailbox) = self.parts.lock().mailboxes.first() {
+        if let Some(mailbox) = self.threads.lock().mailboxes.first() {
             mailbox.post(Message::Panic);
         }
     }
 
-    /// However one thread ends, the others end with it.
-    fn spawn(
-        &self,
-        name: String,
-        work: impl FnOnce(&Shared) -> io::Result<()> + Send + 'static,
-    ) -> io::Result<JoinHandle<()>> {
-        let shared = self.shared.clone();
-        thread::Builder::new().name(name.clone()).spawn(move || {
-            let work = || work(&shared).expect("the poller failed");
-            if let Err(payload) = catch_unwind(AssertUnwindSafe(work)) {
-                shared
-                    .lifetime
-                    .panic
-                    .get_or_init(|| format!("{name}: {}", panic_message(&*payload)));
-            }
-            shared.lifetime.end();
-        })
+    /// Whether a source has items that are yet to be copied.
+    pub fn is_copying(&self) -> bool {
+        self.shared.arrivals.is_copying()
+    }
+
+    /// Makes new dumps and deletions by pattern wait, or lets them run. Returns how many are running.
+    pub fn bar_scans(&self, on: bool) -> usize {
+        self.shared.scans.bar(on)
+    }
+
+    pub(crate) fn shared(&self) -> &Shared {
+        &self.shared
+    }
+
+    /// Before `start`.
+    pub(crate) fn warm_from(&self, source: Box<dyn Source>, progress: Progress) {
+        self.shared.arrivals.begin(progress, self.shared.settings.requests_per_turn);
+        self.equipment.lock().source = Some(source);
+    }
+
+    /// Ends every thread between requests, until the next `start`. False if serving is over.
+    pub(crate) fn rest(&self, rest: Rest) -> bool {
+        self.threads.lock().rest(&self.shared, rest, &mut self.equipment.lock());
+        self.shared.lifetime.renew()
+    }
+
+    /// At rest: closes the listeners, and gives up the clients.
+    pub(crate) fn vacate(&self) -> Vec<Parked> {
+        std::mem::take(&mut *self.equipment.lock()).clients
+    }
+
+    /// Before `start`: takes a client that another server has given up.
+    pub(crate) fn adopt(&self, client: Parked) {
+        self.equipment.lock().clients.push(client);
     }
 }
 

@@ -8,6 +8,7 @@ use memglass_store::{Now, Store};
 use memglass_sync::{Mutex, RwLock, Signal};
 use ring::rand::{self, SystemRandom};
 
+use crate::arrivals::Arrivals;
 use crate::budget::Budget;
 use crate::certificates::Certificates;
 use crate::clock::Clock;
@@ -15,6 +16,7 @@ use crate::counters::{Meters, Prefixes};
 use crate::lifetime::Lifetime;
 use crate::log::Log;
 use crate::peers::Peers;
+use crate::scans::Scans;
 use crate::settings::{Settings, SettingsError};
 use crate::spare_buffers::SpareBuffers;
 use crate::tasks::TaskQueue;
@@ -27,6 +29,8 @@ pub struct Shared {
     pub instance: u64,
     pub settings: Settings,
     pub store: Store,
+    pub arrivals: Arrivals,
+    pub scans: Scans,
     pub clock: Clock,
     pub lifetime: Lifetime,
     pub log: Log,
@@ -60,6 +64,8 @@ impl Shared {
         Ok(Self {
             store: Store::new(settings.store.clone(), clock.now())?,
             instance: random_number(),
+            arrivals: Arrivals::default(),
+            scans: Scans::default(),
             clock,
             lifetime: Lifetime::default(),
             log: Log::new(settings.verbosity),

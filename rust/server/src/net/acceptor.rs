@@ -14,14 +14,17 @@ use mio::unix::SourceFd;
 use mio::{Events, Interest, Poll, Token, Waker};
 
 use super::connection::Arrival;
-use super::listener::{Accepted, Listener};
+use super::listener::{Accepted, Listener, local_endpoint};
 use super::mailbox::{self, Mailbox, Message};
 use super::overflow::{Kind, Overflow};
+use super::parked::Parked;
 use super::tls::Tls;
 use crate::counters::Count;
+use crate::lifetime::Stage;
 use crate::log::{Level, Throttle};
 use crate::peers::{Peer, Place};
 use crate::shared::Shared;
+use crate::source::Source;
 use crate::{naming, sys};
 
 /// The pause after an error that leaves the client in the queue, to be met again at once.
@@ -59,11 +62,26 @@ impl Acceptor {
         Ok(Self { poll, listeners, workers, overflow, spare: open_spare(), warnings })
     }
 
-    /// Accepts clients until the server stops, and then those that were already waiting.
-    pub fn run(mut self, shared: &Shared) -> io::Result<()> {
+    /// Gives a worker a client from before a live restart, whatever `-c` is now.
+    pub fn readmit(&self, client: Parked, shared: &Shared) {
+        let Parked { socket, tls, listener, place, conversation } = client;
+        let known = self.listeners.iter().find_map(|other| other.if_named(&listener));
+        let listener = known.map_or_else(|| local_endpoint(&socket).map(|it| (it, None)), Ok);
+        let source = socket.peer_addr().and_then(|remote| Source::of(&socket, &remote));
+        // These fail only if the client has reset its connection.
+        let (Ok((listener, tag)), Ok(source)) = (listener, source) else { return };
+        let peer = Peer::new(socket.as_raw_fd(), source, listener, tag, place, shared.clock.now());
+        let peer = self.enlist(peer, shared);
+        let arrival = Arrival { socket, tls, peer };
+        self.workers[arrival.peer.worker].post(Message::Resume(arrival, Box::new(conversation)));
+    }
+
+    /// Accepts clients until the server stops, and then those that were already waiting. For a
+    /// rest it leaves them waiting, and returns the listeners.
+    pub fn run(mut self, shared: &Shared) -> io::Result<Vec<Listener>> {
         let mut events = Events::with_capacity(16);
         let mut checked = Instant::now();
-        while !shared.lifetime.is_over() {
+        while !shared.lifetime.has_reached(Stage::Resting) {
             let is_idle = !self.accept_round(shared);
             while is_idle
                 && let Some((client, kind)) = self.overflow.take_known(self.poll.registry())
@@ -81,13 +99,17 @@ impl Acceptor {
                 mailbox::poll(&mut self.poll, &mut events, Some(timeout))?;
             }
         }
+        if !shared.lifetime.is_over() {
+            self.workers.clear();
+            return Ok(std::mem::take(&mut self.listeners));
+        }
         // The kernel's queue holds one more than the backlog, and is first in, first out.
         for _ in 0..=shared.settings.backlog {
             if !self.accept_round(shared) {
                 break;
             }
         }
-        Ok(())
+        Ok(Vec::new())
     }
 
     /// Takes one client from each listener, so that a flood on one starves no other. False if
@@ -158,11 +180,16 @@ impl Acceptor {
         let tls = certificates.map(|certificates| Tls::new(certificates.config()).map(Box::new));
         let Ok(tls) = tls.transpose() else { return };
         let peer = Peer::new(socket.as_raw_fd(), source, listener, tag, place, shared.clock.now());
-        let peer = shared.peers.add_client(peer, self.workers.len());
-        naming::name(&peer, shared);
+        let peer = self.enlist(peer, shared);
         shared.log.verbose(2, format_args!("{} connected", peer.address));
         shared.meters.of_acceptor().count(Count::Connections);
         self.workers[peer.worker].post(Message::Serve(Arrival { socket, tls, peer }));
+    }
+
+    fn enlist(&self, peer: Peer, shared: &Shared) -> Arc<Peer> {
+        let peer = shared.peers.add_client(peer, self.workers.len());
+        naming::name(&peer, shared);
+        peer
     }
 
     fn refuse(&self, mut client: Accepted, cause: impl std::fmt::Display, shared: &Shared) {

@@ -13,6 +13,7 @@ use socket2::Socket;
 
 use super::inbox::{Inbox, InputClass};
 use super::outbox::Outbox;
+use super::parked::{Conversation, Parked};
 use super::scratch::{Fresh, Scratch};
 use super::tls::{MAX_PENDING_BYTES, Tls};
 use super::transport::Transport;
@@ -21,6 +22,7 @@ use crate::budget::{ALLOWANCE_BYTES, SCRATCH_BYTES, Shortage, Waiter};
 use crate::counters::Count;
 use crate::peers::{Activity, Peer};
 use crate::session::{Context, Pause, Replies, Session, Within};
+use crate::shared::Shared;
 use crate::source::Source;
 
 /// The least and the most between looks at whether a client has read enough for its next reply.
@@ -51,6 +53,8 @@ pub enum Next {
 /// A client's socket, buffers and session.
 pub struct Connection<'a> {
     context: Context<'a>,
+    /// Before the transport, so that it is dropped first.
+    _listing: Listing<'a>,
     transport: Transport<'a>,
     peer: Arc<Peer>,
     session: Session<'a>,
@@ -70,6 +74,7 @@ impl<'a> Connection<'a> {
         let budget = &context.shared.budget;
         Self {
             context,
+            _listing: Listing(context.shared, peer.clone()),
             transport: Transport::new(socket, tls, context),
             peer,
             session: Session::new(origin, waker, context.shared),
@@ -79,6 +84,41 @@ impl<'a> Connection<'a> {
             watchdog: Watchdog::default(),
             waiter: None,
         }
+    }
+
+    /// Before its first turn: goes on from where `park` has left off.
+    pub fn resume(&mut self, conversation: Conversation) {
+        let Conversation { session, unread, unsent, unencrypted, is_over } = conversation;
+        self.session.resume(session, self.context.shared);
+        if self.session.writer() != WriterId::NOBODY {
+            self.peer.rename(|| self.session.writer());
+        }
+        self.inbox.keep_rest(&unread, 0, false);
+        self.outbox.resume(unsent, unencrypted, &self.transport);
+        self.pause = if is_over { Pause::Close } else { Pause::Yield };
+    }
+
+    /// Between turns. `None` if it cannot go on elsewhere, and has been closed.
+    pub fn park(self) -> Option<Parked> {
+        let Self { _listing, transport, peer, session, mut inbox, outbox, .. } = self;
+        drop(_listing);
+        let (session, amendment) = session.park(self.context.shared)?;
+        inbox.keep_rest(&[], amendment.taken, false);
+        let (unsent, mut unencrypted) = outbox.into_unsent();
+        unencrypted.extend(amendment.reply);
+        let (unread, is_over) =
+            ([amendment.request, inbox.into_unread()].concat(), self.pause == Pause::Close);
+        let conversation = Conversation { session, unread, unsent, unencrypted, is_over };
+        let ((socket, tls), listener) = (transport.into_parts(), peer.listener.to_string());
+        Some(Parked { socket, tls, listener, place: peer.place, conversation })
+    }
+
+    /// Whether its client has had every reply, and has not begun another request.
+    pub fn is_between_requests(&mut self) -> bool {
+        self.is_caught_up(self.pause)
+            && self.inbox.len() + self.transport.unread_bytes() == 0
+            && self.outbox.is_empty()
+            && !self.transport.tls().is_some_and(|tls| tls.is_unfinished())
     }
 
     pub fn peer(&self) -> &Peer {
@@ -344,9 +384,12 @@ impl<'a> Connection<'a> {
     }
 }
 
-impl Drop for Connection<'_> {
+/// A connection's entry among the peers.
+struct Listing<'a>(&'a Shared, Arc<Peer>);
+
+impl Drop for Listing<'_> {
     fn drop(&mut self) {
-        self.context.shared.peers.remove_client(&self.peer);
-        self.context.shared.budget.note_freed();
+        self.0.peers.remove_client(&self.1);
+        self.0.budget.note_freed();
     }
 }

@@ -30,7 +30,7 @@ impl InputClass {
 enum Paged {
     Arriving(Upload),
     /// The session has them, but they count here until it has taken the request.
-    Supplied(usize),
+    Supplied(Pages),
 }
 
 /// One connection's input, between turns.
@@ -39,6 +39,8 @@ pub struct Inbox<'a> {
     /// How many of them have been run.
     start: usize,
     paged: Option<Box<Paged>>,
+    /// Where they belong in the bytes.
+    value_start: usize,
     /// The client has sent much at once. If that was a large value, its next one should not pass
     /// through the worker's buffer, so little is read until the request is known.
     is_wary: bool,
@@ -53,12 +55,23 @@ impl<'a> Inbox<'a> {
     pub fn new(budget: &'a Budget) -> Self {
         let charge = Charge::new(&budget.input);
         let (bytes, paged, ticket) = Default::default();
-        Self { bytes, start: 0, paged, is_wary: false, expected: 0, charge, ticket }
+        Self { bytes, start: 0, paged, value_start: 0, is_wary: false, expected: 0, charge, ticket }
     }
 
     /// How many bytes have not been run.
     pub fn len(&self) -> usize {
         self.bytes.len() - self.start + self.upload().map_or(0, Upload::filled_bytes)
+    }
+
+    /// Those bytes, and any pages that the session has been supplied with, as the client sent them.
+    pub fn into_unread(mut self) -> Vec<u8> {
+        let paged = match self.paged.as_deref() {
+            Some(Paged::Arriving(upload)) => upload.to_vec(),
+            Some(Paged::Supplied(pages)) => pages.runs().collect::<Vec<_>>().concat(),
+            None => return self.bytes.split_off(self.start),
+        };
+        let (head, rest) = self.bytes.split_at(self.value_start);
+        [head, &paged, rest].concat()
     }
 
     /// How many bytes may be read towards `need`, or what to wait for. The reserve wakes `waker` itself.
@@ -161,7 +174,8 @@ impl<'a> Inbox<'a> {
             let mut upload = store.upload(size as usize);
             let (head, value) = self.bytes[self.start..].split_at(start as usize);
             (self.bytes, self.start) = ([head, upload.extend(value)?].concat(), 0);
-            self.paged = Some(Box::new(Paged::Arriving(upload)));
+            (self.paged, self.value_start) =
+                (Some(Box::new(Paged::Arriving(upload))), start as usize);
         }
         Ok(match self.paged.as_deref_mut() {
             Some(Paged::Arriving(upload)) => Some(upload),
@@ -172,11 +186,11 @@ impl<'a> Inbox<'a> {
     /// The pages of an upload, once all of its request has arrived.
     #[inline]
     pub fn take_pages(&mut self) -> Option<Pages> {
-        let len = self.upload().filter(|_| self.len() >= self.expected)?.held_bytes();
-        match std::mem::replace(self.paged.as_deref_mut()?, Paged::Supplied(len)) {
-            Paged::Arriving(upload) => Some(upload.into_pages()),
-            Paged::Supplied(_) => None,
-        }
+        self.upload().filter(|_| self.len() >= self.expected)?;
+        let Paged::Arriving(upload) = *self.paged.take()? else { return None };
+        let pages = upload.into_pages();
+        self.paged = Some(Box::new(Paged::Supplied(pages.clone())));
+        Some(pages)
     }
 
     /// Adds to input that is held already.
@@ -234,7 +248,7 @@ impl<'a> Inbox<'a> {
         self.bytes.capacity()
             + match self.paged.as_deref() {
                 Some(Paged::Arriving(upload)) => upload.held_bytes(),
-                Some(Paged::Supplied(len)) => *len,
+                Some(Paged::Supplied(pages)) => pages.len(),
                 None => 0,
             }
     }

@@ -36,15 +36,15 @@ impl Listener {
             return Err(io::Error::new(ErrorKind::InvalidInput, SettingsError::NoTls));
         }
         socket.set_nonblocking(true)?;
-        let local = socket.local_addr()?;
-        let path =
-            local.as_pathname().map(|path| path.to_string_lossy().escape_debug().to_string());
-        let endpoint = local
-            .as_socket()
-            .map_or(Endpoint::Unix(path.unwrap_or_default().into()), Endpoint::Tcp);
+        let endpoint = local_endpoint(&socket)?;
         shared.peers.add_listener(socket.as_raw_fd(), endpoint.clone());
         let tag = tag.map(|tag| shared.store.writers().id(tag.as_bytes()));
         Ok(Self { socket, endpoint, tag, tls })
+    }
+
+    /// Its address and its tag, if `stats conns` shows it under this name.
+    pub fn if_named(&self, name: &str) -> Option<(Endpoint, Option<WriterId>)> {
+        (self.endpoint.to_string() == name).then(|| (self.endpoint.clone(), self.tag))
     }
 
     /// Takes the next client from the kernel's queue, without waiting.
@@ -62,4 +62,11 @@ impl Listener {
         let Self { tag, tls, .. } = *self;
         Ok(Accepted { socket, source, listener: self.endpoint.clone(), tag, tls })
     }
+}
+
+/// Our end of a socket.
+pub fn local_endpoint(socket: &Socket) -> io::Result<Endpoint> {
+    let local = socket.local_addr()?;
+    let path = local.as_pathname().map(|path| path.to_string_lossy().escape_debug().to_string());
+    Ok(local.as_socket().map_or(Endpoint::Unix(path.unwrap_or_default().into()), Endpoint::Tcp))
 }

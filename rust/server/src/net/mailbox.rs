@@ -10,6 +10,7 @@ use std::time::Duration;
 use mio::{Events, Poll, Token, Waker};
 
 use super::connection::Arrival;
+use super::parked::Conversation;
 use crate::peers::Peer;
 use crate::shared::Shared;
 
@@ -19,6 +20,8 @@ pub const MAIL: Token = Token(usize::MAX);
 /// What a worker is asked to do.
 pub enum Message {
     Serve(Arrival),
+    /// Serve a client from before a live restart.
+    Resume(Arrival, Box<Conversation>),
     /// What this connection waits for may have come.
     Wake(Arc<Bell>),
     /// Close this client, whose reserved place another needs.
@@ -27,8 +30,17 @@ pub enum Message {
     Check,
     /// No more clients will come: run what has arrived, and end.
     Stop,
+    /// No more clients will come: park every connection, and end.
+    Rest(Rest),
     /// For tests of what follows a panic.
     Panic,
+}
+
+/// What a rest does with TLS connections, which can outlast a fork but not reach another program.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Rest {
+    KeepingTls,
+    ClosingTls,
 }
 
 /// A worker empties it at every poll, and the connection limit bounds the clients in it.

@@ -7,6 +7,7 @@ mod listener;
 mod mailbox;
 mod outbox;
 mod overflow;
+mod parked;
 mod scratch;
 mod tls;
 mod transport;
@@ -15,5 +16,6 @@ mod worker;
 
 pub use acceptor::Acceptor;
 pub use listener::Listener;
-pub use mailbox::{Mailbox, Message};
+pub use mailbox::{Mailbox, Message, Rest};
+pub use parked::{Conversation, Parked};
 pub use worker::Worker;

@@ -36,6 +36,21 @@ impl<'a> Outbox<'a> {
         Self { bytes: Vec::new(), start: 0, backlog: None, is_blocked: false, charge }
     }
 
+    /// What is ready for the wire, and the replies after that.
+    pub fn into_unsent(mut self) -> (Vec<u8>, Vec<u8>) {
+        let (replies, start) = self.backlog.map(|backlog| *backlog).unwrap_or_default();
+        let later = replies.pieces(start..replies.len()).collect::<Vec<_>>().concat();
+        (self.bytes.split_off(self.start), later)
+    }
+
+    /// Takes what `into_unsent` has given.
+    pub fn resume(&mut self, bytes: Vec<u8>, later: Vec<u8>, transport: &Transport) {
+        let later = Replies { bytes: later, ..Replies::default() };
+        self.backlog = (later.len() > 0).then(|| Box::new((later, 0)));
+        (self.is_blocked, self.bytes) = (!bytes.is_empty(), bytes);
+        self.settle(transport);
+    }
+
     /// Whether everything has been sent.
     #[inline]
     pub fn is_empty(&self) -> bool {

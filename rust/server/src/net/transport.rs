@@ -42,7 +42,7 @@ pub struct Transport<'a> {
 }
 
 impl<'a> Transport<'a> {
-    /// Takes a socket on which nothing has been read yet.
+    /// Takes a socket that no poller has reported on yet.
     pub fn new(socket: Socket, tls: Option<Box<Tls>>, context: Context<'a>) -> Self {
         let Context { shared, meter } = context;
         Self {
@@ -61,6 +61,12 @@ impl<'a> Transport<'a> {
             arrived_at_stop: None,
             discards_replies: false,
         }
+    }
+
+    /// What `new` takes.
+    pub fn into_parts(mut self) -> (Socket, Option<Box<Tls>>) {
+        self.await_bytes(1);
+        (self.socket, self.tls)
     }
 
     /// Notes how much input has arrived, all of which is to be run before the server stops.

@@ -15,7 +15,8 @@ use mio::{Events, Interest, Poll, Token};
 use slab::Slab;
 
 use super::connection::{Arrival, Connection, Next};
-use super::mailbox::{self, MAIL, Mailbox, Message};
+use super::mailbox::{self, MAIL, Mailbox, Message, Rest};
+use super::parked::Parked;
 use super::scratch::{Fresh, Input, Scratch};
 use super::transport::Transport;
 use crate::log::Level;
@@ -35,6 +36,8 @@ const MAX_HELD_BYTES: usize = 3 << 10;
 const STOP_GRACE: Duration = Duration::from_millis(500);
 /// After this long, a stop abandons the requests that are left.
 const STOP_DEADLINE: Duration = Duration::from_secs(5);
+/// For this long into a rest, TLS clients may finish the requests that they have begun.
+const TLS_GRACE: Duration = Duration::from_millis(250);
 
 /// How far a worker has come towards its end.
 #[derive(Clone, Copy)]
@@ -44,6 +47,9 @@ enum Phase {
     Draining(Instant),
     /// The grace is over. Until then, the input from before the stop is run, without replies.
     Finishing(Instant),
+    /// Until then, each TLS connection closes as soon as it is between requests. Then comes a rest.
+    DismissingTls(Instant),
+    Resting,
 }
 
 struct Slot<'a> {
@@ -87,8 +93,9 @@ impl<'a> Worker<'a> {
         }
     }
 
-    /// Serves until it has stopped cleanly, or until another thread has panicked.
-    pub fn run(mut self, messages: &Receiver<Message>) -> io::Result<()> {
+    /// Serves until it has stopped cleanly, or until another thread has panicked. After a rest, it
+    /// returns its connections.
+    pub fn run(mut self, messages: &Receiver<Message>) -> io::Result<Vec<Parked>> {
         let shared = self.context.shared;
         let mut events = Events::with_capacity(EVENTS_PER_POLL);
         while shared.lifetime.panic.get().is_none() && self.advance_stop().is_continue() {
@@ -110,14 +117,17 @@ impl<'a> Worker<'a> {
                 messages.try_iter().for_each(|message| self.receive(message));
             }
         }
-        Ok(())
+        let resting = self.slots.into_iter().filter(|_| matches!(self.phase, Phase::Resting));
+        Ok(resting.filter_map(|(_, slot)| slot.connection.park()).collect())
     }
 
-    /// Moves to the next phase of a stop when it is time. `Break` says that the stop is complete.
+    /// Moves to the next phase of a stop or a rest when it is time. `Break` says that it is complete.
     fn advance_stop(&mut self) -> ControlFlow<()> {
         let shared = self.context.shared;
         match self.phase {
             Phase::Serving => return Continue(()),
+            Phase::DismissingTls(until) => return self.dismiss_tls(Instant::now() >= until),
+            Phase::Resting => return Break(()),
             Phase::Draining(until) if Instant::now() >= until => {
                 self.phase = Phase::Finishing(until + (STOP_DEADLINE - STOP_GRACE));
                 self.wake_all(Transport::end_grace);
@@ -137,6 +147,21 @@ impl<'a> Worker<'a> {
         if self.slots.is_empty() { Break(()) } else { Continue(()) }
     }
 
+    fn dismiss_tls(&mut self, is_late: bool) -> ControlFlow<()> {
+        let mut are_left = false;
+        self.close_each(|connection| {
+            let has_tls = connection.transport().has_tls();
+            let closes = has_tls && (is_late || connection.is_between_requests());
+            are_left |= has_tls && !closes;
+            closes.then_some("TLS does not outlast a restart")
+        });
+        if are_left {
+            return Continue(());
+        }
+        self.phase = Phase::Resting;
+        Break(())
+    }
+
     /// Applies a change to every connection's transport, and has each decide anew when its next turn is.
     fn wake_all(&mut self, change: fn(&mut Transport<'a>)) {
         for key in self.slots.iter().map(|(key, _)| key).collect::<Vec<_>>() {
@@ -149,7 +174,13 @@ impl<'a> Worker<'a> {
 
     fn receive(&mut self, message: Message) {
         match message {
-            Message::Serve(arrival) => self.add(arrival),
+            Message::Serve(arrival) => drop(self.add(arrival)),
+            Message::Resume(arrival, conversation) => {
+                if let Some(key) = self.add(arrival) {
+                    self.slots[key].connection.resume(*conversation);
+                    self.end_turn(key, Ok(Next::Soon));
+                }
+            }
             Message::Wake(bell) => self.wake(bell.answer()),
             Message::Disconnect(peer) => {
                 // It may be in line for a turn, so it is left to find its socket closed.
@@ -159,7 +190,8 @@ impl<'a> Worker<'a> {
                 }
             }
             Message::Check => {
-                self.close_overdue();
+                let (now, instant) = (self.context.shared.clock.now(), Instant::now());
+                self.close_each(|connection| connection.overdue(now, instant));
                 if std::mem::replace(&mut self.idle, true) && self.scratch.take().is_some() {
                     self.context.shared.spare_buffers.clear();
                     self.context.shared.budget.note_freed();
@@ -169,11 +201,17 @@ impl<'a> Worker<'a> {
                 self.phase = Phase::Draining(Instant::now() + STOP_GRACE);
                 self.wake_all(Transport::begin_stop);
             }
+            Message::Rest(_) if !matches!(self.phase, Phase::Serving) => {}
+            Message::Rest(Rest::KeepingTls) => self.phase = Phase::Resting,
+            Message::Rest(Rest::ClosingTls) => {
+                self.phase = Phase::DismissingTls(Instant::now() + TLS_GRACE);
+            }
             Message::Panic => panic!("a panic was asked for"),
         }
     }
 
-    fn add(&mut self, arrival: Arrival) {
+    /// Its key, unless it had to be closed.
+    fn add(&mut self, arrival: Arrival) -> Option<usize> {
         let descriptor = arrival.socket.as_raw_fd();
         let connection =
             Connection::new(arrival, self.mailbox.waker_for(self.slots.vacant_key()), self.context);
@@ -183,7 +221,9 @@ impl<'a> Worker<'a> {
             registry.register(&mut SourceFd(&descriptor), Token(key), Interest::READABLE)
         {
             self.close(key, 1, error);
+            return None;
         }
+        Some(key)
     }
 
     /// Every system call leaves the processor's caches colder, so several connections read, then
@@ -326,16 +366,17 @@ impl<'a> Worker<'a> {
         }
         let first = self.deadlines.first().map(|&(deadline, _)| deadline);
         let next = match self.phase {
-            Phase::Serving => first?,
-            Phase::Draining(until) | Phase::Finishing(until) => first.unwrap_or(until).min(until),
+            Phase::Serving | Phase::Resting => first?,
+            Phase::Draining(until) | Phase::Finishing(until) | Phase::DismissingTls(until) => {
+                first.unwrap_or(until).min(until)
+            }
         };
         Some(next.saturating_duration_since(Instant::now()))
     }
 
-    fn close_overdue(&mut self) {
-        let (now, instant) = (self.context.shared.clock.now(), Instant::now());
-        let verdict =
-            |(key, slot): (usize, &mut Slot)| Some((key, slot.connection.overdue(now, instant)?));
+    /// Closes those for which there is a cause.
+    fn close_each(&mut self, mut cause: impl FnMut(&mut Connection) -> Option<&'static str>) {
+        let verdict = |(key, slot): (usize, &mut Slot)| Some((key, cause(&mut slot.connection)?));
         for (key, cause) in self.slots.iter_mut().filter_map(verdict).collect::<Vec<_>>() {
             self.close(key, 1, cause);
         }

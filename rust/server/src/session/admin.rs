@@ -59,7 +59,7 @@ pub fn run<'a>(
         Admin::Stats(group) => stats(turn, group, style)?,
         Admin::ExtstoreStats => reply::stats(turn.out(), style, &[]),
         Admin::Inspect => inspect(turn, key),
-        Admin::Dump(dump, classes) => *state = State::Dumping(Dumping::begin(turn, dump, classes)),
+        Admin::Dump(dump, classes) => *state = State::Dumping(Dumping::begin(turn, dump, classes)?),
         Admin::Watch(watch) => {
             *state = Follower::watch(turn, watch).map_or(State::Ready, State::Following)
         }
@@ -74,7 +74,7 @@ pub fn run<'a>(
         Admin::Clients => turn.report(|out| reports::clients(out, shared, now))?,
         Admin::Rules => turn.report(|out| reports::rules(out, shared, key, now))?,
         Admin::DeleteMatching { dry_run } => {
-            *state = State::Purging(Purge::begin(turn, key, dry_run))
+            *state = State::Purging(Purge::begin(turn, key, dry_run)?)
         }
         Admin::MemoryLimit { megabytes } => {
             turn.delegate(Task::SetMemoryLimit((megabytes as usize) << 20), style)?;

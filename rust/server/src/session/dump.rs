@@ -4,7 +4,9 @@ use memglass_protocol::reply::{self, listing};
 use memglass_protocol::{Classes, Dump, Style};
 use memglass_store::Cursor;
 
-use super::turn::{Step, Turn};
+use super::awaiting;
+use super::turn::{Pause, Step, Turn};
+use crate::scans::Permit;
 
 /// A step reads a dozen or so items that lie anywhere in memory.
 pub const STEP_COST: usize = 8;
@@ -15,10 +17,12 @@ pub struct Dumping {
     /// `None` once only the last line remains.
     cursor: Option<Cursor>,
     items_left: u64,
+    _permit: Permit,
 }
 
 impl Dumping {
-    pub fn begin(turn: &mut Turn, dump: Dump, classes: Classes) -> Self {
+    pub fn begin(turn: &mut Turn, dump: Dump, classes: Classes) -> Result<Self, Pause> {
+        let _permit = awaiting::scan(turn)?;
         let items_left = match dump {
             Dump::Items { limit } => limit,
             Dump::Metadata | Dump::Keys => {
@@ -27,7 +31,7 @@ impl Dumping {
             }
         };
         let cursor = Some(Cursor::over_classes(|class| classes.contains(class)));
-        Self { dump, cursor, items_left }
+        Ok(Self { dump, cursor, items_left, _permit })
     }
 
     pub fn run(&mut self, turn: &mut Turn) -> Step {

@@ -4,10 +4,12 @@
 #![warn(clippy::wildcard_enum_match_arm)]
 
 mod admin;
+mod awaiting;
 mod counting;
 mod dump;
 mod follow;
 mod items;
+mod parking;
 mod permissions;
 mod purge;
 mod reads;
@@ -24,9 +26,11 @@ use memglass_journal::{Origin, WriterId};
 use memglass_protocol::{Frame, Parser};
 use memglass_store::{Client, Key, Now, Pages, Store};
 
+pub use parking::ParkedSession;
 pub use replies::Replies;
 pub use turn::{Context, Pause, Within};
 
+use self::parking::Amendment;
 use self::state::State;
 use self::turn::{Caller, Turn};
 use crate::shared::Shared;
@@ -51,6 +55,16 @@ impl<'a> Session<'a> {
             caller: Caller { parser, client, requests: 0, waker, answer: None },
             state: State::New,
         }
+    }
+
+    /// Ends it between turns, for `resume` to go on. `None` if it follows or scans.
+    pub fn park(self, shared: &Shared) -> Option<(ParkedSession, Amendment)> {
+        ParkedSession::of(&self.caller, self.state, shared)
+    }
+
+    /// Before its first turn.
+    pub fn resume(&mut self, parked: ParkedSession, shared: &Shared) {
+        parked.restore(&mut self.caller, &mut self.state, shared);
     }
 
     /// The key, if `input` is one request on one key. It is a hint, and changes nothing.

@@ -8,9 +8,11 @@ use memglass_protocol::Style;
 use memglass_store::{Cursor, Delete};
 use serde::Serialize;
 
+use super::awaiting;
 use super::dump::STEP_COST;
-use super::turn::{Step, Turn};
+use super::turn::{Pause, Step, Turn};
 use crate::reports::{self, push_lines};
+use crate::scans::Permit;
 
 /// Often enough for a progress bar, and for a client's timeout.
 const PROGRESS_MS: u64 = 100;
@@ -24,6 +26,7 @@ pub struct Purge {
     cursor: Option<Cursor>,
     progress_due_ms: u64,
     counts: Counts,
+    _permit: Permit,
 }
 
 /// What its client is told. docs/rules.md defines the fields.
@@ -38,7 +41,8 @@ struct Counts {
 }
 
 impl Purge {
-    pub fn begin(turn: &Turn, pattern: &[u8], dry_run: bool) -> Box<Self> {
+    pub fn begin(turn: &Turn, pattern: &[u8], dry_run: bool) -> Result<Box<Self>, Pause> {
+        let _permit = awaiting::scan(turn)?;
         let (store, now, pattern) = (&turn.shared().store, turn.now(), Pattern::new(pattern));
         let items = store.stats(now, false).sum(|class| class.items);
         if !dry_run {
@@ -47,7 +51,8 @@ impl Purge {
             turn.log_deed(format_args!("began to delete the keys that match {shown}"));
         }
         let (cursor, counts) = (Some(Cursor::default()), Counts { items, ..Counts::default() });
-        Box::new(Self { pattern, dry_run, cursor, progress_due_ms: now.ms + PROGRESS_MS, counts })
+        let progress_due_ms = now.ms + PROGRESS_MS;
+        Ok(Box::new(Self { pattern, dry_run, cursor, progress_due_ms, counts, _permit }))
     }
 
     pub fn run(&mut self, turn: &mut Turn) -> Step {

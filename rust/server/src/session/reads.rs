@@ -176,6 +176,12 @@ impl MultiGet {
         Self { line_left, touch, with_cas }
     }
 
+    /// The words that would make the remaining keys a request of their own.
+    pub fn command(&self) -> String {
+        let s = if self.with_cas { "s" } else { "" };
+        self.touch.map_or(format!("get{s} "), |exptime| format!("gat{s} {exptime} "))
+    }
+
     /// On a pause, the input starts at the first key that has not been answered.
     pub fn run(&mut self, turn: &mut Turn) -> Step {
         let line = &turn.input()[..self.line_left];

@@ -1,25 +1,24 @@
 //! Requests that the parser has refused: reporting them, and getting past their values.
 
 use memglass_journal::{Op, Outcome, RuleId};
-use memglass_protocol::{Error, Frame, Need, Recovery, Refusal, Style, reply};
+use memglass_protocol::{Frame, Need, Recovery, Refusal, reply};
 use memglass_store::{Class, Rejection};
+use serde::{Deserialize, Serialize};
 
 use super::counting::count_set;
 use super::turn::{Pause, Step, Turn};
 use crate::counters::Count;
 
 /// What must be got past before the next request.
+#[derive(Serialize, Deserialize)]
 pub enum Recovering {
     /// The rest of a body that is being thrown away.
     Skip {
         bytes_left: usize,
         /// What must follow those bytes. If it does not, the length was wrong.
-        ending: &'static [u8],
-        /// The reply that is due afterwards.
-        error: Option<&'static Error>,
-        /// The rule whose refusal is due in place of that.
-        refused_by: Option<RuleId>,
-        style: Style<'static>,
+        ending: Box<[u8]>,
+        /// What is due afterwards.
+        reply: Vec<u8>,
     },
     /// The input must begin with this command and key, or else it may be a refused line's value.
     Retry(Box<[u8]>),
@@ -32,18 +31,14 @@ impl Recovering {
             Self::Retry(start) if turn.input().starts_with(start) => Ok(()),
             Self::Retry(start) if start.starts_with(turn.input()) => more_input(turn),
             Self::Retry(_) => Err(Pause::Close),
-            Self::Skip { bytes_left, ending, error, refused_by, style } => {
+            Self::Skip { bytes_left, ending, reply } => {
                 let skipped = turn.input().len().min(*bytes_left);
                 turn.take(skipped);
                 *bytes_left -= skipped;
                 if *bytes_left > 0 || turn.input().len() < ending.len() {
                     return more_input(turn);
                 }
-                if let Some(rule) = *refused_by {
-                    turn.refuse_by_rule(*style, rule);
-                } else if let Some(error) = error {
-                    reply::error(turn.out(), *style, error);
-                }
+                turn.out().append(reply);
                 turn.input()
                     .starts_with(ending)
                     .then(|| turn.take(ending.len()))
@@ -66,10 +61,15 @@ pub fn refuse(
     if let Some(error) = refusal.error.filter(|_| !refusal.reply_after_body) {
         reply::error(turn.out(), frame.style, error);
     }
-    let skipping = |bytes: u32, ending| {
-        let error = refusal.error.filter(|_| refusal.reply_after_body);
-        let style = frame.style.for_error();
-        Recovering::Skip { bytes_left: bytes as usize, ending, error, refused_by, style }
+    let mut skipping = |bytes: u32, ending: &[u8]| {
+        let (start, style) = (turn.out().len(), frame.style.for_error());
+        if let Some(rule) = refused_by {
+            turn.refuse_by_rule(style, rule);
+        } else if let Some(error) = refusal.error.filter(|_| refusal.reply_after_body) {
+            reply::error(turn.out(), style, error);
+        }
+        let reply = turn.out().split_off(start);
+        Recovering::Skip { bytes_left: bytes as usize, ending: ending.into(), reply }
     };
     Ok(Some(match refusal.recovery {
         Recovery::Continue => return Ok(None),

@@ -41,6 +41,11 @@ pub fn write(
 }
 
 impl Settling {
+    /// The request's length and its reply. The housekeeper is left to pay the debt.
+    pub fn cut_short(self) -> (usize, Vec<u8>) {
+        (self.request_len, self.reply)
+    }
+
     pub fn run(&mut self, turn: &mut Turn) -> Step {
         if !turn.shared().store.pay_some(&mut self.overdraft, turn.now()) {
             return Err(Pause::Yield);

@@ -23,6 +23,7 @@ pub fn report(shared: &Shared, now: Now) -> Fields {
     push_requests(&mut fields, &totals);
     push_items(&mut fields, shared, &store);
     push_ours(&mut fields, shared, &totals, &store, now);
+    push_warming(&mut fields, shared);
     fields
 }
 
@@ -143,6 +144,16 @@ fn push_ours(fields: &mut Fields, shared: &Shared, totals: &Totals, store: &Stat
     );
     for (finding, count) in Finding::ALL.iter().zip(store.findings) {
         push_fields!(fields, "findings_"; finding.name() => count);
+    }
+}
+
+fn push_warming(fields: &mut Fields, shared: &Shared) {
+    if let Some(progress) = &*shared.arrivals.progress.lock() {
+        push_fields!(fields;
+            "warm_state" => progress.stage.name(),
+            "warm_items" => progress.items,
+            "warm_source_items" => progress.source_items,
+        );
     }
 }
 

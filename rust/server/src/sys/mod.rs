@@ -84,3 +84,19 @@ pub fn return_free_memory() {
         libc::malloc_trim(0);
     }
 }
+
+/// The child's id, or `None` in the child. That has only the calling thread, so it may use nothing
+/// that another thread could have been changing. libc sees to its allocator and to new threads.
+pub fn fork() -> io::Result<Option<u32>> {
+    // SAFETY: memory is copied and not shared, and what a lost thread had locked stays locked.
+    match unsafe { libc::fork() } {
+        0 => Ok(None),
+        pid => u32::try_from(pid).map(Some).map_err(|_| io::Error::last_os_error()),
+    }
+}
+
+/// Ends a forked child, without running what its parent has registered for its own exit.
+pub fn exit_at_once(succeeded: bool) -> ! {
+    // SAFETY: it touches no memory of ours.
+    unsafe { libc::_exit((!succeeded).into()) }
+}

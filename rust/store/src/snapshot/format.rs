@@ -44,10 +44,14 @@ pub enum SnapshotError {
     Io(io::Error),
 }
 
+impl SnapshotError {
+    pub(crate) const CUT_SHORT: Self = Self::Damaged("it ends too soon");
+}
+
 impl From<io::Error> for SnapshotError {
     fn from(error: io::Error) -> Self {
         match error.kind() {
-            io::ErrorKind::UnexpectedEof => Self::Damaged("it ends too soon"),
+            io::ErrorKind::UnexpectedEof => Self::CUT_SHORT,
             io::ErrorKind::InvalidData => Self::Damaged("a checksum does not match"),
             _ => Self::Io(error),
         }

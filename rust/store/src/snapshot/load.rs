@@ -4,17 +4,15 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::sync::mpsc;
 use std::thread;
 
-use memglass_engine::{Deadline, Header, KeyHasher, Mark, Now, fits};
-use memglass_eviction::Recency;
-use memglass_journal::{MAX_KEY_LEN, Origin, WriterId, Writers};
+use memglass_engine::{Deadline, KeyHasher, Now, fits};
+use memglass_journal::{MAX_KEY_LEN, Writers};
 use zerocopy::FromBytes;
 
 use super::batches::{Lane, Saved};
 use super::blocks::BlockReader;
-use super::format::{
-    BUFFER_BYTES, Entry, MARKS, NEVER, OFTEN_USED, Preamble, SNAPSHOT_MAGIC, SnapshotError, VERSION,
-};
-use super::restore::{RoomMaker, restore};
+use super::format::{BUFFER_BYTES, Entry, Preamble, SNAPSHOT_MAGIC, SnapshotError, VERSION};
+use super::records::{SavedWriters, schedule_flush, skip_tokens};
+use super::restore::{RoomMaker, insist_on_compressing, restore};
 use crate::shards::Shards;
 
 /// A clock may be set back this far during a restart. More, and the time spent down is unknown.
@@ -49,7 +47,7 @@ impl Loader<'_> {
     pub fn load(&self, file: impl Read, max_age_ms: u64) -> Result<Loaded, SnapshotError> {
         let room_maker = self.compress.map(|compress| RoomMaker::new(self.shards, compress));
         let loaded = self.read(file, max_age_ms, room_maker.as_ref());
-        room_maker.inspect(|it| it.insist(false));
+        insist_on_compressing(self.shards, false);
         loaded.inspect_err(|_| {
             self.shards.flushes().cancel();
             self.shards.for_each(self.now, |shard| shard.table_mut().clear());
@@ -73,12 +71,12 @@ impl Loader<'_> {
         if down_ms > max_age_ms {
             return Err(SnapshotError::TooOld(down_ms / 1000));
         }
-        let flush_due = deadline(preamble.flush_due.get(), now);
-        let flushed = flush_due.has_passed(now);
-        self.shards
-            .flushes()
-            .schedule(if flushed { Deadline::NEVER } else { flush_due }, Origin::NOBODY);
-        let mut writers = read_writers(&mut input, preamble.writer_count.get())?;
+        let flushed = preamble.flush_due(now).has_passed(now);
+        schedule_flush(
+            self.shards,
+            if flushed { Deadline::NEVER } else { preamble.flush_due(now) },
+        );
+        let mut writers = SavedWriters::read(&mut input, preamble.writer_count.get())?;
 
         let Self { shards, evictions, .. } = *self;
         let threads = thread::available_parallelism()?.get().min(shards.len()).min(MAX_THREADS);
@@ -96,9 +94,7 @@ impl Loader<'_> {
         if !input.fill_buf()?.is_empty() {
             return Err(SnapshotError::Damaged("it goes on past its end"));
         }
-        // No token that a client still holds may be given to another value.
-        self.shards
-            .for_each(now, |s| s.journal_mut().skip_numbers_through(preamble.last_cas.get()));
+        skip_tokens(shards, &preamble);
         let items = shards.each().map(|shard| shard.table().item_count() as u64).sum();
         Ok(Loaded { items, left_out: saved - items })
     }
@@ -108,7 +104,7 @@ impl Loader<'_> {
     fn read_items(
         &self,
         input: &mut impl BufRead,
-        writers: &mut [SavedWriter],
+        writers: &mut SavedWriters,
         down_ms: Option<u64>,
         mut lanes: Vec<Lane>,
     ) -> Result<u64, SnapshotError> {
@@ -126,15 +122,13 @@ impl Loader<'_> {
             input.read_exact(&mut key[..key_len])?;
             let fits =
                 key_len <= MAX_KEY_LEN && fits(self.max_item_bytes, key_len, value_len, flags);
-            let header = down_ms.map(|down_ms| header(&entry, down_ms, self.now));
+            let header = down_ms.map(|down_ms| entry.header(down_ms, self.now));
             let Some(mut header) = header.filter(|it| fits && !it.deadline().has_passed(self.now))
             else {
                 io::copy(&mut input.take(value_len as u64), &mut io::sink())?;
                 continue;
             };
-            let (name, id) = (writers.get_mut(usize::from(entry.writer.get())))
-                .ok_or(SnapshotError::Damaged("an item names an unknown writer"))?;
-            header.set_writer(*id.get_or_insert_with(|| self.writers.transient_id(name)));
+            header.set_writer(writers.id(&entry, self.writers)?);
             let key = self.hasher.key(&key[..key_len]);
             let (shard, lane_count) = (self.shards.number_of(&key), lanes.len());
             let saved = Saved { header, flags, hash: key.hash(), key_len, value_len };
@@ -177,40 +171,4 @@ fn contents<'a>(mut file: impl Read + 'a) -> Result<Box<dyn Read + 'a>, Snapshot
         0 => Err(SnapshotError::Damaged("it has no format version")),
         newer => Err(SnapshotError::Newer(newer)),
     }
-}
-
-/// A name gets its number only once an item uses it, so that those of writers long gone drop out.
-type SavedWriter = (Vec<u8>, Option<WriterId>);
-
-fn read_writers(input: &mut impl Read, count: u32) -> io::Result<Vec<SavedWriter>> {
-    (0..count)
-        .map(|_| {
-            let mut name = vec![0; u8::read_from_io(&mut *input)?.into()];
-            input.read_exact(&mut name)?;
-            let nobody = name.is_empty().then_some(WriterId::NOBODY);
-            Ok((name, nobody))
-        })
-        .collect()
-}
-
-fn deadline(unix_ms: u64, now: Now) -> Deadline {
-    if unix_ms == NEVER { Deadline::NEVER } else { Deadline::from_unix_ms(unix_ms, now) }
-}
-
-fn header(entry: &Entry, down_ms: u64, now: Now) -> Header {
-    let mut header = Header::default().with_deadline(deadline(entry.deadline.get(), now));
-    header.set_cas(entry.cas.get());
-    let idle_seconds = entry.idle_seconds.get().saturating_add((down_ms / 1000) as u32);
-    header.set_accessed_seconds(now.seconds().saturating_sub(idle_seconds));
-    // Not 0, which would read as flushed.
-    header.set_written_ms(now.to_monotonic_ms(entry.written.get()).clamp(1, now.ms));
-    // A second stands in for a tick, which keeps the items in their order of use.
-    let uses = entry.hits % 4 + 4 * u8::from(entry.marks & OFTEN_USED != 0);
-    header.set_recency(Recency { stamp: entry.idle_seconds.get(), uses });
-    header.set_renewals(entry.renewals);
-    for (bit, &mark) in MARKS.iter().enumerate() {
-        header.set(mark, entry.marks >> bit & 1 == 1);
-    }
-    header.set_used(header.is(Mark::Fetched));
-    header
 }

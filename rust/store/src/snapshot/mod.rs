@@ -4,9 +4,12 @@ mod batches;
 mod blocks;
 mod format;
 mod load;
+mod records;
 mod restore;
 mod save;
 
-pub use format::{SNAPSHOT_MAGIC, SnapshotError};
+pub use format::{Entry, Preamble, SNAPSHOT_MAGIC, SnapshotError};
 pub use load::{Loaded, Loader};
+pub use records::{SavedWriters, schedule_flush, skip_tokens, write_item, write_opening};
+pub use restore::insist_on_compressing;
 pub use save::save;

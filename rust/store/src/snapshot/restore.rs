@@ -32,14 +32,14 @@ impl<'a> RoomMaker<'a> {
         let tolerated = self.shards.pool().limit() * PAGE_BYTES / TOLERATED_LOSS;
         let before = self.lost_bytes.fetch_add(lost_bytes, Relaxed);
         if (before..before + lost_bytes).contains(&tolerated) {
-            self.insist(true);
+            insist_on_compressing(self.shards, true);
         }
         while self.shards.pool().is_nearly_full() && (self.compress)() {}
     }
+}
 
-    pub fn insist(&self, on: bool) {
-        self.shards.each().for_each(|mut shard| shard.table_mut().insist_on_compressing(on));
-    }
+pub fn insist_on_compressing(shards: &Shards, on: bool) {
+    shards.each().for_each(|mut shard| shard.table_mut().insist_on_compressing(on));
 }
 
 /// Stores the items that there is room for. With `evictions`, those within a reserve make room.

@@ -9,9 +9,8 @@ use memglass_journal::Writers;
 use zerocopy::{FromZeros, IntoBytes};
 
 use super::blocks::BlockWriter;
-use super::format::{
-    BUFFER_BYTES, Entry, MARKS, NEVER, OFTEN_USED, Preamble, SNAPSHOT_MAGIC, VERSION,
-};
+use super::format::{BUFFER_BYTES, Entry, SNAPSHOT_MAGIC, VERSION};
+use super::records::{write_item, write_opening};
 use crate::shards::{AllShards, Shards};
 
 /// Items are saved hottest first, in tiers by use count, so that a smaller cache keeps the right
@@ -23,24 +22,11 @@ const LEVEL: i32 = 1;
 pub fn save(all: &Shards, writers: &Writers, mut file: impl Write, now: Now) -> io::Result<u64> {
     all.fire_due_flush(now);
     let mut shards = all.lock_all();
-    let last_cas = shards.iter_mut().map(|shard| shard.journal_mut().next_number()).max();
-    let names = writers.names();
-
     file.write_all(&SNAPSHOT_MAGIC)?;
     file.write_all(&VERSION.to_le_bytes())?;
     let encoder = zstd::Encoder::new(BlockWriter::new(file), LEVEL)?;
     let mut out = BufWriter::with_capacity(BUFFER_BYTES, encoder);
-    let preamble = Preamble {
-        saved: now.unix_ms().into(),
-        flush_due: all.flushes().pending_ms().map_or(NEVER, |ms| now.to_unix_ms(ms)).into(),
-        last_cas: last_cas.unwrap_or(0).into(),
-        writer_count: (names.all().len() as u32).into(),
-    };
-    out.write_all(preamble.as_bytes())?;
-    for name in names.all() {
-        out.write_all(&[name.len() as u8])?;
-        out.write_all(name)?;
-    }
+    write_opening(&mut out, all, &mut shards, writers, now)?;
 
     let mut count = 0;
     let pages = shards.iter().map(|shard| shard.table().page_numbers()).max().unwrap_or(0);
@@ -75,29 +61,4 @@ fn small_families(shards: &AllShards, memory_bytes: usize) -> [bool; FamilyId::C
             .map(move |it| it.table().inventory().of_family(FamilyId::from_index(family)).bytes)
     };
     small_among(&std::array::from_fn(|family| held(family).sum()), memory_bytes as u64)
-}
-
-fn write_item(out: &mut impl Write, item: Item, now: Now) -> io::Result<()> {
-    let (header, uses) = (item.header(), item.header().recency().uses);
-    let marks = MARKS.iter().enumerate().map(|(bit, &mark)| u8::from(header.is(mark)) << bit);
-    let entry = Entry {
-        key_len: item.key().len() as u8,
-        marks: marks.sum::<u8>() | (uses / 4 * OFTEN_USED),
-        hits: uses % 4,
-        renewals: header.renewals(),
-        writer: (header.writer().index() as u16).into(),
-        value_len: (item.value_len() as u32).into(),
-        flags: item.flags().into(),
-        idle_seconds: item.idle_seconds(now).into(),
-        cas: header.cas().into(),
-        deadline: header.deadline().ms().map_or(NEVER, |ms| now.to_unix_ms(ms)).into(),
-        written: now.to_unix_ms(header.written_ms()).into(),
-    };
-    out.write_all(entry.as_bytes())?;
-    out.write_all(item.key())?;
-    // A dictionary is never saved, so a record holds its value plain.
-    if item.is_compressed() {
-        return out.write_all(&item.detach().plain());
-    }
-    item.stored_pieces().try_for_each(|piece| out.write_all(piece))
 }

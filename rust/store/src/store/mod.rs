@@ -1,8 +1,12 @@
 //! The store as its callers see it. Each method hands its work to the module that does it.
 
 mod assembly;
+mod handover;
+mod intake;
 mod maintenance;
 mod reports;
 mod requests;
 
 pub use assembly::Store;
+pub use handover::Handover;
+pub use intake::{Intake, Opening};

@@ -1,0 +1,38 @@
+//! How far the warming has come, for the log and `stats`.
+
+/// What the warming is doing.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stage {
+    /// Items are yet to come.
+    Copying,
+    Done,
+    /// The source was lost before all its items had come.
+    Failed,
+}
+
+impl Stage {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Copying => "copying",
+            Self::Done => "done",
+            Self::Failed => "failed",
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Progress {
+    /// Its name, for people.
+    pub source: String,
+    pub stage: Stage,
+    /// How many have come.
+    pub items: u64,
+    /// How many the source had at the start.
+    pub source_items: u64,
+}
+
+impl Progress {
+    pub fn new(source: String, source_items: u64) -> Self {
+        Self { source, stage: Stage::Copying, items: 0, source_items }
+    }
+}

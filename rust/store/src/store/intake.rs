@@ -1,0 +1,153 @@
+//! Storing items that come from another process while requests are served: from the one that a live
+//! restart has replaced, or from another node. They are no events, since no client has sent them.
+
+use memglass_engine::{Header, Key, Now, PAGE_BYTES, fits};
+use zerocopy::FromBytes;
+
+use super::assembly::Store;
+use crate::shard::Shard;
+use crate::snapshot::{self, Entry, Preamble, SavedWriters, SnapshotError};
+
+/// Both processes' items together may take this part more than the limit, and at least so much.
+const OVERLAP_SHARE: usize = 8;
+const MIN_OVERLAP_BYTES: usize = 8 << 20;
+/// With less than this part of the pool free, even hot values are compressed.
+const TIGHT_SHARE: usize = 64;
+/// A few batches of items fit in so many pages.
+const HEADROOM_PAGES: isize = 32;
+
+/// What `Store::inherit` keeps for the records that follow.
+pub struct Opening {
+    writers: SavedWriters,
+    read_ms: u64,
+}
+
+/// Items on their way into a store.
+pub struct Intake<'a> {
+    store: &'a Store,
+    /// What the predecessor may hold before that counts against this store's limit.
+    tolerated_bytes: Option<usize>,
+    /// The pages that do count.
+    lent_pages: isize,
+    insists: bool,
+}
+
+impl<'a> Intake<'a> {
+    /// For a store that has just started.
+    pub fn new(store: &'a Store) -> Self {
+        Self { store, tolerated_bytes: None, lent_pages: 0, insists: false }
+    }
+
+    /// Whether a flush has made all that is still to come out of date.
+    pub fn is_flushed(&self) -> bool {
+        self.store.shards.flushes().count() > 0
+    }
+
+    /// Keeps clear of the memory that the predecessor still holds. Values that come plain would
+    /// otherwise fill this store long before their compressed forms have left that one.
+    pub fn leave_room_for(&mut self, held_bytes: usize) {
+        let pool = self.store.shards.pool();
+        let tolerated = *self.tolerated_bytes.get_or_insert_with(|| {
+            let own = pool.limit() * PAGE_BYTES;
+            let larger = own.max(held_bytes);
+            larger - own + (larger / OVERLAP_SHARE).max(MIN_OVERLAP_BYTES)
+        });
+        let pages = (held_bytes.saturating_sub(tolerated) / PAGE_BYTES) as isize;
+        pool.charge(pages - std::mem::replace(&mut self.lent_pages, pages));
+    }
+
+    /// Stores the records of a `Handover`, and returns their number. If they do not all fit,
+    /// eviction chooses.
+    pub fn take_over(
+        &mut self,
+        mut records: &[u8],
+        opening: &mut Opening,
+        now: Now,
+    ) -> Result<u64, SnapshotError> {
+        let mut count = 0;
+        while !records.is_empty() {
+            let entry = Entry::read_from_io(&mut records)?;
+            let mut take = |len| records.split_off(..len).ok_or(SnapshotError::CUT_SHORT);
+            let (key, value) = (take(entry.key_len.into())?, take(entry.value_len.get() as usize)?);
+            let mut header = entry.header(0, now);
+            header.set_writer(opening.writers.id(&entry, self.store.writers())?);
+            // Or a flush by a worker that read the clock a moment ago would not cover it.
+            header.set_written_ms(header.written_ms().min(opening.read_ms));
+            let key = self.store.key(key);
+            self.unless_flushed(key, now, |shard| {
+                self.place(shard, key, header, (entry.flags.get(), value), true, now)
+            });
+            count += 1;
+        }
+        // They can come faster than the optimizer stocks pages.
+        while self.store.shards.pool().restock() {}
+        Ok(count)
+    }
+
+    /// Has the optimizer compress all that it can once memory is tight. False if more items had
+    /// better wait for that.
+    pub fn compress_for_room(&mut self) -> bool {
+        let (shards, pool) = (&self.store.shards, self.store.shards.pool());
+        let tight = (pool.limit() / TIGHT_SHARE) as isize + HEADROOM_PAGES;
+        if !self.store.config().compresses() || !pool.is_nearly_full() {
+            return true;
+        }
+        if !self.insists && pool.balance() <= tight {
+            self.insists = true;
+            snapshot::insist_on_compressing(shards, true);
+        }
+        shards.signal().raise();
+        // The last items may fill the pool, as they had filled the predecessor's.
+        pool.balance() > tight.min(self.lent_pages + HEADROOM_PAGES)
+    }
+
+    /// A flush fires under every shard's lock, so it comes wholly before `work` or after it.
+    fn unless_flushed(&self, key: Key, now: Now, work: impl FnOnce(&mut Shard) -> bool) -> bool {
+        self.store.shards.operate(key, now, |shard| !self.is_flushed() && work(shard))
+    }
+
+    fn place(
+        &self,
+        shard: &mut Shard,
+        key: Key,
+        mut header: Header,
+        (flags, value): (u32, &[u8]),
+        may_evict: bool,
+        now: Now,
+    ) -> bool {
+        let config = self.store.config();
+        header.set_family(shard.sight_mut().classify(key.bytes));
+        let is_placed = fits(config.max_item_bytes, key.bytes.len(), value.len(), flags)
+            && shard.table_mut().restore(key, header, flags, value, may_evict && config.evictions);
+        if let Some(head) = shard.table().find(key).filter(|_| is_placed) {
+            shard.cut_ttl(head, now);
+        }
+        is_placed
+    }
+}
+
+impl Drop for Intake<'_> {
+    fn drop(&mut self) {
+        self.store.shards.pool().charge(-self.lent_pages);
+        // A shard's lock may be poisoned then, and a second panic would abort the process.
+        if self.insists && !std::thread::panicking() {
+            snapshot::insist_on_compressing(&self.store.shards, false);
+        }
+    }
+}
+
+impl Store {
+    /// Before any request: takes the pending flush and the last token from a `Handover`'s opening.
+    pub fn inherit(&self, mut opening: &[u8], now: Now) -> Result<Opening, SnapshotError> {
+        let preamble = Preamble::read_from_io(&mut opening)?;
+        snapshot::schedule_flush(&self.shards, preamble.flush_due(now));
+        snapshot::skip_tokens(&self.shards, &preamble);
+        let writers = SavedWriters::read(&mut opening, preamble.writer_count.get())?;
+        Ok(Opening { writers, read_ms: now.ms })
+    }
+
+    /// Whether a key has an item here, dead or alive. The look leaves no trace.
+    pub fn holds(&self, key: Key) -> bool {
+        self.shards.lock(self.shards.number_of(&key)).table().find(key).is_some()
+    }
+}
