@@ -132,6 +132,9 @@ class Core:
         """
 
     def start(self) -> None: ...
+    def warm_from(self, source: bytes) -> None:
+        """Before `start`: read the JSON of `warming.encode_source` and its TLS files."""
+
     def is_copying(self) -> bool:
         """Whether another process has items that are yet to be copied."""
 

@@ -132,6 +132,8 @@ class Server:
                 serving.callback(metrics.close)
                 self._metrics, self.metrics_address = metrics, metrics.address
             guard.addresses = [*addresses, metrics.address] if metrics else addresses
+            if config.warm_from and not estate.predecessor:
+                self._warm_from_node(core, addresses)
             if once_bound:
                 once_bound()
 
@@ -250,6 +252,13 @@ class Server:
             raise RuntimeError("the server has been shut down")
         return core
 
+    def _warm_from_node(self, core: _core.Core, addresses: list[Address]) -> None:
+        from memglass.warming import encode_source  # It brings in the client.
+
+        source = encode_source(self.config, addresses, self._sources.directory)
+        with blaming_the_settings():
+            core.warm_from(source)
+
     def _start_deliveries(self, core: _core.Core, running: ExitStack) -> None:
         config = self.config
         deliveries = self._deliveries = []
@@ -306,8 +315,14 @@ def take_over(core: _core.Core, estate: Estate) -> None:
 
 def hand_to(core: Callable[[bytes, list[tuple[bytes, bytes]]], T], config: Config) -> T:
     users = read_users(config.auth_file) if config.auth_file else []
-    try:
+    with blaming_the_settings():
         return core(encode(config), users)
+
+
+@contextmanager
+def blaming_the_settings() -> Iterator[None]:
+    try:
+        yield
     except ValueError as error:
         raise ConfigError(str(error)) from error
 

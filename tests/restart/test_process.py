@@ -132,6 +132,7 @@ def test_a_shutdown_in_the_middle_stops_the_server(launch, make_wire, gate):
     server = launch("-A", *gate.flags, **gate.options)
     wire = make_wire(server)
     gate.restart_halfway(server)
+    assert wire.stat("pid") == server.pid
     wire.send("shutdown\r\n")
     assert wire.rest() == b""
     gate.open()

@@ -10,7 +10,6 @@ from restart.helpers import RESTARTED, WARMED, child_of, restart, wait_for_end
 from serve.helpers import write_many
 from support.process import free_port
 
-# For a longer run: MEMGLASS_TEST_RESTARTS=100 pytest -s --timeout 0 -k checker tests/restart
 RESTARTS = int(os.environ.get("MEMGLASS_TEST_RESTARTS", 3))
 
 

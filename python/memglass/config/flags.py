@@ -84,6 +84,10 @@ FLAGS = [
     ),
     Flag("-e --memory-file FILE", "snapshot", "Save the cache at a clean stop; load it at start."),
     Flag("--snapshot-max-age SECONDS", "snapshot_max_age", "Load no older snapshot (DEFAULT)."),
+    Flag(
+        "--warm-from HOST:PORT", "warm_from", "Take the items of a running memcached or memglass."
+    ),
+    Flag("--warm-rate SIZE", "warm_rate", "Copy at most this much a second (DEFAULT)."),
     Switch("--no-history", "history.enabled", "Keep no history of writes.", sets=False),
     Flag("--history-percent N", "history.percent", "The history's share of -m (DEFAULT)."),
     Flag("--history-keys PATTERN", "history.keys", "Remember only these keys.", multiple=True),

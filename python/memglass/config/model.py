@@ -124,6 +124,16 @@ class Config(Table, frozen=True, kw_only=True):
     spill_dir: Path = Path("/var/tmp")
     spill_size: Size | None = None  # The default depends on what spill_dir is on.
 
+    warm_from: Annotated[str, Meta(min_length=1)] | None = None
+    warm_rate: Size = Size(32 * MIB)
+    warm_user: str | None = None
+    warm_password_file: Path | None = None
+    warm_tls: bool = False
+    warm_tls_ca: Path | None = None
+    warm_tls_cert: Path | None = None
+    warm_tls_key: Path | None = None
+    warm_tls_name: str | None = None
+
     run_as: Annotated[str, Meta(min_length=1)] | None = None
     daemon: bool = False
     pid_file: Path | None = None
@@ -176,6 +186,7 @@ def check(config: Config) -> None:
         raise ConfigError("sasl (-S) needs a password file: give -Y FILE or MEMCACHED_SASL_PWDB")
 
     check_tls(config)
+    check_warming(config)
     check_expected(config.doctor.expected)
     if config.spill_size:
         check_size("spill_size, unless 0,", config.spill_size, MIN_QUEUE_SIZE, MAX_QUEUE_SIZE)
@@ -204,6 +215,14 @@ def check_tls(config: Config) -> None:
         raise ConfigError("ssl_verify_mode 2 or 3 needs a CA: -o ssl_ca_cert=FILE or tls.ca_cert")
     elif config.socket:
         raise ConfigError("TLS (-Z) needs a TCP listener, and a Unix socket (-s) turns TCP off")
+
+
+def check_warming(config: Config) -> None:
+    check_size("warm_rate", config.warm_rate, Size(KIB), Size(TIB))
+    if bool(config.warm_user) != bool(config.warm_password_file):
+        raise ConfigError("warm_user and warm_password_file need each other")
+    if config.warm_tls_key and not config.warm_tls_cert:
+        raise ConfigError("warm_tls_key needs warm_tls_cert")
 
 
 def check_expected(entries: list[str]) -> None:

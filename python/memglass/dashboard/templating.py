@@ -8,6 +8,7 @@ from memglass.dashboard.redaction import DIGEST
 from memglass.reports import balance, explain
 from memglass.views import advice, copies, doctor, keys, nodes, repeats, size, units, wording
 from memglass.views import explain as explain_view
+from memglass.views import stats as stats_view
 
 
 def equip(templates: Environment) -> None:
@@ -33,6 +34,7 @@ def equip(templates: Environment) -> None:
         nodes_view=nodes,
         repeats=repeats,
         size_view=size,
+        stats_view=stats_view,
         units=units,
         wording=wording,
     )

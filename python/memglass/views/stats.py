@@ -10,7 +10,8 @@ from memglass.views import units, wording
 
 
 def render(stats: Stats) -> str:
-    rows = (wording.paragraph(text, f"{label:13}") for label, text in summary(stats.counters()))
+    facts = [*summary(stats.counters()), ("Warming", warming(stats))]
+    rows = (wording.paragraph(text, f"{label:13}") for label, text in facts if text)
     return "\n".join([click.style(title(stats), bold=True), *rows])
 
 
@@ -24,6 +25,13 @@ def title(stats: Stats) -> str:
     program = f"memglass {release}" if release else f"memcached {stats.fields.get('version')}"
     uptime = stats.counters()["uptime"]
     return f"{program} at {stats.server}, up {units.duration(uptime) if uptime else '0s'}"
+
+
+def warming(stats: Stats) -> str:
+    """Empty if the server has had no source, or has all of it."""
+    state, count = stats.fields.get("warm_state", "done"), stats.counters()
+    items = f"{count['warm_items']:,} of {count['warm_source_items']:,} items"
+    return "" if state == "done" else f"{state}, with {items}"
 
 
 def memory(used: int, limit: int) -> str:

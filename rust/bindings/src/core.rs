@@ -130,6 +130,11 @@ impl Core {
         self.with(py, |server| server.start().map_err(os_error))
     }
 
+    fn warm_from(&self, py: Python, source: &[u8]) -> PyResult<()> {
+        let settings = serde_json::from_slice(source).map_err(invalid)?;
+        self.with(py, |server| server.warm_from_node(settings).map_err(refused))
+    }
+
     fn is_copying(&self, py: Python) -> PyResult<bool> {
         self.with(py, |server| Ok(server.is_copying()))
     }

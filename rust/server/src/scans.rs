@@ -1,5 +1,5 @@
 //! The commands that walk over all keys: dumps and `delete_matching`. A walk cannot pass from one
-//! process to the next and must see every key, so a live restart bars them from start to end.
+//! process to the next, so a live restart bars them first.
 
 use std::sync::Arc;
 

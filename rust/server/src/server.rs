@@ -15,15 +15,15 @@ use memglass_store::{Now, Store};
 use memglass_sync::Mutex;
 
 use self::threads::{Equipment, Threads};
-use crate::arrivals::Progress;
+use crate::arrivals::{Progress, Sender, Stage};
 use crate::certificates::Certificates;
 use crate::log::Level;
 use crate::net::{Listener, Message, Parked, Rest};
-use crate::settings::{Settings, SettingsError};
+use crate::settings::{Settings, SettingsError, WarmSettings};
 use crate::shared::Shared;
 use crate::stats::{self, Fields};
 use crate::users::Credentials;
-use crate::warming::Source;
+use crate::warming::{Node, Source};
 use crate::{memory_limit, naming};
 
 /// A thread panicked, and the server stopped rather than serve what may be damaged.
@@ -162,9 +162,16 @@ impl Server {
         }
     }
 
+    /// Before `start`. It reads the TLS files, but connects only once the server serves.
+    pub fn warm_from_node(&self, settings: WarmSettings) -> Result<(), SettingsError> {
+        let progress = Progress::new(settings.name.clone(), 0);
+        self.warm_from(Box::new(Node::new(settings)?), Sender::Node, progress);
+        Ok(())
+    }
+
     /// Whether a source has items that are yet to be copied.
     pub fn is_copying(&self) -> bool {
-        self.shared.arrivals.is_copying()
+        self.shared.arrivals.stage() == Some(Stage::Copying)
     }
 
     /// Makes new dumps and deletions by pattern wait, or lets them run. Returns how many are running.
@@ -177,8 +184,8 @@ impl Server {
     }
 
     /// Before `start`.
-    pub(crate) fn warm_from(&self, source: Box<dyn Source>, progress: Progress) {
-        self.shared.arrivals.begin(progress, self.shared.settings.requests_per_turn);
+    pub(crate) fn warm_from(&self, source: Box<dyn Source>, sender: Sender, progress: Progress) {
+        self.shared.arrivals.begin(sender, progress, &self.shared.settings);
         self.equipment.lock().source = Some(source);
     }
 

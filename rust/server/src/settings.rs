@@ -45,6 +45,32 @@ pub struct TlsSettings {
     pub allow_tls_1_2: bool,
 }
 
+/// The node that `--warm-from` names, and how to reach it.
+#[derive(Deserialize)]
+pub struct WarmSettings {
+    /// For people.
+    pub(crate) name: String,
+    /// A host or, without a port, the path of a Unix socket.
+    #[serde(deserialize_with = "path")]
+    pub(crate) location: PathBuf,
+    pub(crate) port: Option<u16>,
+    pub(crate) bytes_per_second: usize,
+    pub(crate) login: Option<(ByteBuf, ByteBuf)>,
+    pub(crate) tls: Option<WarmTls>,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct WarmTls {
+    /// The name on the node's certificate.
+    pub name: String,
+    #[serde(deserialize_with = "path")]
+    pub ca: PathBuf,
+    #[serde(deserialize_with = "optional_path")]
+    pub cert: Option<PathBuf>,
+    #[serde(deserialize_with = "optional_path")]
+    pub key: Option<PathBuf>,
+}
+
 /// Everything that a server is configured with, apart from its listeners and users.
 #[derive(Clone, Deserialize)]
 pub struct Settings {
@@ -110,6 +136,9 @@ pub enum SettingsError {
         /// What is wrong with it.
         cause: String,
     },
+    /// No certificate can have this name.
+    #[error("{0:?} is not a name for TLS; see warm_tls_name")]
+    TlsName(String),
     /// A listener or a command needs TLS.
     #[error("TLS is not turned on")]
     NoTls,

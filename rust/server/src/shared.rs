@@ -27,6 +27,8 @@ use crate::writers::WriterTable;
 pub struct Shared {
     /// Tells this run of this server from any other, whatever address it is reached at.
     pub instance: u64,
+    /// The child of a live restart reports its parent's, which is the one to signal.
+    pub pid: u32,
     pub settings: Settings,
     pub store: Store,
     pub arrivals: Arrivals,
@@ -66,6 +68,7 @@ impl Shared {
             instance: random_number(),
             arrivals: Arrivals::default(),
             scans: Scans::default(),
+            pid: std::process::id(),
             clock,
             lifetime: Lifetime::default(),
             log: Log::new(settings.verbosity),

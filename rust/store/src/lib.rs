@@ -57,4 +57,4 @@ pub use shard::ClassStats;
 pub use shards::Overdraft;
 pub use snapshot::{Loaded, SNAPSHOT_MAGIC, SnapshotError};
 pub use stats::{CompressionStats, Stats};
-pub use store::{Handover, Intake, Opening, Store};
+pub use store::{Copied, Handover, Intake, Opening, Placing, Store};

@@ -5,6 +5,10 @@
 pub enum Stage {
     /// Items are yet to come.
     Copying,
+    /// A node will not list its keys, so items come only when they are asked for.
+    Fetching,
+    /// A node's items have come, and its changes go on coming.
+    Following,
     Done,
     /// The source was lost before all its items had come.
     Failed,
@@ -14,6 +18,8 @@ impl Stage {
     pub fn name(self) -> &'static str {
         match self {
             Self::Copying => "copying",
+            Self::Fetching => "fetching",
+            Self::Following => "following",
             Self::Done => "done",
             Self::Failed => "failed",
         }

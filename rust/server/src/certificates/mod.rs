@@ -1,5 +1,6 @@
 //! The TLS configuration, read from its files at the start and again on request.
 
+mod client;
 mod key_type;
 mod verifier;
 
@@ -9,16 +10,18 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use memglass_sync::Mutex;
+use rustls::client::WebPkiServerVerifier;
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::{self, PemObject};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::WebPkiClientVerifier;
 use rustls::server::danger::ClientCertVerifier;
-use rustls::{CertificateError, RootCertStore, ServerConfig, version};
+use rustls::{CertificateError, ClientConfig, RootCertStore, ServerConfig, version};
 
+use self::client::NodeVerifier;
 use self::key_type::KeyUse;
 use self::verifier::Verifier;
-use crate::settings::{SettingsError, TlsSettings};
+use crate::settings::{SettingsError, TlsSettings, WarmTls};
 
 /// The configuration that new TLS connections get.
 pub struct Certificates {
@@ -62,14 +65,11 @@ impl Certificates {
 }
 
 fn read(settings: &TlsSettings) -> Result<Arc<ServerConfig>, SettingsError> {
-    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but it builds anywhere")]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
-    let versions = [&version::TLS13, &version::TLS12];
+    let (provider, versions) = (provider(), [&version::TLS13, &version::TLS12]);
     let chain = certificates(&settings.chain_cert)?;
     key_type::check(&chain[0], KeyUse::Sign)
         .map_err(|key| fault(&settings.chain_cert, format_args!("the certificate has {key}")))?;
-    let key = PrivateKeyDer::from_pem_file(&settings.key)
-        .map_err(|error| unreadable(&settings.key, "unencrypted private key", error))?;
+    let key = private_key(&settings.key)?;
     let config = ServerConfig::builder_with_provider(provider.clone())
         .with_protocol_versions(&versions[..1 + usize::from(settings.allow_tls_1_2)])
         .expect("the provider has both versions")
@@ -82,6 +82,34 @@ fn read(settings: &TlsSettings) -> Result<Arc<ServerConfig>, SettingsError> {
         rustls::Error::InvalidCertificate(_) => fault(&settings.chain_cert, describe(&error)),
         _ => fault(&settings.key, error),
     })
+}
+
+/// For connections to the node that this one warms from.
+pub fn for_client(settings: &WarmTls) -> Result<Arc<ClientConfig>, SettingsError> {
+    let (authorities, mut roots) = (certificates(&settings.ca)?, RootCertStore::empty());
+    // A system's file may have some that are of no use here.
+    roots.add_parsable_certificates(authorities.iter().cloned());
+    let standard = WebPkiServerVerifier::builder_with_provider(roots.into(), provider()).build();
+    let standard = standard.map_err(|error| fault(&settings.ca, error))?;
+    let builder = ClientConfig::builder_with_provider(provider())
+        .with_safe_default_protocol_versions()
+        .expect("the provider has them")
+        .dangerous()
+        .with_custom_certificate_verifier(Arc::new(NodeVerifier { standard, authorities }));
+    let Some((cert, key)) = settings.cert.as_ref().zip(settings.key.as_ref()) else {
+        return Ok(builder.with_no_client_auth().into());
+    };
+    let config = builder.with_client_auth_cert(certificates(cert)?, private_key(key)?);
+    config.map(Arc::new).map_err(|error| fault(key, error))
+}
+
+fn provider() -> Arc<CryptoProvider> {
+    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but it builds anywhere")]
+    Arc::new(rustls::crypto::ring::default_provider())
+}
+
+fn private_key(path: &Path) -> Result<PrivateKeyDer<'static>, SettingsError> {
+    PrivateKeyDer::from_pem_file(path).map_err(|it| unreadable(path, "unencrypted private key", it))
 }
 
 fn verifier(

@@ -7,9 +7,6 @@ use rustls::pki_types::{CertificateDer, UnixTime};
 use rustls::server::danger::{ClientCertVerified, ClientCertVerifier};
 use rustls::{CertificateError, DigitallySignedStruct, DistinguishedName, Error, SignatureScheme};
 
-/// `openssl req -x509` marks a self-signed certificate as an authority, and rustls takes no such
-/// certificate from a client. If it is a trusted one, admitting it grants nothing new: whoever
-/// holds its key could issue a client certificate with it.
 #[derive(Debug)]
 pub struct Verifier {
     pub standard: Arc<dyn ClientCertVerifier>,
@@ -24,11 +21,7 @@ impl ClientCertVerifier for Verifier {
         now: UnixTime,
     ) -> Result<ClientCertVerified, Error> {
         match self.standard.verify_client_cert(certificate, intermediates, now) {
-            // The dates are checked first, so an expired certificate gets another error.
-            Err(Error::InvalidCertificate(CertificateError::Other(other)))
-                if other.0.downcast_ref() == Some(&webpki::Error::CaUsedAsEndEntity)
-                    && self.authorities.contains(certificate) =>
-            {
+            Err(error) if is_trusted_authority(&error, certificate, &self.authorities) => {
                 Ok(ClientCertVerified::assertion())
             }
             verdict => verdict,
@@ -64,4 +57,17 @@ impl ClientCertVerifier for Verifier {
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
         self.standard.supported_verify_schemes()
     }
+}
+
+/// `openssl req -x509` marks a self-signed certificate as an authority, and rustls takes no such
+/// certificate from a peer. If it is a trusted one, admitting it grants nothing new: whoever holds
+/// its key could issue another with it. An expired one gets another error, since dates come first.
+pub fn is_trusted_authority(
+    error: &Error,
+    certificate: &CertificateDer,
+    authorities: &[CertificateDer],
+) -> bool {
+    let Error::InvalidCertificate(CertificateError::Other(other)) = error else { return false };
+    other.0.downcast_ref() == Some(&webpki::Error::CaUsedAsEndEntity)
+        && authorities.contains(certificate)
 }

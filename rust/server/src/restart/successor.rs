@@ -10,7 +10,7 @@ use memglass_store::{Intake, Opening};
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::channel::{Ask, Channel, Client, Greeting, Parcel, Ready, join_keys};
-use crate::arrivals::Progress;
+use crate::arrivals::{Progress, Sender};
 use crate::memory_limit;
 use crate::net::{Conversation, Parked};
 use crate::peers::Place;
@@ -31,8 +31,11 @@ pub fn take_over(server: &Server, channel: OwnedFd, pid: u32) -> io::Result<()> 
     let pid = Pid::from_raw(pid as i32).ok_or(ErrorKind::InvalidInput)?;
     let relieved = relieve(Channel(channel.into()), pid, server);
     let (predecessor, items) = relieved.map_err(|error| give_up(pid, error))?;
-    server.shared().scans.bar(true);
-    server.warm_from(Box::new(predecessor), Progress::new("the previous process".into(), items));
+    server.warm_from(
+        Box::new(predecessor),
+        Sender::Predecessor,
+        Progress::new("the previous process".into(), items),
+    );
     Ok(())
 }
 

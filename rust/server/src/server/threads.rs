@@ -76,8 +76,8 @@ impl Threads {
 
     /// Ends them all, with the clients' last, and keeps the sockets open.
     pub fn rest(&mut self, shared: &Shared, rest: Rest, equipment: &mut Equipment) {
-        self.warming.take().map(join);
         self.end_background(shared, Stage::Hushed);
+        self.warming.take().map(join);
         shared.lifetime.advance_to(Stage::Resting);
         equipment.listeners.extend(self.acceptor.take().into_iter().flat_map(join));
         self.mailboxes.iter().for_each(|mailbox| mailbox.post(Message::Rest(rest)));

@@ -4,7 +4,7 @@ use memglass_protocol::reply::{self, listing};
 use memglass_protocol::{Classes, Dump, Style};
 use memglass_store::Cursor;
 
-use super::awaiting;
+use super::admission;
 use super::turn::{Pause, Step, Turn};
 use crate::scans::Permit;
 
@@ -22,7 +22,7 @@ pub struct Dumping {
 
 impl Dumping {
     pub fn begin(turn: &mut Turn, dump: Dump, classes: Classes) -> Result<Self, Pause> {
-        let _permit = awaiting::scan(turn)?;
+        let _permit = admission::scan(turn)?;
         let items_left = match dump {
             Dump::Items { limit } => limit,
             Dump::Metadata | Dump::Keys => {

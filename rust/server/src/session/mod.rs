@@ -4,7 +4,7 @@
 #![warn(clippy::wildcard_enum_match_arm)]
 
 mod admin;
-mod awaiting;
+mod admission;
 mod counting;
 mod dump;
 mod follow;

@@ -8,7 +8,7 @@ use memglass_protocol::Style;
 use memglass_store::{Cursor, Delete};
 use serde::Serialize;
 
-use super::awaiting;
+use super::admission;
 use super::dump::STEP_COST;
 use super::turn::{Pause, Step, Turn};
 use crate::reports::{self, push_lines};
@@ -42,10 +42,11 @@ struct Counts {
 
 impl Purge {
     pub fn begin(turn: &Turn, pattern: &[u8], dry_run: bool) -> Result<Box<Self>, Pause> {
-        let _permit = awaiting::scan(turn)?;
+        let _permit = admission::scan(turn)?;
         let (store, now, pattern) = (&turn.shared().store, turn.now(), Pattern::new(pattern));
         let items = store.stats(now, false).sum(|class| class.items);
         if !dry_run {
+            turn.shared().arrivals.claim_matching(&pattern);
             store.outdate_fills(now);
             let shown = Text::of(pattern.to_string().as_bytes());
             turn.log_deed(format_args!("began to delete the keys that match {shown}"));

@@ -176,6 +176,10 @@ impl MultiGet {
         Self { line_left, touch, with_cas }
     }
 
+    pub fn touches(&self) -> bool {
+        self.touch.is_some()
+    }
+
     /// The words that would make the remaining keys a request of their own.
     pub fn command(&self) -> String {
         let s = if self.with_cas { "s" } else { "" };

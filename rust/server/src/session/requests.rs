@@ -7,7 +7,7 @@ use memglass_store::{Key, PREFETCH_BATCH, Prefetcher, Store};
 use super::reads::MultiGet;
 use super::state::State;
 use super::turn::{Pause, Step, Turn};
-use super::{admin, awaiting, items, refusals, uploads};
+use super::{admin, admission, items, refusals, uploads};
 use crate::settings::Protocol;
 
 /// From this length on, searching a line again at each arrival would cost too much.
@@ -63,7 +63,7 @@ pub fn step<'a>(state: &mut State<'a>, turn: &mut Turn<'a, '_>) -> Step {
             let Command::Write(write) = frame.command else {
                 return run_other(state, turn, &frame);
             };
-            awaiting::keys_of(turn, &[frame])?;
+            admission::keys_of(turn, &[frame])?;
             if let Some(settling) = uploads::write(turn, &frame, &write, pages) {
                 *state = State::Settling(settling);
                 return Err(Pause::Yield);
@@ -71,7 +71,7 @@ pub fn step<'a>(state: &mut State<'a>, turn: &mut Turn<'a, '_>) -> Step {
         }
         State::Settling(settling) => settling.run(turn)?,
         State::Fetching(get) => {
-            awaiting::next_keys(turn)?;
+            admission::next_keys(turn, get.touches())?;
             get.run(turn)?;
         }
         State::Dumping(dumping) => dumping.run(turn)?,
@@ -117,7 +117,7 @@ fn run_batch<'a>(state: &mut State<'a>, turn: &mut Turn<'a, '_>) -> Step {
         }
     }
     let Batch { frames, keys, ahead } = &batch;
-    awaiting::keys_of(turn, frames)?;
+    admission::keys_of(turn, frames)?;
     let mut prefetcher = Prefetcher::default();
     turn.caller().client.prefetch(keys);
     store.prefetch(keys, &mut prefetcher);
@@ -147,7 +147,7 @@ fn run_other<'a>(state: &mut State<'a>, turn: &mut Turn<'a, '_>, frame: &Frame) 
         *state = State::Fetching(MultiGet::new(keys.len(), touch, with_cas));
         return Ok(());
     }
-    awaiting::keys_of(turn, std::slice::from_ref(frame))?;
+    admission::keys_of(turn, std::slice::from_ref(frame))?;
     turn.spend(1)?;
     match frame.command {
         Command::Flush { exptime } => items::flush(turn, frame, exptime),

@@ -30,7 +30,7 @@ pub fn report(shared: &Shared, now: Now) -> Fields {
 fn push_process(fields: &mut Fields, shared: &Shared, now: Now) {
     let (user, system) = sys::processor_time();
     push_fields!(fields;
-        "pid" => std::process::id(),
+        "pid" => shared.pid,
         "uptime" => FIRST_UPTIME + (now.ms - Now::START_MS) / 1000,
         "time" => now.unix_ms() / 1000,
         "version" => memglass_protocol::VERSION,
@@ -148,7 +148,7 @@ fn push_ours(fields: &mut Fields, shared: &Shared, totals: &Totals, store: &Stat
 }
 
 fn push_warming(fields: &mut Fields, shared: &Shared) {
-    if let Some(progress) = &*shared.arrivals.progress.lock() {
+    if let Some(progress) = shared.arrivals.progress() {
         push_fields!(fields;
             "warm_state" => progress.stage.name(),
             "warm_items" => progress.items,

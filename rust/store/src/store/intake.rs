@@ -1,7 +1,8 @@
 //! Storing items that come from another process while requests are served: from the one that a live
 //! restart has replaced, or from another node. They are no events, since no client has sent them.
 
-use memglass_engine::{Header, Key, Now, PAGE_BYTES, fits};
+use memglass_engine::{Cause, Deadline, Header, Key, Mark, Now, PAGE_BYTES, fits};
+use memglass_journal::WriterId;
 use zerocopy::FromBytes;
 
 use super::assembly::Store;
@@ -20,6 +21,29 @@ const HEADROOM_PAGES: isize = 32;
 pub struct Opening {
     writers: SavedWriters,
     read_ms: u64,
+}
+
+/// What another node holds for a key.
+pub struct Copied {
+    /// The value.
+    pub value: Vec<u8>,
+    /// The client's flags.
+    pub flags: u32,
+    /// `None` for an item that never expires.
+    pub ttl_seconds: Option<u32>,
+    /// Whether the key must be shown in base64.
+    pub has_binary_key: bool,
+}
+
+/// Where a copy may go. It never takes the place of an item that a client has written.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Placing {
+    /// Only if the key has no item, and nothing must be evicted.
+    InFreeRoom,
+    /// Only in the place of an earlier copy.
+    OverCopy,
+    /// There too, and where the key has no item.
+    Anywhere,
 }
 
 /// Items on their way into a store.
@@ -84,6 +108,38 @@ impl<'a> Intake<'a> {
         Ok(count)
     }
 
+    /// Stores a copy under `writer`, which marks it as one, or removes the copy if there is nothing
+    /// to store. True if the key had no item, and has one now.
+    pub fn copy(
+        &self,
+        key: Key,
+        copied: Option<&Copied>,
+        writer: WriterId,
+        placing: Placing,
+        now: Now,
+    ) -> bool {
+        self.unless_flushed(key, now, |shard| {
+            let old = shard.find_live(key, now);
+            let table = shard.table_mut();
+            match (old, placing) {
+                (Some(_), Placing::InFreeRoom) | (None, Placing::OverCopy) => return false,
+                (Some(old), _) if table.item(old).header().writer() != writer => return false,
+                (Some(old), _) => table.remove(old, key, Cause::Deleted, now, &mut |_| {}),
+                (None, _) => {}
+            }
+            let Some(Copied { value, flags, ttl_seconds, has_binary_key }) = copied else {
+                return false;
+            };
+            let expiry = ttl_seconds.map(|ttl| Deadline::at(now.ms + u64::from(ttl) * 1000));
+            let mut header = table.new_header(key, expiry.unwrap_or(Deadline::NEVER), now);
+            header.set_cas(shard.journal_mut().next_number());
+            header.set_writer(writer);
+            header.set(Mark::BinaryKey, *has_binary_key);
+            let may_evict = placing != Placing::InFreeRoom;
+            self.place(shard, key, header, (*flags, value), may_evict, now) && old.is_none()
+        })
+    }
+
     /// Has the optimizer compress all that it can once memory is tight. False if more items had
     /// better wait for that.
     pub fn compress_for_room(&mut self) -> bool {
@@ -96,7 +152,7 @@ impl<'a> Intake<'a> {
             self.insists = true;
             snapshot::insist_on_compressing(shards, true);
         }
-        shards.signal().raise();
+        self.store.wake();
         // The last items may fill the pool, as they had filled the predecessor's.
         pool.balance() > tight.min(self.lent_pages + HEADROOM_PAGES)
     }
@@ -121,6 +177,9 @@ impl<'a> Intake<'a> {
             && shard.table_mut().restore(key, header, flags, value, may_evict && config.evictions);
         if let Some(head) = shard.table().find(key).filter(|_| is_placed) {
             shard.cut_ttl(head, now);
+        }
+        if self.store.shards.pool().is_nearly_full() {
+            self.store.wake();
         }
         is_placed
     }

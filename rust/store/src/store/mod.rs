@@ -9,4 +9,4 @@ mod requests;
 
 pub use assembly::Store;
 pub use handover::Handover;
-pub use intake::{Intake, Opening};
+pub use intake::{Copied, Intake, Opening, Placing};

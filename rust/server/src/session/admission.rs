@@ -1,0 +1,79 @@
+//! Holding a request back while its keys are still on their way here. It stays in the input.
+
+use memglass_protocol::{Admin, Command, Frame, Words};
+use memglass_store::Mode;
+
+use super::turn::{Pause, Step, Turn};
+use crate::arrivals::Claim;
+use crate::scans::Permit;
+use crate::shared::Shared;
+
+/// A barred scan tries again this often.
+const SCAN_RETRY_MS: u32 = 50;
+
+/// Comes before requests run. Those that name no key pass.
+#[inline(always)]
+pub fn keys_of(turn: &mut Turn, frames: &[Frame]) -> Step {
+    if turn.shared().arrivals.are_due() { await_frames(turn, frames) } else { Ok(()) }
+}
+
+/// Comes before each turn of a get of many keys, whose remaining keys begin the input.
+#[inline(always)]
+pub fn next_keys(turn: &mut Turn, touches: bool) -> Step {
+    let claim = touches.then_some(Claim::Changed);
+    if turn.shared().arrivals.are_due() { await_line(turn, claim) } else { Ok(()) }
+}
+
+/// Comes before a command that walks over all keys, and so must find them all here.
+pub fn scan(turn: &Turn) -> Result<Permit, Pause> {
+    let Shared { scans, arrivals, .. } = turn.shared();
+    let permit = scans.begin().filter(|_| !arrivals.are_from_predecessor());
+    permit.ok_or(Pause::Wait(Some(SCAN_RETRY_MS)))
+}
+
+#[cold]
+fn await_frames(turn: &mut Turn, frames: &[Frame]) -> Step {
+    let mut scratch = [0; _];
+    let named = |frame: &Frame| (frame.decoded_key(&mut scratch).to_vec(), claim_of(frame.command));
+    let keys: Vec<_> = frames.iter().filter(|frame| is_on_a_key(frame)).map(named).collect();
+    await_keys(turn, keys.iter().map(|(key, claim)| (&key[..], *claim)))
+}
+
+#[cold]
+fn await_line(turn: &mut Turn, claim: Option<Claim>) -> Step {
+    let input = turn.input();
+    let line = memchr::memchr(b'\n', input).map_or(input, |end| &input[..=end]);
+    // The turn ends before it gets to any more.
+    let keys = Words::of(line).take(turn.shared().settings.requests_per_turn);
+    await_keys(turn, keys.map(|key| (key, claim)))
+}
+
+fn await_keys<'k>(
+    turn: &mut Turn,
+    keys: impl Iterator<Item = (&'k [u8], Option<Claim>)> + Clone,
+) -> Step {
+    let (Shared { arrivals, store, .. }, now) = (turn.shared(), turn.now());
+    let hashed = keys.clone().map(|(key, _)| store.key(key));
+    let waited = arrivals.await_keys(hashed, store, &turn.caller().waker, now);
+    waited.map_err(|waiting| Pause::Wait(waiting.within_ms))?;
+    for (key, claim) in keys {
+        claim.inspect(|&claim| arrivals.claim(store.key(key), claim));
+    }
+    Ok(())
+}
+
+/// A failed `add` must not keep a lock that the source goes on to release.
+fn claim_of(command: Command) -> Option<Claim> {
+    let may_fail =
+        matches!(command, Command::Write(it) if it.mode == Mode::Add || it.compare.is_some());
+    command.changes().then_some(if may_fail { Claim::Attempted } else { Claim::Changed })
+}
+
+/// A refused write counts too, since one that is too large removes the key's item.
+fn is_on_a_key(frame: &Frame) -> bool {
+    let command = frame.command;
+    !frame.key.is_empty()
+        && (command.is_on_one_item()
+            || command.changes()
+            || matches!(command, Command::Admin(Admin::Inspect | Admin::Explain)))
+}
