@@ -25,7 +25,6 @@ impl<'a> Handover<'a> {
         let mut all = shards.lock_all();
         snapshot::write_opening(&mut opening, shards, &mut all, store.writers(), now)
             .expect("a Vec takes any write");
-        all.iter_mut().for_each(|shard| shard.journal_mut().resize_history(0));
         let pages_left = all.iter().map(|shard| shard.table().page_numbers()).collect();
         // Every page that comes free is then surplus.
         shards.pool().set_limit(0);
@@ -65,6 +64,8 @@ impl<'a> Handover<'a> {
     fn take_page(&mut self, out: &mut Vec<u8>, len: usize, now: Now) {
         let Some(page) = self.pages_left[self.next_shard].checked_sub(1) else { return };
         let (shard, mut key) = (&mut self.store.shards.lock(self.next_shard), Vec::new());
+        // Here, since to free all shards' at once would keep the clients waiting.
+        shard.journal_mut().resize_history(0);
         let mut heads = shard.table().heads_on(page).collect::<Vec<_>>();
         while out.len() < len
             && let Some(head) = heads.pop()
