@@ -5,13 +5,16 @@
 
 #![warn(missing_docs)]
 
+mod arrivals;
 mod budget;
 mod certificates;
 mod clock;
 mod counters;
+mod feed;
 mod housekeeper;
 mod lifetime;
 mod log;
+mod memory_limit;
 mod name_collector;
 mod naming;
 mod net;
@@ -19,6 +22,8 @@ mod offline;
 mod optimizer;
 mod peers;
 mod reports;
+pub mod restart;
+mod scans;
 mod server;
 mod session;
 mod settings;
@@ -30,10 +35,12 @@ mod stats;
 mod sys;
 mod tasks;
 mod users;
+mod warming;
 mod writers;
 
+pub use feed::Feed;
 pub use log::Level;
 pub use offline::{OfflineClient, OfflineServer};
 pub use server::{Panic, Server};
-pub use settings::{Protocol, Settings, SettingsError, TlsSettings};
+pub use settings::{Protocol, Settings, SettingsError, TlsSettings, WarmSettings};
 pub use writers::WriterTable;

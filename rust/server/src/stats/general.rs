@@ -23,13 +23,14 @@ pub fn report(shared: &Shared, now: Now) -> Fields {
     push_requests(&mut fields, &totals);
     push_items(&mut fields, shared, &store);
     push_ours(&mut fields, shared, &totals, &store, now);
+    push_warming(&mut fields, shared);
     fields
 }
 
 fn push_process(fields: &mut Fields, shared: &Shared, now: Now) {
     let (user, system) = sys::processor_time();
     push_fields!(fields;
-        "pid" => std::process::id(),
+        "pid" => shared.pid,
         "uptime" => FIRST_UPTIME + (now.ms - Now::START_MS) / 1000,
         "time" => now.unix_ms() / 1000,
         "version" => memglass_protocol::VERSION,
@@ -143,6 +144,16 @@ fn push_ours(fields: &mut Fields, shared: &Shared, totals: &Totals, store: &Stat
     );
     for (finding, count) in Finding::ALL.iter().zip(store.findings) {
         push_fields!(fields, "findings_"; finding.name() => count);
+    }
+}
+
+fn push_warming(fields: &mut Fields, shared: &Shared) {
+    if let Some(progress) = shared.arrivals.progress() {
+        push_fields!(fields;
+            "warm_state" => progress.stage.name(),
+            "warm_items" => progress.items,
+            "warm_source_items" => progress.source_items,
+        );
     }
 }
 
