@@ -3,12 +3,17 @@
 use std::ops::{Deref, DerefMut};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
+use std::thread::sleep;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use nix::sys::prctl::set_pdeathsig;
-use nix::sys::signal::Signal;
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 
-/// It is killed when dropped, and also when the benchmark itself is killed.
+const GRACE: Duration = Duration::from_secs(1);
+
+/// It is stopped when dropped, and killed when the benchmark itself is killed.
 pub struct Process(Child);
 
 impl Process {
@@ -39,7 +44,13 @@ impl DerefMut for Process {
 
 impl Drop for Process {
     fn drop(&mut self) {
-        // An error here means that it has already ended.
+        // A build that gathers a profile writes it as it exits. An error means that it has ended.
+        let (asked, pid) = (Instant::now(), Pid::from_raw(self.0.id() as i32));
+        if matches!(self.0.try_wait(), Ok(None)) && kill(pid, Signal::SIGTERM).is_ok() {
+            while matches!(self.0.try_wait(), Ok(None)) && asked.elapsed() < GRACE {
+                sleep(Duration::from_millis(5));
+            }
+        }
         let _ = self.0.kill();
         let _ = self.0.wait();
     }

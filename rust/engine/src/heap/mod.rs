@@ -98,14 +98,13 @@ impl Heap {
         let value_len = value.len();
         let layout = Layout::of(key.len(), value.flags, value_len);
         self.slabs.sweep_by(head, header.deadline());
-        let mut header = *header;
-        header.set_key_len(key.len());
-        header.set(Mark::Flagged, value.flags != 0);
-        header.set_inline_len(layout.is_inline().then_some(value_len));
         let (stored, rest) =
             Header::mut_from_prefix(self.slabs.bytes_mut(head)).expect("a whole chunk");
-        *stored = header;
-        let (prefix, rest) = rest.split_at_mut(header.prefix_len());
+        *stored = *header;
+        stored.set_key_len(key.len());
+        stored.set(Mark::Flagged, value.flags != 0);
+        stored.set_inline_len(layout.is_inline().then_some(value_len));
+        let (prefix, rest) = rest.split_at_mut(stored.prefix_len());
         prefix[..key.len()].copy_from_slice(key);
         if let Ok(flags) = <&mut [u8; 4]>::try_from(&mut prefix[key.len()..]) {
             *flags = value.flags.to_ne_bytes();

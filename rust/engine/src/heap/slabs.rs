@@ -1,6 +1,5 @@
 //! One shard's pages, and the chunks in them.
 
-use arrayvec::ArrayVec;
 use fastrand::Rng;
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
 
@@ -31,17 +30,11 @@ struct PageState {
     earliest: Deadline,
 }
 
-/// What most writes need of it fills one cache line.
 #[derive(Default)]
-#[repr(C, align(64))]
 struct ClassState {
-    free_chunks: usize,
-    /// The chunks freed last. Their pages still count them as used, so that a chunk can be freed
-    /// and taken again without a visit to its page's state, which is seldom in the processor's cache.
-    recent: ArrayVec<Handle, 13>,
-    /// The pages with other free chunks.
     open: Vec<u32>,
     pages: usize,
+    free_chunks: usize,
 }
 
 /// What every lookup needs to know of a page.
@@ -175,10 +168,6 @@ impl Slabs {
 
     /// The caller has seen to a spare page if the class has no free chunk, and fills in `Links`.
     pub(crate) fn allocate(&mut self, class: Class) -> Handle {
-        if let Some(chunk) = self.classes[class.index()].recent.pop() {
-            self.count_free_chunks(class, -1);
-            return chunk;
-        }
         let page = match self.classes[class.index()].open.last() {
             Some(&page) => page as usize,
             None => self.add_page(class),
@@ -197,27 +186,20 @@ impl Slabs {
     }
 
     pub(crate) fn free(&mut self, chunk: Handle) {
-        let class = self.class_of(chunk);
-        self.count_free_chunks(class, 1);
-        if self.classes[class.index()].recent.try_push(chunk).is_ok() {
-            self.links_mut(chunk).before = Handle::FREE;
-        } else if self.return_to_page(chunk) == 0 {
-            self.close(chunk.page());
-            self.remove_page(chunk.page());
-        }
-    }
-
-    /// Returns how many chunks the page then has in use.
-    fn return_to_page(&mut self, chunk: Handle) -> u16 {
         let page = chunk.page();
-        let PageState { first_free, used, .. } = self.states[page];
+        let (class, PageState { first_free, used, .. }) =
+            (self.pages[page].class, self.states[page]);
         *self.links_mut(chunk) = Links { before: Handle::FREE, after: first_free };
         self.states[page].first_free = chunk;
         self.states[page].used = used - 1;
+        self.count_free_chunks(class, 1);
         if first_free == Handle::NONE {
             self.open(page);
         }
-        used - 1
+        if used == 1 {
+            self.close(page);
+            self.remove_page(page);
+        }
     }
 
     /// One more than the highest page number.
@@ -283,11 +265,7 @@ impl Slabs {
     /// The caller copies each of them with `copy_out`, and then calls `remove_page`.
     #[inline]
     pub fn begin_compaction(&mut self) -> Option<usize> {
-        let class = self.compactable.trailing_zeros() as usize;
-        for chunk in self.classes.get_mut(class)?.recent.take() {
-            self.return_to_page(chunk);
-        }
-        let class = &self.classes[class];
+        let class = self.classes.get(self.compactable.trailing_zeros() as usize)?;
         let candidates = class.open.iter().take(COMPACTION_CANDIDATES).map(|&page| page as usize);
         let page = candidates.min_by_key(|&page| self.states[page].used)?;
         self.close(page);
