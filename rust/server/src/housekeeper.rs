@@ -11,7 +11,7 @@ const ROUND: Duration = Duration::from_millis(500);
 /// Sweeps and shrinks until the server stops.
 pub fn run(shared: &Shared) {
     let store = &shared.store;
-    let proceed = || !shared.lifetime.is_hushed();
+    let proceed = || !shared.lifetime.is_winding_down();
     while proceed() {
         let next_round = Instant::now() + ROUND;
         store.sweep(shared.clock.now(), proceed);

@@ -11,7 +11,7 @@ use mio::Waker;
 #[derive(Clone, Copy)]
 pub enum Stage {
     /// The background threads end. That can take a while, so clients are still served.
-    Hushed = 1,
+    WindingDown = 1,
     /// The acceptor ends too.
     Resting,
     Over,
@@ -62,8 +62,8 @@ impl Lifetime {
     }
 
     /// Whether the background threads are to end.
-    pub fn is_hushed(&self) -> bool {
-        self.has_reached(Stage::Hushed)
+    pub fn is_winding_down(&self) -> bool {
+        self.has_reached(Stage::WindingDown)
     }
 
     /// Whether it ends in time.
@@ -73,7 +73,7 @@ impl Lifetime {
 
     /// A background thread's sleep. True if the thread is to end.
     pub fn doze(&self, timeout: Duration) -> bool {
-        self.wait_for(Stage::Hushed, timeout)
+        self.wait_for(Stage::WindingDown, timeout)
     }
 
     fn wait_for(&self, stage: Stage, timeout: Duration) -> bool {

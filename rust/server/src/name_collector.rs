@@ -39,7 +39,7 @@ fn collect(shared: &Shared) {
         if steps % STEPS_PER_PAUSE == 0 {
             std::thread::sleep(PAUSE);
         }
-        !lifetime.is_hushed()
+        !lifetime.is_winding_down()
     });
     let ends: Vec<_> =
         subscribers.iter().map(|subscriber| (subscriber, subscriber.end())).collect();

@@ -30,7 +30,7 @@ const REPORT_FAILED: &[u8] = b"SERVER_ERROR this report has failed; see the serv
 pub fn run(shared: &Shared) {
     let compressors = Compressors::new(shared);
     thread::scope(|scope| {
-        while !shared.lifetime.is_hushed() {
+        while !shared.lifetime.is_winding_down() {
             let now = || shared.clock.now();
             let worked =
                 run_task(shared, now) | shared.store.optimize(now()) | compressors.step(scope);

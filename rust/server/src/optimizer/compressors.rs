@@ -46,7 +46,7 @@ impl<'a> Compressors<'a> {
     }
 
     fn help(&self) {
-        while !self.shared.lifetime.is_hushed() && self.compress() {}
+        while !self.shared.lifetime.is_winding_down() && self.compress() {}
         self.vacancies.fetch_add(1, Relaxed);
     }
 

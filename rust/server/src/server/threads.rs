@@ -76,7 +76,7 @@ impl Threads {
 
     /// Ends them all, with the clients' last, and keeps the sockets open.
     pub fn rest(&mut self, shared: &Shared, rest: Rest, equipment: &mut Equipment) {
-        self.end_background(shared, Stage::Hushed);
+        self.end_background(shared, Stage::WindingDown);
         self.warming.take().map(join);
         shared.lifetime.advance_to(Stage::Resting);
         equipment.listeners.extend(self.acceptor.take().into_iter().flat_map(join));

@@ -60,7 +60,7 @@ impl Node {
             // Stopping the old node is how a move ends.
             Err(error) if is_copied && has_gone(&error) => Ok(Break(())),
             Err(error) => Err(error),
-            Ok(()) if shared.lifetime.is_hushed() || (is_copied && !copying.follows()) => {
+            Ok(()) if shared.lifetime.is_winding_down() || (is_copied && !copying.follows()) => {
                 Ok(Break(()))
             }
             Ok(()) => Ok(Continue(())),
