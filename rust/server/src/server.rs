@@ -192,6 +192,11 @@ impl Server {
     /// Ends every thread between requests, until the next `start`. False if serving is over.
     pub(crate) fn rest(&self, rest: Rest) -> bool {
         self.threads.lock().rest(&self.shared, rest, &mut self.equipment.lock());
+        // A parked connection keeps none of its reads. After a panic, a shard's lock is poisoned.
+        if self.shared.lifetime.panic.get().is_none() {
+            let (store, now) = (self.store(), self.now());
+            store.note_forgotten_reads(store.fill_horizon_ms(now), now);
+        }
         self.shared.lifetime.renew()
     }
 

@@ -3,7 +3,7 @@
 //! To drop all such writes would make a busy key uncacheable. So a rule keeps them, but only until
 //! the loads that could be stale have had their time.
 
-use memglass_engine::{Deadline, Mark, Now};
+use memglass_engine::{Deadline, Item, Mark, Now};
 use memglass_families::FamilyId;
 
 use crate::attempt::Attempt;
@@ -30,14 +30,18 @@ pub fn limit(
     now: Now,
 ) -> Option<Deadline> {
     let (hash, old) = (attempt.key.hash(), attempt.old);
-    let loads = fills.of(hash, now);
+    let (loads, forgotten_until) = (fills.of(hash, now), fills.forgotten_until(now));
+    // After a restart, only an item's deadline tells that it may be in doubt.
+    let limit_of = |old: Item| {
+        loads.and_then(|it| it.limit(now)).or(forgotten_until.filter(|&end| old.deadline() <= end))
+    };
     if !verdict.is_judged || attempt.sent.is_some_and(|sent| sent.has_cas) {
         // It keeps the old value, or builds on it.
-        return old.and(loads?.limit(now));
+        return old.and_then(limit_of);
     }
     // The bytes of an update are no staler for being stored again.
     if let Some(old) = old.filter(|old| verdict.same_bytes && !old.header().is(Mark::Filled)) {
-        return loads?.limit(now).map(|_| old.deadline());
+        return limit_of(old).map(|_| old.deadline());
     }
     let window_from = |ms: u64| Deadline::at(ms + u64::from(fills.paces().window_ms(family)));
     let answers_a_fresh_miss = verdict.role.is_fill() && loads.is_some_and(|it| it.any_fresh());
@@ -55,4 +59,5 @@ pub fn limit(
             .filter(|end| !end.has_passed(now))
             .max(fills.unsure_until(hash, now)),
     }
+    .or(forgotten_until)
 }

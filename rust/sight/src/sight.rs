@@ -368,6 +368,16 @@ impl Sight {
         self.fills.outdate_all(now);
     }
 
+    /// For how long a load that is under way now may go on.
+    pub fn fill_horizon_ms(&self, now: Now) -> u32 {
+        self.fills.horizon_ms(now)
+    }
+
+    /// For so long, any write may follow a read that has been forgotten.
+    pub fn note_forgotten_reads(&mut self, for_ms: u32, now: Now) {
+        self.fills.note_forgotten(for_ms, now);
+    }
+
     /// The lines that a miss or a change will read.
     #[inline(always)]
     pub fn lines(&self, key: &Key) -> impl Iterator<Item = Lines> {

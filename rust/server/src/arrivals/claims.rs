@@ -19,8 +19,9 @@ const MAX_PATTERNS: usize = 64;
 /// What a client has done to a key.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Claim {
-    /// A write that may have failed. If it has not, the item is no longer the source's copy.
+    /// A write or a delete. Unless it has failed, the key no longer holds the source's copy.
     Attempted,
+    /// A change, such as a touch, after which the item still looks like a copy.
     Changed,
 }
 

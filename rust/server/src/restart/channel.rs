@@ -43,6 +43,8 @@ pub struct Greeting {
     /// Values come plain, so then they may fit only once they are compressed again.
     pub has_compressed: bool,
     pub memory_limit: usize,
+    /// For how long the loads that clients have under way may go on.
+    pub fill_horizon_ms: u32,
     /// A client has sent `shutdown` meanwhile.
     pub is_shut_down: bool,
     pub log: Vec<(Level, String)>,
@@ -162,7 +164,7 @@ mod tests {
             assert_eq!(serde_json::to_string(&read).unwrap(), text);
         }
         check::<Greeting>(
-            r#"{"clients":1,"items":2,"has_compressed":true,"memory_limit":4,"is_shut_down":false,"log":[["Info","a"],["Warning","b"]]}"#,
+            r#"{"clients":1,"items":2,"has_compressed":true,"memory_limit":4,"fill_horizon_ms":5,"is_shut_down":false,"log":[["Info","a"],["Warning","b"]]}"#,
         );
         check::<Ask>(r#"{"wants_others":true}"#);
         check::<Parcel>(r#"{"answered":1,"held_bytes":2,"is_last":true}"#);

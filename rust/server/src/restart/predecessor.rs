@@ -112,6 +112,7 @@ fn greet<'a>(
         items: stats.sum(|class| class.items),
         has_compressed: stats.compression.items > 0,
         memory_limit: store.memory_bytes(),
+        fill_horizon_ms: store.fill_horizon_ms(now),
         is_shut_down,
         log: shared.log.take(),
     };

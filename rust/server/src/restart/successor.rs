@@ -51,6 +51,7 @@ fn relieve(mut channel: Channel, pid: Pid, server: &Server) -> io::Result<(Prede
         shared.log.write(level, format_args!("{line}"));
     }
     memory_limit::log_change(shared, greeting.memory_limit, "a restart");
+    shared.store.note_forgotten_reads(greeting.fill_horizon_ms, shared.clock.now());
     if greeting.is_shut_down {
         shared.lifetime.end();
     }

@@ -1,7 +1,7 @@
 //! Holding a request back while its keys are still on their way here. It stays in the input.
 
 use memglass_protocol::{Admin, Command, Frame, Words};
-use memglass_store::Mode;
+use memglass_store::Delete;
 
 use super::turn::{Pause, Step, Turn};
 use crate::arrivals::Claim;
@@ -62,11 +62,12 @@ fn await_keys<'k>(
     Ok(())
 }
 
-/// A failed `add` must not keep a lock that the source goes on to release.
+/// A copy goes on following its source after a write that fails or that a rule refuses. Or a failed
+/// `add` would keep a lock that the source goes on to release.
 fn claim_of(command: Command) -> Option<Claim> {
-    let may_fail =
-        matches!(command, Command::Write(it) if it.mode == Mode::Add || it.compare.is_some());
-    command.changes().then_some(if may_fail { Claim::Attempted } else { Claim::Changed })
+    let keeps_item =
+        matches!(command, Command::Fetch(_) | Command::Delete(Delete { invalidate: true, .. }));
+    command.changes().then_some(if keeps_item { Claim::Changed } else { Claim::Attempted })
 }
 
 /// A refused write counts too, since one that is too large removes the key's item.

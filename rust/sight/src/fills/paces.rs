@@ -47,7 +47,11 @@ impl Paces {
     /// A load that has taken longer than this is presumed to have been given up.
     #[inline]
     pub(crate) fn window_ms(&self, family: FamilyId) -> u32 {
-        (FILLS_PER_WINDOW * self.slow_ms(family).unwrap_or(0)).clamp(WINDOW_MS.0, WINDOW_MS.1)
+        window_for(self.slow_ms(family).unwrap_or(0))
+    }
+
+    pub(crate) fn longest_window_ms(&self) -> u32 {
+        window_for(self.0.iter().map(|pace| pace.load(Relaxed)).max().unwrap_or(0).into())
     }
 
     /// How long before it expires an item with this TTL is refreshed. `None` without fills to go
@@ -65,4 +69,9 @@ impl Paces {
             |it: FamilyId| Some(self.0[it.index()].load(Relaxed).into()).filter(|&ms| ms > 0);
         known(family).or_else(|| known(FamilyId::OTHER))
     }
+}
+
+#[inline]
+fn window_for(slow_ms: u32) -> u32 {
+    (FILLS_PER_WINDOW * slow_ms).clamp(WINDOW_MS.0, WINDOW_MS.1)
 }

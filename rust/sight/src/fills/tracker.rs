@@ -32,13 +32,20 @@ pub struct Fills {
     paces: Arc<Paces>,
     /// Of all connections together. One in a large pool fills too seldom to show what it is.
     pub sharing: Sharing,
+    /// Until then, a write may follow a read that a live restart has made the server forget.
+    forgotten_until_ms: u64,
 }
 
 impl Fills {
     pub const BOXED_BYTES: usize = LoadTable::BYTES;
 
     pub fn new(paces: Arc<Paces>) -> Self {
-        Self { table: LoadTable::default(), paces, sharing: Sharing::default() }
+        Self {
+            table: LoadTable::default(),
+            paces,
+            sharing: Sharing::default(),
+            forgotten_until_ms: 0,
+        }
     }
 
     #[inline(always)]
@@ -54,6 +61,21 @@ impl Fills {
     /// Until then, a key without loads may only have lost them.
     pub fn unsure_until(&self, hash: u64, now: Now) -> Option<Deadline> {
         self.table.unsure_until(hash, now)
+    }
+
+    /// Any key may have loads that are unknown here, and that go on for so long.
+    pub fn note_forgotten(&mut self, for_ms: u32, now: Now) {
+        self.forgotten_until_ms = now.ms + u64::from(for_ms);
+    }
+
+    /// When those will have ended, if that is yet to come.
+    pub fn forgotten_until(&self, now: Now) -> Option<Deadline> {
+        (now.ms < self.forgotten_until_ms).then(|| Deadline::at(self.forgotten_until_ms))
+    }
+
+    /// For how long a load that is under way now, of any family, may go on.
+    pub fn horizon_ms(&self, now: Now) -> u32 {
+        self.paces.longest_window_ms().max(self.forgotten_until_ms.saturating_sub(now.ms) as u32)
     }
 
     #[inline]

@@ -106,4 +106,15 @@ impl Store {
     pub fn outdate_fills(&self, now: Now) {
         self.shards.for_each(now, |shard| shard.outdate_fills(now));
     }
+
+    /// For how long a load that is under way now may go on.
+    pub fn fill_horizon_ms(&self, now: Now) -> u32 {
+        // The shards agree on it.
+        self.shards.lock(0).sight().fill_horizon_ms(now)
+    }
+
+    /// A live restart forgets who has read what. So `drop_races` doubts every write for so long.
+    pub fn note_forgotten_reads(&self, for_ms: u32, now: Now) {
+        self.shards.each().for_each(|mut it| it.sight_mut().note_forgotten_reads(for_ms, now));
+    }
 }
