@@ -60,6 +60,10 @@ class Inheritance(Struct, kw_only=True):
     def as_variable(self) -> dict[str, str]:
         return {VARIABLE: json.dumps(msgspec.to_builtins(self))}
 
+    def starting_directory(self) -> str:
+        """A daemon has left the first one, but its plugins and PYTHONPATH may name paths in it."""
+        return self.directory if os.access(self.directory, os.X_OK) else os.curdir
+
     def set_inheritable(self, inheritable: bool) -> None:
         for file in self.files:
             os.set_inheritable(file.fd, inheritable)

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import memglass
-from restart.helpers import RESTARTED, WARMED, count, refused_restart, restart
+from restart.helpers import RESTARTED, WARMED, count, refused_restart, restart, wait_for_end
 from serve.helpers import COMMAND, refusal, run, write_many
 from support.process import Process, free_port, program, wait_until
 
@@ -148,15 +148,20 @@ def restart_by_id(pid, wire):
 
 def test_a_daemon_keeps_its_id_and_its_relative_paths(make_wire, file, tmp_path):
     flags = ("-d", "-s", "socket", "-P", "pid", "-e", "saved", "--config", file.name)
-    assert run(*flags, cwd=tmp_path).returncode == 0
+    (tmp_path / "ledger.py").write_text(LEDGER)
+    assert run(*flags, "--plugin", "ledger:Ledger", cwd=tmp_path).returncode == 0
     pid = int((tmp_path / "pid").read_text())
     try:
         wire = make_wire(tmp_path / "socket")
         restart_by_id(pid, wire)
         assert wire.stat("pid") == int((tmp_path / "pid").read_text()) == pid
+        wire.set("later", "value")
+        wait_until(lambda: os.readlink(f"/proc/{pid}/cwd") == "/")
     finally:
         os.kill(pid, signal.SIGTERM)
-    wait_until(lambda: {it.name for it in tmp_path.iterdir()} == {file.name, "saved"})
+    wait_for_end(pid)
+    assert [(tmp_path / name).exists() for name in ("socket", "pid", "saved")] == [0, 0, 1]
+    assert (tmp_path / "ledger").read_text().split() == ["key", "later"]
 
 
 @needs_root

@@ -28,9 +28,7 @@ class Daemon:
         os.close(waiting)
         os.setsid()
 
-    def detach(self, *, keep_output: bool, keep_directory: bool) -> None:
-        if not keep_directory:
-            os.chdir("/")
+    def detach(self, *, keep_output: bool) -> None:
         sys.stdout.flush()
         null = os.open(os.devnull, os.O_RDWR)
         for stream in (0,) if keep_output else (0, 1, 2):

@@ -5,7 +5,7 @@ import signal
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, chdir, contextmanager, suppress
 from typing import NoReturn
 
 from msgspec.structs import replace
@@ -85,7 +85,7 @@ class Restarter:
         environment = {**self._sources.environment, **inheritance.as_variable()}
         inheritance.set_inheritable(True)
         try:
-            with trying_to(f"run {self._command[0]}"):
+            with trying_to(f"run {self._command[0]}"), chdir(inheritance.starting_directory()):
                 self._signals.pass_on()
                 os.execve(self._command[0], self._command, environment)
         finally:

@@ -59,9 +59,11 @@ def start_and_run(config: Config, sources: Sources, inheritance: Inheritance | N
                     remove_pid_file(Path(inheritance.pid_file))
                 log.info("SIGUSR2: restarted as memglass %s", _core.VERSION)
             log.info("listening on %s", server.describe())
+            # As in memcached: -r keeps the place for core dumps, and -v the log.
+            if config.daemon and not config.core_dumps:
+                os.chdir("/")
             if daemon:
-                # As in memcached: -v keeps the log, and -r the place for core dumps.
-                daemon.detach(keep_output=config.verbosity > 0, keep_directory=config.core_dumps)
+                daemon.detach(keep_output=config.verbosity > 0)
             run(server, signals, restarter)
         finally:
             server.stop()

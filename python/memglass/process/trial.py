@@ -34,6 +34,7 @@ def run_trial(
         with signals.held(), trying_to(f"run {inheritance.command[0]}"):
             trial = subprocess.Popen(
                 inheritance.command,
+                cwd=inheritance.starting_directory(),
                 env={**environment, **inheritance.as_variable()},
                 pass_fds=[file.fd for file in inheritance.files],
                 stdin=subprocess.DEVNULL,
