@@ -14,7 +14,7 @@ pub fn record(kind: u32, id: u32) -> Vec<u8> {
     format!("{{{}}}", (0..30).map(field).collect::<Vec<_>>().join(",")).into_bytes()
 }
 
-fn noise(id: u32) -> Vec<u8> {
+pub fn noise(id: u32) -> Vec<u8> {
     let mut value = vec![0; 700];
     Rng::with_seed(id.into()).fill(&mut value);
     value
@@ -88,6 +88,47 @@ fn a_cache_with_room_to_spare_does_no_work() {
     let mut cache = Cache::of_mib(8);
     offer(&mut cache, 0..7000, |id| record(0, id));
     assert_eq!((compression(&cache).attempts, compression(&cache).library.trainings), (0, 0));
+}
+
+#[test]
+fn fills_that_are_never_read_again_are_seldom_compressed() {
+    let (mut cache, mut random) = (Cache::of_mib(4), Rng::with_seed(1));
+    let read_or_fill = |cache: &mut Cache, kind: &str, id| {
+        let key = format!("{kind}:{id}");
+        if cache.get(&key).is_none() {
+            cache.set(&key, &record(0, id), 0);
+        }
+    };
+    for id in 0..80_000 {
+        read_or_fill(&mut cache, "crawled", id);
+        read_or_fill(&mut cache, "popular", random.u32(..8000));
+        if id % 25 == 0 {
+            cache.pass(10);
+            cache.optimize();
+        }
+    }
+    assert!(compression(&cache).attempts < 40_000, "{}", compression(&cache).attempts);
+    // They fit only if compressed.
+    let kept = (0..8000).filter(|id| cache.get(format!("popular:{id}")).is_some()).count();
+    assert!(kept > 7600, "{kept}");
+}
+
+#[test]
+fn several_threads_can_compress_at_once() {
+    let mut cache = Cache::of_mib(4);
+    for batch in 0..30 {
+        for id in batch * 300..(batch + 1) * 300 {
+            let write = Write { value: &record(0, id), flags: id % 2, ..Write::default() };
+            cache.write(format!("record:{id}"), write);
+        }
+        std::thread::scope(|scope| {
+            for _ in 0..3 {
+                scope.spawn(|| while cache.store.compress(cache.now) {});
+            }
+        });
+    }
+    cache.store.check_invariants();
+    assert!(held(&mut cache, 0..9000, |id| record(0, id)) > 8500);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod compression;
 mod concurrency;
+mod costs;
 mod eviction;
 mod explain;
 mod families;
