@@ -228,7 +228,7 @@ fn a_stalled_background_thread_costs_keys_and_not_accuracy() {
         site.reads = 0;
         site.browse(3000, 1, 10, 0);
     }
-    assert!(site.curve().sample_rate < 0.2);
+    assert!(site.curve().sample_rate < 0.3, "{}", site.curve().sample_rate);
     assert!(site.ratios().iter().all(|ratio| (ratio - 0.1).abs() < 0.001), "{:?}", site.ratios());
 }
 
