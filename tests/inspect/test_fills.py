@@ -36,6 +36,16 @@ def test_a_stale_fill_on_a_busy_key(route, diagnosis):
     assert diagnosis() == [("stale_fill", "product:*", 1)]
 
 
+@pytest.mark.parametrize(("second", "is_found"), [("new", True), ("old", False)])
+def test_a_stale_add_that_keeps_the_fresh_one_out(route, diagnosis, run, second, is_found):
+    assert route().get(KEY) is None
+    route().ask(f"delete {KEY}")
+    assert route().get(KEY) is None
+    assert [route().store("add", KEY, it) for it in ("old", second)] == ["STORED", "NOT_STORED"]
+    assert diagnosis() == [("stale_fill", "product:*", 1)] * is_found
+    assert ("the value that was kept may be older" in " ".join(run("doctor").split())) == is_found
+
+
 def test_a_stale_fill_on_a_quiet_key(route, load, diagnosis):
     load(2, 0, "product:1")  # This shows that a proxy's connection has several callers.
     assert route().get(KEY) is None
@@ -80,9 +90,20 @@ def test_doctor_offers_what_would_stop_a_stampede(load, ask, run, seconds, expti
     assert ("take longer to load" in " ".join(run("doctor").split())) == (not settings)
 
 
-def test_doctor_offers_no_rule_for_a_stampede_on_state(load, ask):
+def test_doctor_offers_no_rule_for_a_stampede_on_state(load, ask, run):
     load(5, 0.3, "csrf:7", exptime=60)
     assert [(it["finding"], it["remedy"]) for it in ask("doctor")] == [("stampede", None)]
+    assert "give them a rule with coalesce and refresh_early." in " ".join(run("doctor").split())
+
+
+@pytest.mark.parametrize(("seconds", "holds_state"), [(0, False), (60, True)])
+def test_a_fill_beyond_the_count_is_no_sign_of_state(load, route, cache, ask, seconds, holds_state):
+    load(5, 10)
+    cache.advance(seconds)
+    wire = route()
+    assert wire.get(KEY)
+    wire.set(KEY, "loaded by one more")
+    assert [it["holds_state"] for it in ask("doctor")] == [holds_state]
 
 
 @pytest.mark.memglass(families={"products": ["product:*"]})

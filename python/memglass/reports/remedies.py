@@ -25,7 +25,7 @@ SETTINGS = {
 # What to make sure of before a setting is enforced.
 CONDITIONS = {
     "drop_races": "only if a miss rebuilds these values",
-    "coalesce": "only if the clients' timeout is longer",
+    "coalesce": "only if every client's and proxy's timeout is longer",
     "refresh_early": "only if a miss rebuilds these values",
     "max_age": "only if a miss rebuilds these values",
     "max_memory": "only if nobody needs the older items",

@@ -71,6 +71,10 @@ HOLDS_STATE = (
     "These keys hold state, as logins, counters and locks do, so the cache may have the only copy. "
     "No rule is offered, since it would remove them."
 )
+MAY_BE_REBUILT = (
+    "A program that updates a cached row with set can look the same. If a miss does rebuild these "
+    "values, give them a rule with {}."
+)
 RACES_ON_STATE = (
     "A race here means that requests overlapped, and that the last write undid the other's change. "
     "If that matters, make the requests take turns or use incr. If not, list the finding in "

@@ -54,16 +54,24 @@ def section(finding: str, groups: list[FindingGroup]) -> Iterator[str]:
 def caution_for(group: FindingGroup) -> str | None:
     """Why a finding that a rule could stop gets none."""
     if group.holds_state and group.finding in advice.RACES:
-        return f"{advice.HOLDS_STATE} {advice.RACES_ON_STATE}"
+        return f"{state_caution(group)} {advice.RACES_ON_STATE}"
     if group.remedy or group.finding not in remedies.SETTINGS:
         return None
     if group.holds_state:
-        return advice.HOLDS_STATE
+        return state_caution(group)
     if not remedies.settings_for(group):
         return advice.IS_TOO_SLOW
     if remedies.is_warming(group):
         return advice.IS_WARMING
     return advice.IS_SELDOM_READ if remedies.is_seldom_read(group) else None
+
+
+def state_caution(group: FindingGroup) -> str:
+    settings = " and ".join(remedies.settings_for(group))
+    # Only these show that misses are filled.
+    if settings and group.finding in ("stale_fill", "stampede"):
+        return f"{advice.HOLDS_STATE} {advice.MAY_BE_REBUILT.format(settings)}"
+    return advice.HOLDS_STATE
 
 
 def amount(group: FindingGroup) -> str:

@@ -28,7 +28,7 @@ LETDOWNS = {*REFUSALS, "miss"}
 RULE_DEEDS = {
     "drop_stale_fill": "dropped this stale fill, and the key",
     "drop_doubtful_fill": "dropped this fill, which may be stale, and the key",
-    "expire_doubtful_fill": "cut the TTL to the fill window, since this value may be stale",
+    "expire_doubtful_fill": "cut the TTL to the fill window, since the value may be stale",
     "coalesce": "held this read until another client had filled the key",
     "wait_in_vain": "held this read for another client's fill, which did not come in time",
     "skip_wait": "let this read miss, since waits have been failing or too many are waiting",
@@ -84,7 +84,8 @@ def detail(event: StoreEvent) -> str:
     previous = event.previous
     if event.reason:
         return WHY_GONE.get(event.reason, event.reason)
-    if previous and event.rule and event.rule.mode == "enforce" and event.outcome == "not_stored":
+    rule = event.rule
+    if previous and rule and rule.mode == "enforce" and rule.action.startswith("drop_"):
         return f"removed the value from {previous.writer}"
     if previous and event.outcome in (*REFUSALS, "refused"):
         return f"kept the value from {previous.writer}"
@@ -117,6 +118,11 @@ def mistake(finding: str, event: StoreEvent) -> str:
 
 def _action(finding: str, event: StoreEvent) -> str:
     match finding, event.previous:
+        case "stale_fill", _ if event.outcome == "not_stored":
+            return (
+                f"could not {event.op} what it had loaded, since another load had come first. The "
+                "key was invalidated between their misses, so the value that was kept may be older"
+            )
         case "stale_fill", _:
             return f"missed the key, {_rival(event)}, and this {event.op} stored older data"
         case "lost_update", _:

@@ -144,6 +144,12 @@ impl Record {
         self.rule().filter(|rule| rule.mode == RuleMode::Enforce).map(|rule| rule.action)
     }
 
+    /// Whether a rule has kept the write from being stored, and removed its key.
+    pub fn was_dropped(&self) -> bool {
+        self.outcome == Outcome::NotStored
+            && self.enforced().is_some_and(|action| action != Action::ExpireDoubtfulFill)
+    }
+
     /// Sets [`Self::rule`].
     pub fn set_rule(&mut self, rule: RuleAction) {
         self.rule = rule;

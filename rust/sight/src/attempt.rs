@@ -30,6 +30,22 @@ pub enum Intent {
     Refused(Outcome),
 }
 
+impl<'a> Attempt<'a> {
+    /// If it is an `add` that has come second, the item that came first. An empty one only probes.
+    #[inline]
+    pub fn beaten_by(&self) -> Option<Item<'a>> {
+        let is_beaten = self.op == Op::Add
+            && matches!(self.intent, Intent::Refused(Outcome::NotStored))
+            && self.sent.is_some_and(|sent| sent.size > 0);
+        self.old.filter(|_| is_beaten)
+    }
+
+    /// Whether it is an `add` that has come second, and with other bytes than the first.
+    pub(crate) fn disputes(&self) -> bool {
+        self.beaten_by().zip(self.sent).is_some_and(|(first, sent)| !sent.is_same_as(first))
+    }
+}
+
 /// The item in a request.
 #[derive(Clone, Copy, Default)]
 pub struct Sent<'a> {

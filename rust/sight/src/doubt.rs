@@ -45,6 +45,15 @@ pub fn limit(
     }
     let window_from = |ms: u64| Deadline::at(ms + u64::from(fills.paces().window_ms(family)));
     let answers_a_fresh_miss = verdict.role.is_fill() && loads.is_some_and(|it| it.any_fresh());
+    // An update may have been taken for the last fill, and so this write be one.
+    let since_the_last_fill = (old.filter(|old| old.header().is(Mark::Filled)))
+        .map(|old| window_from(old.header().written_ms()))
+        .filter(|end| !end.has_passed(now));
+    // An `add` that comes second leaves the first one's value, which may be the stale one.
+    if let Some(first) = attempt.beaten_by() {
+        let if_miscounted = |_: &Deadline| !answers_a_fresh_miss && attempt.disputes();
+        return limit_of(first).or(since_the_last_fill.filter(if_miscounted));
+    }
     let since_an_invalidation = loads
         .filter(|it| it.are_mixed() || !answers_a_fresh_miss)
         .and_then(|it| it.doubt_ends(now));
@@ -53,11 +62,8 @@ pub fn limit(
         _ if since_an_invalidation.is_some() => since_an_invalidation,
         _ if verdict.is_suspect || is_unaccounted => Some(window_from(now.ms)),
         Role::OwnFill(_) | Role::Fill { .. } | Role::WriteBack => None,
-        // An update may have been taken for the fill, and this be the fill. Or its miss was lost.
-        Role::Update => (old.filter(|old| old.header().is(Mark::Filled)))
-            .map(|old| window_from(old.header().written_ms()))
-            .filter(|end| !end.has_passed(now))
-            .max(fills.unsure_until(hash, now)),
+        // Or its miss may have been lost.
+        Role::Update => since_the_last_fill.max(fills.unsure_until(hash, now)),
     }
     .or(forgotten_until)
 }

@@ -43,7 +43,7 @@ impl Effect {
             },
             // A dropped write tells what it would have told. If a fill left a trace, it would
             // condemn the fresh fills that are under way.
-            (_, Outcome::NotStored) if record.enforced().is_some() => {
+            _ if record.was_dropped() => {
                 if role.is_fill() {
                     Self::Filled
                 } else {

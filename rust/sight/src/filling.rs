@@ -63,24 +63,28 @@ pub fn outdate(
     took_ms
 }
 
-/// A stored value may begin a load, or be in doubt. `family` is asked only if it does or is.
+/// A stored value may begin a load, and the item that a change leaves may be in doubt. `family` is
+/// asked only then.
 #[inline]
-pub fn note_stored(
+pub fn note_item(
     fills: &mut Fills,
     hash: u64,
-    verdict: &Verdict,
+    (verdict, outcome): (&Verdict, Outcome),
     guard: Guard,
     family: impl Fn() -> FamilyId,
     call: &Call,
 ) {
     match verdict.role {
+        _ if outcome != Outcome::Stored => {}
         Role::WriteBack => fills.begin(hash, family(), Phase::WrittenBack, call),
         Role::Update if verdict.same_bytes && guard != Guard::Off => {
             fills.begin(hash, family(), Phase::Suspected, call)
         }
         Role::Update | Role::OwnFill(_) | Role::Fill { .. } => {}
     }
-    if let Guard::Limited(end) = guard {
+    if let Guard::Limited(end) = guard
+        && !outcome.is_error()
+    {
         fills.open(hash, family(), call.now).note_stored(Some(end));
     }
 }

@@ -22,7 +22,7 @@ const FAR_FUTURE_SECONDS: i64 = 500 * YEAR_SECONDS;
 const ONE_REQUEST_SECONDS: u16 = 10;
 const ONE_STEP_READS: usize = 4;
 
-/// Notes the mistakes that a value shows, if one is to be stored. Returns whether it may be a
+/// Notes the mistakes that a value shows, unless a rule has stopped it. Returns whether it may be a
 /// fill, and for how long rewrites have kept it alive.
 #[inline]
 pub fn examine_value(
@@ -32,10 +32,15 @@ pub fn examine_value(
     record: &mut Record,
     call: &Call,
 ) -> (bool, u8) {
-    let &Attempt { key, op, old, sent: Some(sent), intent: Intent::Store(deadline), .. } = attempt
-    else {
+    let &Attempt { key, op, old, sent: Some(sent), intent, .. } = attempt else {
         return (false, 0);
     };
+    if let Some(race) = verdict.race
+        && (matches!(intent, Intent::Store(_)) || (!race.is_certain && attempt.disputes()))
+    {
+        record.add_finding_if(race.kind, is_worth_telling(race, attempt, sent, verdict, call));
+    }
+    let Intent::Store(deadline) = intent else { return (false, 0) };
     if old.is_some() && matches!(op, Op::Append | Op::Prepend) {
         return (false, 0);
     }
@@ -43,9 +48,6 @@ pub fn examine_value(
         Finding::ExpiredOnArrival,
         sent.size > 0 && is_mistaken_for_a_date(sent.exptime, call.now),
     );
-    if let Some(race) = verdict.race {
-        record.add_finding_if(race.kind, is_worth_telling(race, attempt, sent, verdict, call));
-    }
     let is_fill = may_be_a_fill(attempt, sent, verdict, races, call);
     let Some(old) = old else { return (is_fill, 0) };
     let renewals = renewals(old, sent, deadline, verdict, call.now);

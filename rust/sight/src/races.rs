@@ -189,7 +189,8 @@ impl Races {
             ),
             (Role::Update | Role::WriteBack, _) => None,
         }
-        .filter(|_| can_race);
+        // Of two `add`s the first is kept, and it is the likelier to be the stale one.
+        .filter(|race| can_race || (!race.is_certain && attempt.disputes()));
         verdict
     }
 

@@ -1,12 +1,12 @@
 //! Whether a write is a fill or an update. Nothing on the wire says so.
 
-use memglass_engine::{Deadline, Item, Now};
+use memglass_engine::{Deadline, Item, Mark, Now};
 use memglass_frameworks::rails;
 use memglass_journal::Op;
 
 use crate::attempt::{Attempt, Intent, Sent};
 use crate::client::Call;
-use crate::fills::{Fills, Loads, Phase, Rival};
+use crate::fills::{Fills, Loads, Paces, Phase, Rival};
 use crate::recent::{Read, Recall, Span};
 
 /// The time of a quicker fill says nothing about when the others should come.
@@ -77,6 +77,16 @@ pub fn may_be_update(
         && loads.phase() != Phase::Polled;
     let is_expected = is_on_time || loads.are_unanswered();
     read.has_got(old) && !(is_expected || attempt.op == Op::Add || call.client.is_shared())
+}
+
+/// Whether a `set` that passes for an update could be the last fill of a crowd that was miscounted.
+/// It then comes sooner after another fill than a load takes, and so cannot have built on that.
+pub fn may_be_a_late_fill(attempt: &Attempt, paces: &Paces, now: Now) -> bool {
+    let filled = attempt.old.map(Item::header).filter(|old| old.is(Mark::Filled));
+    filled.filter(|_| attempt.op == Op::Set).is_some_and(|old| {
+        let slow_ms = paces.slow_ms(old.family()).map_or(0, u64::from);
+        slow_ms >= TELLING_FILL_MS && now.ms < old.written_ms() + slow_ms
+    })
 }
 
 #[inline(never)]

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use memglass_engine::{Cause, Deadline, Item, Key, Leaving, Lines, Now, Table};
 use memglass_families::{FamilyId, Matcher};
-use memglass_journal::{Outcome, Reason, Record};
+use memglass_journal::{Reason, Record};
 
 use crate::attempt::{Attempt, Intent};
 use crate::client::{Call, Reading};
@@ -16,7 +16,7 @@ use crate::finding_groups::FindingGroups;
 use crate::races::{Races, Verdict};
 use crate::recent::{Found, Stamp};
 use crate::size::{CacheContents, Sampler};
-use crate::{filling, findings, uses};
+use crate::{filling, findings, roles, uses};
 
 /// The `blind` feature leaves out all that follows from seeing reads, so that a benchmark can tell
 /// what that costs.
@@ -235,7 +235,8 @@ impl Sight {
             renewals,
             stores: matches!(attempt.intent, Intent::Store(_)),
             carries_value: attempt.sent.is_some(),
-            shows_state: uses::shows_state(attempt, &verdict),
+            shows_state: uses::shows_state(attempt, &verdict)
+                && !roles::may_be_a_late_fill(attempt, self.fills.paces(), call.now),
             is_needless: verdict.is_fill()
                 && !verdict.may_be_update
                 && findings::is_needless(attempt),
@@ -310,9 +311,7 @@ impl Sight {
             }
             took_ms = filling::outdate(fills, hash, rival, record, call);
         }
-        if record.outcome == Outcome::Stored {
-            filling::note_stored(fills, hash, verdict, guard, family, call);
-        }
+        filling::note_item(fills, hash, (verdict, record.outcome), guard, family, call);
         took_ms.inspect(|&ms| self.count_fill(self.family_of(key, None), ms));
     }
 

@@ -36,6 +36,8 @@ pub enum Plan<'a> {
     Remove,
     /// Store nothing, and remove the item that is there. Only a rule asks for it.
     Drop,
+    /// Store nothing, and keep the item that is there until then. Only a rule asks for it.
+    Keep(Deadline),
 }
 
 /// An item to store.
@@ -64,7 +66,7 @@ impl Plan<'_> {
             Self::Touch(_) | Self::MarkStale { .. } | Self::Remove => Intent::Alter,
             &Self::Refuse(outcome) => Intent::Refused(outcome),
             Self::RefuseKey => Intent::Refused(Outcome::Malformed),
-            Self::Drop => Intent::Refused(Outcome::NotStored),
+            Self::Drop | Self::Keep(_) => Intent::Refused(Outcome::NotStored),
         }
     }
 }

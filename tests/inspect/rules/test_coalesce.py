@@ -157,6 +157,22 @@ def test_a_multi_get_waits_once(rule, connect, cache, await_waiters, done, proto
     assert done() == {"coalesce": 1}
 
 
+def test_a_read_whose_time_went_on_another_key_stops_nobody_from_waiting(
+    loader, connect, cache, crowd, await_waiters
+):
+    reader, second = connect(), connect()
+    reader.send("get p:1 p:2\r\n")
+    await_waiters(1)
+    cache.advance(LONG - 1)
+    assert second.get("p:2") is None
+    loader.set("p:1", "x")
+    assert values(reader) == {"p:1": b"x"}
+
+    (later,) = crowd(1, "p:2")
+    second.set("p:2", "y")
+    assert values(later) == {"p:2": b"y"}
+
+
 def test_two_loaders_never_wait_for_each_other(loader, connect, done):
     other = connect()
     assert other.get("p:2") is None

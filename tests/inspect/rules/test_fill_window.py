@@ -30,6 +30,7 @@ IN_DOUBT = {
     "a write-back, then a delete": ["set old", "get", "set old", "delete", "get", "set old"],
     "a write-back, then an update": ["set old", "get", "set old", "set new", "set old"],
     "no read at all": ["delete", "set old"],
+    "the stale add comes first": ["get", "set new", "delete", "get", "add old", "add newer"],
 }
 
 
@@ -43,8 +44,8 @@ def test_a_write_in_doubt_is_kept_until_the_window_ends(pool, cache, run, story)
                 wire.get("p:1")
             case ["delete"]:
                 wire.ask("delete p:1")
-            case [_, value]:
-                wire.store("set", "p:1", value)
+            case [op, value]:
+                wire.store(op, "p:1", value)
 
     assert cache.events[-1].rule.action == "expire_doubtful_fill"
     assert "cut the TTL to the fill window" in run("explain", "p:1")
@@ -66,6 +67,18 @@ def test_nothing_renews_a_value_in_doubt(pool, cache, renew):
     wire.ask(renew)
     cache.advance(WINDOW)
     assert wire.get("p:1") is None
+
+
+def test_an_add_that_comes_second_cuts_the_ttl_only_if_it_has_another_value(pool, actions, run):
+    assert pool().get("p:1") is None
+    pool().store("add", "p:1", "a")
+    assert [pool().store("add", "p:1", value) for value in ("a", "")] == ["NOT_STORED"] * 2
+    assert actions() == []
+
+    assert pool().store("add", "p:1", "b") == "NOT_STORED"
+    assert (actions(), pool().get("p:1")) == (["expire_doubtful_fill"], b"a")
+    assert "removed the value" not in run("explain", "p:1")
+    assert pool().ask("mg p:1 T0 t") == f"HD t{WINDOW}"
 
 
 def test_slow_fills_make_a_longer_window(pool, cache):

@@ -161,10 +161,11 @@ impl Loads {
         };
         let took_ms = self.age_ms(now).saturating_sub(start_ms);
         let is_fresh = self.fresh > 0 && !(is_outdated && self.outdated > 0);
+        let wasted_ms = answered.saturating_mul(took_ms.max(LEAST_WASTE_MS));
         let is_stampede = is_fresh
             && is_needless
             && answered >= STAMPEDE_LOADS
-            && (self.is_stampede || answered * took_ms.max(LEAST_WASTE_MS) >= STAMPEDE_MS);
+            && (self.is_stampede || wasted_ms >= STAMPEDE_MS);
         let crowd =
             is_stampede.then_some(Crowd { size: answered + 1, took_ms, is_new: !self.is_stampede });
         self.is_stampede |= is_stampede;

@@ -64,7 +64,7 @@ impl Paces {
 
     /// A family's first fills come before it is learned, and so count among the other keys.
     #[inline]
-    fn slow_ms(&self, family: FamilyId) -> Option<u32> {
+    pub(crate) fn slow_ms(&self, family: FamilyId) -> Option<u32> {
         let known =
             |it: FamilyId| Some(self.0[it.index()].load(Relaxed).into()).filter(|&ms| ms > 0);
         known(family).or_else(|| known(FamilyId::OTHER))

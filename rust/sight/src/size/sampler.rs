@@ -195,8 +195,7 @@ impl Sampler {
 
 /// Whether a change that left no item would have removed the key from a cache of any size.
 fn would_remove(record: &Record) -> bool {
-    let is_dropped_by_a_rule = record.outcome == Outcome::NotStored && record.enforced().is_some();
-    is_dropped_by_a_rule
+    record.was_dropped()
         || matches!(
             (record.op, record.outcome),
             (Op::Delete, Outcome::Deleted | Outcome::NotFound)

@@ -65,7 +65,8 @@ impl Coalescing {
                 }
                 Some(Action::SkipWait)
             }
-            (Some(_), Some(Offer::TimedOut)) if wait.is_some() => {
+            // A read that has spent its time on an earlier load says nothing against this one.
+            (Some(_), Some(Offer::TimedOut)) if wait.is_some() && !is_timely => {
                 leases.note_timeout(hash, client, now);
                 return (Course::GiveUp, wait.map(|wait| self.end(wait, true, now)));
             }

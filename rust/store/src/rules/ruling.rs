@@ -36,6 +36,28 @@ impl Ruling {
             (*deadline, self.age_limit) = (end.min(*deadline), end.min(self.age_limit));
         }
     }
+
+    /// Has the item that a change leaves expire with the `doubt` about it, if there is any.
+    fn limit_doubt(
+        &mut self,
+        terms: &Terms,
+        attempt: &Attempt,
+        plan: &mut Plan,
+        doubt: impl FnOnce() -> Option<Deadline>,
+    ) {
+        self.guard = Guard::On;
+        if let Some(first) = attempt.beaten_by() {
+            *plan = Plan::Keep(first.deadline());
+        }
+        if let Some(deadline) = deadline_of(plan, attempt)
+            && let Some(end) = doubt()
+        {
+            self.limit(terms, Action::ExpireDoubtfulFill, deadline, end);
+            if terms.is_enforced() {
+                self.guard = Guard::Limited(end);
+            }
+        }
+    }
 }
 
 /// Rewrites the change's plan as the rule demands, unless the rule only reports.
@@ -66,15 +88,8 @@ pub fn apply(
             ruling = limit_age(terms, attempt, plan, is_refresh, call.now);
         }
         if terms.rule.drop_races {
-            ruling.guard = Guard::On;
-            if let Some(deadline) = deadline_of(plan, attempt)
-                && let Some(end) = sight.doubt(attempt, verdict, call.now)
-            {
-                ruling.limit(terms, Action::ExpireDoubtfulFill, deadline, end);
-                if terms.is_enforced() {
-                    ruling.guard = Guard::Limited(end);
-                }
-            }
+            let doubt = || sight.doubt(attempt, verdict, call.now);
+            ruling.limit_doubt(terms, attempt, plan, doubt);
         }
         return ruling;
     };
@@ -137,7 +152,7 @@ fn bytes_to_store(&Attempt { key, old, .. }: &Attempt, plan: &Plan) -> u64 {
 /// The deadline that a change would give an item.
 fn deadline_of<'p>(plan: &'p mut Plan, attempt: &Attempt) -> Option<&'p mut Deadline> {
     match plan {
-        Plan::Store(Version { deadline, .. }) => Some(deadline),
+        Plan::Store(Version { deadline, .. }) | Plan::Keep(deadline) => Some(deadline),
         Plan::Touch(deadline) | Plan::MarkStale { deadline: Some(deadline), .. } => {
             attempt.old.and(Some(deadline))
         }

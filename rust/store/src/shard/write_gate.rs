@@ -181,6 +181,10 @@ impl Shard {
                 self.drop_previous(key, record, now);
                 (Outcome::NotStored, None)
             }
+            (&Plan::Keep(deadline), _) => {
+                old.inspect(|&old| self.table.set_deadline(old, deadline));
+                (Outcome::NotStored, None)
+            }
             (Plan::Touch(_) | Plan::MarkStale { .. } | Plan::Remove, None) => {
                 (Outcome::NotFound, None)
             }
