@@ -75,16 +75,16 @@ def test_hits_between_the_fills_do_not_hide_a_stampede(route, cache, diagnosis):
 @pytest.mark.parametrize(
     ("seconds", "exptime", "settings"),
     [
-        (0.3, 60, {"coalesce": 0.5, "refresh_early": True}),
-        (0.3, 0, {"coalesce": 0.5}),
+        (0, 60, {"coalesce": 0.5, "refresh_early": True}),
+        (0.25, 0, {"coalesce": 0.9}),
         (2, 60, {"refresh_early": True}),
         (2, 0, {}),
     ],
 )
 def test_doctor_offers_what_would_stop_a_stampede(load, ask, run, seconds, exptime, settings):
-    load(5, seconds, exptime=exptime)
+    load(10, seconds, exptime=exptime)
     (group,) = ask("doctor")
-    assert group["fill_seconds"] >= 5 * seconds
+    assert group["fill_seconds"] >= 10 * seconds
     rule = {"name": "product", "keys": ["product:*"], "mode": "report"} | settings
     assert tomllib.loads(group["remedy"] or "") == ({"rules": [rule]} if settings else {})
     assert ("take longer to load" in " ".join(run("doctor").split())) == (not settings)

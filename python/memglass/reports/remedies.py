@@ -32,9 +32,9 @@ CONDITIONS = {
     "reserve_memory": "the other keys get this much less",
 }
 DAY_SECONDS = 86400
-# Half of Dalli's default timeout. A slower fill would often outlast the wait.
-WAIT_SECONDS = 0.5
-SLOWEST_AWAITED_FILL_SECONDS = 0.4
+# For fills that take up to so long, a wait that covers two, since the first may be dropped as
+# stale. A longer one would come too near Dalli's default timeout of a second.
+WAITS = {0.2: 0.5, 0.4: 0.9}
 RESERVE_PERCENT = 20
 ALL_RESERVES_PERCENT = 40
 MAX_CAP_PERCENT = 5
@@ -110,10 +110,15 @@ def in_order(groups: Sequence[FindingGroup]) -> list[str]:
 
 def settings_for(group: FindingGroup) -> list[str]:
     would_help = {
-        "coalesce": (group.fill_seconds or 0) <= SLOWEST_AWAITED_FILL_SECONDS * group.count,
+        "coalesce": wait_for(group) is not None,
         "refresh_early": bool(group.example and group.example.ttl),
     }
     return [it for it in SETTINGS.get(group.finding, []) if would_help.get(it, True)]
+
+
+def wait_for(group: FindingGroup) -> float | None:
+    loading = group.fill_seconds or 0
+    return next((wait for fill, wait in WAITS.items() if loading <= fill * group.count), None)
 
 
 def is_remediable(group: FindingGroup) -> bool:
@@ -136,7 +141,7 @@ def is_seldom_read(group: FindingGroup) -> bool:
 def value_for(setting: str, group: FindingGroup, reserve_percent: float) -> str:
     match setting:
         case "coalesce":
-            return str(WAIT_SECONDS)
+            return str(wait_for(group))
         case "max_age":
             return str(DAY_SECONDS)
         case "reserve_memory":

@@ -97,6 +97,7 @@ impl<'a> Session<'a> {
         now: Now,
         context: Context<'a>,
     ) -> (usize, Pause) {
+        self.caller.waiting.is_under_way = false;
         let mut turn = Turn::new(&mut self.caller, context, now, input, replies, room);
         loop {
             if let Err(pause) = requests::step(&mut self.state, &mut turn) {
@@ -140,7 +141,7 @@ impl<'a> Session<'a> {
 
     /// Whether a read waits for another client's fill. More input may end that.
     pub fn awaits_fill(&self) -> bool {
-        self.caller.client.is_waiting()
+        self.caller.waiting.is_under_way
     }
 
     /// Whether the client has sent `watch` or `tail`. It then takes all input, and ignores it.

@@ -52,6 +52,7 @@ fn wait_or_read(
     // The key may have come meanwhile.
     turn.caller().client.patience().offer = None;
     let Ok(Fetched::NotYet(ms)) = fetched else { return fetched };
+    turn.caller().waiting.is_under_way = true;
     Err(Pause::Wait(Some(ms.min(left_ms))))
 }
 

@@ -17,6 +17,8 @@ pub struct Waiting {
     /// A request has come while a read was waiting, as they do from a proxy. Its next wait would be
     /// cut short too, and so be a mere delay.
     is_multiplexed: bool,
+    /// The latest turn ended in a wait. The store cannot tell, since its rule may have gone since.
+    pub is_under_way: bool,
 }
 
 /// A read, and what has come after it.

@@ -33,6 +33,8 @@ struct Site {
     cache: Cache,
     clients: Vec<Client>,
     random: fastrand::Rng,
+    /// Django's `get_or_set` fills with `add`.
+    fill: Mode,
     /// For each key, when each of its versions was superseded.
     superseded_ms: [Vec<u64>; KEYS],
     /// The key and the version of each load, by when it ends and its number.
@@ -43,14 +45,14 @@ struct Site {
 }
 
 impl Site {
-    fn run(route: Route, update: Update, drop_races: bool) -> Self {
+    fn run(route: Route, fill: Mode, update: Update, drop_races: bool) -> Self {
         let rules = vec![Rule { drop_races, ..Rule::new("rows", &["row:*"]) }];
         let cache = Cache::new(Config { memory_bytes: 8 << 20, rules, ..Config::default() });
         let count = if route == Route::Proxy { 1 } else { CONNECTIONS };
         let clients = (0..count).map(|_| Client::new(cache.client.origin())).collect();
         let (superseded_ms, loading, loads, stalest_ms) = Default::default();
-        let random = fastrand::Rng::with_seed(1);
-        let mut site = Self { cache, clients, random, superseded_ms, loading, loads, stalest_ms };
+        let random = fastrand::Rng::with_seed(6);
+        let mut site = Self { cache, clients, random, fill, superseded_ms, loading, loads, stalest_ms };
         for _ in 0..30_000 {
             site.cache.pass(4);
             site.finish_loads();
@@ -69,8 +71,8 @@ impl Site {
         std::mem::swap(&mut self.cache.client, &mut self.clients[number]);
     }
 
-    fn store(&mut self, key: usize, version: usize) {
-        let write = Write { value: &version.to_le_bytes(), ..Write::default() };
+    fn store(&mut self, mode: Mode, key: usize, version: usize) {
+        let write = Write { mode, value: &version.to_le_bytes(), ..Write::default() };
         self.connect(key, |cache, key| _ = cache.write(key, write));
     }
 
@@ -95,7 +97,7 @@ impl Site {
             self.loading.first_entry().filter(|it| it.key().0 <= self.cache.now.ms)
         {
             let (key, version) = load.remove();
-            self.store(key, version);
+            self.store(self.fill, key, version);
         }
     }
 
@@ -109,7 +111,7 @@ impl Site {
         if update != Update::Set || self.random.bool() {
             self.connect(key, |cache, key| cache.delete(key));
         } else {
-            self.store(key, self.superseded_ms[key].len());
+            self.store(Mode::Set, key, self.superseded_ms[key].len());
         }
     }
 
@@ -121,10 +123,12 @@ impl Site {
 #[test]
 fn no_stale_fill_outlives_the_window_whichever_connections_carry_it() {
     for route in [Route::Pool, Route::Proxy] {
-        for update in [Update::Delete, Update::Set] {
-            let [plain, ruled] = [false, true].map(|rule| Site::run(route, update, rule));
+        for (fill, update) in
+            [(Mode::Set, Update::Delete), (Mode::Set, Update::Set), (Mode::Add, Update::Set)]
+        {
+            let [plain, ruled] = [false, true].map(|rule| Site::run(route, fill, update, rule));
             let case =
-                (route, update, plain.stalest_ms, ruled.stalest_ms, plain.loads, ruled.loads);
+                (route, fill, update, plain.stalest_ms, ruled.stalest_ms, plain.loads, ruled.loads);
             assert!(
                 plain.stalest_ms > 3 * WINDOW_MS && plain.found(Finding::StaleFill) > 0,
                 "{case:?}"
@@ -138,7 +142,7 @@ fn no_stale_fill_outlives_the_window_whichever_connections_carry_it() {
 #[test]
 fn fills_that_no_change_overlaps_are_left_alone() {
     for route in [Route::Pool, Route::Proxy] {
-        let [plain, ruled] = [false, true].map(|rule| Site::run(route, Update::DeleteAtRest, rule));
+        let [plain, ruled] = [false, true].map(|rule| Site::run(route, Mode::Set, Update::DeleteAtRest, rule));
         let found = [Finding::StaleFill, Finding::LostUpdate].map(|it| plain.found(it));
         assert_eq!((found, ruled.stalest_ms), ([0, 0], 0), "{route:?}");
         assert!(
