@@ -52,7 +52,8 @@ impl Site {
         let clients = (0..count).map(|_| Client::new(cache.client.origin())).collect();
         let (superseded_ms, loading, loads, stalest_ms) = Default::default();
         let random = fastrand::Rng::with_seed(6);
-        let mut site = Self { cache, clients, random, fill, superseded_ms, loading, loads, stalest_ms };
+        let mut site =
+            Self { cache, clients, random, fill, superseded_ms, loading, loads, stalest_ms };
         for _ in 0..30_000 {
             site.cache.pass(4);
             site.finish_loads();
@@ -142,7 +143,8 @@ fn no_stale_fill_outlives_the_window_whichever_connections_carry_it() {
 #[test]
 fn fills_that_no_change_overlaps_are_left_alone() {
     for route in [Route::Pool, Route::Proxy] {
-        let [plain, ruled] = [false, true].map(|rule| Site::run(route, Mode::Set, Update::DeleteAtRest, rule));
+        let [plain, ruled] =
+            [false, true].map(|rule| Site::run(route, Mode::Set, Update::DeleteAtRest, rule));
         let found = [Finding::StaleFill, Finding::LostUpdate].map(|it| plain.found(it));
         assert_eq!((found, ruled.stalest_ms), ([0, 0], 0), "{route:?}");
         assert!(
