@@ -1,5 +1,6 @@
 """A new node takes the items of a running memglass or memcached."""
 
+import random
 import signal
 import socket
 import subprocess
@@ -29,7 +30,9 @@ def wait_for_state(wire, state):
 
 @pytest.fixture(params=["memglass", "memcached"])
 def source(request, cleanup, launch):
-    return launch() if request.param == "memglass" else cleanup.enter_context(memcached.running())
+    if request.param == "memcached":
+        return cleanup.enter_context(memcached.running())
+    return launch(env={"MEMGLASS_EVICTION": "lru"})
 
 
 @pytest.fixture
@@ -98,6 +101,48 @@ def test_a_flush_of_the_source_removes_the_copies(source, make_wire, warm):
     assert old.ask("flush_all") == "OK"
     wait_until(lambda: new.get("copy") is None)
     assert new.get("own") == b"value"
+
+
+def test_a_delete_at_the_source_holds_after_it_has_evicted_the_key(source, make_wire, warm):
+    old, value = make_wire(source), random.Random(1).randbytes(400_000)
+    old.set("price", value)
+    new = warm(source, memory="1g")
+    wait_for_state(new, "following")
+    for number in range(2000):
+        if old.ask("me price") == "EN":
+            break
+        old.set(f"filler:{number}", value)
+    assert old.ask("delete price") == "NOT_FOUND"
+    wait_until(lambda: new.get("price") is None)
+
+
+def test_copies_in_doubt_go_with_their_source(launch, make_wire, warm):
+    source = launch()
+    old = make_wire(source)
+    new = warm(source, warm_rate=CRAWL)
+    wait_for_state(new, "following")
+    write_many(old, 1000)
+    wait_until(lambda: new.stat("curr_items") == 1000)
+    new.set("own", "value")
+    assert old.ask("flush_all") == "OK"
+    wait_for_state(new, "copying")
+    source.stop(signal.SIGKILL)
+    wait_for_state(new, "failed")
+    assert (new.stat("curr_items"), new.get("own")) == (1, b"value")
+
+
+def test_every_kind_of_change_here_outlasts_the_sources(server, wire, warm):
+    changes = ["incr {} 0", "append {} 0 0 0\r\n", "set {} 0 0 1\r\n1", "touch {} 0", "md {} I"]
+    keys = [f"key:{number}" for number in range(len(changes))]
+    write_many(wire, len(keys), b"1")
+    new = warm(server)
+    wait_for_state(new, "following")
+    for key, change in zip(keys, changes, strict=True):
+        new.ask(change.format(key))
+    write_many(wire, len(keys), b"2")
+    wire.set("100%é", "last")
+    wait_until(lambda: new.get("100%é"))
+    assert [new.get(key) for key in keys] == [b"1"] * len(keys)
 
 
 def test_a_memglass_shows_counters_touches_and_deletes_too(server, wire, warm):

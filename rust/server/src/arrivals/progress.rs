@@ -3,7 +3,7 @@
 /// What the warming is doing.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Stage {
-    /// Items are yet to come.
+    /// Items are yet to come, for the first time or again.
     Copying,
     /// A node will not list its keys, so items come only when they are asked for.
     Fetching,

@@ -12,14 +12,15 @@ use super::reader::Reader;
 
 /// Past so many keys that have yet to be fetched again, a change counts as missed.
 const MAX_PENDING: usize = 1 << 16;
-/// The first that the node takes is used. Before 1.6.20, memcached shows no deletions.
-pub const COMMANDS: [&str; 3] = ["tail", "watch mutations deletions", "watch mutations"];
+/// The first that the node takes is used. Evictions count as changes, since memcached does not show
+/// the delete of a key that it no longer has. Before 1.6.20, it shows no deletes at all.
+const COMMANDS: [&str; 3] = ["tail", "watch mutations evictions deletions", WITHOUT_DELETES];
+const WITHOUT_DELETES: &str = "watch mutations evictions";
 
 pub struct Changes {
     pending: Arc<Mutex<Pending>>,
     pub reader: Reader,
-    /// Which of the `COMMANDS` they come from.
-    pub command: &'static str,
+    pub has_deletes: bool,
 }
 
 #[derive(Default)]
@@ -48,7 +49,7 @@ impl Changes {
                         own.lock().note(line);
                     }
                 })?;
-                return Ok(Some(Self { pending, reader, command }));
+                return Ok(Some(Self { pending, reader, has_deletes: command != WITHOUT_DELETES }));
             }
         }
         Ok(None)
@@ -69,14 +70,13 @@ impl Changes {
 impl Pending {
     fn note(&mut self, line: &[u8]) {
         let key = match line.strip_prefix(b"EVENT ").map(serde_json::from_slice::<Event>) {
-            Some(Ok(Event { key, outcome })) => match &*outcome {
-                "stored" | "touched" | "deleted" | "too_large" | "no_memory" => {
-                    key.and_then(|key| unescape_key(key.as_bytes()))
-                }
-                "flushed" => None,
-                _ => return,
+            // Whatever its outcome, since even a write that fails can remove an item.
+            Some(Ok(Event { key: Some(key), .. })) => match unescape_key(key.as_bytes()) {
+                None => return,
+                key => key,
             },
-            Some(Err(_)) => None,
+            Some(Ok(Event { outcome, .. })) if outcome != "flushed" => return,
+            Some(_) => None,
             // Any line without a key says that some were skipped.
             None => field(line, "key=").and_then(unescape_key),
         };

@@ -5,12 +5,13 @@ use std::collections::HashMap;
 use std::io::{self, ErrorKind};
 use std::time::{Duration, Instant};
 
-use memglass_store::{Cursor, Intake, Placing};
+use memglass_store::{Intake, Placing};
 
-use super::changes::{COMMANDS, Changes};
+use super::changes::Changes;
 use super::fetching::Fetcher;
 use super::link::Dialer;
 use super::listing::Listing;
+use super::review::Review;
 use crate::arrivals::Stage;
 use crate::log::{Level, Throttle};
 use crate::shared::Shared;
@@ -29,13 +30,12 @@ const STATS_INTERVAL: Duration = Duration::from_millis(500);
 pub struct Copying {
     fetcher: Fetcher,
     listing: Option<Listing>,
+    /// Whether the listing has come to its end.
+    has_all_keys: bool,
     changes: Option<Changes>,
-    /// Changed keys that are being fetched.
+    /// The keys that are being fetched again.
     in_doubt: Vec<Box<[u8]>>,
-    /// After changes were missed, every copy is fetched again. This is how far that is.
-    review: Option<Cursor>,
-    /// Yet more were missed, and the review must then begin anew.
-    is_review_due: bool,
+    review: Review,
     review_warnings: Throttle,
     bytes_per_second: usize,
     next_copy: Instant,
@@ -54,18 +54,18 @@ impl Copying {
         shared.arrivals.report(|progress| progress.source_items = items);
         // Before the listing, so that no change falls between the two.
         let changes = Changes::follow(dialer.dial()?)?;
-        match changes.as_ref().map(|changes| changes.command) {
+        match changes.as_ref().map(|changes| changes.has_deletes) {
             None => warn(shared, "allows no watch, so its changes are not followed"),
-            Some(command) if command == COMMANDS[2] => warn(shared, "does not show its deletes"),
-            Some(_) => {}
+            Some(false) => warn(shared, "does not show its deletes"),
+            Some(true) => {}
         }
         Ok(Self {
             fetcher: Fetcher { link, writer: shared.store.writers().id(WRITER) },
             listing: Some(Listing::begin(dialer.dial()?)?),
+            has_all_keys: false,
             changes,
             in_doubt: Vec::new(),
-            review: None,
-            is_review_due: false,
+            review: Review::default(),
             review_warnings: Throttle::default(),
             bytes_per_second,
             next_copy: Instant::now(),
@@ -86,6 +86,7 @@ impl Copying {
             self.next_copy = self.next_copy.max(Instant::now() - IDLE_POLL) + took;
             cost += copied;
         }
+        shared.arrivals.report(|progress| progress.stage = self.stage());
         if cost == 0 {
             shared.arrivals.wait_for_asks(IDLE_POLL);
         }
@@ -97,76 +98,92 @@ impl Copying {
         self.changes.is_some()
     }
 
-    /// Removes the copies that are known to be out of date.
-    pub fn end(self, intake: &Intake, shared: &Shared) {
-        let Some(mut changes) = self.changes else { return };
-        changes.reader.end();
-        for key in [self.in_doubt, changes.take(usize::MAX)].concat() {
-            self.fetcher.store(&key, None, Placing::Anywhere, intake, shared);
+    /// Removes the copies that may be out of date, since they can no longer be fetched again.
+    pub fn end(mut self, intake: &Intake, shared: &Shared) {
+        let remove = |keys: Vec<Box<[u8]>>| {
+            for key in keys {
+                self.fetcher.store(&key, None, Placing::Anywhere, intake, shared);
+            }
+        };
+        remove(self.in_doubt);
+        if let Some(changes) = &mut self.changes {
+            changes.reader.end();
+            remove(changes.take(usize::MAX));
+            if changes.take_missed() {
+                self.review.demand();
+            }
+        }
+        if !self.review.is_over() {
+            warn(shared, "has changes that were missed, so the copies in doubt are removed");
+        }
+        while !self.review.is_over() {
+            remove(self.review.next_copies(SMALL_BATCH_KEYS, self.fetcher.writer, shared));
+        }
+    }
+
+    fn stage(&self) -> Stage {
+        match self.listing {
+            None if !self.has_all_keys => Stage::Fetching,
+            None if self.review.is_over() => Stage::Following,
+            _ => Stage::Copying,
         }
     }
 
     fn follow(&mut self, intake: &Intake, shared: &Shared) -> io::Result<usize> {
-        // This also finds out when a node has gone without a word.
-        if Instant::now() >= self.next_stats {
-            let count = unwatched_changes(&self.fetcher.link.stats()?);
-            self.is_review_due |= count > std::mem::replace(&mut self.unwatched_changes, count);
-            self.next_stats = Instant::now() + STATS_INTERVAL;
+        if self.has_missed_changes()? {
+            self.review.demand();
+            if self.review_warnings.allows() {
+                warn(shared, "was flushed or has changed too fast, so all copies are fetched again");
+            }
         }
         let Some(changes) = &self.changes else { return Ok(0) };
         if changes.reader.has_ended() {
             return Err(ErrorKind::UnexpectedEof.into());
         }
-        self.is_review_due |= changes.take_missed();
         self.in_doubt = changes.take(SMALL_BATCH_KEYS);
-        let cost = self.fetcher.fetch(&self.in_doubt, Placing::Anywhere, intake, shared)?;
-        self.in_doubt.clear();
-        Ok(cost)
+        self.settle_doubts(intake, shared)
+    }
+
+    /// Since the last call.
+    fn has_missed_changes(&mut self) -> io::Result<bool> {
+        // This also finds out when a node has gone without a word.
+        if Instant::now() >= self.next_stats {
+            let count = unwatched_changes(&self.fetcher.link.stats()?);
+            self.next_stats = Instant::now() + STATS_INTERVAL;
+            if count > std::mem::replace(&mut self.unwatched_changes, count) {
+                return Ok(true);
+            }
+        }
+        Ok(self.changes.as_ref().is_some_and(Changes::take_missed))
     }
 
     fn copy(&mut self, intake: &Intake, shared: &Shared) -> io::Result<usize> {
         let Some(listing) = &self.listing else { return Ok(0) };
-        let stage = match listing.take(BATCH_KEYS, BATCH_BYTES.min(self.bytes_per_second)) {
+        match listing.take(BATCH_KEYS, BATCH_BYTES.min(self.bytes_per_second)) {
             Ok(Some(keys)) => {
                 return self.fetcher.fetch(&keys, Placing::InFreeRoom, intake, shared);
             }
             Ok(None) => {
                 shared.arrivals.stop_asking();
-                Stage::Following
+                self.has_all_keys = true;
             }
             Err(error) => {
                 warn(shared, &format!("lists no more keys, so they come on demand: {error}"));
-                Stage::Fetching
             }
-        };
+        }
         self.listing = None;
-        shared.arrivals.report(|progress| progress.stage = stage);
         Ok(0)
     }
 
     fn review(&mut self, intake: &Intake, shared: &Shared) -> io::Result<usize> {
-        if self.review.is_none() && std::mem::take(&mut self.is_review_due) {
-            self.review = Some(Cursor::default());
-            if self.review_warnings.allows() {
-                warn(
-                    shared,
-                    "was flushed or has changed too fast, so all copies are fetched again",
-                );
-            }
-        }
-        let (mut copies, mut seen) = (Vec::new(), 0);
-        while let Some(cursor) = self.review
-            && copies.len() < SMALL_BATCH_KEYS
-            && seen < SMALL_BATCH_KEYS * BATCH_KEYS
-        {
-            self.review = shared.store.scan(cursor, shared.clock.now(), |hit| {
-                seen += 1;
-                if hit.item.header().writer() == self.fetcher.writer {
-                    copies.push(hit.item.key().into());
-                }
-            });
-        }
-        self.fetcher.fetch(&copies, Placing::Anywhere, intake, shared)
+        self.in_doubt = self.review.next_copies(SMALL_BATCH_KEYS, self.fetcher.writer, shared);
+        self.settle_doubts(intake, shared)
+    }
+
+    fn settle_doubts(&mut self, intake: &Intake, shared: &Shared) -> io::Result<usize> {
+        let cost = self.fetcher.fetch(&self.in_doubt, Placing::Anywhere, intake, shared)?;
+        self.in_doubt.clear();
+        Ok(cost)
     }
 }
 
