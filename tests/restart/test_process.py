@@ -63,6 +63,8 @@ def test_it_becomes_the_program_that_is_installed_now(cleanup, make_wire, tmp_pa
 
     install("import absent")
     assert "No module named 'absent'" in refused_restart(server)
+    install("raise SystemExit")
+    assert "cannot take over" in refused_restart(server)
     # It passes the trial, and is gone by the `exec`.
     install("import os\nos.remove(__file__)")
     assert "No such file" in refused_restart(server)

@@ -19,6 +19,8 @@ from memglass.sockets import bind_ports, socket_file
 
 TRIAL_SECONDS = 60
 POLL_SECONDS = 0.01
+# Exit status 0 proves too little: a program that knows nothing of live restarts may have it too.
+PASSED = "the trial has passed"
 
 
 class RestartError(Exception):
@@ -47,11 +49,14 @@ def run_trial(
                 trial.wait()
                 raise RestartError("the new program had not finished its start")
             time.sleep(POLL_SECONDS)
-        if trial.returncode != 0:
-            output.seek(0)
-            *_, last = [f"exit status {trial.returncode}", *output.read().strip().splitlines()]
-            reason = last.removeprefix("memglass: error: ")
-            raise RestartError(f"the new program cannot start: {reason}")
+        output.seek(0)
+        printed = output.read()
+    if trial.returncode != 0:
+        *_, last = [f"exit status {trial.returncode}", *printed.strip().splitlines()]
+        reason = last.removeprefix("memglass: error: ")
+        raise RestartError(f"the new program cannot start: {reason}")
+    if PASSED not in printed:
+        raise RestartError("the new program cannot take over from a running server")
 
 
 def rehearse(config: Config, estate: Estate) -> None:
@@ -73,3 +78,4 @@ def rehearse(config: Config, estate: Estate) -> None:
             Snapshot(config.snapshot, estate).release()
         if config.socket and estate.claim("socket", config.socket) is None:
             undone.enter_context(socket_file(config.socket, config, estate))
+    print(PASSED, flush=True)
