@@ -123,3 +123,10 @@ def test_a_copy_does_not_take_the_place_of_a_dropped_fill(server, wire, ruled, m
         wire.set(key, "theirs")
     wait_until(lambda: other.get("last"))
     assert other.get("p:1") is None
+
+
+def test_a_write_over_a_copy_that_has_just_come_is_no_race(server, wire, ruled, make_wire):
+    write_many(wire, 1000, prefix=b"p")
+    new = make_wire(ruled("drop_races = true", "--warm-from", server.location, "--warm-rate", "1k"))
+    assert new.store("set", "p:1", "ours") == "STORED"
+    assert new.get("p:1") == b"ours"

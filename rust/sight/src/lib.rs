@@ -47,7 +47,7 @@ pub use fills::{FillTimes, Load, Paces, Rival};
 pub use finding_groups::{FindingGroup, FindingGroups};
 pub use fullness::{Fullness, Growth};
 pub use patience::{Lease, Offer, Patience, Wait};
-pub use races::{Race, Verdict};
+pub use races::{MOMENTS_MS, Race, Verdict};
 pub use recent::{Found, Stamp};
 pub use sight::{Assessment, Sight};
 pub use size::{CacheContents, CurvePoint, Sampler, Simulator, SizeCurve};

@@ -14,7 +14,7 @@ use crate::recent::{Read, Readers, Recall, Span, Stamp, Trace, Traces};
 use crate::roles::{self, Role};
 
 /// How lately another writer must have stored a value for its loss to look like a race.
-const MOMENTS_MS: u64 = 2000;
+pub const MOMENTS_MS: u64 = 2000;
 /// A larger value is compared with the old one only where its own write may race.
 const ALWAYS_COMPARED_BYTES: usize = 4096;
 /// Flipped in the hash of a key that was stored with the bytes that it had. That shows earlier fills

@@ -3,6 +3,7 @@
 
 use memglass_engine::{Cause, Deadline, Header, Key, Mark, Now, PAGE_BYTES, fits};
 use memglass_journal::WriterId;
+use memglass_sight::MOMENTS_MS;
 use zerocopy::FromBytes;
 
 use super::assembly::Store;
@@ -134,6 +135,8 @@ impl<'a> Intake<'a> {
             let mut header = table.new_header(key, expiry.unwrap_or(Deadline::NEVER), now);
             header.set_cas(shard.journal_mut().next_number());
             header.set_writer(writer);
+            // Its true age is unknown. As a fresh write, it would make the next one look like a race.
+            header.set_written_ms(now.ms.saturating_sub(MOMENTS_MS).max(1));
             header.set(Mark::BinaryKey, *has_binary_key);
             let may_evict = placing != Placing::InFreeRoom;
             self.place(shard, key, header, (*flags, value), may_evict, now) && old.is_none()
