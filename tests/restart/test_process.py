@@ -158,7 +158,7 @@ def test_a_daemon_keeps_its_id_and_its_relative_paths(make_wire, file, tmp_path)
         restart_by_id(pid, wire)
         assert wire.stat("pid") == int((tmp_path / "pid").read_text()) == pid
         wire.set("later", "value")
-        wait_until(lambda: os.readlink(f"/proc/{pid}/cwd") == "/")
+        wait_until(lambda: Path(f"/proc/{pid}/cwd").readlink() == Path("/"))
     finally:
         os.kill(pid, signal.SIGTERM)
     wait_for_end(pid)

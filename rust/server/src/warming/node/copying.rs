@@ -133,7 +133,10 @@ impl Copying {
         if self.has_missed_changes()? {
             self.review.demand();
             if self.review_warnings.allows() {
-                warn(shared, "was flushed or has changed too fast, so all copies are fetched again");
+                warn(
+                    shared,
+                    "was flushed or has changed too fast, so all copies are fetched again",
+                );
             }
         }
         let Some(changes) = &self.changes else { return Ok(0) };

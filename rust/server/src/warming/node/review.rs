@@ -27,7 +27,12 @@ impl Review {
     }
 
     /// The keys of about `most` items of `writer`. It may find none before it is over.
-    pub fn next_copies(&mut self, most: usize, writer: WriterId, shared: &Shared) -> Vec<Box<[u8]>> {
+    pub fn next_copies(
+        &mut self,
+        most: usize,
+        writer: WriterId,
+        shared: &Shared,
+    ) -> Vec<Box<[u8]>> {
         if self.cursor.is_none() && std::mem::take(&mut self.is_due) {
             self.cursor = Some(Cursor::default());
         }
