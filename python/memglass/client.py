@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 MAX_LINE_BYTES = 4 << 20
 # In a connection's first bytes, it asks for a reserved place if the server's -c is used up.
 OPERATOR_MARK = "memglass-operator"
+TAKES_LOGINS = b"STAT auth_enabled_ascii yes"
 
 T = TypeVar("T")
 
@@ -83,7 +84,7 @@ class Endpoint:
 @dataclass(frozen=True)
 class Login:
     user: bytes
-    # Called only if the server asks for a login, since it may prompt.
+    # Called only if the server takes logins, since it may prompt.
     password: Callable[[], bytes]
 
 
@@ -194,11 +195,13 @@ class Client:
     def log_in_if_asked(self) -> None:
         # A login is spelled as a `set`: a server that needs none would cache the password.
         reply = self.ask(f"version {OPERATOR_MARK}".encode())
-        if reply.startswith(b"VERSION "):
-            return
-        if reply != b"CLIENT_ERROR unauthenticated":
-            raise self.unexpected(reply)
         login = self._target.login
+        if reply.startswith(b"VERSION "):
+            # In report mode a server takes a login without asking for one.
+            if not (login and TAKES_LOGINS in list(self.listing(b"stats settings"))):
+                return
+        elif reply != b"CLIENT_ERROR unauthenticated":
+            raise self.unexpected(reply)
         if login is None:
             raise self._target.failure("the server needs a login; give --user")
         token = login.user + b" " + login.password()
@@ -231,6 +234,8 @@ class Client:
             raise UnknownCommand(self.server, command)
         if reply == b"CLIENT_ERROR dry_run not allowed":
             raise self._target.failure("this server does not count keys (-X); delete with --yes")
+        if reply == b"CLIENT_ERROR this user is read-only":
+            raise self._target.failure("this user may change nothing (read_only_users)")
         if reply == f"CLIENT_ERROR {command} not allowed".encode():
             flag = {"tail": "-W", "delete_matching": "-F"}.get(command, "-X")
             raise self._target.failure(f"{command} is turned off on this server (by {flag})")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain, product, starmap
 from typing import Protocol
 
 # A glob is compared as text, with a character for each byte and these two for the wildcards.
@@ -40,13 +41,39 @@ def in_words(rule: NamedKeys, hidden: Mapping[str, str]) -> str:
     return f"never applies to {' or '.join(hidden)}: those keys come under {earlier}"
 
 
+def share_keys(one: NamedKeys, other: NamedKeys) -> bool:
+    """Whether any key could match a pattern of each."""
+    globs = ([spelled_out(pattern.encode()) for pattern in rule.keys] for rule in (one, other))
+    return any(starmap(overlap, product(*globs)))
+
+
+def overlap(one: str, other: str) -> bool:
+    if STAR not in one:
+        one, other = other, one
+    if STAR not in other:
+        runs = ("".join(map(fitting, run)) for run in one.split(STAR))
+        return bool(joined_by_stars(*runs).fullmatch(other))
+    # Two stars can take in all that lies between each other's ends.
+    heads = zip(one.partition(STAR)[0], other.partition(STAR)[0], strict=False)
+    tails = zip(one.rpartition(STAR)[2][::-1], other.rpartition(STAR)[2][::-1], strict=False)
+    return all(a == b or ANY_BYTE in (a, b) for a, b in chain(heads, tails))
+
+
+def fitting(byte: str) -> str:
+    return "." if byte == ANY_BYTE else f"[{re.escape(byte)}{ANY_BYTE}]"
+
+
 def spelled_out(glob: bytes) -> str:
     return re.sub(r"(?s)\\(.)|[*?]", lambda it: it[1] or WILDCARDS[it[0]], glob.decode("latin-1"))
 
 
 def covered_by(glob: str) -> re.Pattern[str]:
     """Matches the globs whose keys all match this one."""
-    first, *runs = (re.escape(run).replace(ANY_BYTE, f"[^{STAR}]") for run in glob.split(STAR))
+    runs = (re.escape(run).replace(ANY_BYTE, f"[^{STAR}]") for run in glob.split(STAR))
+    return joined_by_stars(*runs)
+
+
+def joined_by_stars(first: str, *runs: str) -> re.Pattern[str]:
     # The first place that fits a run is never wrong, so nothing is tried twice.
     middle = "".join(f"(?>.*?{run})" for run in runs[:-1])
     return re.compile(first + middle + "".join(f".*{run}" for run in runs[-1:]), re.DOTALL)

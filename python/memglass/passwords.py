@@ -32,6 +32,16 @@ def read_users(file: Path) -> list[tuple[bytes, bytes]]:
     return users
 
 
+def all_names_of(listed: list[str], users: list[tuple[bytes, bytes]]) -> list[str]:
+    """For `read_only_users`. A misspelt name, or a second one, would keep a user's rights."""
+    bare_names = {name.decode(): names_of(name)[-1] for name, _ in users}
+    for user in listed:
+        if user not in bare_names:
+            raise ConfigError(f"read_only_users: the password file has no user {user!r}")
+    wanted = {bare_names[user] for user in listed}
+    return [name for name, bare in bare_names.items() if bare in wanted]
+
+
 def read_lines(file: Path) -> list[bytes]:
     """Clients send passwords as UTF-8, so one in another encoding could never match."""
     with trying_to(f"read the password file {file}"):

@@ -20,12 +20,12 @@ from memglass.audit.spill import start_spill
 from memglass.config.build import assignments
 from memglass.config.core import encode
 from memglass.config.model import PROCESS_SETTINGS, Config, Feed
-from memglass.config.reload import apply_reloadable, differences
+from memglass.config.reload import apply_reloadable, differences, replaced
 from memglass.config.sources import Sources
 from memglass.errors import ConfigError, cause, trying_to
 from memglass.forking import ForkGuard, calling_at_exit
 from memglass.inheritance import Estate
-from memglass.passwords import read_users
+from memglass.passwords import all_names_of, read_users
 from memglass.snapshot import Snapshot
 from memglass.sockets import Address, Port, bind_ports, host_and_port, socket_file
 
@@ -164,6 +164,7 @@ class Server:
             metrics.start()
             log.info("metrics at http://%s/metrics", host_and_port(metrics.address))
         warn_of_exposure(ports, config)
+        warn_of_report_mode(config)
 
     def stop(self) -> None:
         """Stop serving, save the snapshot, let plugins finish, and free everything.
@@ -212,6 +213,7 @@ class Server:
         hand_to(core.reload, config)
         self.config, self._sources = config, sources
         warn_of_hidden_rules(config)
+        warn_of_report_mode(config)
         if left := differences(config, wanted):
             log.warning("these changed settings need a restart: %s", ", ".join(left))
 
@@ -315,6 +317,7 @@ def take_over(core: _core.Core, estate: Estate) -> None:
 
 def hand_to(core: Callable[[bytes, list[tuple[bytes, bytes]]], T], config: Config) -> T:
     users = read_users(config.auth_file) if config.auth_file else []
+    config = replaced(config, "read_only_users", all_names_of(config.read_only_users, users))
     with blaming_the_settings():
         return core(encode(config), users)
 
@@ -359,6 +362,14 @@ def warn_of_hidden_rules(config: Config) -> None:
     for rule, hidden in zip(config.rules, patterns, strict=True):
         if hidden:
             log.warning("rule %s %s", rule.name, hidden_rules.in_words(rule, hidden))
+
+
+def warn_of_report_mode(config: Config) -> None:
+    if config.auth_file and config.login_mode == "report":
+        log.warning(
+            'login_mode is "report": clients without a login can read and change the cache, '
+            "and `memglass clients` names them"
+        )
 
 
 def warn_of_exposure(ports: list[Port], config: Config) -> None:

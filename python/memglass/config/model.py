@@ -81,6 +81,7 @@ class Rule(Table, frozen=True, kw_only=True):
     refresh_early: bool = False
     require_cas: bool = False
     writers: list[str] | None = None
+    readers: list[str] | None = None
     max_age: Annotated[int, Meta(ge=1, le=1_000_000_000)] | None = None
     max_memory: Amount | None = None
     reserve_memory: Amount | None = None
@@ -113,6 +114,8 @@ class Config(Table, frozen=True, kw_only=True):
     allow_shutdown: bool = False
     auth_file: Path | None = None
     sasl: bool = False
+    login_mode: Literal["enforce", "report"] = "enforce"
+    read_only_users: list[str] = field(default_factory=list)
 
     verbosity: Annotated[int, Meta(ge=0, le=100)] = 0
     track_sizes: bool = False
@@ -164,6 +167,8 @@ SECRET_FILES = ("auth_file", "tls.chain_cert", "tls.key", "tls.ca_cert")
 RELOADABLE = (
     "memory",
     "auth_file",
+    "login_mode",
+    "read_only_users",
     "tls.chain_cert",
     "tls.key",
     "tls.ca_cert",
@@ -186,6 +191,8 @@ def check(config: Config) -> None:
         raise ConfigError(f"prefix_delimiter (-D) must be one ASCII character, not {delimiter!r}")
     if config.sasl and not config.auth_file:
         raise ConfigError("sasl (-S) needs a password file: give -Y FILE or MEMCACHED_SASL_PWDB")
+    if config.read_only_users and not config.auth_file:
+        raise ConfigError("read_only_users needs a password file: give -Y FILE or auth_file")
 
     check_tls(config)
     check_warming(config)

@@ -20,6 +20,7 @@ class Deletion(Struct, frozen=True):
     deleted: int
     refused: int
     examples: list[str]
+    hidden_by: tuple[str, ...] = ()
 
 
 def run(
@@ -37,4 +38,5 @@ def run(
 
 def merge(nodes: Sequence[Deletion]) -> Deletion:
     examples = dict.fromkeys(key for node in nodes for key in node.examples)
-    return added(nodes, examples=list(examples)[:EXAMPLES])
+    hidden_by = dict.fromkeys(rule for node in nodes for rule in node.hidden_by)
+    return added(nodes, examples=list(examples)[:EXAMPLES], hidden_by=tuple(hidden_by))

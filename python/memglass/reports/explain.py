@@ -44,6 +44,7 @@ class Explanation(Struct, frozen=True):
     size_limit: SizeLimit | None = None
     similar_keys: list[str] = field(default_factory=list)
     history: list[StoreEvent] = field(default_factory=list)  # Oldest first.
+    hidden_by: str | None = None
 
 
 class NodeEvent(StoreEvent, frozen=True, kw_only=True):
@@ -114,6 +115,7 @@ def merge(stories: Mapping[str, Explanation]) -> Explanation:
         remembered_since=max(story.remembered_since for story in keepers),
         history_since=max(since, default=None),
         size_limit=first.size_limit or next(filter(None, (it.size_limit for it in keepers)), None),
+        hidden_by=next(filter(None, (it.hidden_by for it in stories.values())), None),
         similar_keys=[] if places else list(similar)[:SIMILAR_KEYS],
         # Not sorted, since a node's own order is the true one.
         history=list(heapq.merge(*told.values(), key=lambda event: event.time)),

@@ -27,6 +27,8 @@ class RuleReport(Struct, frozen=True):
     actions: dict[str, int]
     coalesce: float | None = None
     refresh_early: bool = False
+    readers: tuple[str, ...] | None = None
+    is_hiding: bool = False
     waiting: int = 0
     not_waiting: tuple[str, ...] = ()
     nodes: int = 1

@@ -10,18 +10,23 @@ from memglass.views import units
 
 def render_count(found: Deletion, pattern: str) -> str:
     if not found.matched:
-        return f"No key matches {pattern}."
+        return f"No key matches {pattern}.{left_out(found)}"
     verb = "matches" if found.matched == 1 else "match"
     such_as = ", such as" if found.matched > len(found.examples) else ""
     lines = [f"{units.counted(found.matched, 'key')} {verb} {pattern}{such_as}:"]
     lines += (f"  {key}" for key in found.examples)
     if found.refused:
         lines.append(f"A rule's writers setting keeps you from deleting {found.refused:,} of them.")
-    return "\n".join(lines)
+    return "\n".join(lines) + left_out(found)
 
 
 def render(done: Deletion) -> str:
-    return f"Deleted {units.counted(done.deleted, 'key')}."
+    return f"Deleted {units.counted(done.deleted, 'key')}.{left_out(done)}"
+
+
+def left_out(deletion: Deletion) -> str:
+    rules = deletion.hidden_by
+    return "".join(f"\nKeys that the rule {it} hides from you are left out." for it in rules)
 
 
 def refusal(done: Deletion) -> str:

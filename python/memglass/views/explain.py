@@ -52,6 +52,8 @@ def verdict(story: Explanation, where: str = "") -> Iterator[str]:
         expiry = f"expires in {units.duration(item.ttl)}" if item.ttl else "never expires"
         yield f"  last written by {item.writer or 'unknown'} at {when(story, item.written_at)}"
         yield f"  {units.size(item.size)}, flags {item.flags}, {expiry}"
+    elif story.hidden_by:
+        yield f"  the rule {story.hidden_by} hides all such keys from you; ask as one of its readers"
     elif story.state == "unknown":
         yield f"  never stored, or gone before {when(story, story.remembered_since)},"
         yield "  which is as far back as the server remembers"

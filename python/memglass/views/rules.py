@@ -32,6 +32,8 @@ def section(rule: RuleReport, nodes: int) -> Iterator[str]:
     title = f"{click.style(rule.name, bold=True)}  {' '.join(rule.keys)}"
     if rule.mode == "report":
         title += click.style("  (report mode: it changes nothing)", fg="yellow")
+    if rule.is_hiding:
+        title += click.style("  (its keys are hidden from you)", fg="yellow")
     if rule.nodes < nodes:
         title += click.style(f"  (on {rule.nodes} of {nodes} nodes)", fg="yellow")
     yield title
@@ -78,6 +80,12 @@ def settings(rule: RuleReport) -> Iterator[tuple[str, str]]:
     if rule.writers is not None:
         others = f"{counted('refuse_writer', 'change')} by others than"
         yield "writers", f"{would}refused {others} {', '.join(rule.writers) or 'nobody'}"
+    if rule.readers is not None:
+        others = f"by others than {', '.join(rule.readers) or 'nobody'}"
+        deeds = f"{would}hidden the keys from {counted('hide_key', 'read')} {others}"
+        if rule.actions["refuse_reader"]:
+            deeds += f", and refused {counted('refuse_reader', 'change')}"
+        yield "readers", deeds if would else f"has {deeds}"
     if rule.max_age is not None:
         yield f"max_age {units.duration(rule.max_age)}", f"{would}cut {counted('cut_ttl', 'TTL')}"
     if rule.max_memory is not None:

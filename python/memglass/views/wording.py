@@ -18,7 +18,7 @@ ERRORS = {
     "bad_length": "the byte count did not match the data",
     "non_numeric": "the value is not a number",
     "malformed": "the request was malformed",
-    "forbidden": "the command is turned off",
+    "forbidden": "the command is turned off, or the user is read-only",
     "refused": "a rule refused it",
 }
 REFUSALS = {"not_stored", "exists", "not_found"}
@@ -37,6 +37,8 @@ RULE_DEEDS = {
     "drop_blind_overwrite": "dropped this blind overwrite, and the key",
     "refuse_without_cas": "refused this write, which had no CAS token that fits",
     "refuse_writer": "refused this writer",
+    "hide_key": "made this read miss, since its client is not among the readers",
+    "refuse_reader": "refused this change, whose reply would tell a non-reader about the item",
     "cut_ttl": "cut the TTL to its max_age",
     "evict_over_cap": "made room within its max_memory",
     "drop_oversized": "dropped this value, which is larger than its max_memory, and the key",

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use memglass_journal::Finding;
-use memglass_store::{FamilyFinding, FindingGroup, Now, Scope, Store};
+use memglass_store::{FamilyFinding, FindingGroup, Now, Scope, Store, View};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
@@ -57,11 +57,11 @@ struct FamilyFigures {
 }
 
 /// What has been found, in the last `seconds` if they are given. The worst comes first.
-pub fn doctor(store: &Store, seconds: Option<u32>, now: Now) -> Vec<Diagnosis> {
+pub fn doctor(store: &Store, view: &View, seconds: Option<u32>, now: Now) -> Vec<Diagnosis> {
     let since_us = seconds.map_or(0, |s| now.unix_us.saturating_sub(u64::from(s) * 1_000_000));
-    let groups = groups(store, since_us, now);
+    let groups = groups(store, view, since_us, now);
     let mut families = store.family_findings();
-    families.retain(|it| it.latest_us >= since_us);
+    families.retain(|it| it.latest_us >= since_us && view.shows_pattern(&it.pattern));
     let rules = store.rules();
     let diagnose = |finding, pattern: &str, key: Option<&[u8]>, count, scope: Scope| Diagnosis {
         finding: Finding::name(finding),
@@ -123,8 +123,9 @@ fn severity(finding: Finding) -> Severity {
 }
 
 /// The findings of events from `since_us` on.
-pub(crate) fn groups(store: &Store, since_us: u64, now: Now) -> Vec<FindingGroup> {
-    let mut groups = merge(store.findings(now).into_iter().filter_map(|it| it.since(since_us)));
+pub(crate) fn groups(store: &Store, view: &View, since_us: u64, now: Now) -> Vec<FindingGroup> {
+    let shown = store.findings(now).into_iter().filter(|it| view.shows(it.example().key));
+    let mut groups = merge(shown.filter_map(|it| it.since(since_us)));
     groups.iter_mut().skip(REPORTED_GROUPS).for_each(|group| group.pattern = "*".into());
     merge(groups)
 }

@@ -1,7 +1,7 @@
 //! `explain`: one key's state and story.
 
 use memglass_journal::{Event, Op, Outcome};
-use memglass_store::{Explanation, Now, Presence, Store, fits};
+use memglass_store::{Explanation, Now, Presence, Store, View, fits};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
@@ -22,6 +22,8 @@ pub struct KeyReport {
     flush: Option<Box<RawValue>>,
     size_limit: Option<SizeLimit>,
     similar_keys: Vec<Text>,
+    /// The rule that would hide any such key from the asker.
+    hidden_by: Option<Text>,
     /// The key's events, oldest first. They are sent apart from the rest.
     #[serde(skip)]
     pub events: Vec<Box<RawValue>>,
@@ -44,11 +46,15 @@ struct SizeLimit {
 }
 
 /// What happened to `key`.
-pub fn explain(store: &Store, key: &[u8], now: Now) -> KeyReport {
-    let explanation = store.explain(store.key(key), now);
+pub fn explain(store: &Store, view: &View, key: &[u8], now: Now) -> KeyReport {
+    let hidden_by = view.rule_hiding(key).map(|terms| Text::of(terms.rule.name.as_bytes()));
+    let explanation = match hidden_by {
+        Some(_) => store.explain_as_unknown(store.key(key), now),
+        None => store.explain(store.key(key), now),
+    };
     let similar = match explanation.presence {
         Presence::Present { .. } => Vec::new(),
-        Presence::Absent { .. } => similar_keys(store, key, now),
+        Presence::Absent { .. } => similar_keys(store, view, key, now),
     };
     let names = store.writers().names();
     let seconds = |ms: u64| ms as f64 / 1e3;
@@ -79,6 +85,7 @@ pub fn explain(store: &Store, key: &[u8], now: Now) -> KeyReport {
             .map(|record| encoder.embed(&Event { record, key: &[], value: None })),
         size_limit: broken_limit(&explanation, store.config().max_item_bytes),
         similar_keys: similar.iter().map(|key| Text::of(key)).collect(),
+        hidden_by,
         events: explanation.events().map(|event| encoder.embed(&event)).collect(),
     }
 }

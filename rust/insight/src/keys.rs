@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use memglass_journal::{Names, Reason};
-use memglass_store::{FamilyStats, Now, Store};
+use memglass_store::{FamilyStats, Now, Store, View};
 use serde::Serialize;
 
 use crate::text::Text;
@@ -37,8 +37,9 @@ pub struct FamilyReport {
 }
 
 /// The families that hold items or have had traffic, with the most memory first.
-pub fn keys(store: &Store, now: Now) -> Vec<FamilyReport> {
-    let families = store.families(now);
+pub fn keys(store: &Store, view: &View, now: Now) -> Vec<FamilyReport> {
+    let mut families = store.families(now);
+    families.retain(|it| it.family.as_ref().is_none_or(|it| view.shows_pattern(&it.pattern)));
     let names = store.writers().names();
     let mut reports: Vec<_> = families.iter().map(|family| describe(family, &names)).collect();
     reports.retain(|it| it.items + it.hits + it.misses + it.writes + it.evictions > 0);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use memglass_store::{Now, Store, Terms};
+use memglass_store::{Now, Store, Terms, View};
 use serde::Serialize;
 
 use crate::keys::OTHER;
@@ -21,6 +21,9 @@ pub struct RuleReport {
     refresh_early: bool,
     require_cas: bool,
     writers: Option<Vec<Text>>,
+    readers: Option<Vec<Text>>,
+    /// Whether its keys are absent to the asker.
+    is_hiding: bool,
     max_age: Option<u32>,
     /// In bytes.
     pub max_memory: Option<u64>,
@@ -37,7 +40,7 @@ pub struct RuleReport {
 }
 
 /// Every rule in order, or only the one that `key` comes under.
-pub fn rules(store: &Store, key: Option<&[u8]>, now: Now) -> Vec<RuleReport> {
+pub fn rules(store: &Store, view: &View, key: Option<&[u8]>, now: Now) -> Vec<RuleReport> {
     let (rules, counts) = (store.rules(), store.stats(now, false).actions);
     let wanted = key.map_or(rules.all(), |key| rules.of(key).map_or(&[], std::slice::from_ref));
     let texts = |words: &Vec<String>| words.iter().map(|word| Text::of(word.as_bytes())).collect();
@@ -50,6 +53,8 @@ pub fn rules(store: &Store, key: Option<&[u8]>, now: Now) -> Vec<RuleReport> {
         refresh_early: rule.refresh_early,
         require_cas: rule.require_cas,
         writers: rule.writers.as_ref().map(texts),
+        readers: rule.readers.as_ref().map(texts),
+        is_hiding: view.rules_hiding().any(|hiding| hiding.id == terms.id),
         max_age: rule.max_age,
         max_memory: terms.cap_bytes,
         reserve_memory: terms.reserve_bytes,

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use memglass_frameworks::prefixes::{DEFAULT_PREFIXES, django_prefix, namespace};
 use memglass_journal::MAX_KEY_LEN;
-use memglass_store::{Cursor, Now, Store};
+use memglass_store::{Cursor, Now, Store, View};
 
 /// A prefix that a site has chosen is found in a sample of its keys. These bound that work.
 const SAMPLED_KEYS: usize = 512;
@@ -14,7 +14,7 @@ const SAMPLED_PREFIXES: usize = 32;
 const SUGGESTIONS: usize = 3;
 
 /// Live keys that are `key` with a prefix added, removed or exchanged.
-pub fn similar_keys(store: &Store, key: &[u8], now: Now) -> Vec<Vec<u8>> {
+pub fn similar_keys(store: &Store, view: &View, key: &[u8], now: Now) -> Vec<Vec<u8>> {
     let sampled = common_prefixes(store, now);
     let prefixes = DEFAULT_PREFIXES.into_iter().chain(sampled.iter().map(Vec::as_slice));
     let mut candidates: Vec<_> = prefixes.clone().map(|prefix| [prefix, key].concat()).collect();
@@ -31,6 +31,7 @@ pub fn similar_keys(store: &Store, key: &[u8], now: Now) -> Vec<Vec<u8>> {
         if (1..=MAX_KEY_LEN).contains(&candidate.len())
             && found.len() < SUGGESTIONS
             && !found.contains(&candidate)
+            && view.shows(&candidate)
             && store.contains(store.key(&candidate), now)
         {
             found.push(candidate);

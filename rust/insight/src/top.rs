@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use memglass_journal::WriterId;
-use memglass_store::{FindingGroup, Now, Store};
+use memglass_store::{FindingGroup, Now, Store, View};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
@@ -48,8 +48,8 @@ struct WriterRate {
 }
 
 /// The report on these keys and writers.
-pub fn top<K: AsRef<[u8]>>(store: &Store, busiest: &Busiest<K>, now: Now) -> Top {
-    let groups = doctor::groups(store, 0, now);
+pub fn top<K: AsRef<[u8]>>(store: &Store, view: &View, busiest: &Busiest<K>, now: Now) -> Top {
+    let groups = doctor::groups(store, view, 0, now);
     let mut events: Vec<_> = groups.iter().map(FindingGroup::example).collect();
     events.sort_by_key(|event| Reverse((event.record.unix_us, event.record.seq)));
     // One event can be the example of several findings.
@@ -61,14 +61,17 @@ pub fn top<K: AsRef<[u8]>>(store: &Store, busiest: &Busiest<K>, now: Now) -> Top
     let rounded = |rate: &f64| (rate * 10.0).round() / 10.0;
     let key_rate =
         |(key, rate): &(K, f64)| KeyRate { key: Text::of(key.as_ref()), per_second: rounded(rate) };
+    let key_rates = |keys: &[(K, f64)]| {
+        keys.iter().filter(|(key, _)| view.shows(key.as_ref())).map(key_rate).collect()
+    };
     let writers = busiest.writers.iter().map(|(writer, rate)| WriterRate {
         writer: Text::of_writer(*writer, &names),
         per_second: rounded(rate),
     });
     Top {
-        keys: busiest.by_requests.iter().map(key_rate).collect(),
-        keys_by_bytes: busiest.by_bytes.iter().map(key_rate).collect(),
-        keys_by_misses: busiest.by_misses.iter().map(key_rate).collect(),
+        keys: key_rates(&busiest.by_requests),
+        keys_by_bytes: key_rates(&busiest.by_bytes),
+        keys_by_misses: key_rates(&busiest.by_misses),
         writers: writers.collect(),
         findings: events.iter().map(|event| encoder.embed(event)).collect(),
     }

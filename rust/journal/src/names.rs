@@ -124,6 +124,8 @@ named! {
         WaitInVain = "wait_in_vain",
         SkipWait = "skip_wait",
         RefreshEarly = "refresh_early",
+        HideKey = "hide_key",
+        RefuseReader = "refuse_reader",
     }
 }
 

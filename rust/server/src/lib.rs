@@ -42,5 +42,5 @@ pub use feed::Feed;
 pub use log::Level;
 pub use offline::{OfflineClient, OfflineServer};
 pub use server::{Panic, Server};
-pub use settings::{Protocol, Settings, SettingsError, TlsSettings, WarmSettings};
+pub use settings::{LoginMode, Protocol, Settings, SettingsError, TlsSettings, WarmSettings};
 pub use writers::WriterTable;

@@ -7,12 +7,17 @@ use crate::peers::Peer;
 use crate::shared::Shared;
 use crate::source::Source;
 
-/// Names a client that has just connected, or names it again after `[writers]` has changed.
+/// Names a client that has just connected, or names it again after a reload.
 pub fn name(peer: &Peer, shared: &Shared) {
-    // The login will name it. Until then it makes no events, and must not use up writers' names.
-    if !shared.users.must_log_in {
-        peer.rename(|| peer.tag.unwrap_or_else(|| writer_at(peer.source, shared)));
+    peer.rename(|| before_login(peer.tag, peer.source, shared));
+}
+
+/// Nobody if it must log in. Until then it makes no events, and must not use up writers' names.
+pub fn before_login(tag: Option<WriterId>, source: Source, shared: &Shared) -> WriterId {
+    if shared.users.must_log_in() {
+        return WriterId::NOBODY;
     }
+    tag.unwrap_or_else(|| writer_at(source, shared))
 }
 
 fn writer_at(source: Source, shared: &Shared) -> WriterId {

@@ -8,7 +8,7 @@ use std::thread;
 use std::time::Duration;
 
 use memglass_insight as insight;
-use memglass_protocol::{Style, error, reply};
+use memglass_protocol::{error, reply};
 use memglass_store::Now;
 use memglass_sync::panic_message;
 
@@ -17,7 +17,7 @@ use crate::certificates::Certificates;
 use crate::log::Level;
 use crate::settings::SettingsError::NoTls;
 use crate::shared::Shared;
-use crate::tasks::Task;
+use crate::tasks::{Request, Task};
 use crate::{memory_limit, reports, stats};
 
 /// Without a call from the store, it still looks this often.
@@ -46,25 +46,25 @@ pub fn run(shared: &Shared) {
 
 /// Runs the oldest task. False if there is none.
 pub fn run_task(shared: &Shared, now: impl FnOnce() -> Now) -> bool {
-    shared.tasks.answer_oldest(|task, style| answer(task, style, shared, now()))
+    shared.tasks.answer_oldest(|request| answer(request, shared, now()))
 }
 
-fn answer(task: Task, style: Style, shared: &Shared, now: Now) -> Vec<u8> {
+fn answer(Request { task, style, asker }: Request, shared: &Shared, now: Now) -> Vec<u8> {
     let (store, mut answer) = (&shared.store, Vec::new());
-    let out = &mut answer;
+    let (out, view) = (&mut answer, &store.view(asker));
     let confirm = |out: &mut _, deed: Arguments| {
         shared.log.verbose(1, format_args!("a client {deed}"));
         reply::line(out, style, "OK");
     };
     match task {
         Task::Doctor { seconds } => report(out, shared, now, |out| {
-            reports::write(out, "FINDING", insight::doctor(store, seconds, now))
+            reports::write(out, "FINDING", insight::doctor(store, view, seconds, now))
         }),
         Task::Top => report(out, shared, now, |out| {
-            reports::write(out, "TOP", [insight::top(store, &shared.meters.busiest(), now)])
+            reports::write(out, "TOP", [insight::top(store, view, &shared.meters.busiest(), now)])
         }),
         Task::Keys => {
-            report(out, shared, now, |out| reports::write(out, "FAMILY", insight::keys(store, now)))
+            report(out, shared, now, |out| reports::write(out, "FAMILY", insight::keys(store, view, now)))
         }
         Task::Size => report(out, shared, now, |out| match insight::size(store) {
             Some(size) => reports::write(out, "SIZE", [size]),

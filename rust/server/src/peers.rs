@@ -82,7 +82,9 @@ pub struct Peer {
     writer: Mutex<WriterId>,
     /// A turn that was under way when it was renamed goes on as this one.
     former_writer: Mutex<WriterId>,
-    /// Whether the connection has yet to hear of `writer`.
+    /// Then `writer` is its user, whatever a reload says.
+    is_logged_in: AtomicBool,
+    /// Whether the connection has yet to hear of `writer`, and to look at its rights again.
     renamed: AtomicBool,
     active_ms: AtomicU64,
     activity: AtomicU8,
@@ -115,6 +117,7 @@ impl Peer {
             place,
             writer: WriterId::NOBODY.into(),
             former_writer: WriterId::NOBODY.into(),
+            is_logged_in: false.into(),
             renamed: false.into(),
             active_ms: now.ms.into(),
             activity: (Activity::Waiting as u8).into(),
@@ -126,9 +129,17 @@ impl Peer {
     /// `choose` runs under a lock, so that of two threads the later sees the later `[writers]`.
     pub fn rename(&self, choose: impl FnOnce() -> WriterId) {
         let mut writer = self.writer.lock();
-        *self.former_writer.lock() = *writer;
-        *writer = choose();
+        if !self.is_logged_in.load(Relaxed) {
+            *self.former_writer.lock() = std::mem::replace(&mut *writer, choose());
+        }
         self.renamed.store(true, Relaxed);
+    }
+
+    /// Names it after the user that it has logged in as.
+    pub fn log_in(&self, user: WriterId) {
+        let mut writer = self.writer.lock();
+        *self.former_writer.lock() = std::mem::replace(&mut *writer, user);
+        self.is_logged_in.store(true, Relaxed);
     }
 
     /// The writer that it was last named as.

@@ -1,20 +1,20 @@
 //! The replies to memglass's own commands: lines of a word and a JSON document, then `END`.
 
 use memglass_protocol::reply;
-use memglass_store::Now;
+use memglass_store::{Now, View};
 use serde::Serialize;
 
 use crate::shared::Shared;
 
-pub fn explain(out: &mut Vec<u8>, shared: &Shared, key: &[u8], now: Now) {
-    let report = memglass_insight::explain(&shared.store, key, now);
+pub fn explain(out: &mut Vec<u8>, shared: &Shared, view: &View, key: &[u8], now: Now) {
+    let report = memglass_insight::explain(&shared.store, view, key, now);
     push_lines(out, "KEY", [&report]);
     write(out, "EVENT", &report.events);
 }
 
-pub fn rules(out: &mut Vec<u8>, shared: &Shared, key: &[u8], now: Now) {
+pub fn rules(out: &mut Vec<u8>, shared: &Shared, view: &View, key: &[u8], now: Now) {
     let key = Some(key).filter(|key| !key.is_empty());
-    write(out, "RULE", memglass_insight::rules(&shared.store, key, now));
+    write(out, "RULE", memglass_insight::rules(&shared.store, view, key, now));
 }
 
 pub fn clients(out: &mut Vec<u8>, shared: &Shared, now: Now) {

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use memglass_journal::{Filter, Overflow, Subscriber};
 use memglass_protocol::StatsGroup;
-use memglass_store::{Now, Store};
+use memglass_store::{Now, Rule, Store, View};
 use memglass_sync::Mutex;
 
 use self::threads::{Equipment, Threads};
@@ -113,12 +113,12 @@ impl Server {
         if let Some((in_force, fresh)) = self.shared.certificates.as_ref().zip(certificates) {
             in_force.replace(fresh);
         }
-        self.shared.users.replace_with(users);
+        self.shared.users.replace_with(users, settings);
         self.shared.store.set_expected(&settings.store.expected);
         self.shared.store.set_families(settings.store.families.clone());
         self.shared.writer_table.write().clone_from(&settings.writers);
         // A rule may name the address of a client that has had to go by `other` so far.
-        for name in settings.store.rules.iter().flat_map(|rule| rule.writers.iter().flatten()) {
+        for name in settings.store.rules.iter().flat_map(Rule::names) {
             self.shared.store.writers().id(name.as_bytes());
         }
         for peer in self.shared.peers.clients() {
@@ -140,7 +140,7 @@ impl Server {
 
     /// `None` for a group that is a command, not a report.
     pub fn stats(&self, group: StatsGroup) -> Option<Fields> {
-        stats::report(&self.shared, group, self.now())
+        stats::report(&self.shared, &View::default(), group, self.now())
     }
 
     /// Removes and returns the lines that have been logged.

@@ -26,6 +26,16 @@ pub enum Protocol {
     Binary,
 }
 
+/// What becomes of a client that does not log in, where there are users.
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum LoginMode {
+    /// It is refused.
+    Enforce,
+    /// It is served, and `clients` names it.
+    Report,
+}
+
 /// The `[tls]` table.
 #[derive(Clone, Deserialize)]
 pub struct TlsSettings {
@@ -105,6 +115,10 @@ pub struct Settings {
     pub prefix_delimiter: Option<char>,
     /// Only reported: where there are users, both kinds of login work.
     pub sasl: bool,
+    /// Whether clients without a login are refused, or only counted.
+    pub login_mode: LoginMode,
+    /// The users that may change nothing, under every name that they can log in by.
+    pub read_only_users: Vec<ByteBuf>,
     /// Names for clients, by address or uid.
     pub writers: WriterTable,
     /// Only reported, so that the dashboard can hide the keys that the audit log hides.
@@ -171,6 +185,8 @@ impl Settings {
             allow_shutdown: false,
             prefix_delimiter: None,
             sasl: false,
+            login_mode: LoginMode::Enforce,
+            read_only_users: Vec::new(),
             writers: WriterTable::default(),
             redact: None,
             tls: None,

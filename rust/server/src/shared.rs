@@ -72,7 +72,7 @@ impl Shared {
             clock,
             lifetime: Lifetime::default(),
             log: Log::new(settings.verbosity),
-            users: Users::new(users),
+            users: Users::new(users, &settings),
             writer_table: RwLock::new(settings.writers.clone()),
             certificates: settings.tls.clone().map(Certificates::load).transpose()?,
             budget: Budget::new(&settings.store),

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::sync::{Arc, OnceLock};
 use std::task::Waker;
 
+use memglass_journal::WriterId;
 use memglass_protocol::Style;
 use memglass_store::Store;
 use memglass_sync::Mutex;
@@ -20,27 +21,34 @@ pub enum Task {
     RefreshCertificates,
 }
 
+/// A task, with whom it is for and how to answer.
+pub struct Request {
+    pub task: Task,
+    pub style: Style<'static>,
+    pub asker: WriterId,
+}
+
 /// Gets the reply for the client, once the task is done.
 pub type Answer = Arc<OnceLock<Vec<u8>>>;
 
 /// A connection waits for its task, and one that closes cancels it, so the queue is bounded.
 #[derive(Default)]
-pub struct TaskQueue(Mutex<VecDeque<(Task, Style<'static>, Answer, Waker)>>);
+pub struct TaskQueue(Mutex<VecDeque<(Request, Answer, Waker)>>);
 
 impl TaskQueue {
     /// Adds a task, which is cancelled if its answer is dropped, and wakes the optimizer.
-    pub fn post(&self, task: Task, style: Style<'static>, waker: &Waker, store: &Store) -> Answer {
+    pub fn post(&self, request: Request, waker: &Waker, store: &Store) -> Answer {
         let (answer, mut queue) = (Answer::default(), self.0.lock());
-        queue.retain(|(_, _, answer, _)| Arc::strong_count(answer) > 1);
-        queue.push_back((task, style, answer.clone(), waker.clone()));
+        queue.retain(|(_, answer, _)| Arc::strong_count(answer) > 1);
+        queue.push_back((request, answer.clone(), waker.clone()));
         store.wake();
         answer
     }
 
     /// Has `run` make the reply to the oldest task, and wakes its client. False if there is none.
-    pub fn answer_oldest(&self, run: impl FnOnce(Task, Style) -> Vec<u8>) -> bool {
-        let Some((task, style, answer, waker)) = self.0.lock().pop_front() else { return false };
-        answer.get_or_init(|| run(task, style));
+    pub fn answer_oldest(&self, run: impl FnOnce(Request) -> Vec<u8>) -> bool {
+        let Some((request, answer, waker)) = self.0.lock().pop_front() else { return false };
+        answer.get_or_init(|| run(request));
         waker.wake();
         true
     }

@@ -15,6 +15,7 @@ const CLEANUP_MS: u64 = 2000;
 /// One connection, as the store knows it.
 pub struct Client {
     origin: Origin,
+    is_read_only: bool,
     reads: RecentReads,
     /// The key's hash and the time, from a fill with `add` until its next read.
     unread_fill: Option<(u64, u64)>,
@@ -60,7 +61,8 @@ impl Client {
     pub fn new(origin: Origin) -> Self {
         let (reads, unread_fill, dropped_set, sharing, patience) = Default::default();
         let connection = Connection::next();
-        Self { origin, reads, unread_fill, dropped_set, connection, sharing, patience }
+        let is_read_only = false;
+        Self { origin, is_read_only, reads, unread_fill, dropped_set, connection, sharing, patience }
     }
 
     /// Where its requests come from.
@@ -71,6 +73,16 @@ impl Client {
 
     pub fn set_writer(&mut self, writer: WriterId) {
         self.origin.writer = writer;
+    }
+
+    /// Whether it may change nothing. Then it fills no miss either.
+    #[inline(always)]
+    pub fn is_read_only(&self) -> bool {
+        self.is_read_only
+    }
+
+    pub fn set_read_only(&mut self, is_read_only: bool) {
+        self.is_read_only = is_read_only;
     }
 
     /// Says whether the next request is a meta command.

@@ -130,9 +130,11 @@ impl Sight {
         if SEES_READS && reading.found.is_some() {
             let family = self.classifier.classify(key.bytes);
             self.families.of(family).misses[reason as usize] += 1;
-            self.races.note_absence(key, call);
-            self.fills.begin(key.hash(), family, phase, call);
-            call.client.note_miss(key.hash(), latest, call.now);
+            if !call.client.is_read_only() {
+                self.races.note_absence(key, call);
+                self.fills.begin(key.hash(), family, phase, call);
+                call.client.note_miss(key.hash(), latest, call.now);
+            }
         }
         if SEES_READS && reading.is_use {
             self.sampler.miss(key.hash(), call.now);

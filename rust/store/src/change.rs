@@ -57,6 +57,11 @@ impl<'a> Change<'a> {
 }
 
 impl Plan<'_> {
+    /// Whether the request makes no sense. It changes nothing, and its own error says the most.
+    pub fn is_faulty(&self) -> bool {
+        matches!(self, Self::RefuseKey | Self::Refuse(Outcome::Malformed | Outcome::BadLength))
+    }
+
     #[inline(always)]
     pub fn intent(&self) -> Intent {
         match self {
@@ -77,14 +82,24 @@ impl<'a> Version<'a> {
     }
 }
 
+/// What keeps a client from making a change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Refuser {
+    /// The key's rule.
+    Rule(RuleId),
+    /// The client may change nothing.
+    ReadOnly,
+}
+
 /// What came of a change.
 pub struct Done {
+    /// As its client is told.
     pub outcome: Outcome,
     /// The item that was stored or altered, if it is still there.
     pub head: Option<Handle>,
     /// That item as the event describes it.
     pub facts: Option<Facts>,
-    pub refused_by: Option<RuleId>,
+    pub refused_by: Option<Refuser>,
     /// The item expires by then, whatever TTL was asked for.
     pub age_limit: Deadline,
 }

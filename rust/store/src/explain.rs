@@ -155,9 +155,13 @@ fn describe(shard: &mut Shard, key: Key, now: Now) -> Explanation {
             None => Presence::Absent { reason: Reason::Unknown, left_ms: None },
         },
     };
+    Explanation { presence, ..unknown(shard, key, now) }
+}
+
+pub fn unknown(shard: &Shard, key: Key, now: Now) -> Explanation {
     let history = shard.journal().history();
     Explanation {
-        presence,
+        presence: Presence::Absent { reason: Reason::Unknown, left_ms: None },
         remembered_since_ms: now
             .to_unix_ms(shard.table().departures().complete_since_ms().min(now.ms)),
         history_since_us: history.covers(key.bytes).then_some(history.complete_since_us()),

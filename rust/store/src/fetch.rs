@@ -4,7 +4,7 @@ use memglass_engine::{Class, Deadline, Item, Now};
 use memglass_journal::{Reason, RuleId};
 use memglass_sight::{Found, Reading};
 
-use crate::change::Vivify;
+use crate::change::{Refuser, Vivify};
 
 /// A read of one key, in any of its forms.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -59,6 +59,8 @@ pub enum Miss {
     Expired,
     /// A flushed item.
     Flushed,
+    /// Whatever is there, this rule hides it from the client.
+    Hidden(RuleId),
 }
 
 /// What came of a read.
@@ -70,8 +72,8 @@ pub enum Fetched {
     Miss(Miss),
     /// The value has this many bytes, more than the caller has room for. Nothing was changed.
     NoRoom(usize),
-    /// It asked for a change that this rule refuses, and so it read nothing either.
-    Refused(RuleId),
+    /// It asked for a change that is refused, and so it read nothing either.
+    Refused(Refuser),
     /// Another client is loading the key, and a rule lets it wait for so many milliseconds. Read
     /// again with an `Offer` in the client's `Patience`. If the answer is the same then, the waker
     /// is woken when the key changes.
@@ -85,6 +87,7 @@ impl Miss {
             Self::Absent(reason) => reason,
             Self::Expired => Reason::Expired,
             Self::Flushed => Reason::Flushed,
+            Self::Hidden(_) => Reason::Unknown,
         }
     }
 }

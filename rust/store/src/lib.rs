@@ -35,7 +35,7 @@ mod store;
 #[cfg(test)]
 mod tests;
 
-pub use change::Vivify;
+pub use change::{Refuser, Vivify};
 pub use config::{Config, ConfigError};
 pub use explain::{Explanation, Presence};
 pub use fetch::{Fetch, Fetched, Hit, Miss, Recache};
@@ -51,7 +51,7 @@ pub use memglass_sight::{
 pub use ops::{Adjust, Adjusted, Delete, Deleted, Direction, Mode, Rejection, Write, Written};
 pub use output::Output;
 pub use prefetch::{PREFETCH_BATCH, Prefetcher};
-pub use rules::{ActionCounts, Amount, Rule, RuleSet, Terms};
+pub use rules::{ActionCounts, Amount, Rule, RuleSet, Terms, View};
 pub use scan::Cursor;
 pub use shard::ClassStats;
 pub use shards::Overdraft;

@@ -39,13 +39,12 @@ pub fn error(out: &mut Vec<u8>, style: Style, error: &Error) {
     }
 }
 
-/// The reply to a change that a rule has refused, unless the request said `noreply`.
+/// The reply to a change that this client may not make, unless the request said `noreply`.
 #[cold]
-pub fn refused(out: &mut Vec<u8>, style: Style, rule: &str) {
-    let text = format!("refused by rule {rule}");
+pub fn refused(out: &mut Vec<u8>, style: Style, text: &str) {
     match style {
         // libmemcached takes the statuses for a denial or a bad request as the server's failure.
-        Style::Binary(request) => binary::failure(out, request, Status::NotStored, &text),
+        Style::Binary(request) => binary::failure(out, request, Status::NotStored, text),
         Style::Text { .. } | Style::Values { .. } | Style::Meta(_) => {
             line(out, style, &format!("CLIENT_ERROR {text}"))
         }

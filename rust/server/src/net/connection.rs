@@ -90,9 +90,7 @@ impl<'a> Connection<'a> {
     pub fn resume(&mut self, conversation: Conversation) {
         let Conversation { session, unread, unsent, unencrypted, is_over } = conversation;
         self.session.resume(session, self.context.shared);
-        if self.session.writer() != WriterId::NOBODY {
-            self.peer.rename(|| self.session.writer());
-        }
+        self.session.take_login().inspect(|&user| self.peer.log_in(user));
         self.inbox.keep_rest(&unread, 0, false);
         self.outbox.resume(unsent, unencrypted, &self.transport);
         self.pause = if is_over { Pause::Close } else { Pause::Yield };
@@ -102,7 +100,7 @@ impl<'a> Connection<'a> {
     pub fn park(self) -> Option<Parked> {
         let Self { _listing, transport, peer, session, mut inbox, outbox, .. } = self;
         drop(_listing);
-        let (session, amendment) = session.park(self.context.shared)?;
+        let (session, amendment) = session.park()?;
         inbox.keep_rest(&[], amendment.taken, false);
         let (unsent, mut unencrypted) = outbox.into_unsent();
         unencrypted.extend(amendment.reply);
@@ -238,8 +236,10 @@ impl<'a> Connection<'a> {
         };
         self.peer.set_active(now);
         self.peer.set_activity(Activity::Running);
-        if let Some(writer) = self.peer.take_new_writer() {
-            self.session.set_writer(writer);
+        if let Some(writer) = self.peer.take_new_writer()
+            && self.session.review(writer, self.context.shared).is_break()
+        {
+            return Break(Next::Never);
         }
         // What a longer reply has beyond this is mostly pages.
         replies.bytes.reserve_exact(room.min(SCRATCH_BYTES));
@@ -247,12 +247,9 @@ impl<'a> Connection<'a> {
             self.session.supply(pages);
         }
         let input = self.inbox.joined_with(fresh);
-        let writer = self.session.writer();
         let (taken, pause) = self.session.run(input, replies, room, now, self.context);
         self.peer.set_requests(self.session.requests());
-        if self.session.writer() != writer {
-            self.peer.rename(|| self.session.writer());
-        }
+        self.session.take_login().inspect(|&user| self.peer.log_in(user));
         self.inbox.keep_rest(fresh, taken, matches!(pause, Pause::Input(_)));
         let finished = self.transport.has_ended() && self.is_caught_up(pause);
         self.pause = if finished { Pause::Close } else { pause };

@@ -3,15 +3,15 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use memglass_protocol::{Admin, Detail, Dump, Error, Frame, StatsGroup, Style, error, reply};
-use memglass_store::{Fetch, Fetched};
+use memglass_store::{Fetch, Fetched, Refuser};
 
 use super::dump::Dumping;
 use super::follow::Follower;
 use super::items::ADMIN_COST;
-use super::permissions;
 use super::purge::Purge;
 use super::state::State;
 use super::turn::{Pause, Step, Turn};
+use super::{login, permissions};
 use crate::counters::Count;
 use crate::log::Level;
 use crate::tasks::Task;
@@ -25,8 +25,11 @@ pub fn run<'a>(
 ) -> Step {
     let (shared, style, now) = (turn.shared(), frame.style, turn.now());
     let pipelined = !turn.out().is_empty();
-    if let Err(error) = permissions::check(admin, shared).and_then(|()| validate(admin, pipelined))
-    {
+    if turn.caller().client.is_read_only() && permissions::changes_something(admin) {
+        turn.refuse(style, Refuser::ReadOnly);
+        return Ok(());
+    }
+    if let Err(error) = permissions::check(admin, turn).and_then(|()| validate(admin, pipelined)) {
         reply::error(turn.out(), style, error);
         return Ok(());
     }
@@ -66,13 +69,13 @@ pub fn run<'a>(
         Admin::Tail { reads } => {
             *state = Follower::tail(turn, key, reads).map_or(State::Ready, State::Following)
         }
-        Admin::Explain => turn.report(|out| reports::explain(out, shared, key, now))?,
+        Admin::Explain => turn.report_in_view(|out, view| reports::explain(out, shared, view, key, now))?,
         Admin::Doctor { seconds } => turn.delegate(Task::Doctor { seconds }, style)?,
         Admin::Top => turn.delegate(Task::Top, style)?,
         Admin::Keys => turn.delegate(Task::Keys, style)?,
         Admin::Size => turn.delegate(Task::Size, style)?,
         Admin::Clients => turn.report(|out| reports::clients(out, shared, now))?,
-        Admin::Rules => turn.report(|out| reports::rules(out, shared, key, now))?,
+        Admin::Rules => turn.report_in_view(|out, view| reports::rules(out, shared, view, key, now))?,
         Admin::DeleteMatching { dry_run } => {
             *state = State::Purging(Purge::begin(turn, key, dry_run)?)
         }
@@ -81,7 +84,7 @@ pub fn run<'a>(
         }
         Admin::RefreshCertificates => turn.delegate(Task::RefreshCertificates, style)?,
         Admin::SaslMechanisms => reply::message(turn.out(), style, "PLAIN", "PLAIN"),
-        Admin::Login { user, password } => log_in(turn, user, password, style),
+        Admin::Login { user, password } => login::log_in(turn, user, password, style),
     }
     Ok(())
 }
@@ -119,7 +122,7 @@ fn stats(turn: &mut Turn, group: StatsGroup, style: Style) -> Step {
         | StatsGroup::Audit
         | StatsGroup::Rules
         | StatsGroup::Families => {
-            let fields = stats::report(shared, group, now).unwrap_or_default();
+            let fields = stats::report(shared, &turn.view(), group, now).unwrap_or_default();
             turn.report(|out| reply::stats(out, style, &fields))?;
         }
     }
@@ -137,31 +140,4 @@ fn inspect(turn: &mut Turn, key: &[u8]) {
     if !matches!(found, Fetched::Hit(_)) {
         reply::line(turn.out(), Style::TEXT, "EN");
     }
-}
-
-fn log_in(turn: &mut Turn, user: &[u8], password: &[u8], style: Style) {
-    let admitted = turn.shared().users.admits(user, password);
-    turn.caller().parser.awaiting_login = !admitted;
-    turn.meter().count(Count::Logins);
-    if admitted {
-        let writer = turn.shared().store.writers().id(user);
-        turn.caller().client.set_writer(writer);
-        reply::message(turn.out(), style, "STORED", "Authenticated");
-    } else {
-        turn.meter().count(Count::FailedLogins);
-        log_failed_login(turn, user);
-        reply::error(turn.out(), style, error::LOGIN_FAILED);
-    }
-}
-
-fn log_failed_login(turn: &Turn, user: &[u8]) {
-    let (log, address) = (&turn.shared().log, turn.origin().address());
-    let Some(address) = address.filter(|_| log.failed_logins.allows()) else { return };
-    // Any other name may be a password in the wrong field, such as an old or mistyped one.
-    let name = if turn.shared().users.knows(user) {
-        format!("{:?}", String::from_utf8_lossy(user))
-    } else {
-        "an unknown user".to_owned()
-    };
-    log.write(Level::Warning, format_args!("failed login as {name} from {address}"));
 }

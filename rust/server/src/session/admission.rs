@@ -34,7 +34,13 @@ pub fn scan(turn: &Turn) -> Result<Permit, Pause> {
 #[cold]
 fn await_frames(turn: &mut Turn, frames: &[Frame]) -> Step {
     let mut scratch = [0; _];
-    let named = |frame: &Frame| (frame.decoded_key(&mut scratch).to_vec(), claim_of(frame.command));
+    let view = turn.view();
+    let named = |frame: &Frame| {
+        let key = frame.decoded_key(&mut scratch).to_vec();
+        // A read of a hidden key is a plain miss, whatever change it asks for.
+        let is_void = matches!(frame.command, Command::Fetch(_)) && !view.shows(&key);
+        (key, claim_of(frame.command).filter(|_| !is_void))
+    };
     let keys: Vec<_> = frames.iter().filter(|frame| is_on_a_key(frame)).map(named).collect();
     await_keys(turn, keys.iter().map(|(key, claim)| (&key[..], *claim)))
 }
@@ -45,7 +51,8 @@ fn await_line(turn: &mut Turn, claim: Option<Claim>) -> Step {
     let line = memchr::memchr(b'\n', input).map_or(input, |end| &input[..=end]);
     // The turn ends before it gets to any more.
     let keys = Words::of(line).take(turn.shared().settings.requests_per_turn);
-    await_keys(turn, keys.map(|key| (key, claim)))
+    let view = turn.view();
+    await_keys(turn, keys.map(|key| (key, claim.filter(|_| view.shows(key)))))
 }
 
 fn await_keys<'k>(
@@ -56,7 +63,8 @@ fn await_keys<'k>(
     let hashed = keys.clone().map(|(key, _)| store.key(key));
     let waited = arrivals.await_keys(hashed, store, &turn.caller().waker, now);
     waited.map_err(|waiting| Pause::Wait(waiting.within_ms))?;
-    for (key, claim) in keys {
+    let is_read_only = turn.caller().client.is_read_only();
+    for (key, claim) in keys.filter(|_| !is_read_only) {
         claim.inspect(|&claim| arrivals.claim(store.key(key), claim));
     }
     Ok(())

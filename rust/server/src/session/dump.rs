@@ -35,13 +35,13 @@ impl Dumping {
     }
 
     pub fn run(&mut self, turn: &mut Turn) -> Step {
-        let (store, now) = (&turn.shared().store, turn.now());
+        let (store, view, now) = (&turn.shared().store, turn.view(), turn.now());
         while let Some(cursor) = self.cursor.filter(|_| self.items_left > 0) {
             turn.spend(STEP_COST)?;
             let (mut next, mut items_left) = (None, self.items_left);
             turn.report(|out| {
                 next = store.scan(cursor, now, |hit| {
-                    if items_left > 0 {
+                    if items_left > 0 && view.shows(hit.item.key()) {
                         listing::dump_line(out, self.dump, &hit, now);
                         items_left -= 1;
                     }

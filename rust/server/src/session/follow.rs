@@ -8,6 +8,7 @@ use memglass_insight::EventEncoder;
 use memglass_journal::{Batch, Event, Filter, Overflow, Pattern, Subscriber};
 use memglass_protocol::reply::{self, watch};
 use memglass_protocol::{Style, Watch, error};
+use memglass_store::View;
 
 use super::turn::{Pause, Step, Turn};
 use crate::shared::Shared;
@@ -33,6 +34,8 @@ pub struct Follower<'a> {
     subscriber: Arc<Subscriber>,
     format: Format,
     batch: Batch,
+    /// Taken anew with each batch, so that it is no older than any of its events.
+    view: View,
     /// How much of the batch has been sent.
     sent_bytes: usize,
     sent_lines: u64,
@@ -67,8 +70,8 @@ impl<'a> Follower<'a> {
             shared.read_followers.subscribe(&subscriber);
         }
         reply::line(turn.out(), Style::TEXT, "OK");
-        let batch = Batch::default();
-        Some(Box::new(Self { shared, subscriber, format, batch, sent_bytes: 0, sent_lines: 0 }))
+        let (batch, view, sent_bytes, sent_lines) = Default::default();
+        Some(Box::new(Self { shared, subscriber, format, batch, view, sent_bytes, sent_lines }))
     }
 
     pub fn send_next(&mut self, turn: &mut Turn) -> Step {
@@ -86,6 +89,7 @@ impl<'a> Follower<'a> {
             batch.missed = 0;
         } else if let Some(event) = Event::take(&mut unsent) {
             turn.report(|out| match self.format {
+                _ if !self.view.shows(event.key) => {}
                 Format::Watch => watch::line(out, &event, self.sent_lines + 1),
                 Format::Json => {
                     out.extend_from_slice(b"EVENT ");
@@ -96,7 +100,7 @@ impl<'a> Follower<'a> {
             self.sent_bytes = batch.encoded.len() - unsent.len();
             self.sent_lines += u64::from(turn.out().len() > start);
         } else if let Some(next) = self.subscriber.pull(Duration::ZERO) {
-            (*batch, self.sent_bytes) = (next, 0);
+            (*batch, self.view, self.sent_bytes) = (next, turn.view(), 0);
         } else if self.sent_bytes > 0 {
             (*batch, self.sent_bytes) = (Batch::default(), 0);
             return Err(Pause::Wait(Some(REST_MS)));

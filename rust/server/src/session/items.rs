@@ -2,7 +2,7 @@
 
 use memglass_journal::Outcome;
 use memglass_protocol::{Command, Frame, error, reply};
-use memglass_store::{Adjust, Deadline, Delete, Key, Mode, PAGE_BYTES, Write, Written};
+use memglass_store::{Adjust, Deadline, Delete, Key, Mode, PAGE_BYTES, Refuser, Write, Written};
 
 use super::counting::{count_adjust, count_delete, count_write};
 use super::reads;
@@ -54,7 +54,7 @@ pub fn answer_write(
 ) {
     let sent_bytes = paged_bytes + write.value.len();
     match written.refused_by {
-        Some(rule) => turn.refuse_by_rule(frame.style, rule),
+        Some(refuser) => turn.refuse(frame.style, refuser),
         None => reply::written(turn.out(), frame, write.mode, written),
     }
     let copied = match write.mode {
@@ -71,7 +71,7 @@ fn run_adjust(turn: &mut Turn, frame: &Frame, key: Key, adjust: &Adjust) {
     let adjusted = turn.shared().store.adjust(key, adjust, &mut turn.call(frame.style));
     let now = turn.now();
     match adjusted.refused_by {
-        Some(rule) => turn.refuse_by_rule(frame.style, rule),
+        Some(refuser) => turn.refuse(frame.style, refuser),
         None => reply::adjusted(turn.out(), frame, &adjusted, now),
     }
     count_adjust(turn, adjust.direction, &adjusted);
@@ -80,7 +80,7 @@ fn run_adjust(turn: &mut Turn, frame: &Frame, key: Key, adjust: &Adjust) {
 fn run_delete(turn: &mut Turn, frame: &Frame, key: Key, delete: &Delete) {
     let deleted = turn.shared().store.delete(key, delete, &mut turn.call(frame.style));
     match deleted.refused_by {
-        Some(rule) => turn.refuse_by_rule(frame.style, rule),
+        Some(refuser) => turn.refuse(frame.style, refuser),
         None => reply::outcome(turn.out(), frame, deleted.outcome),
     }
     count_delete(turn, key.bytes, delete, frame.style, &deleted);
@@ -90,7 +90,10 @@ pub fn flush(turn: &mut Turn, frame: &Frame, exptime: i64) {
     let store = &turn.shared().store;
     turn.charge(ADMIN_COST);
     turn.meter().count(Count::Flushes);
-    if turn.shared().settings.allow_flush {
+    if turn.caller().client.is_read_only() {
+        store.reject_flush(Outcome::Forbidden, &turn.call(frame.style));
+        turn.refuse(frame.style, Refuser::ReadOnly);
+    } else if turn.shared().settings.allow_flush {
         store.flush(exptime, &turn.call(frame.style));
         log_flush(turn, exptime);
         reply::line(turn.out(), frame.style, "OK");

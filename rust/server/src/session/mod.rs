@@ -9,6 +9,7 @@ mod counting;
 mod dump;
 mod follow;
 mod items;
+mod login;
 mod parking;
 mod permissions;
 mod purge;
@@ -21,6 +22,7 @@ mod turn;
 mod uploads;
 mod waiting;
 
+use std::ops::ControlFlow;
 use std::task::Waker;
 
 use memglass_journal::{Origin, WriterId};
@@ -49,13 +51,16 @@ impl<'a> Session<'a> {
             max_item_bytes: shared.settings.store.max_item_bytes,
             paged_bytes: 0,
             binary: false,
-            awaiting_login: shared.users.must_log_in,
+            awaiting_login: shared.users.must_log_in(),
         };
         let client = Client::new(origin);
         Self {
             caller: Caller {
                 parser,
                 client,
+                user: None,
+                new_login: None,
+                had_to_log_in: parser.awaiting_login,
                 requests: 0,
                 waker,
                 answer: None,
@@ -66,8 +71,8 @@ impl<'a> Session<'a> {
     }
 
     /// Ends it between turns, for `resume` to go on. `None` if it follows or scans.
-    pub fn park(self, shared: &Shared) -> Option<(ParkedSession, Amendment)> {
-        ParkedSession::of(&self.caller, self.state, shared)
+    pub fn park(self) -> Option<(ParkedSession, Amendment)> {
+        ParkedSession::of(self.caller, self.state)
     }
 
     /// Before its first turn.
@@ -128,14 +133,17 @@ impl<'a> Session<'a> {
         self.caller.requests
     }
 
-    /// The writer of its requests, which a login changes.
-    pub fn writer(&self) -> WriterId {
-        self.caller.client.origin().writer
+    /// The writer that it has become, if it has logged in since the last call.
+    #[inline]
+    pub fn take_login(&mut self) -> Option<WriterId> {
+        self.caller.new_login.take()
     }
 
-    /// Names the writer of the requests that follow.
-    pub fn set_writer(&mut self, writer: WriterId) {
-        self.caller.client.set_writer(writer);
+    /// Takes its name, unless it has logged in, and its rights as they are now. `Break` says that
+    /// it must be closed.
+    #[cold]
+    pub fn review(&mut self, writer: WriterId, shared: &Shared) -> ControlFlow<()> {
+        login::review(&mut self.caller, writer, &shared.users)
     }
 
     /// Whether a read waits for another client's fill. More input may end that.

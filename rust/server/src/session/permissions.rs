@@ -1,16 +1,21 @@
-//! Which admin commands the settings allow. A command must be listed here before it can run.
+//! Which admin commands the settings allow, and to whom. A command must be listed here before it
+//! can run.
 
-use memglass_protocol::{Admin, Dump, Error, StatsGroup, error};
+use memglass_protocol::{Admin, Detail, Dump, Error, StatsGroup, error};
 
-use crate::shared::Shared;
+use super::turn::Turn;
 
 /// The error for a command that is turned off.
-pub fn check(admin: Admin, shared: &Shared) -> Result<(), &'static Error> {
-    let settings = &shared.settings;
+pub fn check(admin: Admin, turn: &Turn) -> Result<(), &'static Error> {
+    let (settings, users) = (&turn.shared().settings, &turn.shared().users);
     let (allowed, error) = match admin {
         Admin::Dump(Dump::Items { .. }, _) => (settings.allow_dump, error::CACHEDUMP_FORBIDDEN),
         Admin::Dump(Dump::Metadata, _) => (settings.allow_dump, error::METADUMP_FORBIDDEN),
         Admin::Dump(Dump::Keys, _) => (settings.allow_dump, error::MGDUMP_FORBIDDEN),
+        // A prefix does not tell whose keys it came from.
+        Admin::Stats(StatsGroup::Detail(Detail::Dump)) if settings.allow_dump => {
+            (turn.view().rules_hiding().next().is_none(), error::DETAIL_FORBIDDEN)
+        }
         Admin::Stats(StatsGroup::Detail(_)) => (settings.allow_dump, error::DETAIL_FORBIDDEN),
         Admin::Explain => (settings.allow_dump, error::EXPLAIN_FORBIDDEN),
         Admin::Doctor { .. } => (settings.allow_dump, error::DOCTOR_FORBIDDEN),
@@ -28,7 +33,7 @@ pub fn check(admin: Admin, shared: &Shared) -> Result<(), &'static Error> {
         Admin::Tail { .. } => (settings.allow_watch, error::TAIL_FORBIDDEN),
         Admin::Shutdown => (settings.allow_shutdown, error::SHUTDOWN_FORBIDDEN),
         Admin::SaslMechanisms | Admin::Login { .. } => {
-            (shared.users.must_log_in, error::UNKNOWN_COMMAND)
+            (users.exist, error::UNKNOWN_COMMAND)
         }
         Admin::Noop
         | Admin::Version
@@ -54,4 +59,37 @@ pub fn check(admin: Admin, shared: &Shared) -> Result<(), &'static Error> {
         ) => return Ok(()),
     };
     if allowed { Ok(()) } else { Err(error) }
+}
+
+/// Whether it is kept from read-only users.
+pub fn changes_something(admin: Admin) -> bool {
+    match admin {
+        Admin::DeleteMatching { dry_run } => !dry_run,
+        Admin::Stats(group) => {
+            matches!(group, StatsGroup::Reset | StatsGroup::Detail(Detail::On | Detail::Off))
+        }
+        Admin::Verbosity(_)
+        | Admin::Crawler { .. }
+        | Admin::IgnoredTuning
+        | Admin::MemoryLimit { .. }
+        | Admin::Shutdown
+        | Admin::RefreshCertificates => true,
+        Admin::Noop
+        | Admin::Version
+        | Admin::Quit
+        | Admin::ExtstoreStats
+        | Admin::Inspect
+        | Admin::Dump(..)
+        | Admin::Watch(_)
+        | Admin::Explain
+        | Admin::Doctor { .. }
+        | Admin::Top
+        | Admin::Keys
+        | Admin::Size
+        | Admin::Clients
+        | Admin::Rules
+        | Admin::Tail { .. }
+        | Admin::SaslMechanisms
+        | Admin::Login { .. } => false,
+    }
 }

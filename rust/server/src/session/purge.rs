@@ -38,6 +38,7 @@ struct Counts {
     deleted: u64,
     refused: u64,
     examples: Vec<Text>,
+    hidden_by: Vec<Text>,
 }
 
 impl Purge {
@@ -51,7 +52,10 @@ impl Purge {
             let shown = Text::of(pattern.to_string().as_bytes());
             turn.log_deed(format_args!("began to delete the keys that match {shown}"));
         }
-        let (cursor, counts) = (Some(Cursor::default()), Counts { items, ..Counts::default() });
+        let view = turn.view();
+        let hidden_by = view.rules_hiding().map(|it| Text::of(it.rule.name.as_bytes())).collect();
+        let (cursor, counts) =
+            (Some(Cursor::default()), Counts { items, hidden_by, ..Counts::default() });
         let progress_due_ms = now.ms + PROGRESS_MS;
         Ok(Box::new(Self { pattern, dry_run, cursor, progress_due_ms, counts, _permit }))
     }
@@ -62,12 +66,12 @@ impl Purge {
             self.progress_due_ms = turn.now().ms + PROGRESS_MS;
         }
         let (store, writer) = (&turn.shared().store, turn.origin().writer);
-        let (rules, mut keys) = (store.rules(), Vec::new());
+        let (rules, view, mut keys) = (store.rules(), turn.view(), Vec::new());
         while let Some(cursor) = self.cursor {
             turn.spend(STEP_COST)?;
             self.cursor = store.scan(cursor, turn.now(), |hit| {
                 self.counts.scanned += 1;
-                if self.pattern.matches(hit.item.key()) {
+                if self.pattern.matches(hit.item.key()) && view.shows(hit.item.key()) {
                     keys.push(hit.item.key().to_vec());
                 }
             });

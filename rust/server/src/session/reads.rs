@@ -27,7 +27,7 @@ pub fn fetch_one(turn: &mut Turn, frame: &Frame, key: Key, fetch: &Fetch) -> Ste
     }
     match fetched {
         Fetched::Miss(_) => reply::miss(turn.out(), frame),
-        Fetched::Refused(rule) => turn.refuse_by_rule(frame.style, rule),
+        Fetched::Refused(refuser) => turn.refuse(frame.style, refuser),
         Fetched::Hit(_) if matches!(frame.style, Style::Values { .. }) => reply::end(turn.out()),
         Fetched::Hit(_) | Fetched::NoRoom(_) | Fetched::NotYet(_) => {}
     }
@@ -161,7 +161,7 @@ fn fetch_and_count(
             let as_touch = touches && !style.is_meta();
             turn.meter().count(if as_touch { Count::TouchMisses } else { Count::GetMisses });
             match miss {
-                Miss::Absent(_) => {}
+                Miss::Absent(_) | Miss::Hidden(_) => {}
                 Miss::Expired => turn.meter().count(Count::GetExpired),
                 Miss::Flushed => turn.meter().count(Count::GetFlushed),
             }
@@ -248,8 +248,8 @@ impl MultiGet {
                     fetched = wait_or_read(turn, place, limit_ms, &read)?;
                 }
                 // To a client the error ends the reply, as `END` would.
-                if let Fetched::Refused(rule) = fetched {
-                    turn.refuse_by_rule(Style::TEXT, rule);
+                if let Fetched::Refused(refuser) = fetched {
+                    turn.refuse(Style::TEXT, refuser);
                     return Ok(());
                 }
             }

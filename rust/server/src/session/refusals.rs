@@ -1,8 +1,8 @@
 //! Requests that the parser has refused: reporting them, and getting past their values.
 
-use memglass_journal::{Op, Outcome, RuleId};
+use memglass_journal::{Op, Outcome};
 use memglass_protocol::{Frame, Need, Recovery, Refusal, reply};
-use memglass_store::{Class, Rejection};
+use memglass_store::{Class, Refuser, Rejection};
 use serde::{Deserialize, Serialize};
 
 use super::counting::count_set;
@@ -63,8 +63,8 @@ pub fn refuse(
     }
     let mut skipping = |bytes: u32, ending: &[u8]| {
         let (start, style) = (turn.out().len(), frame.style.for_error());
-        if let Some(rule) = refused_by {
-            turn.refuse_by_rule(style, rule);
+        if let Some(refuser) = refused_by {
+            turn.refuse(style, refuser);
         } else if let Some(error) = refusal.error.filter(|_| refusal.reply_after_body) {
             reply::error(turn.out(), style, error);
         }
@@ -82,8 +82,8 @@ pub fn refuse(
     }))
 }
 
-/// Returns the rule that refuses the change as well, which only one of an oversized value can.
-fn record_rejection(turn: &mut Turn, frame: &Frame, rejection: Rejection) -> Option<RuleId> {
+/// Returns what else refuses the change, which only matters to one of an oversized value.
+fn record_rejection(turn: &mut Turn, frame: &Frame, rejection: Rejection) -> Option<Refuser> {
     let store = &turn.shared().store;
     let mut decoded = [0; _];
     let key = frame.decoded_key(&mut decoded);

@@ -7,7 +7,7 @@ use memglass_store::{Key, PREFETCH_BATCH, Prefetcher, Store};
 use super::reads::MultiGet;
 use super::state::State;
 use super::turn::{Pause, Step, Turn};
-use super::{admin, admission, items, refusals, uploads};
+use super::{admin, admission, items, login, refusals, uploads};
 use crate::settings::Protocol;
 
 /// From this length on, searching a line again at each arrival would cost too much.
@@ -48,7 +48,8 @@ impl<'t> Batch<'t> {
 pub fn step<'a>(state: &mut State<'a>, turn: &mut Turn<'a, '_>) -> Step {
     match state {
         State::Ready => return run_batch(state, turn),
-        State::New => detect_protocol(turn)?,
+        State::New => return detect_protocol(state, turn),
+        State::MayLogIn => return await_login(state, turn),
         &mut State::InLine { searched, limit } => {
             let input = turn.input();
             if input.len() < limit && memchr::memchr(b'\n', &input[searched..]).is_none() {
@@ -82,14 +83,30 @@ pub fn step<'a>(state: &mut State<'a>, turn: &mut Turn<'a, '_>) -> Step {
     Ok(())
 }
 
-fn detect_protocol(turn: &mut Turn) -> Step {
+fn detect_protocol(state: &mut State, turn: &mut Turn) -> Step {
     let binary = *turn.input().first().ok_or(Pause::ANY_INPUT)? == BINARY_MAGIC;
     turn.caller().parser.binary = binary;
     match (turn.shared().settings.protocol, binary) {
-        (Protocol::Auto, _) | (Protocol::Binary, true) | (Protocol::Text, false) => Ok(()),
+        (Protocol::Auto, _) | (Protocol::Binary, true) | (Protocol::Text, false) => {}
         // Read as text, a packet's value would be run as commands.
-        (Protocol::Text, true) | (Protocol::Binary, false) => Err(Pause::Close),
+        (Protocol::Text, true) | (Protocol::Binary, false) => return Err(Pause::Close),
     }
+    let may_log_in = !binary && turn.shared().users.may_log_in();
+    *state = if may_log_in { State::MayLogIn } else { State::Ready };
+    Ok(())
+}
+
+/// Runs a login, or an admin command that may come before one. Anything else ends the wait.
+fn await_login<'a>(state: &mut State<'a>, turn: &mut Turn<'a, '_>) -> Step {
+    let input = Some(turn.input()).filter(|it| !it.is_empty()).ok_or(Pause::ANY_INPUT)?;
+    let frame = turn.caller().parser.parse(input).map_err(|need| await_input(state, turn, need))?;
+    if let Some(login) = login::in_report_mode(&frame, &turn.shared().users) {
+        run_other(state, turn, &login)?;
+    } else if let Command::Admin(_) = frame.command {
+        return run_other(state, turn, &frame);
+    }
+    *state = State::Ready;
+    Ok(())
 }
 
 /// Runs some requests on one key each, and then perhaps one of another kind, which may change

@@ -13,6 +13,8 @@ use super::uploads::Settling;
 pub enum State<'a> {
     /// No byte has come yet.
     New,
+    /// Logins are in report mode, and no request has named a key, so a `set` may be one.
+    MayLogIn,
     /// The input begins with a request.
     Ready,
     /// The input begins with a long line that has no ending in its first `searched` bytes.

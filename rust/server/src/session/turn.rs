@@ -4,16 +4,16 @@ use std::fmt;
 use std::task::Waker;
 
 use memglass_insight::Text;
-use memglass_journal::{Origin, RuleId};
+use memglass_journal::{Origin, WriterId};
 use memglass_protocol::{Need, Parser, Style, reply};
-use memglass_store::{Call, Client, Now, Output, Pages};
+use memglass_store::{Call, Client, Now, Output, Pages, Refuser, View};
 
 use super::replies::Replies;
 use super::waiting::Waiting;
 use crate::counters::{Count, Meter};
 use crate::log::Level;
 use crate::shared::Shared;
-use crate::tasks::{Answer, Task};
+use crate::tasks::{Answer, Request, Task};
 
 /// What a thread brings to every session that it runs.
 #[derive(Clone, Copy)]
@@ -61,6 +61,12 @@ pub type Step = Result<(), Pause>;
 pub struct Caller {
     pub parser: Parser,
     pub client: Client,
+    /// The user that it has logged in as.
+    pub user: Option<Vec<u8>>,
+    /// That user's number, until its connection has heard of it.
+    pub new_login: Option<WriterId>,
+    /// Whether logins were enforced when it connected.
+    pub had_to_log_in: bool,
     pub requests: u64,
     /// Gets its connection another turn, from any thread.
     pub waker: Waker,
@@ -112,6 +118,11 @@ impl<'a, 't> Turn<'a, 't> {
 
     pub fn origin(&self) -> Origin {
         self.caller.client.origin()
+    }
+
+    /// What the rules let it see now.
+    pub fn view(&self) -> View {
+        self.shared().store.view(self.origin().writer)
     }
 
     /// What has not been taken yet.
@@ -171,14 +182,21 @@ impl<'a, 't> Turn<'a, 't> {
         Err(self.out_of_room(len + len / 8))
     }
 
+    /// The same for one that tells of keys.
+    pub fn report_in_view(&mut self, write: impl FnOnce(&mut Vec<u8>, &View)) -> Step {
+        let view = self.view();
+        self.report(|out| write(out, &view))
+    }
+
     /// Has the optimizer answer. The request stays in the input, and runs again once it has.
     pub fn delegate(&mut self, task: Task, style: Style) -> Step {
         // Or the answer would be held for as long as the client does not read what came before.
         if self.replies.len() > 0 {
             return Err(Pause::Yield);
         }
+        let (asker, style) = (self.origin().writer, style.for_error());
         let (shared, Caller { waker, answer, .. }) = (self.shared(), &mut *self.caller);
-        let post = || shared.tasks.post(task, style.for_error(), waker, &shared.store);
+        let post = || shared.tasks.post(Request { task, style, asker }, waker, &shared.store);
         let posted = answer.get_or_insert_with(post).clone();
         let reply = posted.get().ok_or(Pause::Wait(None))?;
         self.report(|out| out.extend_from_slice(reply))?;
@@ -186,11 +204,15 @@ impl<'a, 't> Turn<'a, 't> {
         Ok(())
     }
 
-    /// Answers a change that a rule has refused.
+    /// Answers a change that this client may not make.
     #[cold]
-    pub fn refuse_by_rule(&mut self, style: Style, rule: RuleId) {
+    pub fn refuse(&mut self, style: Style, refuser: Refuser) {
         let names = self.shared().store.writers().names();
-        reply::refused(self.out(), style, names.of_rule(rule));
+        let text = match refuser {
+            Refuser::Rule(rule) => &format!("refused by rule {}", names.of_rule(rule)),
+            Refuser::ReadOnly => "this user is read-only",
+        };
+        reply::refused(self.out(), style, text);
     }
 
     /// The circumstances of a change, for the store and its journal.

@@ -2,15 +2,16 @@
 //! come from clients.
 
 use memglass_journal::Reason;
-use memglass_store::Now;
+use memglass_store::{Now, View};
 
 use super::fields::{Fields, push_fields};
 use crate::shared::Shared;
 
-pub fn report(shared: &Shared, now: Now) -> Fields {
+pub fn report(shared: &Shared, view: &View, now: Now) -> Fields {
     let mut fields = Fields::new();
     for stats in shared.store.families(now) {
-        let Some(name) = stats.family.and_then(|family| family.name) else { continue };
+        let shown = stats.family.filter(|family| view.shows_pattern(&family.pattern));
+        let Some(name) = shown.and_then(|family| family.name) else { continue };
         let (number, counters) = (stats.id.index(), stats.counters);
         push_fields!(fields, format_args!("{number}:");
             "name" => name.escape_debug(),

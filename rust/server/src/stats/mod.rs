@@ -10,7 +10,7 @@ mod settings;
 use std::sync::atomic::Ordering::Relaxed;
 
 use memglass_protocol::StatsGroup;
-use memglass_store::Now;
+use memglass_store::{Now, View};
 
 pub use fields::Fields;
 
@@ -18,7 +18,7 @@ use self::fields::push_fields;
 use crate::shared::Shared;
 
 /// `None` for a group that is a command, not a report.
-pub fn report(shared: &Shared, group: StatsGroup, now: Now) -> Option<Fields> {
+pub fn report(shared: &Shared, view: &View, group: StatsGroup, now: Now) -> Option<Fields> {
     Some(match group {
         StatsGroup::General => general::report(shared, now),
         StatsGroup::Settings => settings::report(shared),
@@ -27,7 +27,7 @@ pub fn report(shared: &Shared, group: StatsGroup, now: Now) -> Option<Fields> {
         StatsGroup::Sizes => classes::sizes(shared, now),
         StatsGroup::Connections => connections(shared, now),
         StatsGroup::Audit => audit(shared),
-        StatsGroup::Families => families::report(shared, now),
+        StatsGroup::Families => families::report(shared, view, now),
         StatsGroup::Rules => rules::report(shared, now),
         StatsGroup::Reset | StatsGroup::Detail(_) => return None,
     })

@@ -1,13 +1,14 @@
 //! `stats rules`, which the metrics read.
 
-use memglass_store::Now;
+use memglass_store::{Now, View};
 
 use super::fields::{Fields, push_fields};
 use crate::shared::Shared;
 
 pub fn report(shared: &Shared, now: Now) -> Fields {
     let mut fields = Fields::new();
-    for (number, rule) in memglass_insight::rules(&shared.store, None, now).iter().enumerate() {
+    let rules = memglass_insight::rules(&shared.store, &View::default(), None, now);
+    for (number, rule) in rules.iter().enumerate() {
         push_fields!(fields, format_args!("{number}:"); "name" => rule.name, "mode" => rule.mode,
             "waiting" => rule.waiting, "families_not_waiting" => rule.not_waiting.len(),);
         let sizes = [

@@ -45,7 +45,7 @@ pub fn report(shared: &Shared) -> Fields {
             Protocol::Binary => "binary",
         },
         "auth_enabled_sasl" => yes_or_no(settings.sasl),
-        "auth_enabled_ascii" => yes_or_no(shared.users.must_log_in),
+        "auth_enabled_ascii" => yes_or_no(shared.users.exist),
         "item_size_max" => settings.store.max_item_bytes,
         "maxconns_fast" => "yes",
         "lru_crawler" => yes_or_no(shared.crawler_enabled.load(Relaxed)),
@@ -61,6 +61,7 @@ pub fn report(shared: &Shared) -> Fields {
             Eviction::Lru => "lru",
         },
         "compression" => yes_or_no(settings.store.compression),
+        "login_required" => yes_or_no(shared.users.must_log_in()),
         "history_percent" => settings.store.history_percent,
     );
     // A count of 0 says that nothing is hidden, so the default has none.

@@ -1,10 +1,10 @@
 //! incr and decr.
 
 use memglass_engine::{Class, Deadline, Item, Key, Mark, Marks};
-use memglass_journal::{Op, Outcome, RuleId};
+use memglass_journal::{Op, Outcome};
 use memglass_sight::Call;
 
-use crate::change::{Change, Plan, Version, Vivify};
+use crate::change::{Change, Plan, Refuser, Version, Vivify};
 use crate::shard::Shard;
 
 /// Which way a counter moves.
@@ -40,8 +40,8 @@ pub struct Adjust {
 pub struct Adjusted {
     /// Whether it was stored, or why not.
     pub outcome: Outcome,
-    /// The rule that refused it.
-    pub refused_by: Option<RuleId>,
+    /// What refused it.
+    pub refused_by: Option<Refuser>,
     /// The counter's new value.
     pub value: u64,
     /// Its new token.

@@ -1,10 +1,10 @@
 //! Deleting an item, or leaving it in place emptied or marked stale.
 
 use memglass_engine::{Class, Deadline, Item, Key, Mark, Now};
-use memglass_journal::{Op, Outcome, RuleId};
+use memglass_journal::{Op, Outcome};
 use memglass_sight::Call;
 
-use crate::change::{Change, Plan, Version};
+use crate::change::{Change, Plan, Refuser, Version};
 use crate::shard::Shard;
 
 /// A delete, in any of its forms.
@@ -28,8 +28,8 @@ pub struct Delete {
 pub struct Deleted {
     /// `Deleted`, `Stored` for an item that is kept, or why nothing was done.
     pub outcome: Outcome,
-    /// The rule that refused it.
-    pub refused_by: Option<RuleId>,
+    /// What refused it.
+    pub refused_by: Option<Refuser>,
     /// The class of the item found.
     pub class: Class,
 }

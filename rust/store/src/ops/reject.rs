@@ -1,10 +1,10 @@
 //! Changes that were refused before they reached the store. They are events all the same.
 
 use memglass_engine::Key;
-use memglass_journal::{Op, Outcome, RuleId};
+use memglass_journal::{Op, Outcome};
 use memglass_sight::{Call, Sent};
 
-use crate::change::{Change, Plan};
+use crate::change::{Change, Plan, Refuser};
 use crate::shard::Shard;
 
 /// A change that the protocol refused.
@@ -25,7 +25,7 @@ pub fn reject(
     key: Key,
     rejection: Rejection,
     call: &mut Call,
-) -> Option<RuleId> {
+) -> Option<Refuser> {
     let old = shard.find_live(key, call.now);
     let sent = rejection.sent.map(|(flags, exptime, size)| Sent {
         flags,

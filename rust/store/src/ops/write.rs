@@ -5,11 +5,11 @@ use std::sync::MutexGuard;
 use memglass_engine::{
     Class, Deadline, Detached, Handle, Item, Key, Mark, Marks, Now, Pages, Pieces, Value, fits,
 };
-use memglass_journal::{Op, Outcome, RuleId};
+use memglass_journal::{Op, Outcome};
 use memglass_sight::{Call, Likeness, Sent};
 
 use super::join::{self, Addition, Joined};
-use crate::change::{Change, Done, Plan, Version};
+use crate::change::{Change, Done, Plan, Refuser, Version};
 use crate::shard::Shard;
 use crate::shards::{Overdraft, Shards};
 
@@ -59,8 +59,8 @@ pub struct Write<'a> {
 pub struct Written {
     /// Whether it was stored, or why not.
     pub outcome: Outcome,
-    /// The rule that refused it.
-    pub refused_by: Option<RuleId>,
+    /// What refused it.
+    pub refused_by: Option<Refuser>,
     /// The new token, or 0 unless it was stored.
     pub cas: u64,
     /// The length of the value stored, or else of the value sent.

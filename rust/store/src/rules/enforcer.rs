@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use memglass_engine::{Cause, Deadline, Item, Key, Leaving, Now};
 use memglass_eviction::Quotas;
-use memglass_journal::{Action, RuleAction, RuleId};
+use memglass_journal::{Action, Outcome, RuleAction, RuleId};
 use memglass_sight::{Attempt, Call, Sight, Verdict};
 
 use super::coalescing::Course;
@@ -61,6 +61,10 @@ impl Enforcer {
         sight: &Sight,
         call: &Call,
     ) -> Ruling {
+        if call.client.is_read_only() && !plan.is_faulty() {
+            *plan = Plan::Refuse(Outcome::Forbidden);
+            return Ruling::NONE;
+        }
         let terms = self.rules.of(attempt.key.bytes);
         terms
             .map_or(Ruling::NONE, |terms| ruling::apply(terms, attempt, plan, verdict, sight, call))
@@ -102,6 +106,13 @@ impl Enforcer {
         self.waiters.remove(wait.hash, call.client.connection());
         let (terms, coalescing) = self.rules.coalescing_of(key.bytes)?;
         Some(terms.acts(coalescing.end(wait, false, call.now)))
+    }
+
+    /// A read gets no more of this key, whatever it has been waiting for.
+    pub fn cancel_wait(&mut self, key: Key, call: &mut Call) {
+        if call.client.patience().wait.take().is_some() {
+            self.waiters.remove(key.hash(), call.client.connection());
+        }
     }
 
     /// Whatever a change has done, those who wait for its key look again.

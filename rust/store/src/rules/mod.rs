@@ -10,6 +10,7 @@ mod leases;
 mod rule;
 mod ruling;
 mod set;
+mod view;
 mod waiters;
 
 pub use coalescing::Course;
@@ -18,3 +19,4 @@ pub use enforcer::Enforcer;
 pub use rule::{Amount, Rule};
 pub use ruling::Ruling;
 pub use set::{RuleSet, Terms};
+pub use view::View;

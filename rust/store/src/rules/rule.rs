@@ -24,6 +24,8 @@ pub struct Rule {
     pub require_cas: bool,
     /// If given, nobody else may change the keys.
     pub writers: Option<Vec<String>>,
+    /// If given, the keys are absent to everyone else.
+    pub readers: Option<Vec<String>>,
     /// The seconds that a value may live after it last changed.
     pub max_age: Option<u32>,
     /// The most that the items may hold.
@@ -54,6 +56,7 @@ impl Rule {
             refresh_early: false,
             require_cas: false,
             writers: None,
+            readers: None,
             max_age: None,
             max_memory: None,
             reserve_memory: None,
@@ -64,10 +67,19 @@ impl Rule {
         self.keys.iter().map(|glob| Pattern::new(glob.as_bytes())).collect()
     }
 
-    /// Memory is counted by family, so a rule about memory has one. No entry of `[families]` can
-    /// have this name.
+    /// The writers that it names.
+    pub fn names(&self) -> impl Iterator<Item = &String> {
+        self.writers.iter().chain(&self.readers).flatten()
+    }
+
+    pub(crate) fn limits_memory(&self) -> bool {
+        self.max_memory.or(self.reserve_memory).is_some()
+    }
+
+    /// Memory is counted by family, so a rule about memory has one. So has one with `readers`, or
+    /// learned patterns would spell out its keys. No entry of `[families]` can have this name.
     pub(crate) fn family_name(&self) -> Option<String> {
-        self.max_memory.or(self.reserve_memory).map(|_| format!("rule:{}", self.name))
+        (self.limits_memory() || self.readers.is_some()).then(|| format!("rule:{}", self.name))
     }
 }
 

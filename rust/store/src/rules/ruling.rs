@@ -5,7 +5,7 @@ use memglass_journal::{Action, Finding, Op, Outcome, RuleAction};
 use memglass_sight::{Attempt, Call, Guard, Race, Rival, Sight, Verdict};
 
 use super::set::Terms;
-use crate::change::{Plan, Version};
+use crate::change::{Plan, Refuser, Version};
 
 /// What the rule has done to a change, and what the gate must still see to.
 #[derive(Clone, Copy)]
@@ -16,6 +16,8 @@ pub struct Ruling {
     /// The value stays as it is, and so keeps this as the time of its writing.
     pub unchanged_since_ms: Option<u64>,
     pub guard: Guard,
+    /// The client may not learn whether the key had an item.
+    is_blind: bool,
 }
 
 impl Ruling {
@@ -25,7 +27,28 @@ impl Ruling {
         age_limit: Deadline::NEVER,
         unchanged_since_ms: None,
         guard: Guard::Off,
+        is_blind: false,
     };
+
+    /// What the client is told of a change that has ended so.
+    #[inline(always)]
+    pub fn told(&self, op: Op, outcome: Outcome) -> Outcome {
+        match (op, outcome) {
+            _ if !self.is_blind || outcome.is_error() => outcome,
+            (Op::Delete | Op::Invalidate, _) => Outcome::NotFound,
+            _ => Outcome::Stored,
+        }
+    }
+
+    /// What is behind a change that has ended so, if it was refused.
+    #[inline(always)]
+    pub fn refuser(&self, outcome: Outcome) -> Option<Refuser> {
+        match outcome {
+            Outcome::Refused => self.action.map(|action| Refuser::Rule(action.rule)),
+            Outcome::Forbidden => Some(Refuser::ReadOnly),
+            _ => None,
+        }
+    }
 
     /// Has an item expire by `end`, unless the rule only reports.
     fn limit(&mut self, terms: &Terms, action: Action, deadline: &mut Deadline, end: Deadline) {
@@ -47,6 +70,7 @@ pub fn apply(
     sight: &Sight,
     call: &Call,
 ) -> Ruling {
+    let is_blind = terms.hides_from(call.writer());
     // For all that its client knows, it creates the key.
     let is_refresh =
         terms.rule.refresh_early && verdict.is_fill() && sight.is_refreshing(attempt.key, call.now);
@@ -76,12 +100,12 @@ pub fn apply(
                 }
             }
         }
-        return ruling;
+        return Ruling { is_blind, ..ruling };
     };
     if terms.is_enforced() {
         *plan = instead;
     }
-    Ruling { action: Some(terms.acts(action)), ..Ruling::NONE }
+    Ruling { action: Some(terms.acts(action)), is_blind, ..Ruling::NONE }
 }
 
 fn refusal(
@@ -102,13 +126,18 @@ fn refusal(
         (Op::Cas, Plan::Store(version)) => version.marks.has(Mark::Stale),
         _ => false,
     };
-    match plan {
-        // These change nothing, and their own errors say more.
-        Plan::RefuseKey | Plan::Refuse(Outcome::Malformed | Outcome::BadLength) => None,
-        _ if !terms.admits(call.writer()) => Some(Action::RefuseWriter),
-        _ => {
-            (terms.rule.require_cas && is_unchecked_overwrite()).then_some(Action::RefuseWithoutCas)
-        }
+    let is_same_whatever_is_there = || match attempt.op {
+        Op::Set => !terms.rule.require_cas,
+        op => matches!(op, Op::Delete | Op::Invalidate),
+    };
+    if plan.is_faulty() {
+        None
+    } else if !terms.admits(call.writer()) {
+        Some(Action::RefuseWriter)
+    } else if !(terms.shows(call.writer()) || is_same_whatever_is_there()) {
+        Some(Action::RefuseReader)
+    } else {
+        (terms.rule.require_cas && is_unchecked_overwrite()).then_some(Action::RefuseWithoutCas)
     }
 }
 

@@ -21,6 +21,7 @@ pub struct Terms {
     pub rule: Rule,
     pub(super) coalescing: Option<Coalescing>,
     writers: Option<Vec<WriterId>>,
+    readers: Option<Vec<WriterId>>,
 }
 
 impl Terms {
@@ -34,6 +35,18 @@ impl Terms {
     #[inline]
     pub fn admits(&self, writer: WriterId) -> bool {
         self.writers.as_ref().is_none_or(|writers| writers.contains(&writer))
+    }
+
+    /// Whether `readers` has this one, or is not set.
+    #[inline]
+    pub fn shows(&self, writer: WriterId) -> bool {
+        self.readers.as_ref().is_none_or(|readers| readers.contains(&writer))
+    }
+
+    /// Whether its keys are absent to this writer.
+    #[inline]
+    pub fn hides_from(&self, writer: WriterId) -> bool {
+        self.is_enforced() && !self.shows(writer)
     }
 
     /// Whether this family's reads have stopped waiting, since that mostly ended in a miss.
@@ -62,6 +75,7 @@ pub struct RuleSet {
     pub(super) leases: Leases,
     explains_departures: bool,
     reports_caps: bool,
+    has_readers: bool,
 }
 
 impl RuleSet {
@@ -83,6 +97,7 @@ impl RuleSet {
                 breakers: Breakers::default(),
             }),
             writers: rule.writers.as_ref().map(ids_of),
+            readers: rule.readers.as_ref().map(ids_of),
             rule,
         };
         Self {
@@ -95,6 +110,7 @@ impl RuleSet {
             reports_caps: rules
                 .iter()
                 .any(|it| it.mode == RuleMode::Report && it.max_memory.is_some()),
+            has_readers: rules.iter().any(|rule| rule.readers.is_some()),
             terms: rules.into_iter().map(terms_of).collect(),
         }
     }
@@ -114,6 +130,12 @@ impl RuleSet {
         self.of(key).is_some_and(|terms| terms.is_enforced() && !terms.admits(writer))
     }
 
+    /// The key's rule, in either mode, if its `readers` leaves this writer out.
+    #[inline]
+    pub(crate) fn excluding(&self, writer: WriterId, key: &[u8]) -> Option<&Terms> {
+        self.has_readers.then(|| self.of(key))?.filter(|terms| !terms.shows(writer))
+    }
+
     /// Whether any rule has a say in an item's leaving, which is otherwise not worth a search.
     #[inline]
     pub(super) fn explains_departures(&self) -> bool {
@@ -122,7 +144,8 @@ impl RuleSet {
 
     /// Whether any rule has a say in reads.
     pub(crate) fn rule_reads(&self) -> bool {
-        self.terms.iter().any(|terms| terms.coalescing.is_some() || terms.rule.refresh_early)
+        self.has_readers
+            || self.terms.iter().any(|terms| terms.coalescing.is_some() || terms.rule.refresh_early)
     }
 
     /// Whether any rule in report mode has a cap.
@@ -140,7 +163,7 @@ impl RuleSet {
         self.terms.iter().map(|terms| terms.rule.clone()).collect()
     }
 
-    /// What gives each rule about memory exactly its own keys. An earlier rule keeps keys from it.
+    /// What gives each rule that has a family exactly its own keys. An earlier rule keeps keys from it.
     pub(crate) fn claims(&self) -> Vec<Claim> {
         let claim_of = |Terms { rule, .. }: &Terms| Claim {
             family: rule.family_name(),

@@ -22,6 +22,11 @@ impl Shard {
         out: &mut Output,
         answer: impl FnOnce(&mut Output, &Hit),
     ) -> Fetched {
+        if self.observers.has_read_rules
+            && let Some(rule) = self.rule_hiding(key, call)
+        {
+            return Fetched::Miss(Miss::Hidden(rule));
+        }
         let (table, mut hook) = self.table_and_hook();
         let found = table.find_live(key, call.now, &mut hook);
         drop(hook);
@@ -40,16 +45,17 @@ impl Shard {
                 let item = self.table.item(head);
                 // A client that may not store the new value would keep the others from computing it.
                 let wins = fetch.wins(item, call.now)
+                    && !call.client.is_read_only()
                     && !self.rules().in_force().bars(call.writer(), key.bytes);
                 let deadline = Some(item.deadline());
                 match fetch.touch.map(|exptime| self.touch(key, Some(head), exptime, call)) {
-                    Some(Done { refused_by: Some(rule), .. }) => return Fetched::Refused(rule),
+                    Some(Done { refused_by: Some(by), .. }) => return Fetched::Refused(by),
                     Some(touched) => (head, deadline, wins, touched.age_limit),
                     None => (head, deadline, wins, Deadline::NEVER),
                 }
             }
             Err(cause) => match self.miss(key, cause, fetch, call) {
-                (_, Some(Done { refused_by: Some(rule), .. })) => return Fetched::Refused(rule),
+                (_, Some(Done { refused_by: Some(by), .. })) => return Fetched::Refused(by),
                 (_, Some(Done { head: Some(created), age_limit, .. })) => {
                     (created, None, true, age_limit)
                 }
@@ -88,7 +94,9 @@ impl Shard {
         fetch: &Fetch,
         call: &mut Call,
     ) -> (Fetched, Option<Done>) {
-        let may_wait = self.observers.has_read_rules && fetch.may_wait();
+        // Any who wait may be chosen to load the key.
+        let may_wait =
+            self.observers.has_read_rules && fetch.may_wait() && !call.client.is_read_only();
         let course = if may_wait { self.rule_on_miss(key, call) } else { Course::Miss };
         if let Course::NotYet(ms) = course {
             return (Fetched::NotYet(ms), None);

@@ -1,8 +1,8 @@
-//! The read gate's side of `coalesce` and `refresh_early`. No read comes here unless a rule has one
-//! of them.
+//! The read gate's side of `readers`, `coalesce` and `refresh_early`. No read comes here unless a
+//! rule has one of them.
 
 use memglass_engine::{Handle, Key};
-use memglass_journal::{Action, Op, Outcome, RuleAction};
+use memglass_journal::{Action, Op, Outcome, RuleAction, RuleId};
 use memglass_sight::{Call, Reading, Stamp};
 
 use super::hook::Observers;
@@ -10,6 +10,21 @@ use super::state::Shard;
 use crate::rules::Course;
 
 impl Shard {
+    /// The rule by which the key is absent to this client. Such a read uses no item and begins no load.
+    #[inline(never)]
+    pub(super) fn rule_hiding(&mut self, key: Key, call: &mut Call) -> Option<RuleId> {
+        let terms = self.rules().in_force().excluding(call.writer(), key.bytes)?;
+        let (action, is_enforced) = (terms.acts(Action::HideKey), terms.is_enforced());
+        let found = self.find_live(key, call.now);
+        let outcome = if found.is_none() || is_enforced { Outcome::Miss } else { Outcome::Hit };
+        self.tell(key, found, outcome, action, call);
+        if is_enforced {
+            // A reload may have brought the rule during a wait.
+            self.observers.rules.cancel_wait(key, call);
+        }
+        is_enforced.then_some(action.rule)
+    }
+
     /// For a read that has found `head`, and that is `refreshable` if it wants only the value. True
     /// if it is to miss all the same, so that its client loads the value again.
     #[inline(never)]
@@ -31,7 +46,7 @@ impl Shard {
             return false;
         };
         let Some(terms) = rules.in_force().of(key.bytes) else { return false };
-        if !(terms.rule.refresh_early && terms.admits(call.writer())) {
+        if !(terms.rule.refresh_early && terms.admits(call.writer())) || call.client.is_read_only() {
             return false;
         }
         let (action, is_enforced) = (terms.acts(Action::RefreshEarly), terms.is_enforced());

@@ -60,13 +60,10 @@ impl Shard {
         // See `Rival::Cleanup`.
         let is_told_stored = record.enforced() == Some(Action::DropDoubtfulFill);
         Done {
-            outcome: if is_told_stored { Outcome::Stored } else { outcome },
+            outcome: if is_told_stored { Outcome::Stored } else { ruling.told(*op, outcome) },
             head,
             facts: record.item().filter(|_| outcome == Outcome::Stored),
-            refused_by: ruling
-                .action
-                .filter(|_| outcome == Outcome::Refused)
-                .map(|action| action.rule),
+            refused_by: ruling.refuser(outcome),
             age_limit: ruling.age_limit,
         }
     }

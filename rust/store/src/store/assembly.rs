@@ -5,13 +5,13 @@ use std::sync::Arc;
 use memglass_engine::{KeyHasher, Now, Pool, Table, TableConfig};
 use memglass_eviction::{Coordinator, Model, Policy};
 use memglass_families::Learner;
-use memglass_journal::{History, Journal, Pattern, Subscriber, Writers};
+use memglass_journal::{History, Journal, Pattern, Subscriber, WriterId, Writers};
 use memglass_sight::{Classifier, Expected, Paces, Sight, Simulator};
 use memglass_sync::{Mutex, Signal};
 
 use crate::background::{Optimizer, upkeep};
 use crate::config::{Config, ConfigError};
-use crate::rules::{Enforcer, Rule, RuleSet};
+use crate::rules::{Enforcer, Rule, RuleSet, View};
 use crate::shard::{Shard, Tokens};
 use crate::shards::Shards;
 use crate::shares::{self, Shares};
@@ -110,6 +110,11 @@ impl Store {
     /// The rules in force.
     pub fn rules(&self) -> Arc<RuleSet> {
         self.shards.lock(0).rules().in_force().clone()
+    }
+
+    /// What those rules let a writer see.
+    pub fn view(&self, writer: WriterId) -> View {
+        View::new(self.rules(), writer)
     }
 
     /// Replaces the rules. It returns once every item is within its `max_age`, which can take a

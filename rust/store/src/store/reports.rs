@@ -42,6 +42,11 @@ impl Store {
         explain::explain(&self.shards, key, now)
     }
 
+    /// What `explain` would say, had the key never been stored.
+    pub fn explain_as_unknown(&self, key: Key, now: Now) -> Explanation {
+        self.shards.with(self.shards.number_of(&key), now, |it| explain::unknown(it, key, now))
+    }
+
     /// Every shard's groups of findings, each with the pattern of its keys' family.
     pub fn findings(&self, now: Now) -> Vec<FindingGroup> {
         let mut groups = Vec::new();
@@ -89,8 +94,9 @@ impl Store {
 
     /// What a rule's items hold, if it has a cap or a reserve.
     pub fn bytes_under(&self, rule: &Rule) -> Option<u64> {
+        let name = rule.family_name().filter(|_| rule.limits_memory())?;
         let matcher = self.shards.lock(0).sight().matcher();
-        Some(self.shards.coordinator().quotas().held(matcher.id_of(&rule.family_name()?)?))
+        Some(self.shards.coordinator().quotas().held(matcher.id_of(&name)?))
     }
 
     /// How many reads are waiting for a fill under a rule.

@@ -1,10 +1,11 @@
 //! The store's methods for the requests of clients.
 
 use memglass_engine::{Deadline, Key, Now, Pages, Upload};
-use memglass_journal::{Outcome, RuleId};
+use memglass_journal::Outcome;
 use memglass_sight::Call;
 
 use super::assembly::Store;
+use crate::change::Refuser;
 use crate::fetch::{Fetch, Fetched, Hit};
 use crate::ops::{self, Adjust, Adjusted, Delete, Deleted, Rejection, Write, Written};
 use crate::output::Output;
@@ -83,8 +84,8 @@ impl Store {
         self.shards.operate(key, call.now, |shard| ops::delete(shard, key, delete, call))
     }
 
-    /// Reports a change that the protocol has refused, and returns the rule that refuses it too.
-    pub fn reject(&self, key: Key, rejection: Rejection, call: &mut Call) -> Option<RuleId> {
+    /// Reports a change that the protocol has refused, and returns what else refuses it.
+    pub fn reject(&self, key: Key, rejection: Rejection, call: &mut Call) -> Option<Refuser> {
         self.shards.operate(key, call.now, |shard| ops::reject(shard, key, rejection, call))
     }
 

@@ -11,6 +11,7 @@ use super::changes::{COMMANDS, Changes};
 use super::fetching::Fetcher;
 use super::link::Dialer;
 use super::listing::Listing;
+use super::rights;
 use crate::arrivals::Stage;
 use crate::log::{Level, Throttle};
 use crate::shared::Shared;
@@ -49,6 +50,9 @@ impl Copying {
         let stats = link.stats()?;
         if stats.get("memglass_instance") == Some(&shared.instance) {
             return Err(io::Error::other("it is this server itself"));
+        }
+        for rule in rights::check(&mut link, &shared.store.rules())? {
+            warn(shared, &format!("hides the keys of rule {rule:?}; add warm_user to its readers"));
         }
         let items = stats.get("curr_items").copied().unwrap_or(0);
         shared.arrivals.report(|progress| progress.source_items = items);

@@ -19,6 +19,8 @@ use crate::users::Credentials;
 pub const PATIENCE: Duration = Duration::from_secs(5);
 /// An event of `tail` can carry two escaped keys and the start of a value.
 const MAX_LINE_BYTES: u64 = 64 << 10;
+/// As many as there can be rules.
+const MAX_LISTED_LINES: usize = 1024;
 
 /// Where a node is, and what it takes to be let in.
 pub struct Dialer {
@@ -65,15 +67,17 @@ impl Dialer {
         let mut link = Link { stream: BufReader::new(stream), socket, line: Vec::new() };
         // A node that wants no login would store the password as an item.
         if !link.ask(b"version\r\n")?.starts_with(b"VERSION ") {
+            if !link.line.starts_with(b"CLIENT_ERROR unauthenticated") {
+                return Err(unexpected(&link.line));
+            }
+            self.log_in(&mut link)?;
+        } else if self.login.is_some() && link.takes_logins()? {
             self.log_in(&mut link)?;
         }
         Ok(link)
     }
 
     fn log_in(&self, link: &mut Link) -> io::Result<()> {
-        if !link.line.starts_with(b"CLIENT_ERROR unauthenticated") {
-            return Err(unexpected(&link.line));
-        }
         let missing = || io::Error::other("it needs a login; see warm_user");
         let (user, password) = self.login.as_ref().ok_or_else(missing)?;
         let line = format!("set login 0 0 {}\r\n", user.len() + 1 + password.len());
@@ -140,6 +144,26 @@ impl Link {
             b"" => Ok(value),
             _ => Err(io::Error::other("a value was longer than it had said")),
         }
+    }
+
+    /// The lines of a reply up to its `END`. None if the node lacks the command, or forbids it.
+    pub fn listing(&mut self, request: &[u8]) -> io::Result<Vec<Vec<u8>>> {
+        let mut lines = Vec::new();
+        let mut line = self.ask(request)?;
+        while !(line == b"END" || field(line, "").is_some_and(|word| word.ends_with(b"ERROR"))) {
+            if lines.len() == MAX_LISTED_LINES {
+                return Err(unexpected(line));
+            }
+            lines.push(line.to_vec());
+            line = self.line()?;
+        }
+        Ok(lines)
+    }
+
+    /// Whether it takes a login that it does not ask for, as in report mode.
+    fn takes_logins(&mut self) -> io::Result<bool> {
+        let settings = self.listing(b"stats settings\r\n")?;
+        Ok(settings.iter().any(|line| line == b"STAT auth_enabled_ascii yes"))
     }
 
     /// Those of its general statistics that are whole numbers.

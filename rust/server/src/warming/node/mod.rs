@@ -6,6 +6,7 @@ mod fetching;
 mod link;
 mod listing;
 mod reader;
+mod rights;
 
 use std::io::{self, ErrorKind};
 use std::ops::ControlFlow::{self, Break, Continue};
