@@ -6,8 +6,11 @@ from typing import TypeVar
 
 from memglass.client import Client, UnknownCommand
 from memglass.dashboard.redaction import Patterns, Redactor, fetch_patterns
+from memglass.events import StoreEvent
 from memglass.reports import doctor, keys, size, top
 from memglass.reports.findings import FindingGroup
+
+FLUSH_ALERT_SECONDS = 15 * 60
 
 T = TypeVar("T")
 
@@ -33,6 +36,11 @@ class Contents:
     findings: list[FindingGroup] | None = None  # None if no node could say.
     sizing: size.Sizing | None = None
     hot_keys: list[top.HotKey] = field(default_factory=list)
+
+    def flushes_before(self, now: float) -> list[StoreEvent]:
+        """The latest flush, for as long as it explains the charts."""
+        latest = (group.example for group in self.findings or () if group.finding == "flush")
+        return [event for event in latest if event and now - event.time <= FLUSH_ALERT_SECONDS]
 
 
 def fetch(client: Client) -> NodeContents:

@@ -6,7 +6,18 @@ from memglass import _core
 from memglass.dashboard import charts
 from memglass.dashboard.redaction import DIGEST
 from memglass.reports import balance, explain
-from memglass.views import advice, copies, doctor, keys, nodes, repeats, size, units, wording
+from memglass.views import (
+    advice,
+    copies,
+    doctor,
+    failures,
+    keys,
+    nodes,
+    repeats,
+    size,
+    units,
+    wording,
+)
 from memglass.views import explain as explain_view
 from memglass.views import stats as stats_view
 
@@ -30,6 +41,7 @@ def equip(templates: Environment) -> None:
         doctor=doctor,
         explain=explain,
         explain_view=explain_view,
+        failures=failures,
         keys_view=keys,
         nodes_view=nodes,
         repeats=repeats,

@@ -20,6 +20,8 @@ class WriterUsage(Struct, frozen=True):
     idle: int
     opened: int
     requests: int
+    without_login: int = 0
+    closed: dict[str, int] = {}
 
 
 def fetch(client: Client) -> list[WriterUsage]:

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 
+from msgspec import structs
+
 from memglass.client import Client, UnknownCommand
 from memglass.reports import rules
-from memglass.reports.findings import FamilyFigures, FindingGroup
+from memglass.reports.findings import Failure, FamilyFigures, FindingGroup
 from memglass.reports.merging import added, grouped
 from memglass.reports.remedies import unless_set, with_remedies
 
@@ -20,6 +22,7 @@ def fetch(client: Client, seconds: int | None = None) -> list[FindingGroup]:
         in_force = rules.fetch(client) if groups else []
     except UnknownCommand:  # An older release, which could not load a rule.
         return groups
+    groups = [structs.replace(it, failures=by_cause([it])) for it in groups]
     return with_remedies([unless_set(it, in_force) for it in groups], [it.name for it in in_force])
 
 
@@ -40,7 +43,21 @@ def joined(groups: Sequence[FindingGroup]) -> FindingGroup:
         family=joined_figures(families) if families else None,
         rule_keys=narrowest_keys(groups),
         holds_state=any(group.holds_state for group in groups),
+        failures=by_cause(groups),
     )
+
+
+def by_cause(groups: Sequence[FindingGroup]) -> tuple[Failure, ...]:
+    """One name can stand for several hosts, and fail on several nodes."""
+    runs = [
+        structs.replace(
+            max(alike, key=lambda run: run.time),
+            count=sum(run.count for run in alike),
+            since=min(run.since for run in alike),
+        )
+        for alike in grouped((group.failures for group in groups), lambda run: run.cause)
+    ]
+    return tuple(sorted(runs, key=lambda run: -run.count))
 
 
 def narrowest_keys(groups: Sequence[FindingGroup]) -> tuple[str, ...]:

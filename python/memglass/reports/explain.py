@@ -45,6 +45,9 @@ class Explanation(Struct, frozen=True):
     similar_keys: list[str] = field(default_factory=list)
     history: list[StoreEvent] = field(default_factory=list)  # Oldest first.
     hidden_by: str | None = None
+    older_events: int = 0
+    older_repeats: int = 0
+    repeats_since: float | None = None
 
 
 class NodeEvent(StoreEvent, frozen=True, kw_only=True):
@@ -116,6 +119,9 @@ def merge(stories: Mapping[str, Explanation]) -> Explanation:
         history_since=max(since, default=None),
         size_limit=first.size_limit or next(filter(None, (it.size_limit for it in keepers)), None),
         hidden_by=next(filter(None, (it.hidden_by for it in stories.values())), None),
+        older_events=sum(story.older_events for story in stories.values()),
+        # Other nodes' events may have come between them.
+        older_repeats=first.older_repeats if len(told) == 1 else 0,
         similar_keys=[] if places else list(similar)[:SIMILAR_KEYS],
         # Not sorted, since a node's own order is the true one.
         history=list(heapq.merge(*told.values(), key=lambda event: event.time)),

@@ -14,6 +14,17 @@ class FamilyFigures(Struct, frozen=True):
     is_warming: bool = False
 
 
+class Failure(Struct, frozen=True):
+    """A run of one cause, behind a `failing_client`. The address and the detail are the latest."""
+
+    cause: str
+    count: int
+    since: float
+    time: float
+    address: str | None
+    detail: str | None
+
+
 class FindingGroup(Struct, frozen=True):
     """The cases of one finding among keys of one pattern, with the latest as the example."""
 
@@ -28,4 +39,5 @@ class FindingGroup(Struct, frozen=True):
     under_rule: str | None = None
     rule_keys: tuple[str, ...] = ()
     holds_state: bool = False
+    failures: tuple[Failure, ...] = ()
     remedy: str | None = None

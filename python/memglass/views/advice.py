@@ -26,9 +26,22 @@ FIXES = {
         "read from the cache itself. If a reader writes back what it read, let the key expire "
         "instead. Where renewal is meant, use touch."
     ),
-    "far_future": "Send the exptime in seconds: a TTL, or a Unix time divided by 1000.",
+    "far_future": (
+        "Send a TTL in seconds, or 0 for never. To expire a key at once, delete it. Where a date "
+        "is meant, check whether the library adds the time itself, and divide milliseconds by 1000."
+    ),
+    "stuck_lock": (
+        "Make sure that the holder's work has ended, and delete the key with `memglass delete "
+        "--pattern KEY`. Give every lock a TTL that is longer than the work."
+    ),
+    "flush": (
+        "Django's cache.clear(), Rails.cache.clear and Laravel's cache:clear all flush. Delete "
+        "only the keys that are meant, or put a version in them, and forbid flushing with -F. If "
+        'it was meant, add "flush" to doctor.expected.'
+    ),
     "too_large": (
-        "Store less under each key, turn on the client's compression, or raise the limit with -I."
+        "Store less under each key, turn on the client's compression, or raise the limit with -I. "
+        "Where appends make a value grow, go on under a new key now and then."
     ),
     "bad_key": (
         "Hash or URL-encode the part of the key that comes from users, so that the key has no "
@@ -40,7 +53,8 @@ FIXES = {
     ),
     "expired_on_arrival": (
         "An exptime above 2592000 (30 days) is read as a Unix time. "
-        "Send at most 2592000, or the current Unix time plus the TTL."
+        "Send at most 2592000, or the current Unix time plus the TTL, and check the client's clock "
+        "and time zone. A negative TTL expires at once, and so does Django's timeout of 0."
     ),
     "write_after_eviction": (
         "If the data can be rebuilt, reload it and store it with add, never set, which could "

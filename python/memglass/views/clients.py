@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from rich.table import Column
 
 from memglass.reports.clients import WriterUsage
-from memglass.views import tables, wording
+from memglass.views import failures, tables, units, wording
 
 # Fewer connections than this are no trouble, whatever they do.
 MANY_CONNECTIONS = 100
@@ -20,7 +20,18 @@ def render(writers: list[WriterUsage]) -> str:
         counts = (usage.open, usage.idle, usage.opened, usage.requests, per_connection(usage))
         table.add_row(tables.Shortened(name(usage)), *(f"{count:,.0f}" for count in counts))
     notes = (wording.paragraph(note, "! ") for usage in writers for note in troubles(usage))
-    return "\n\n".join([tables.printed(table), *notes])
+    ends = [f"{name(usage)}: {closures(usage)}" for usage in writers if is_remarkable(usage)]
+    closed = ["\n".join(["Closed", *(wording.paragraph(it, "  ") for it in ends)])] if ends else []
+    return "\n\n".join([tables.printed(table), *closed, *notes])
+
+
+def is_remarkable(usage: WriterUsage) -> bool:
+    return bool(usage.closed.keys() - {"by_client"})
+
+
+def closures(usage: WriterUsage) -> str:
+    causes = sorted(usage.closed.items(), key=lambda entry: -entry[1])
+    return ", ".join(f"{count:,} {failures.closure(cause)}" for cause, count in causes)
 
 
 def name(usage: WriterUsage) -> str:
@@ -42,8 +53,21 @@ def troubles(usage: WriterUsage) -> Iterator[str]:
             yield f"{leak}, and {usage.idle:,} have been silent for a minute. {advice}"
         elif little_used and 2 * usage.open >= usage.opened:
             yield f"{leak}, {average}. {advice}"
-    if usage.opened - usage.open >= MANY_CONNECTIONS and little_used:
+    if churns(usage):
         yield (
             f"{name(usage)} churns connections: it has opened {usage.opened:,}, {average}. "
             "Keep connections open between requests."
         )
+    if usage.without_login:
+        yield (
+            f"{name(usage)} has not logged in on {units.counted(usage.without_login, 'connection')}"
+            ', which login_mode = "enforce" would refuse.'
+        )
+
+
+def churns(usage: WriterUsage) -> bool:
+    """A probe must connect anew, and a client that fails has worse troubles."""
+    ordinary = sum(usage.closed.get(cause, 0) for cause in ("by_client", "reset"))
+    # An older release gives no causes.
+    closed = ordinary if usage.closed else usage.opened - usage.open
+    return closed >= MANY_CONNECTIONS and usage.requests <= FEW_REQUESTS * (closed + usage.open)

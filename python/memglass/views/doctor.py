@@ -1,13 +1,13 @@
 """How `doctor` reads: each finding, the keys that it was seen on, and its fix."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import click
 
 from memglass.reports import remedies
 from memglass.reports.findings import FamilyFigures, FindingGroup
-from memglass.views import advice, units, wording
+from memglass.views import advice, failures, units, wording
 
 RULES_HEADING = """\
 # To stop this in the server, add to its configuration file and send SIGHUP.
@@ -41,14 +41,21 @@ def section(finding: str, groups: list[FindingGroup]) -> Iterator[str]:
             yield wording.paragraph(wording.mistake(finding, example), "    ")
         elif group.family:
             yield wording.paragraph(waste(group.family), "    ")
+        yield from (wording.paragraph(failures.story(it), "    ") for it in group.failures)
         if caution := caution_for(group):
             yield wording.paragraph("No rule, as above." if caution in said else caution, "    ")
             said.add(caution)
-    yield wording.fix(finding, "  ")
+    yield from (wording.paragraph(fix, "  Fix: ") for fix in fixes(groups))
     if finding == "hidden_error":
         errors = dict.fromkeys(group.example.outcome for group in groups if group.example)
         causes = filter(None, map(advice.FINDING_OF_ERROR.get, errors))
         yield from (wording.fix(cause, "  ") for cause in causes)
+
+
+def fixes(groups: Sequence[FindingGroup]) -> list[str]:
+    """For groups of one finding. A failing client has one for each cause."""
+    by_cause = dict.fromkeys(failures.fix(it) for group in groups for it in group.failures)
+    return list(by_cause) or [advice.FIXES.get(groups[0].finding, "See docs/findings.md.")]
 
 
 def caution_for(group: FindingGroup) -> str | None:

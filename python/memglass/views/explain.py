@@ -7,7 +7,7 @@ import click
 
 from memglass.reports.explain import Explanation, node_of
 from memglass.views import units, wording
-from memglass.views.repeats import Stretch, collapse
+from memglass.views.repeats import Stretch, of_story
 
 # With the verdict, a finding and its fix, this many fill a 24-line terminal.
 RECENT_LINES = 10
@@ -53,7 +53,7 @@ def verdict(story: Explanation, where: str = "") -> Iterator[str]:
         yield f"  last written by {item.writer or 'unknown'} at {when(story, item.written_at)}"
         yield f"  {units.size(item.size)}, flags {item.flags}, {expiry}"
     elif story.hidden_by:
-        yield f"  the rule {story.hidden_by} hides all such keys from you; ask as one of its readers"
+        yield f"  the rule {story.hidden_by} hides such keys from you; ask as one of its readers"
     elif story.state == "unknown":
         yield f"  never stored, or gone before {when(story, story.remembered_since)},"
         yield "  which is as far back as the server remembers"
@@ -81,7 +81,7 @@ def timeline(story: Explanation, everything: bool) -> Iterator[str]:
     stretches = [Stretch([event], 1) for event in story.history]
     chosen = set(range(len(stretches)))
     if not everything:
-        stretches = collapse(story.history)
+        stretches = of_story(story)
         chosen = worth_showing(stretches)
     shown = [event for index in chosen for event in stretches[index].last_round]
     writers = max(len(event.writer or "-") for event in shown)
@@ -89,9 +89,11 @@ def timeline(story: Explanation, everything: bool) -> Iterator[str]:
     ops = max(len(event.op) for event in shown)
     outcomes = max(len(event.outcome) for event in shown)
     day = units.local_time(story.time).date()
+    if older := story.older_events - (story.older_repeats if stretches[0].untold else 0):
+        yield click.style(f"... {units.counted(older, 'older event')}", dim=True)
     for is_shown, run in groupby(enumerate(stretches), key=lambda entry: entry[0] in chosen):
         if not is_shown:
-            hidden = sum(len(stretch.events) for _, stretch in run)
+            hidden = sum(len(stretch.events) + stretch.untold for _, stretch in run)
             yield click.style(f"... {units.counted(hidden, 'event')} (see --all)", dim=True)
             continue
         for _, stretch in run:
@@ -112,7 +114,8 @@ def timeline(story: Explanation, everything: bool) -> Iterator[str]:
 def repetition(story: Explanation, stretch: Stretch) -> str:
     length = len(stretch.last_round)
     what = "" if length == 1 else f"these {length} events, "
-    words = f"{what}{stretch.rounds} times since {when(story, stretch.events[0].time)}"
+    since = (stretch.untold and story.repeats_since) or stretch.events[0].time
+    words = f"{what}{stretch.all_rounds:,} times since {when(story, since)}"
     writers = sorted({event.writer for event in stretch.events if event.writer})
     if not {event.writer for event in stretch.last_round}.issuperset(writers):
         few = len(writers) <= NAMED_WRITERS

@@ -1,10 +1,10 @@
 """Finding the stretches of a history in which the same few events come round again and again."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from memglass.events import StoreEvent
-from memglass.reports.explain import node_of
+from memglass.reports.explain import Explanation, node_of
 
 # Enough for two writers in turn, or for a fill, a touch and an expiry.
 LONGEST_CYCLE = 3
@@ -18,10 +18,27 @@ class Stretch:
 
     events: Sequence[StoreEvent]
     rounds: int
+    # Earlier events of the same cycle, which the server has only counted.
+    untold: int = 0
 
     @property
     def last_round(self) -> Sequence[StoreEvent]:
         return self.events[-(len(self.events) // self.rounds) :]
+
+    @property
+    def all_rounds(self) -> int:
+        return self.rounds + self.untold // len(self.last_round)
+
+
+def of_story(story: Explanation) -> list[Stretch]:
+    """Where the history was cut within a cycle, the first stretch takes in the rest of it."""
+    stretches = collapse(story.history)
+    for odd, stretch in enumerate(stretches[:LONGEST_CYCLE] if story.older_repeats else ()):
+        if stretch.rounds > 1:
+            if odd < len(stretch.last_round):
+                return [replace(stretch, untold=odd + story.older_repeats), *stretches[odd + 1 :]]
+            break
+    return stretches
 
 
 def collapse(history: Sequence[StoreEvent]) -> list[Stretch]:

@@ -11,6 +11,7 @@ from memglass.views.advice import FIXES
 
 WIDTH = 80
 MAX_KEY_BYTES = 250
+YEAR_SECONDS = 365.25 * 86400
 
 ERRORS = {
     "too_large": "the value is over the size limit (-I)",
@@ -21,6 +22,7 @@ ERRORS = {
     "forbidden": "the command is turned off, or the user is read-only",
     "refused": "a rule refused it",
 }
+OUTGROWN = "the value has outgrown the size limit (-I)"
 REFUSALS = {"not_stored", "exists", "not_found"}
 LETDOWNS = {*REFUSALS, "miss"}
 
@@ -126,12 +128,27 @@ def _action(finding: str, event: StoreEvent) -> str:
         case "blind_overwrite", previous if previous:
             age = units.duration(previous.age)
             return f"overwrote what {previous.writer} had stored {age} earlier, without reading it"
+        case "flags_changed", previous if previous and previous.writer == event.writer:
+            return (
+                f"changed the flags from {previous.flags} to {event.flags}, and they keep flipping "
+                "back and forth, as if two programs shared its name"
+            )
         case "flags_changed", previous if previous:
             return f"changed {previous.writer}'s flags from {previous.flags} to {event.flags}"
         case "ttl_kept_alive", _:
             return "rewrote an unchanged value that has now outlived its TTL three times over"
         case "far_future", _:
-            return "sent an exptime that reads as a date in milliseconds, so the key never expires"
+            return _far_future(event)
+        case "stuck_lock", previous if previous:
+            return (
+                f"could not take this lock, which {previous.writer} took "
+                f"{units.duration(previous.age)} earlier with no TTL, on a connection that is gone"
+            )
+        case "flush", _:
+            return "flushed the cache, which removed every item, logins and locks included"
+        case "too_large", previous if previous and event.op in ("append", "prepend"):
+            added, held = units.size(event.size or 0), units.size(previous.size)
+            return f"could not {event.op} {added} to the {held} that the key holds: {OUTGROWN}"
         case "too_large", _:
             return f"could not store {units.size(event.size or 0)}: {ERRORS['too_large']}"
         case "bad_key", _:
@@ -143,15 +160,27 @@ def _action(finding: str, event: StoreEvent) -> str:
         case "stampede", _:
             return "was one of several clients that missed the key together, and each filled it"
         case "expired_on_arrival", _:
-            return "sent an exptime that reads as a date long past, so nothing was kept"
+            return "sent an exptime that was negative or read as a date past, so nothing was kept"
         case "write_after_eviction", _:
             return f"could not {event.op}, because the key had been evicted"
         case "bad_length", _:
             return "sent a byte count that did not match the data"
         case "hidden_error", _:
-            cause = ERRORS.get(event.outcome, event.outcome)
+            is_outgrown = event.outcome == "too_large" and event.op in ("append", "prepend")
+            cause = OUTGROWN if is_outgrown else ERRORS.get(event.outcome, event.outcome)
             return f"was never told that its noreply {event.op} failed: {cause}"
     return f"sent this {event.op}"
+
+
+def _far_future(event: StoreEvent) -> str:
+    years = (event.ttl or 0) / YEAR_SECONDS
+    if years > 500:
+        return "sent an exptime that reads as a date in milliseconds, so the key never expires"
+    if abs(event.time + (event.ttl or 0) - 2**32) <= 2 * YEAR_SECONDS:
+        fault = "a negative TTL, which the binary protocol reads as a date in 2106"
+    else:
+        fault = "a Unix time to which the current time had been added again"
+    return f"sent {fault}, so the key lives for {years:.0f} years"
 
 
 def _rival(event: StoreEvent) -> str:

@@ -50,6 +50,9 @@ impl Deadline {
     /// An exptime above thirty days is a Unix time.
     pub const MAX_RELATIVE_EXPTIME: i64 = 30 * 24 * 60 * 60;
     pub(crate) const PAST: Self = Self(0);
+    /// It has passed too, by over a year. So its client surely meant a duration, and got a date.
+    pub const LONG_PAST: Self = Self(1);
+    const YEAR_SECONDS: i64 = 365 * 24 * 60 * 60;
 
     /// Set in a packed deadline that counts in steps, being too far off for milliseconds.
     const COARSE: u64 = 1 << 39;
@@ -63,6 +66,7 @@ impl Deadline {
             0 => Self::NEVER,
             ..0 => Self::PAST,
             1..=Self::MAX_RELATIVE_EXPTIME => Self(now.ms + exptime as u64 * 1000),
+            _ if exptime < (now.unix_ms() / 1000) as i64 - Self::YEAR_SECONDS => Self::LONG_PAST,
             _ => Self::from_unix_ms((exptime as u64).saturating_mul(1000), now),
         }
     }

@@ -27,6 +27,19 @@ pub fn is_flag(value: &[u8]) -> bool {
     )
 }
 
+/// Whether any serializer may give such a value other flags than the key's last: it is a truth
+/// value, a number or nothing, or its client has found it long enough to compress.
+pub fn has_flags_of_its_own(start: &[u8], flags: u32) -> bool {
+    // PHP's has a bit for compression, and one for each of its methods.
+    let is_compressed_by_php = flags & 0x10 != 0 && flags & 0xe0 != 0;
+    let is_digit = |byte: &u8| matches!(byte, b'0'..=b'9' | b'.' | b'-');
+    is_flag(start)
+        || (start.len() <= MAX_TIME_BYTES && start.iter().all(is_digit))
+        || matches!(start, [0x80, _, b'N', b'.'] | b"N;" | [4, 8, b'0'])
+        || matches!(start, [0x78, 0x01 | 0x5e | 0x9c | 0xda, ..] | [0x1f, 0x8b, ..])
+        || is_compressed_by_php
+}
+
 /// Whether a value that begins so is in the envelope of a library that computes it afresh each time.
 pub fn is_always_recomputed(start: &[u8]) -> bool {
     let start = &start[..start.len().min(DOGPILE_MARK_WITHIN)];

@@ -1,7 +1,7 @@
 //! `clients`: each writer's connections and requests.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ops::AddAssign;
 
 use memglass_journal::{Names, WriterId};
@@ -14,7 +14,7 @@ use crate::text::Text;
 const ROWS_PER_RANKING: usize = 250;
 
 /// What some connections have done.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Usage {
     /// Connections that are open now.
     pub open: u64,
@@ -24,6 +24,10 @@ pub struct Usage {
     pub opened: u64,
     /// The requests of them all. A get of many keys is one.
     pub requests: u64,
+    /// Those that have made requests without a login, while logins are in report mode.
+    pub without_login: u64,
+    /// Those that have ended, by their cause.
+    pub closed: BTreeMap<&'static str, u64>,
 }
 
 impl AddAssign for Usage {
@@ -32,6 +36,10 @@ impl AddAssign for Usage {
         self.idle += other.idle;
         self.opened += other.opened;
         self.requests += other.requests;
+        self.without_login += other.without_login;
+        for (cause, count) in other.closed {
+            *self.closed.entry(cause).or_default() += count;
+        }
     }
 }
 

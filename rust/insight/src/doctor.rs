@@ -9,6 +9,7 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use crate::event::EventEncoder;
+use crate::failures::{FailingClient, FailureReport};
 use crate::text::Text;
 
 /// The most that are reported, so that the reply has a bound however many shards there are.
@@ -33,6 +34,27 @@ pub struct Diagnosis {
     /// Patterns for a rule that takes in these keys, and no other family's.
     rule_keys: Vec<Text>,
     holds_state: bool,
+    /// For a failing client, whose name stands as the pattern. The most frequent comes first.
+    failures: Vec<FailureReport>,
+}
+
+impl Diagnosis {
+    fn new(finding: Finding, pattern: &[u8], count: u64) -> Self {
+        Self {
+            finding: finding.name(),
+            pattern: Text::of(pattern),
+            count,
+            example: None,
+            severity: severity(finding),
+            connections: None,
+            fill_seconds: None,
+            family: None,
+            under_rule: None,
+            rule_keys: Vec::new(),
+            holds_state: false,
+            failures: Vec::new(),
+        }
+    }
 }
 
 /// Worst first.
@@ -41,7 +63,7 @@ pub struct Diagnosis {
 enum Severity {
     /// Readers can get wrong or stale data.
     High,
-    /// Writes fail, or are not kept.
+    /// Requests fail, or what they write is not kept.
     Medium,
     /// Memory or work is wasted.
     Low,
@@ -57,32 +79,32 @@ struct FamilyFigures {
 }
 
 /// What has been found, in the last `seconds` if they are given. The worst comes first.
-pub fn doctor(store: &Store, view: &View, seconds: Option<u32>, now: Now) -> Vec<Diagnosis> {
+pub fn doctor(
+    store: &Store,
+    view: &View,
+    clients: Vec<FailingClient>,
+    seconds: Option<u32>,
+    now: Now,
+) -> Vec<Diagnosis> {
     let since_us = seconds.map_or(0, |s| now.unix_us.saturating_sub(u64::from(s) * 1_000_000));
     let groups = groups(store, view, since_us, now);
     let mut families = store.family_findings();
     families.retain(|it| it.latest_us >= since_us && view.shows_pattern(&it.pattern));
     let rules = store.rules();
     let diagnose = |finding, pattern: &str, key: Option<&[u8]>, count, scope: Scope| Diagnosis {
-        finding: Finding::name(finding),
-        pattern: Text::of(pattern.as_bytes()),
-        count,
-        example: None,
-        severity: severity(finding),
-        connections: None,
-        fill_seconds: None,
-        family: None,
         under_rule: rules
             .of(key.unwrap_or(pattern.as_bytes()))
             .map(|it| Text::of(it.rule.name.as_bytes())),
         rule_keys: scope.globs.iter().map(|glob| Text::of(glob)).collect(),
         holds_state: scope.holds_state,
+        ..Diagnosis::new(finding, pattern.as_bytes(), count)
     };
     let subjects: Vec<_> = groups.iter().map(|it| (&*it.pattern, it.key())).collect();
     let group_scopes = store.scopes(&subjects);
     let subjects: Vec<_> = families.iter().map(|it| (&*it.pattern, None)).collect();
     let family_scopes = store.scopes(&subjects);
 
+    let of_clients = failing(clients, since_us);
     let names = store.writers().names();
     let mut encoder = EventEncoder::new(&names);
     let of_events = groups.iter().zip(group_scopes).map(|(group, scope)| Diagnosis {
@@ -98,8 +120,23 @@ pub fn doctor(store: &Store, view: &View, seconds: Option<u32>, now: Now) -> Vec
             ..diagnose(finding, &it.pattern, None, count, scope)
         }
     });
-    let mut diagnoses: Vec<_> = of_events.chain(of_families).collect();
+    let mut diagnoses: Vec<_> = of_events.chain(of_families).chain(of_clients).collect();
     diagnoses.sort_by_key(|diagnosis| (diagnosis.severity, Reverse(diagnosis.count)));
+    diagnoses
+}
+
+fn failing(clients: Vec<FailingClient>, since_us: u64) -> Vec<Diagnosis> {
+    let diagnose = |(name, runs): FailingClient| {
+        let recent = runs.iter().filter(|(_, run)| run.latest_us >= since_us);
+        let mut failures: Vec<_> = recent.map(FailureReport::of).collect();
+        failures.sort_by_key(|failure| Reverse(failure.count));
+        let count = failures.iter().map(|failure| failure.count).sum();
+        Diagnosis { failures, ..Diagnosis::new(Finding::FailingClient, &name, count) }
+    };
+    let mut diagnoses: Vec<_> =
+        clients.into_iter().map(diagnose).filter(|it| it.count > 0).collect();
+    diagnoses.sort_by_key(|diagnosis| Reverse(diagnosis.count));
+    diagnoses.truncate(REPORTED_GROUPS);
     diagnoses
 }
 
@@ -111,7 +148,10 @@ fn severity(finding: Finding) -> Severity {
         | Finding::FlagsChanged
         | Finding::TtlKeptAlive
         | Finding::FarFuture => Severity::High,
-        Finding::TooLarge
+        Finding::FailingClient
+        | Finding::Flush
+        | Finding::StuckLock
+        | Finding::TooLarge
         | Finding::BadKey
         | Finding::NotANumber
         | Finding::BadLength

@@ -5,7 +5,7 @@ use zerocopy::{Immutable, IntoBytes, TryFromBytes};
 macro_rules! named {
     ($(#[$doc:meta])* $type:ident { $($variant:ident = $name:literal,)* }) => {
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         #[derive(TryFromBytes, IntoBytes, Immutable)]
         #[repr(u8)]
         pub enum $type { $(#[doc = concat!("`", $name, "`")] $variant,)* }
@@ -103,6 +103,30 @@ named! {
         BadKey = "bad_key",
         NotANumber = "not_a_number",
         FarFuture = "far_future",
+        StuckLock = "stuck_lock",
+        Flush = "flush",
+        FailingClient = "failing_client",
+    }
+}
+
+named! {
+    /// Why a client's request or connection has failed. docs/findings.md says when.
+    Failure {
+        UnknownCommand = "unknown_command",
+        Malformed = "malformed",
+        WrongProtocol = "wrong_protocol",
+        Tls = "tls",
+        NoLogin = "no_login",
+        FailedLogin = "failed_login",
+        ReadOnly = "read_only",
+        TurnedOff = "turned_off",
+        Rule = "rule",
+        HiddenKey = "hidden_key",
+        NoMemory = "no_memory",
+        TooManyConnections = "too_many_connections",
+        StalledUpload = "stalled_upload",
+        StalledReader = "stalled_reader",
+        Idle = "idle",
     }
 }
 

@@ -40,6 +40,11 @@ pub enum Recovery {
 }
 
 impl Refusal {
+    /// Whether a finding about its key tells of it.
+    pub fn is_about_its_key(&self) -> bool {
+        self.rejection.is_some_and(|it| it.has_bad_key || it.outcome != Outcome::Malformed)
+    }
+
     /// Closes the connection without a reply.
     pub(crate) fn hang_up() -> Self {
         Self::default().then(Recovery::Close)

@@ -10,6 +10,7 @@ mod budget;
 mod certificates;
 mod clock;
 mod counters;
+mod failures;
 mod feed;
 mod housekeeper;
 mod lifetime;

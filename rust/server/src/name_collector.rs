@@ -33,6 +33,7 @@ fn collect(shared: &Shared) {
     let mut mentions = store.writers().begin_search();
     peers.clients().iter().flat_map(|peer| peer.writers()).for_each(|it| mentions.add(it));
     shared.meters.each_sampled_writer(|writer| mentions.add(writer));
+    shared.failures.writers().into_iter().for_each(|writer| mentions.add(writer));
     let mut steps = 0;
     let subscribers = store.find_mentions(&mut mentions, shared.clock.now(), || {
         steps += 1;

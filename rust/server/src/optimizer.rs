@@ -58,14 +58,15 @@ fn answer(Request { task, style, asker }: Request, shared: &Shared, now: Now) ->
     };
     match task {
         Task::Doctor { seconds } => report(out, shared, now, |out| {
-            reports::write(out, "FINDING", insight::doctor(store, view, seconds, now))
+            let (clients, _) = shared.failures.clients(store, &shared.writer_table.read());
+            reports::write(out, "FINDING", insight::doctor(store, view, clients, seconds, now))
         }),
         Task::Top => report(out, shared, now, |out| {
             reports::write(out, "TOP", [insight::top(store, view, &shared.meters.busiest(), now)])
         }),
-        Task::Keys => {
-            report(out, shared, now, |out| reports::write(out, "FAMILY", insight::keys(store, view, now)))
-        }
+        Task::Keys => report(out, shared, now, |out| {
+            reports::write(out, "FAMILY", insight::keys(store, view, now))
+        }),
         Task::Size => report(out, shared, now, |out| match insight::size(store) {
             Some(size) => reports::write(out, "SIZE", [size]),
             None => out.extend_from_slice(REPORT_FAILED),

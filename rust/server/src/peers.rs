@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 use std::net::SocketAddr;
 use std::os::fd::RawFd;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use memglass_insight::Usage;
-use memglass_journal::{WriterId, Writers};
+use memglass_journal::{Failure, Origin, WriterId, Writers};
 use memglass_store::Now;
 use memglass_sync::Mutex;
 
@@ -69,6 +69,30 @@ pub enum Place {
     Reserved,
 }
 
+/// Why a connection has ended.
+#[derive(Clone, Copy)]
+pub enum Closure {
+    /// Its client had finished.
+    ByClient,
+    /// It named no key, as a health check or a monitor does not.
+    Probe,
+    /// It broke.
+    Reset,
+    /// The server closed it for this, or its last request failed so.
+    After(Failure),
+}
+
+impl Closure {
+    fn name(self) -> &'static str {
+        match self {
+            Self::ByClient => "by_client",
+            Self::Probe => "probe",
+            Self::Reset => "reset",
+            Self::After(failure) => failure.name(),
+        }
+    }
+}
+
 /// What other threads may know of a connection.
 pub struct Peer {
     pub descriptor: RawFd,
@@ -91,6 +115,7 @@ pub struct Peer {
     requests: AtomicU64,
     /// Only its worker may write `requests`, so a reset notes what to subtract.
     requests_at_reset: AtomicU64,
+    pub closure: OnceLock<Closure>,
 }
 
 impl Peer {
@@ -123,6 +148,7 @@ impl Peer {
             activity: (Activity::Waiting as u8).into(),
             requests: 0.into(),
             requests_at_reset: 0.into(),
+            closure: OnceLock::new(),
         }
     }
 
@@ -145,6 +171,11 @@ impl Peer {
     /// The writer that it was last named as.
     pub fn writer(&self) -> WriterId {
         *self.writer.lock()
+    }
+
+    /// Where its requests come from.
+    pub fn origin(&self) -> Origin {
+        Origin::new(self.writer(), Some(self.source.address()), self.descriptor)
     }
 
     /// The writers that its requests may still count as.
@@ -172,9 +203,15 @@ impl Peer {
     }
 
     fn usage(&self) -> Usage {
-        let at_reset = self.requests_at_reset.load(Relaxed);
-        let requests = self.requests.load(Relaxed).saturating_sub(at_reset);
-        Usage { opened: 1, requests, ..Usage::default() }
+        let (in_all, at_reset) =
+            (self.requests.load(Relaxed), self.requests_at_reset.load(Relaxed));
+        Usage {
+            opened: 1,
+            requests: in_all.saturating_sub(at_reset),
+            without_login: (in_all > 0 && !self.is_logged_in.load(Relaxed)).into(),
+            closed: self.closure.get().map(|it| (it.name(), 1)).into_iter().collect(),
+            ..Usage::default()
+        }
     }
 
     /// The time since it was last served.
@@ -239,6 +276,13 @@ impl Peers {
         clients.per_worker[peer.worker] -= 1;
         clients.reserved.retain(|other| other.descriptor != peer.descriptor);
         *clients.closed.entry(peer.writer()).or_default() += peer.usage();
+    }
+
+    /// Counts a client for which there was no room.
+    pub fn count_refused(&self, writer: WriterId) {
+        let closed = [(Failure::TooManyConnections.name(), 1)].into();
+        *self.clients.lock().closed.entry(writer).or_default() +=
+            Usage { closed, ..Usage::default() };
     }
 
     /// Each writer's connections. One counts wholly for the writer that it was last named as.

@@ -18,7 +18,10 @@ pub fn rules(out: &mut Vec<u8>, shared: &Shared, view: &View, key: &[u8], now: N
 }
 
 pub fn clients(out: &mut Vec<u8>, shared: &Shared, now: Now) {
-    let usage = shared.peers.usage(now);
+    let mut usage = shared.peers.usage(now);
+    if !shared.users.may_log_in() {
+        usage.values_mut().for_each(|usage| usage.without_login = 0);
+    }
     write(out, "CLIENT", memglass_insight::clients(usage, &shared.store.writers().names()));
 }
 

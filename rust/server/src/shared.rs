@@ -1,4 +1,4 @@
-//! What all of a server's threads see. A request writes to none of it but its own worker's meter.
+//! What all of a server's threads see. Unless it fails, a request writes only to its worker's meter.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
@@ -13,6 +13,7 @@ use crate::budget::Budget;
 use crate::certificates::Certificates;
 use crate::clock::Clock;
 use crate::counters::{Meters, Prefixes};
+use crate::failures::Failures;
 use crate::lifetime::Lifetime;
 use crate::log::Log;
 use crate::peers::Peers;
@@ -43,6 +44,7 @@ pub struct Shared {
     pub budget: Budget,
     pub spare_buffers: SpareBuffers,
     pub peers: Peers,
+    pub failures: Failures,
     pub meters: Meters,
     /// The monotonic millisecond from which the counters count.
     pub reset_ms: AtomicU64,
@@ -78,6 +80,7 @@ impl Shared {
             budget: Budget::new(&settings.store),
             spare_buffers: SpareBuffers::default(),
             peers: Peers::default(),
+            failures: Failures::default(),
             meters: Meters::new(settings.store.threads),
             reset_ms: Now::START_MS.into(),
             prefixes: Prefixes::new(

@@ -1,8 +1,8 @@
 //! Who may log in, who must, and who may only read.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use memglass_sync::RwLock;
 use ring::digest::{Context, Digest, SHA256};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use subtle::{Choice, ConstantTimeEq};
 
 use crate::settings::{LoginMode, Settings, SettingsError};
@@ -46,11 +46,7 @@ impl Users {
 
     /// Fails if the change would turn logins on or off.
     pub fn can_replace_with(&self, users: &[Credentials]) -> Result<(), SettingsError> {
-        if users.is_empty() == self.exist {
-            Err(SettingsError::LoginSwitched)
-        } else {
-            Ok(())
-        }
+        if users.is_empty() == self.exist { Err(SettingsError::LoginSwitched) } else { Ok(()) }
     }
 
     /// Clients that are logged in stay so.

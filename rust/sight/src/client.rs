@@ -1,5 +1,7 @@
 //! Who is calling, and what they have done lately.
 
+use std::sync::{Arc, Weak};
+
 use memglass_engine::{Key, Now};
 use memglass_journal::{Op, Origin, Outcome, Record, WriterId};
 
@@ -24,6 +26,7 @@ pub struct Client {
     connection: Connection,
     sharing: Sharing,
     patience: Patience,
+    life: Option<Arc<()>>,
 }
 
 /// The circumstances of one operation.
@@ -61,8 +64,18 @@ impl Client {
     pub fn new(origin: Origin) -> Self {
         let (reads, unread_fill, dropped_set, sharing, patience) = Default::default();
         let connection = Connection::next();
-        let is_read_only = false;
-        Self { origin, is_read_only, reads, unread_fill, dropped_set, connection, sharing, patience }
+        let (is_read_only, life) = (false, None);
+        Self {
+            origin,
+            is_read_only,
+            reads,
+            unread_fill,
+            dropped_set,
+            connection,
+            sharing,
+            patience,
+            life,
+        }
     }
 
     /// Where its requests come from.
@@ -94,6 +107,11 @@ impl Client {
     /// What it waits for, and what others may be waiting for it to do.
     pub fn patience(&mut self) -> &mut Patience {
         &mut self.patience
+    }
+
+    /// It has a strong count for as long as the connection is open.
+    pub(crate) fn life(&mut self) -> Weak<()> {
+        Arc::downgrade(self.life.get_or_insert_default())
     }
 
     /// Whether a read of its own is waiting for another's fill.

@@ -14,7 +14,8 @@ use crate::uses::MAX_LOCK_BYTES;
 
 /// A header counts renewals in tenths of the TTL.
 const RENEWALS_PER_TTL: u64 = 10;
-const YEAR_SECONDS: i64 = 365 * 24 * 60 * 60;
+const DAY_SECONDS: i64 = 24 * 60 * 60;
+const YEAR_SECONDS: i64 = 365 * DAY_SECONDS;
 /// Nobody means a TTL of 500 years, and a date in milliseconds gives a longer one.
 const FAR_FUTURE_SECONDS: i64 = 500 * YEAR_SECONDS;
 /// A connection that has gone on for longer than this, and with more reads than that, has most
@@ -41,7 +42,7 @@ pub fn examine_value(
     }
     record.add_finding_if(
         Finding::ExpiredOnArrival,
-        sent.size > 0 && is_mistaken_for_a_date(sent.exptime, call.now),
+        deadline == Deadline::LONG_PAST && sent.size > 0,
     );
     if let Some(race) = verdict.race {
         record.add_finding_if(race.kind, is_worth_telling(race, attempt, sent, verdict, call));
@@ -63,12 +64,6 @@ pub fn examine_value(
         old.header().writer() != call.writer() && old.flags() != sent.flags && races::is_real(old),
     );
     (is_fill, renewals)
-}
-
-/// Whether a client that sent this exptime surely meant a duration, and got a date.
-fn is_mistaken_for_a_date(exptime: i64, now: Now) -> bool {
-    exptime > Deadline::MAX_RELATIVE_EXPTIME
-        && exptime < (now.unix_ms() / 1000) as i64 - YEAR_SECONDS
 }
 
 #[cold]
@@ -145,17 +140,14 @@ pub fn is_needless(&Attempt { key, op, old, sent, .. }: &Attempt) -> bool {
     old.is_some_and(|old| old.value_len() > 0) && !loads_nothing()
 }
 
-/// Notes the mistakes that show in how a request ended.
+/// Notes the mistakes that show in how a request ended, with `item` as what it stored or altered.
 #[inline]
-pub fn examine_outcome(record: &mut Record, crowd: Option<Crowd>, call: &Call) {
+pub fn examine_outcome(record: &mut Record, item: Option<Item>, crowd: Option<Crowd>, call: &Call) {
     let (op, outcome) = (record.op, record.outcome);
     record.add_finding_if(Finding::Stampede, crowd.is_some());
-    record.add_finding_if(
-        Finding::FarFuture,
-        record.ttl() > Some(FAR_FUTURE_SECONDS)
-            && matches!(outcome, Outcome::Stored | Outcome::Touched)
-            && matches!(op, Op::Set | Op::Add | Op::Replace | Op::Cas | Op::Touch),
-    );
+    if let (Some(item), Some(ttl @ (..0 | YEAR_SECONDS..))) = (item, record.ttl()) {
+        examine_ttl(record, item, ttl, call.now);
+    }
     record.add_finding_if(
         Finding::WriteAfterEviction,
         record.reason() == Some(Reason::Evicted) && op.needs_the_value(),
@@ -166,6 +158,26 @@ pub fn examine_outcome(record: &mut Record, crowd: Option<Crowd>, call: &Call) {
         record.add_finding_if(Finding::TooLarge, !call.silent && outcome == Outcome::TooLarge);
         record.add_finding_if(Finding::NotANumber, !call.silent && outcome == Outcome::NonNumeric);
     }
+}
+
+#[cold]
+fn examine_ttl(record: &mut Record, item: Item, ttl: i64, now: Now) {
+    let is_given = matches!(record.op, Op::Set | Op::Replace | Op::Cas | Op::Touch);
+    if is_given || record.previous().is_none() {
+        // By a touch, or for a counter or a placeholder that is created.
+        record.add_finding_if(Finding::ExpiredOnArrival, item.deadline() == Deadline::LONG_PAST);
+        record.add_finding_if(Finding::FarFuture, is_surely_unmeant(ttl, now));
+    }
+}
+
+/// Twenty or a hundred years is a way to say "for ever". These come from faulty arithmetic.
+fn is_surely_unmeant(ttl: i64, now: Now) -> bool {
+    let today = (now.unix_ms() / 1000) as i64;
+    // The binary protocol's exptime has no sign.
+    let was_negative = (-YEAR_SECONDS..=1).contains(&(today + ttl - (1 << 32)));
+    // A library has added the time to what was a Unix time already.
+    let was_a_date = (-DAY_SECONDS..=31 * DAY_SECONDS).contains(&(ttl - today));
+    was_negative || was_a_date || ttl > FAR_FUTURE_SECONDS
 }
 
 /// What a finding on a key of this group counts for.

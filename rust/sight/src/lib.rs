@@ -10,6 +10,7 @@
 //! | `connection`, `patience` | Whether a connection is shared, and what it waits for |
 //! | `uses` | Whether a change needs its item, and whether its key holds state |
 //! | `findings`, `finding_groups` | The mistakes that are worth telling a person about |
+//! | `habits` | Those that show only when a request is repeated |
 //! | `families` | Each key's family, the counts by family, and the findings about whole families |
 //! | `size`, `fullness` | The miss ratio at other sizes, and whether the cache is still filling |
 
@@ -27,6 +28,7 @@ mod fills;
 mod finding_groups;
 mod findings;
 mod fullness;
+mod habits;
 mod patience;
 mod races;
 mod recent;
@@ -46,6 +48,7 @@ pub use families::{
 pub use fills::{FillTimes, Load, Paces, Rival};
 pub use finding_groups::{FindingGroup, FindingGroups};
 pub use fullness::{Fullness, Growth};
+pub use habits::ExpiredRuns;
 pub use patience::{Lease, Offer, Patience, Wait};
 pub use races::{Race, Verdict};
 pub use recent::{Found, Stamp};

@@ -13,6 +13,7 @@ use crate::expected::Expected;
 use crate::families::{Classifier, CountersByFamily, FamilyCounters, FamilyStats};
 use crate::fills::{Answer, Crowd, Fills, Load, Loads, Paces, Phase, Rival};
 use crate::finding_groups::FindingGroups;
+use crate::habits::{ExpiredRuns, Habits};
 use crate::races::{Races, Verdict};
 use crate::recent::{Found, Stamp};
 use crate::size::{CacheContents, Sampler};
@@ -48,6 +49,7 @@ pub struct Sight {
     races: Races,
     fills: Fills,
     classifier: Classifier,
+    habits: Habits,
     findings: FindingGroups,
     expected: Arc<Expected>,
 }
@@ -63,11 +65,12 @@ impl Sight {
         classifier: Classifier,
         sampler: Sampler,
         paces: Arc<Paces>,
+        expired_runs: Arc<ExpiredRuns>,
         expected: Arc<Expected>,
     ) -> Self {
         let (families, races, findings) = Default::default();
-        let fills = Fills::new(paces);
-        Self { families, sampler, races, fills, classifier, findings, expected }
+        let (fills, habits) = (Fills::new(paces), Habits::new(expired_runs));
+        Self { families, sampler, races, fills, classifier, habits, findings, expected }
     }
 
     // Reads. `latest` is always the stamp of the shard's latest event.
@@ -216,7 +219,7 @@ impl Sight {
         attempt: &Attempt,
         (mut verdict, guard): (Verdict, Guard),
         record: &mut Record,
-        call: &Call,
+        call: &mut Call,
     ) -> Assessment {
         // The rule has seen to it.
         verdict.race.take_if(|_| matches!(guard, Guard::Limited(_)));
@@ -231,6 +234,7 @@ impl Sight {
         }
         let (is_fill, renewals) =
             findings::examine_value(attempt, &verdict, &self.races, record, call);
+        self.habits.examine(attempt, verdict.is_fill(), &mut self.classifier, record, call);
         Assessment {
             is_use,
             is_fill,
@@ -267,7 +271,7 @@ impl Sight {
             self.fills.paces().allow_for(family, took_ms);
             assessment.crowd = crowd;
         }
-        findings::examine_outcome(record, assessment.crowd, call);
+        findings::examine_outcome(record, item, assessment.crowd, call);
         self.races.note_outcome(key, record, assessment.stores && assessment.carries_value, call);
         if !SEES_READS {
             return;
@@ -276,6 +280,7 @@ impl Sight {
         let Some(item) = item else { return };
         if assessment.stores {
             self.families.count_write(item);
+            self.habits.expired_runs.end(item.header().family());
         }
         if assessment.shows_state {
             self.classifier.note_state(key.bytes, item.header().family());

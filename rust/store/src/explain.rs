@@ -7,6 +7,8 @@ use crate::shard::Shard;
 use crate::shards::Shards;
 
 const MAX_EVENTS: usize = 100;
+/// A cycle of one, two or three events repeats after so many.
+const PERIOD: usize = 6;
 /// A quarter of a megabyte of history is searched in one hold of the lock.
 const BLOCKS_PER_STEP: u64 = 32;
 
@@ -41,8 +43,26 @@ pub struct Explanation {
     pub history_since_us: Option<u64>,
     /// The flush that removed the key, if one did and is remembered.
     pub flush: Option<Record>,
+    /// What the history has from before those that are told.
+    pub older: OlderEvents,
     newest_first: Vec<Vec<u8>>,
+    /// Those of the last `PERIOD` that were told, each at its place in the cycle.
+    cycle: [Option<Likeness>; PERIOD],
 }
+
+/// Events that are only counted.
+#[derive(Default)]
+pub struct OlderEvents {
+    /// How many there are.
+    pub count: u64,
+    /// How many of them, from the newest back, go on repeating the oldest that are told.
+    pub repeats: u64,
+    /// When those began, in Unix microseconds.
+    pub repeats_since_us: Option<u64>,
+}
+
+/// What an event shares with its repeats. Who overwrote a value matters, and who failed does not.
+type Likeness = (Op, Outcome, Option<WriterId>);
 
 /// A key's departure as the history shows it. Times are Unix milliseconds.
 struct Sighting {
@@ -96,8 +116,29 @@ impl Explanation {
         departure
     }
 
-    /// Takes events newest first. Of a run of flushes, only the first that fired is kept.
+    /// Takes events newest first.
     fn push_older(&mut self, event: &Event) {
+        let Record { op, outcome, origin, unix_us, .. } = event.record;
+        let overwrites =
+            matches!((op, outcome), (Op::Set | Op::Replace | Op::Cas, Outcome::Stored));
+        let likeness = Some((op, outcome, overwrites.then_some(origin.writer)));
+        if self.newest_first.len() < MAX_EVENTS {
+            self.tell(event);
+            self.cycle[(self.newest_first.len() - 1) % PERIOD] = likeness;
+            if self.newest_first.len() == MAX_EVENTS {
+                self.history_since_us = Some(unix_us);
+            }
+        } else if op != Op::FlushAll {
+            let OlderEvents { count, repeats, repeats_since_us } = &mut self.older;
+            if count == repeats && self.cycle[(MAX_EVENTS + *count as usize) % PERIOD] == likeness {
+                (*repeats, *repeats_since_us) = (*repeats + 1, Some(unix_us));
+            }
+            *count += 1;
+        }
+    }
+
+    /// Of a run of flushes, only the first that fired is kept.
+    fn tell(&mut self, event: &Event) {
         let newer = self.newest_first.last().and_then(|encoded| Event::all(encoded).next());
         if event.record.op == Op::FlushAll
             && newer.is_some_and(|newer| newer.record.op == Op::FlushAll)
@@ -166,7 +207,9 @@ pub fn unknown(shard: &Shard, key: Key, now: Now) -> Explanation {
             .to_unix_ms(shard.table().departures().complete_since_ms().min(now.ms)),
         history_since_us: history.covers(key.bytes).then_some(history.complete_since_us()),
         flush: None,
+        older: OlderEvents::default(),
         newest_first: Vec::new(),
+        cycle: [None; _],
     }
 }
 
@@ -177,13 +220,7 @@ fn search(shard: &Shard, key: Key, end: u64, explanation: &mut Explanation) -> u
         let Some(block) = shard.journal().history().block(number) else { return 0 };
         let concerns = |event: &Event| event.key == key.bytes || event.record.op == Op::FlushAll;
         let found: Vec<Event> = Event::all(block).filter(concerns).collect();
-        for event in found.iter().rev() {
-            explanation.push_older(event);
-            if explanation.newest_first.len() == MAX_EVENTS {
-                explanation.history_since_us = Some(event.record.unix_us);
-                return 0;
-            }
-        }
+        found.iter().rev().for_each(|event| explanation.push_older(event));
     }
     start
 }

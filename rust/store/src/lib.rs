@@ -37,7 +37,7 @@ mod tests;
 
 pub use change::{Refuser, Vivify};
 pub use config::{Config, ConfigError};
-pub use explain::{Explanation, Presence};
+pub use explain::{Explanation, OlderEvents, Presence};
 pub use fetch::{Fetch, Fetched, Hit, Miss, Recache};
 pub use memglass_engine::{
     CLASS_COUNT, Class, Deadline, Item, Key, LibraryStats, Now, PAGE_BYTES, Pages, Upload, fits,

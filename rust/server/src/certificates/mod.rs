@@ -155,7 +155,17 @@ fn unreadable(path: &Path, wanted: &str, error: pem::Error) -> SettingsError {
 
 /// The library gives some faults in a certificate only as the names of its variants.
 pub fn describe(error: &rustls::Error) -> String {
-    let rustls::Error::InvalidCertificate(fault) = error else { return error.to_string() };
+    use rustls::AlertDescription::{BadCertificate, CertificateUnknown, UnknownCA};
+    let fault = match error {
+        rustls::Error::InvalidCertificate(fault) => fault,
+        rustls::Error::InvalidMessage(rustls::InvalidMessage::InvalidContentType) => {
+            return "it does not speak TLS".into();
+        }
+        rustls::Error::AlertReceived(UnknownCA | BadCertificate | CertificateUnknown) => {
+            return "it does not accept our certificate".into();
+        }
+        _ => return error.to_string(),
+    };
     let fault = match fault {
         CertificateError::BadEncoding => "is damaged",
         CertificateError::UnknownIssuer | CertificateError::BadSignature => {

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
+use memglass_journal::{Failure, Origin};
 use memglass_protocol::error::TOO_MANY_CONNECTIONS;
 use mio::unix::SourceFd;
 use mio::{Events, Interest, Poll, Token, Waker};
@@ -194,6 +195,10 @@ impl Acceptor {
 
     fn refuse(&self, mut client: Accepted, cause: impl std::fmt::Display, shared: &Shared) {
         shared.meters.of_acceptor().count(Count::RejectedConnections);
+        let writer = naming::before_login(client.tag, client.source, shared);
+        let origin = Origin::new(writer, Some(client.source.address()), -1);
+        shared.failures.note(origin, Failure::TooManyConnections, b"", shared.clock.now());
+        shared.peers.count_refused(writer);
         if self.warnings.allows() {
             let holder = shared.peers.largest_holder(shared.store.writers());
             let holder = holder.map(|(name, count)| format!("; {name} holds the most, {count}"));

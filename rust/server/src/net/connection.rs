@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::task::Waker;
 use std::time::Instant;
 
-use memglass_journal::{Origin, WriterId};
+use memglass_journal::{Failure, Origin, WriterId};
 use memglass_protocol::Need;
 use memglass_store::{Key, Now};
 use socket2::Socket;
@@ -20,7 +20,7 @@ use super::transport::Transport;
 use super::watchdog::{Awaited, Watchdog};
 use crate::budget::{ALLOWANCE_BYTES, SCRATCH_BYTES, Shortage, Waiter};
 use crate::counters::Count;
-use crate::peers::{Activity, Peer};
+use crate::peers::{Activity, Closure, Peer};
 use crate::session::{Context, Pause, Replies, Session, Within};
 use crate::shared::Shared;
 use crate::source::Source;
@@ -352,17 +352,47 @@ impl<'a> Connection<'a> {
         let idle = matches!(self.pause, Pause::Input(_))
             && self.outbox.is_empty()
             && shared.settings.idle_timeout.is_some_and(|timeout| self.peer.idle(now) > timeout);
-        let (count, cause) =
-            match self.watchdog.check(awaited, shared.settings.stall_timeout, instant) {
-                Some(Awaited::Upload) => {
-                    (Count::StalledUploads, "it stalled in the middle of a request")
-                }
-                Some(Awaited::Reading) => (Count::StalledReaders, "it stopped reading its replies"),
-                None if idle => (Count::IdleKicks, "it was idle"),
-                None => return None,
-            };
+        let stalled = self.watchdog.check(awaited, shared.settings.stall_timeout, instant);
+        let (count, failure, cause) = match stalled {
+            Some(Awaited::Upload) => (
+                Count::StalledUploads,
+                Failure::StalledUpload,
+                "it stalled in the middle of a request",
+            ),
+            Some(Awaited::Reading) => {
+                (Count::StalledReaders, Failure::StalledReader, "it stopped reading its replies")
+            }
+            None if idle => (Count::IdleKicks, Failure::Idle, "it was idle"),
+            None => return None,
+        };
         meter.count(count);
+        if failure != Failure::Idle || !self.session.is_probe() {
+            self.fail(failure, b"");
+        }
         Some(cause)
+    }
+
+    /// Notes the error that it is about to be closed for.
+    #[cold]
+    pub fn note_error(&self, error: &io::Error) {
+        if error.kind() == io::ErrorKind::InvalidData {
+            self.fail(Failure::Tls, error.to_string().as_bytes());
+        } else if self.pause != Pause::Close {
+            self.note_end(Closure::Reset);
+        }
+    }
+
+    /// Notes why it has ended, unless more is known than that.
+    pub fn note_end(&self, otherwise: Closure) {
+        let failure = self.session.last_failure().map(Closure::After);
+        let probe = self.session.is_probe().then_some(Closure::Probe);
+        self.peer.closure.get_or_init(|| failure.or(probe).unwrap_or(otherwise));
+    }
+
+    fn fail(&self, failure: Failure, detail: &[u8]) {
+        let Shared { failures, clock, .. } = self.context.shared;
+        failures.note(self.peer.origin(), failure, detail, clock.now());
+        self.peer.closure.get_or_init(|| Closure::After(failure));
     }
 
     /// What the client must do to free our memory, and its progress in bytes.

@@ -139,7 +139,7 @@ impl<'a> Transport<'a> {
     }
 
     /// Reads once, up to `limit` bytes. Under TLS the result can be a record longer than that, and
-    /// the scratch's `records` gets what TLS has to answer.
+    /// the scratch's `records` gets what TLS has to answer. Only TLS fails with `InvalidData`.
     #[inline]
     pub fn read(&mut self, limit: usize, scratch: &mut Scratch) -> io::Result<Fresh> {
         let Some(tls) = &self.tls else {
@@ -161,7 +161,7 @@ impl<'a> Transport<'a> {
                 self.meter.count(Count::TlsErrors);
                 // The alert tells the client why.
                 let _ = self.write(&std::mem::take(&mut scratch.records));
-                return Err(io::Error::other(certificates::describe(&error)));
+                return Err(io::Error::new(ErrorKind::InvalidData, certificates::describe(&error)));
             }
         }
         Ok(Fresh::Decrypted)

@@ -21,6 +21,7 @@ use super::scratch::{Fresh, Input, Scratch};
 use super::transport::Transport;
 use crate::log::Level;
 use crate::optimizer;
+use crate::peers::Closure;
 use crate::session::{Context, Within};
 use crate::shared::Shared;
 use crate::spare_buffers::recycle;
@@ -338,7 +339,10 @@ impl<'a> Worker<'a> {
             Ok(Next::Soon) => self.soon.push_back(key),
             Ok(Next::WhenWoken(within)) => self.set_deadline(key, within),
             Ok(Next::Never) => self.close(key, 2, "it had finished"),
-            Err(error) => self.close(key, 1, error),
+            Err(error) => {
+                self.slots[key].connection.note_error(&error);
+                self.close(key, 1, error);
+            }
         }
     }
 
@@ -386,6 +390,7 @@ impl<'a> Worker<'a> {
     fn close(&mut self, key: usize, verbosity: u32, cause: impl Display) {
         self.set_deadline(key, None);
         let (slot, log) = (self.slots.remove(key), &self.context.shared.log);
+        slot.connection.note_end(Closure::ByClient);
         let peer = slot.connection.peer();
         // Closing alone would leave it in the poller, if the process has forked since.
         let _ = self.poll.registry().deregister(&mut SourceFd(&peer.descriptor));

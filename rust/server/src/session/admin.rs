@@ -11,7 +11,7 @@ use super::items::ADMIN_COST;
 use super::purge::Purge;
 use super::state::State;
 use super::turn::{Pause, Step, Turn};
-use super::{login, permissions};
+use super::{failing, login, permissions};
 use crate::counters::Count;
 use crate::log::Level;
 use crate::tasks::Task;
@@ -31,6 +31,7 @@ pub fn run<'a>(
     }
     if let Err(error) = permissions::check(admin, turn).and_then(|()| validate(admin, pipelined)) {
         reply::error(turn.out(), style, error);
+        failing::note_error(turn, frame, error);
         return Ok(());
     }
     if !matches!(admin, Admin::Noop | Admin::Version | Admin::Inspect) {
@@ -69,13 +70,17 @@ pub fn run<'a>(
         Admin::Tail { reads } => {
             *state = Follower::tail(turn, key, reads).map_or(State::Ready, State::Following)
         }
-        Admin::Explain => turn.report_in_view(|out, view| reports::explain(out, shared, view, key, now))?,
+        Admin::Explain => {
+            turn.report_in_view(|out, view| reports::explain(out, shared, view, key, now))?
+        }
         Admin::Doctor { seconds } => turn.delegate(Task::Doctor { seconds }, style)?,
         Admin::Top => turn.delegate(Task::Top, style)?,
         Admin::Keys => turn.delegate(Task::Keys, style)?,
         Admin::Size => turn.delegate(Task::Size, style)?,
         Admin::Clients => turn.report(|out| reports::clients(out, shared, now))?,
-        Admin::Rules => turn.report_in_view(|out, view| reports::rules(out, shared, view, key, now))?,
+        Admin::Rules => {
+            turn.report_in_view(|out, view| reports::rules(out, shared, view, key, now))?
+        }
         Admin::DeleteMatching { dry_run } => {
             *state = State::Purging(Purge::begin(turn, key, dry_run)?)
         }

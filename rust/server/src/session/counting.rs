@@ -1,6 +1,6 @@
 //! Which of memcached's statistics each outcome of a change adds to.
 
-use memglass_journal::{Op, Outcome};
+use memglass_journal::{Failure, Op, Outcome};
 use memglass_protocol::Style;
 use memglass_store::{Adjusted, Class, Delete, Deleted, Direction, Written};
 
@@ -44,9 +44,14 @@ impl Counted {
 }
 
 #[inline]
-pub fn count_write(turn: &Turn, key: &[u8], op: Op, written: &Written) {
+pub fn count_write(turn: &mut Turn, key: &[u8], op: Op, style: Style, written: &Written) {
     match Counted::of(written.outcome) {
-        Counted::NoMemory => return turn.meter().count(Count::NoMemory),
+        Counted::NoMemory => {
+            if !style.is_silent() {
+                turn.fail(Failure::NoMemory, b"");
+            }
+            return turn.meter().count(Count::NoMemory);
+        }
         _ if op != Op::Cas => {}
         Counted::Hit => turn.meter().count_in(written.class, ClassCount::CasHits),
         Counted::WrongToken => turn.meter().count_in(written.class, ClassCount::CasBadValue),

@@ -1,6 +1,6 @@
 //! The commands that change items: run on the store, answered and counted.
 
-use memglass_journal::Outcome;
+use memglass_journal::{Failure, Outcome};
 use memglass_protocol::{Command, Frame, error, reply};
 use memglass_store::{Adjust, Deadline, Delete, Key, Mode, PAGE_BYTES, Refuser, Write, Written};
 
@@ -64,7 +64,7 @@ pub fn answer_write(
     };
     turn.charge(copied / BYTES_PER_CREDIT);
     turn.meter().sample_bytes(key.bytes, sent_bytes);
-    count_write(turn, key.bytes, write.op(), written);
+    count_write(turn, key.bytes, write.op(), frame.style, written);
 }
 
 fn run_adjust(turn: &mut Turn, frame: &Frame, key: Key, adjust: &Adjust) {
@@ -100,6 +100,9 @@ pub fn flush(turn: &mut Turn, frame: &Frame, exptime: i64) {
     } else {
         store.reject_flush(Outcome::Forbidden, &turn.call(frame.style));
         reply::error(turn.out(), frame.style, error::FLUSH_FORBIDDEN);
+        if !frame.style.is_silent() {
+            turn.fail(Failure::TurnedOff, b"flush_all");
+        }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow::{self, Break, Continue};
 
-use memglass_journal::WriterId;
+use memglass_journal::{Failure, WriterId};
 use memglass_protocol::{Admin, Command, Frame, Style, error, reply};
 use memglass_store::{Mode, Write};
 
@@ -28,6 +28,7 @@ pub fn log_in(turn: &mut Turn, user: &[u8], password: &[u8], style: Style) {
     turn.meter().count(Count::FailedLogins);
     // Any other name may be a password in the wrong field, such as an old or mistyped one.
     let known = Some(user).filter(|user| shared.users.knows(user));
+    turn.fail(Failure::FailedLogin, known.unwrap_or_default());
     log_failure(turn, known);
     reply::error(turn.out(), style, error::LOGIN_FAILED);
 }

@@ -7,6 +7,7 @@ mod admin;
 mod admission;
 mod counting;
 mod dump;
+mod failing;
 mod follow;
 mod items;
 mod login;
@@ -25,7 +26,7 @@ mod waiting;
 use std::ops::ControlFlow;
 use std::task::Waker;
 
-use memglass_journal::{Origin, WriterId};
+use memglass_journal::{Failure, Origin, WriterId};
 use memglass_protocol::{Frame, Parser};
 use memglass_store::{Client, Key, Now, Pages, Store};
 
@@ -62,6 +63,8 @@ impl<'a> Session<'a> {
                 new_login: None,
                 had_to_log_in: parser.awaiting_login,
                 requests: 0,
+                keyless_requests: 0,
+                failed: None,
                 waker,
                 answer: None,
                 waiting: Default::default(),
@@ -131,6 +134,17 @@ impl<'a> Session<'a> {
     /// How many requests it has run.
     pub fn requests(&self) -> u64 {
         self.caller.requests
+    }
+
+    /// Whether none of them has named a key.
+    pub fn is_probe(&self) -> bool {
+        self.caller.requests == self.caller.keyless_requests
+    }
+
+    /// How its last request failed, if it did.
+    pub fn last_failure(&self) -> Option<Failure> {
+        let (failure, requests_before) = self.caller.failed?;
+        (self.caller.requests <= requests_before + 1).then_some(failure)
     }
 
     /// The writer that it has become, if it has logged in since the last call.

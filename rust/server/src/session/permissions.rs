@@ -32,9 +32,7 @@ pub fn check(admin: Admin, turn: &Turn) -> Result<(), &'static Error> {
         Admin::Watch(_) => (settings.allow_watch, error::WATCH_FORBIDDEN),
         Admin::Tail { .. } => (settings.allow_watch, error::TAIL_FORBIDDEN),
         Admin::Shutdown => (settings.allow_shutdown, error::SHUTDOWN_FORBIDDEN),
-        Admin::SaslMechanisms | Admin::Login { .. } => {
-            (users.exist, error::UNKNOWN_COMMAND)
-        }
+        Admin::SaslMechanisms | Admin::Login { .. } => (users.exist, error::UNKNOWN_COMMAND),
         Admin::Noop
         | Admin::Version
         | Admin::Quit

@@ -7,6 +7,7 @@ use memglass_store::{
     Fetch, Fetched, Hit, Key, Miss, Now, Offer, Output, PREFETCH_BATCH, Prefetcher,
 };
 
+use super::failing;
 use super::turn::{Caller, Pause, Step, Turn};
 use super::waiting::Place;
 use crate::counters::{ClassCount, Count, PrefixCount};
@@ -161,7 +162,8 @@ fn fetch_and_count(
             let as_touch = touches && !style.is_meta();
             turn.meter().count(if as_touch { Count::TouchMisses } else { Count::GetMisses });
             match miss {
-                Miss::Absent(_) | Miss::Hidden(_) => {}
+                Miss::Absent(_) => {}
+                Miss::Hidden(rule) => failing::note_hidden_read(turn, rule),
                 Miss::Expired => turn.meter().count(Count::GetExpired),
                 Miss::Flushed => turn.meter().count(Count::GetFlushed),
             }

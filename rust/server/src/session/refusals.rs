@@ -6,6 +6,7 @@ use memglass_store::{Class, Refuser, Rejection};
 use serde::{Deserialize, Serialize};
 
 use super::counting::count_set;
+use super::failing;
 use super::turn::{Pause, Step, Turn};
 use crate::counters::Count;
 
@@ -55,6 +56,7 @@ pub fn refuse(
     refusal: Refusal,
 ) -> Result<Option<Recovering>, Pause> {
     let refused_by = refusal.rejection.and_then(|it| record_rejection(turn, frame, it));
+    failing::note_refusal(turn, frame, &refusal);
     if refusal.overlong {
         turn.meter().count(Count::LongLines);
     }

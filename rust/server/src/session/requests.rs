@@ -1,6 +1,7 @@
 //! From input to requests, a batch at a time.
 
 use arrayvec::ArrayVec;
+use memglass_journal::Failure;
 use memglass_protocol::{BINARY_MAGIC, Command, Frame, Need, Parser, Style};
 use memglass_store::{Key, PREFETCH_BATCH, Prefetcher, Store};
 
@@ -89,7 +90,10 @@ fn detect_protocol(state: &mut State, turn: &mut Turn) -> Step {
     match (turn.shared().settings.protocol, binary) {
         (Protocol::Auto, _) | (Protocol::Binary, true) | (Protocol::Text, false) => {}
         // Read as text, a packet's value would be run as commands.
-        (Protocol::Text, true) | (Protocol::Binary, false) => return Err(Pause::Close),
+        (Protocol::Text, true) | (Protocol::Binary, false) => {
+            turn.fail(Failure::WrongProtocol, if binary { b"binary" } else { b"text" });
+            return Err(Pause::Close);
+        }
     }
     let may_log_in = !binary && turn.shared().users.may_log_in();
     *state = if may_log_in { State::MayLogIn } else { State::Ready };
@@ -168,7 +172,10 @@ fn run_other<'a>(state: &mut State<'a>, turn: &mut Turn<'a, '_>, frame: &Frame) 
     turn.spend(1)?;
     match frame.command {
         Command::Flush { exptime } => items::flush(turn, frame, exptime),
-        Command::Admin(admin) => admin::run(state, turn, frame, admin)?,
+        Command::Admin(admin) => {
+            admin::run(state, turn, frame, admin)?;
+            turn.caller().keyless_requests += 1;
+        }
         Command::Refuse(refusal) => {
             *state =
                 refusals::refuse(turn, frame, refusal)?.map_or(State::Ready, State::Recovering);

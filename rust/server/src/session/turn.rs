@@ -4,7 +4,7 @@ use std::fmt;
 use std::task::Waker;
 
 use memglass_insight::Text;
-use memglass_journal::{Origin, WriterId};
+use memglass_journal::{Failure, Origin, WriterId};
 use memglass_protocol::{Need, Parser, Style, reply};
 use memglass_store::{Call, Client, Now, Output, Pages, Refuser, View};
 
@@ -68,6 +68,10 @@ pub struct Caller {
     /// Whether logins were enforced when it connected.
     pub had_to_log_in: bool,
     pub requests: u64,
+    /// Those that a health check or a monitor could have sent.
+    pub keyless_requests: u64,
+    /// Its latest failure, and how many requests had been run before.
+    pub failed: Option<(Failure, u64)>,
     /// Gets its connection another turn, from any thread.
     pub waker: Waker,
     /// To the task that its next request has posted.
@@ -204,15 +208,26 @@ impl<'a, 't> Turn<'a, 't> {
         Ok(())
     }
 
+    /// Notes that the request at hand has failed. `detail` is no key and no password.
+    #[cold]
+    pub fn fail(&mut self, failure: Failure, detail: &[u8]) {
+        self.caller.failed = Some((failure, self.caller.requests));
+        self.shared().failures.note(self.origin(), failure, detail, self.now);
+    }
+
     /// Answers a change that this client may not make.
     #[cold]
     pub fn refuse(&mut self, style: Style, refuser: Refuser) {
         let names = self.shared().store.writers().names();
-        let text = match refuser {
-            Refuser::Rule(rule) => &format!("refused by rule {}", names.of_rule(rule)),
-            Refuser::ReadOnly => "this user is read-only",
+        let (failure, detail, words) = match refuser {
+            Refuser::Rule(rule) => (Failure::Rule, names.of_rule(rule), "refused by rule "),
+            Refuser::ReadOnly => (Failure::ReadOnly, "", "this user is read-only"),
         };
-        reply::refused(self.out(), style, text);
+        reply::refused(self.out(), style, &[words, detail].concat());
+        // Otherwise it is a `hidden_error`.
+        if !style.is_silent() {
+            self.fail(failure, detail.as_bytes());
+        }
     }
 
     /// The circumstances of a change, for the store and its journal.

@@ -142,7 +142,10 @@ fn push_ours(fields: &mut Fields, shared: &Shared, totals: &Totals, store: &Stat
         "rule_actions" => store.actions.total(RuleMode::Enforce),
         "rule_reports" => store.actions.total(RuleMode::Report),
     );
-    for (finding, count) in Finding::ALL.iter().zip(store.findings) {
+    let mut findings = store.findings;
+    (_, findings[Finding::FailingClient as usize]) =
+        shared.failures.clients(&shared.store, &shared.writer_table.read());
+    for (finding, count) in Finding::ALL.iter().zip(findings) {
         push_fields!(fields, "findings_"; finding.name() => count);
     }
 }

@@ -39,6 +39,7 @@ pub fn reset(shared: &Shared, now: Now) {
     shared.reset_ms.store(now.ms, Relaxed);
     shared.prefixes.clear();
     shared.peers.reset_usage();
+    shared.failures.clear();
     shared.store.reset_stats(now);
 }
 

@@ -46,7 +46,8 @@ impl Shard {
             return false;
         };
         let Some(terms) = rules.in_force().of(key.bytes) else { return false };
-        if !(terms.rule.refresh_early && terms.admits(call.writer())) || call.client.is_read_only() {
+        if !(terms.rule.refresh_early && terms.admits(call.writer())) || call.client.is_read_only()
+        {
             return false;
         }
         let (action, is_enforced) = (terms.acts(Action::RefreshEarly), terms.is_enforced());

@@ -1,9 +1,10 @@
 //! Flushing. All locks are held, so that it happens at one instant for all keys.
 
-use memglass_engine::{Deadline, Now};
-use memglass_journal::{Op, Origin, Outcome, Record};
+use memglass_engine::{Class, Deadline, Now};
+use memglass_journal::{Finding, Op, Origin, Outcome, Record};
 
 use super::locks::{AllShards, Shards};
+use crate::shard::Shard;
 
 impl Shards {
     /// Flushes at `deadline`, or now if that is never or past. It replaces a pending flush.
@@ -36,13 +37,21 @@ impl Shards {
     fn fire(&self, shards: &mut AllShards, origin: Origin, now: Now) {
         self.flushes().cancel();
         let record = Record::new(Op::FlushAll, Outcome::Flushed, origin, now.unix_us);
-        self.flushes().note(announce(shards, record), now);
+        let mut record = announce(shards, record);
+        self.flushes().note(record, now);
+        // Only for `doctor`. To those who follow events, a flush says enough by itself.
+        record.add_finding_if(Finding::Flush, shards.iter().any(|shard| has_items(shard)));
+        shards[0].sight_mut().count_findings(&[], &record, &[], None);
         self.signal().raise();
         for shard in shards {
             shard.flush(now);
             shard.table_mut().settle();
         }
     }
+}
+
+fn has_items(shard: &Shard) -> bool {
+    Class::all().any(|class| shard.table().inventory().of_class(class).items > 0)
 }
 
 /// One event for subscribers, and a copy in every history, numbered after all that went before.

@@ -6,7 +6,7 @@ use memglass_engine::{KeyHasher, Now, Pool, Table, TableConfig};
 use memglass_eviction::{Coordinator, Model, Policy};
 use memglass_families::Learner;
 use memglass_journal::{History, Journal, Pattern, Subscriber, WriterId, Writers};
-use memglass_sight::{Classifier, Expected, Paces, Sight, Simulator};
+use memglass_sight::{Classifier, Expected, ExpiredRuns, Paces, Sight, Simulator};
 use memglass_sync::{Mutex, Signal};
 
 use crate::background::{Optimizer, upkeep};
@@ -58,7 +58,7 @@ impl Store {
             config.memory_bytes,
             now,
         );
-        let paces = Arc::<Paces>::default();
+        let (paces, expired_runs) = (Arc::<Paces>::default(), Arc::<ExpiredRuns>::default());
         let new_shard = |number| {
             let table = Table::new(
                 tables.clone(),
@@ -70,6 +70,7 @@ impl Store {
                 classifier,
                 simulator.sampler(count),
                 paces.clone(),
+                expired_runs.clone(),
                 config.expected.clone(),
             );
             let history = History::new(

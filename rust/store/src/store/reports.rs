@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use memglass_engine::{Key, Now, PAGE_BYTES};
 use memglass_families::{FamilyId, Scope};
-use memglass_journal::{Mentions, Subscriber};
+use memglass_journal::{Finding, Mentions, Subscriber};
 use memglass_sight::{FamilyFinding, FamilyStats, FindingGroup, Fullness, Loading, SizeCurve};
 
 use super::assembly::Store;
@@ -60,6 +60,11 @@ impl Store {
             group.pattern = group.key().map_or("*".into(), |key| matcher.pattern_of(key));
         }
         groups
+    }
+
+    /// Whether `doctor.expected` covers this finding on this key or name.
+    pub fn is_expected(&self, finding: Finding, subject: &[u8]) -> bool {
+        self.shards.lock(0).sight().expected().covers(finding, subject)
     }
 
     /// What each family holds and has done. The first row is for the keys that have no family.

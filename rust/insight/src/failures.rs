@@ -1,0 +1,47 @@
+//! The clients that keep failing, for `doctor`.
+
+use memglass_journal::{Address, Failure};
+use serde::Serialize;
+
+use crate::text::Text;
+
+/// Failures of one cause, with no long pause between them.
+#[derive(Clone, Default)]
+pub struct Run {
+    /// How many.
+    pub count: u64,
+    /// When the first came, in Unix microseconds.
+    pub first_us: u64,
+    /// When the latest came.
+    pub latest_us: u64,
+    /// Where that one came from.
+    pub address: Option<Address>,
+    /// Its command, user or rule, or what was wrong. It is never a key or a password.
+    pub detail: Vec<u8>,
+}
+
+/// A writer, or a host that has not logged in, with its runs of failures.
+pub type FailingClient = (Vec<u8>, Vec<(Failure, Run)>);
+
+#[derive(Serialize)]
+pub struct FailureReport {
+    cause: &'static str,
+    pub count: u64,
+    since: f64,
+    time: f64,
+    address: Option<String>,
+    detail: Option<Text>,
+}
+
+impl FailureReport {
+    pub fn of((cause, run): &(Failure, Run)) -> Self {
+        Self {
+            cause: cause.name(),
+            count: run.count,
+            since: run.first_us as f64 / 1e6,
+            time: run.latest_us as f64 / 1e6,
+            address: run.address.map(|address| address.to_string()),
+            detail: (!run.detail.is_empty()).then(|| Text::of(&run.detail)),
+        }
+    }
+}
