@@ -14,7 +14,8 @@ from support.process import wait_until
 
 @pytest.fixture
 def usage(ask):
-    return lambda: {row.pop("writer"): row for row in ask("clients")}
+    figures = "open", "idle", "opened", "requests"
+    return lambda: {row["writer"]: {it: row[it] for it in figures} for row in ask("clients")}
 
 
 def flat(text):

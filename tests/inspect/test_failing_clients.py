@@ -1,4 +1,4 @@
-"""`failing_client`, and the closures in `clients`. Those about logins are among the security tests."""
+"""`failing_client`, and the closures in `clients`. Those about logins are in `security`."""
 
 import json
 import socket

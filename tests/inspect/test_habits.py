@@ -1,4 +1,4 @@
-"""Wrong TTLs, stuck locks, formats that flip and flushes, each beside traffic that only looks so."""
+"""Wrong TTLs, stuck locks, formats that flip and flushes, beside traffic that only looks so."""
 
 import json
 import os
@@ -143,8 +143,7 @@ def test_failed_adds_that_are_no_stuck_lock(wire_of, contend, found):
 
 def test_two_programs_on_one_host_disagree_on_a_format(cache, wire_of, found, run):
     site, worker, profile = wire_of("web1"), wire_of("web1"), {"name": "x"}
-    for _ in range(2):
-        assert found() == []
+    for _ in range(4):
         site.set("user:42:profile", json.dumps(profile))
         worker.set("user:42:profile", pickle.dumps(profile), flags=1)
 

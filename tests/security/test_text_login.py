@@ -121,7 +121,7 @@ def test_the_user_is_the_writer_even_on_a_tagged_listener(make_server, make_wire
 
     wire.send("explain key\r\n")
     _, *events = (json.loads(line.partition(" ")[2]) for line in wire.lines())
-    assert [event["writer"] for event in events] == ["shop", "cron"]
+    assert [event["writer"] for event in events] == list(PASSWORDS)
     assert events[1]["previous"]["writer"] == "shop"
 
 

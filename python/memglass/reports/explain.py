@@ -43,11 +43,11 @@ class Explanation(Struct, frozen=True):
     flush: StoreEvent | None = None
     size_limit: SizeLimit | None = None
     similar_keys: list[str] = field(default_factory=list)
-    history: list[StoreEvent] = field(default_factory=list)  # Oldest first.
     hidden_by: str | None = None
     older_events: int = 0
     older_repeats: int = 0
     repeats_since: float | None = None
+    history: list[StoreEvent] = field(default_factory=list)  # Oldest first.
 
 
 class NodeEvent(StoreEvent, frozen=True, kw_only=True):

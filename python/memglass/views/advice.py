@@ -30,6 +30,7 @@ FIXES = {
         "Send a TTL in seconds, or 0 for never. To expire a key at once, delete it. Where a date "
         "is meant, check whether the library adds the time itself, and divide milliseconds by 1000."
     ),
+    "failing_client": "`memglass doctor` gives the causes, and a fix for each.",
     "stuck_lock": (
         "Make sure that the holder's work has ended, and delete the key with `memglass delete "
         "--pattern KEY`. Give every lock a TTL that is longer than the work."

@@ -19,14 +19,14 @@ pub struct KeyReport {
     left_at: Option<f64>,
     remembered_since: f64,
     history_since: Option<f64>,
-    older_events: u64,
-    older_repeats: u64,
-    repeats_since: Option<f64>,
     flush: Option<Box<RawValue>>,
     size_limit: Option<SizeLimit>,
     similar_keys: Vec<Text>,
     /// The rule that would hide any such key from the asker.
     hidden_by: Option<Text>,
+    older_events: u64,
+    older_repeats: u64,
+    repeats_since: Option<f64>,
     /// The key's events, oldest first. They are sent apart from the rest.
     #[serde(skip)]
     pub events: Vec<Box<RawValue>>,
