@@ -12,6 +12,7 @@ OPS: list[str]
 OUTCOMES: list[str]
 REASONS: list[str]
 FINDINGS: list[str]
+POOL_FINDINGS: list[str]
 
 class ServerError(RuntimeError):
     """A server thread panicked. The whole server has stopped."""

@@ -4,7 +4,7 @@ import queue
 import socket
 import threading
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from ipaddress import ip_address
@@ -75,9 +75,15 @@ class Pool:
             self._disconnect(gone)
 
     def ask(
-        self, fetch: Callable[[Client], T], fallback: Callable[[Client], T] | None = None
+        self,
+        fetch: Callable[[Client], T],
+        fallback: Callable[[Client], T] | None = None,
+        among: Container[str] | None = None,
     ) -> Answers[T]:
-        """Run `fetch` on every node, and `fallback` on those that lack a command that it sends."""
+        """Run `fetch` on every node, and `fallback` on those that lack a command that it sends.
+
+        A second question can be only `among` those that answered, so as not to wait again.
+        """
 
         def fetch_or_fall_back(client: Client) -> T:
             try:
@@ -88,7 +94,7 @@ class Pool:
                 return fallback(client)
 
         self.identify()
-        targets = self.targets
+        targets = [it for it in self.targets if among is None or str(it.endpoint) in among]
         outcomes = at_once(lambda target: self._ask_one(target, fetch_or_fall_back), targets)
         answers = Answers[T]()
         for target, outcome in zip(targets, outcomes, strict=True):

@@ -8,6 +8,7 @@ from memglass.commands.nodes import Nodes, asks_nodes
 from memglass.commands.options import show
 from memglass.commands.times import parse_duration
 from memglass.reports import doctor as report
+from memglass.reports.comparing import Comparer
 from memglass.views import doctor as view
 
 
@@ -22,7 +23,12 @@ from memglass.views import doctor as view
 @asks_nodes
 def command(nodes: Nodes, as_json: bool, since: int | None, fail: bool) -> None:
     """List the mistakes that clients have made, worst first, with fixes."""
-    groups = nodes.merged(lambda client: report.fetch(client, since), report.merge)
+    answers = nodes.each(lambda client: report.fetch(client, since))
+    groups, *_ = results = list(answers.values())
+    if nodes.several:
+        comparer = Comparer(nodes.pool, answers)
+        groups = report.worst_first([*report.merge(results), *comparer.findings(since)])
+        nodes.note_failures(comparer.failures)
     show(groups, view.render, as_json)
     if fail and groups:
         sys.exit(1)

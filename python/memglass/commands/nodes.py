@@ -49,9 +49,12 @@ class Nodes:
             self._unsaid[server] = (
                 f"note: {server} is left out: it has no {unknown.command} command"
             )
-        for server, error in answers.failures.items():
-            self._fail(server, error)
+        self.note_failures(answers.failures)
         return answers.results
+
+    def note_failures(self, failures: Mapping[str, ClientError]) -> None:
+        for server, error in failures.items():
+            self._fail(server, error)
 
     def follow(self, streams: Mapping[str, Iterator[T]]) -> Iterator[tuple[str, T]]:
         """The entries of every node's stream, for as long as one of them lasts."""

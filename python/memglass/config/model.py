@@ -228,10 +228,11 @@ def check_warming(config: Config) -> None:
 
 
 def check_expected(entries: list[str]) -> None:
+    known = [*_core.FINDINGS, *_core.POOL_FINDINGS]
     for entry in entries:
         finding = entry.partition(":")[0]
-        if finding not in ("*", *_core.FINDINGS):
-            raise ConfigError(f"doctor.expected: {unknown('finding', finding, _core.FINDINGS)}")
+        if finding not in ("*", *known):
+            raise ConfigError(f"doctor.expected: {unknown('finding', finding, known)}")
 
 
 def check_feed(name: str, feed: Feed) -> None:

@@ -52,11 +52,12 @@ def fetch(client: Client) -> NodeContents:
     )
 
 
-def merge(nodes: Sequence[NodeContents], redactor: Redactor) -> Contents:
+def merge(nodes: Sequence[NodeContents], between_nodes: Sequence[FindingGroup], redactor: Redactor) -> Contents:
     families = [list(map(redactor.family, node.families or ())) for node in nodes]
     findings = [node.findings for node in nodes if node.findings is not None]
     # Merging writes the rules anew, and so lacks the names that a lone node knows to be taken.
     groups = findings[0] if len(findings) == 1 else doctor.merge(findings)
+    groups = doctor.worst_first([*groups, *between_nodes])
     sizings = [node.sizing for node in nodes if node.sizing]
     rankings = top.merge_rankings([node.sample.rankings for node in nodes if node.sample])
     return Contents(

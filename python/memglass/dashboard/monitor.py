@@ -10,6 +10,7 @@ from memglass.dashboard.contents import Contents
 from memglass.dashboard.redaction import DEFAULT_PATTERNS, Patterns, Redactor
 from memglass.pool import Pool
 from memglass.reports import top
+from memglass.reports.comparing import Comparer
 from memglass.reports.top import Activity, Sample
 
 KEPT_MOMENTS = 450
@@ -109,10 +110,11 @@ class Monitor:
         # Only of the nodes that have just answered, so that a hung one costs one wait, not two.
         with Pool([targets[server] for server in self._samples]) as living:
             answers = living.ask(contents.fetch)
+            between = Comparer(living, answers.results).findings()
         self._patterns = {it: self._patterns.get(it, DEFAULT_PATTERNS) for it in targets}
         self._patterns |= {server: node.patterns for server, node in answers.results.items()}
         redactor = Redactor(self._patterns.values())
-        self._contents = contents.merge(list(answers.results.values()), redactor)
+        self._contents = contents.merge(list(answers.results.values()), between, redactor)
         self._remarks = {
             server: "lacks some reports: it is memcached, or an older memglass"
             for server, node in answers.results.items()

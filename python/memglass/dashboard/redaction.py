@@ -68,16 +68,18 @@ class Redactor:
         return structs.replace(entry, key=self.key(entry.key))
 
     def finding(self, group: FindingGroup) -> FindingGroup:
-        example, pattern = group.example, group.pattern
+        example, pattern, pool = group.example, group.pattern, group.pool
+        key = pool.key if pool else example and example.key
         # A pattern may have its star where the prefix was, and keep the secret.
-        if example and example.key and self._gives_away(pattern, example.key):
-            pattern = example.key
+        if key and self._gives_away(pattern, key):
+            pattern = key
         pattern = self.pattern(pattern)
         is_safe = pattern == group.pattern and not any(map(self._hides_glob, group.rule_keys))
         return structs.replace(
             group,
             pattern=pattern,
             example=example and self.event(example),
+            pool=pool and structs.replace(pool, key=self.key(pool.key)),
             rule_keys=group.rule_keys if is_safe else (),
             remedy=group.remedy if is_safe else None,
         )

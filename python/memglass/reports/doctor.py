@@ -1,6 +1,6 @@
 """The mistakes that a server has seen."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from memglass.client import Client, UnknownCommand
 from memglass.reports import rules
@@ -25,8 +25,12 @@ def fetch(client: Client, seconds: int | None = None) -> list[FindingGroup]:
 
 def merge(nodes: Sequence[list[FindingGroup]]) -> list[FindingGroup]:
     groups = map(joined, grouped(nodes, lambda group: (group.finding, group.pattern)))
-    worst_first = sorted(groups, key=lambda it: (SEVERITIES.get(it.severity or "", 0), -it.count))
-    return with_remedies(worst_first, [it.under_rule for it in worst_first if it.under_rule])
+    ranked = worst_first(groups)
+    return with_remedies(ranked, [it.under_rule for it in ranked if it.under_rule])
+
+
+def worst_first(groups: Iterable[FindingGroup]) -> list[FindingGroup]:
+    return sorted(groups, key=lambda it: (SEVERITIES.get(it.severity or "", 0), -it.count))
 
 
 def joined(groups: Sequence[FindingGroup]) -> FindingGroup:

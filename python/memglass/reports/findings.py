@@ -14,6 +14,27 @@ class FamilyFigures(Struct, frozen=True):
     is_warming: bool = False
 
 
+class Deed(Struct, frozen=True):
+    """A `store`, a `delete` or a `miss` of a key, on one node of a pool."""
+
+    server: str
+    op: str
+    writer: str | None
+    time: float
+
+
+class Comparison(Struct, frozen=True):
+    """What is behind a finding between nodes. docs/pools.md defines the fields."""
+
+    compared: int
+    nodes: dict[str, int]
+    is_mutual: bool
+    key: str
+    here: Deed
+    there: Deed
+    reader: str | None
+
+
 class FindingGroup(Struct, frozen=True):
     """The cases of one finding among keys of one pattern, with the latest as the example."""
 
@@ -29,3 +50,4 @@ class FindingGroup(Struct, frozen=True):
     rule_keys: tuple[str, ...] = ()
     holds_state: bool = False
     remedy: str | None = None
+    pool: Comparison | None = None

@@ -91,3 +91,26 @@ RACES = {"stale_fill", "lost_update", "blind_overwrite"}
 
 # The finding that an error would have been, had its client been told.
 FINDING_OF_ERROR = {"too_large": "too_large", "non_numeric": "not_a_number"}
+
+SAME_HASHING = (
+    "Give every client the same list of nodes, spelled alike, and the same hashing. Libraries that "
+    "cannot hash alike, such as pymemcache and PHP's, need one proxy in front, such as twemproxy."
+)
+LOSES_STATE = "That also drops the logins and locks there; a narrower pattern can spare them."
+POOL_FIXES = {
+    "stale_copy": (
+        "Flush {nodes}, which missed these changes, as a node does while clients have failed over "
+        f"from it. {LOSES_STATE} If this comes back, clients disagree on where the keys belong."
+    ),
+    "wrong_node": (
+        "These clients disagree on where a key belongs, or did during a failover. " + SAME_HASHING
+    ),
+    "leftover_copy": (
+        "These old values will be served if the keys move back, as in a failover. Let them expire, "
+        f"or flush {{nodes}} at a quiet time. {LOSES_STATE}"
+    ),
+}
+STALE_BOTH_WAYS = (
+    "Each side has missed changes that the other saw, so clients disagree on where a key belongs. "
+    f"{SAME_HASHING} Only then flush {{nodes}}. {LOSES_STATE}"
+)

@@ -7,7 +7,7 @@ import click
 
 from memglass.reports import remedies
 from memglass.reports.findings import FamilyFigures, FindingGroup
-from memglass.views import advice, units, wording
+from memglass.views import advice, comparing, units, wording
 
 RULES_HEADING = """\
 # To stop this in the server, add to its configuration file and send SIGHUP.
@@ -39,12 +39,20 @@ def section(finding: str, groups: list[FindingGroup]) -> Iterator[str]:
             when = f"{units.local_time(example.time):%Y-%m-%d %H:%M:%S}"
             yield f"    latest: {example.key or example.op} at {when}"
             yield wording.paragraph(wording.mistake(finding, example), "    ")
+        elif group.pool:
+            yield f"    example: {group.pool.key}"
+            yield wording.paragraph(comparing.story(finding, group.pool), "    ")
         elif group.family:
             yield wording.paragraph(waste(group.family), "    ")
         if caution := caution_for(group):
             yield wording.paragraph("No rule, as above." if caution in said else caution, "    ")
             said.add(caution)
-    yield wording.fix(finding, "  ")
+    if groups[0].pool:
+        yield wording.paragraph(comparing.fix(groups), "  Fix: ")
+        if command := comparing.flush_command(groups):
+            yield f"       {command}"
+    else:
+        yield wording.fix(finding, "  ")
     if finding == "hidden_error":
         errors = dict.fromkeys(group.example.outcome for group in groups if group.example)
         causes = filter(None, map(advice.FINDING_OF_ERROR.get, errors))
@@ -67,6 +75,8 @@ def caution_for(group: FindingGroup) -> str | None:
 
 
 def amount(group: FindingGroup) -> str:
+    if group.pool:
+        return f"{group.count:,} of {units.counted(group.pool.compared, 'sampled key')}"
     match group.finding:
         case "stampede":
             fills = f"{units.counted(group.count, 'fill')}, by up to {group.connections:,} at once"

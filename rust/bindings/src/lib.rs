@@ -13,7 +13,7 @@ mod snapshot;
 mod spill;
 mod subscription;
 
-use memglass_journal::{Finding, Op, Outcome, Reason};
+use memglass_journal::{Finding, Op, Outcome, PoolFinding, Reason};
 use memglass_store::{Config, SNAPSHOT_MAGIC};
 use pyo3::prelude::*;
 
@@ -34,6 +34,7 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("OUTCOMES", names(&outcomes, Outcome::name))?;
     module.add("REASONS", names(Reason::ALL, Reason::name))?;
     module.add("FINDINGS", names(Finding::ALL, Finding::name))?;
+    module.add("POOL_FINDINGS", names(PoolFinding::ALL, PoolFinding::name))?;
     module.add("SNAPSHOT_MAGIC", &SNAPSHOT_MAGIC[..])?;
     module.add("HANDOVER_VERSION", memglass_server::restart::HANDOVER_VERSION)?;
     module.add("MEMORY_BYTES", Config::MEMORY_BYTES.into_inner())?;

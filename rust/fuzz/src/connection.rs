@@ -8,7 +8,8 @@ use memglass_server::{OfflineServer, Settings};
 use memglass_store::{Config, Now};
 
 /// Commands whose replies depend on real time, on counts of turns, or on being pipelined.
-const UNREPEATABLE: [&[u8]; 6] = [b"stats", b"top", b"explain", b"dump", b"watch", b"tail"];
+const UNREPEATABLE: [&[u8]; 8] =
+    [b"sample", b"peek", b"stats", b"top", b"explain", b"dump", b"watch", b"tail"];
 const START: Now = Now { ms: Now::START_MS + 1_000_000, unix_us: 1_800_000_000_000_000 };
 const BINARY_STAT: &[u8] = &[BINARY_MAGIC, 0x10];
 

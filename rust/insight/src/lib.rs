@@ -6,6 +6,7 @@
 #![warn(missing_docs)]
 
 mod clients;
+mod comparing;
 mod doctor;
 mod event;
 mod explain;
@@ -18,6 +19,7 @@ mod text;
 mod top;
 
 pub use clients::{ClientReport, Usage, clients};
+pub use comparing::{Access, PeekReport, RequestReport, SampledRequest, peek, sample};
 pub use doctor::{Diagnosis, doctor};
 pub use event::EventEncoder;
 pub use explain::{KeyReport, explain};

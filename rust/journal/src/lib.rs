@@ -24,7 +24,7 @@ pub use event::{Event, Facts, MAX_KEY_LEN, Previous, Record};
 pub use filter::Filter;
 pub use history::History;
 pub use journal::Journal;
-pub use names::{Action, Finding, Op, Outcome, Reason, RuleMode};
+pub use names::{Action, Finding, Op, Outcome, PoolFinding, Reason, RuleMode};
 pub use origin::{Address, Origin};
 pub use pattern::Pattern;
 pub use read_followers::ReadFollowers;

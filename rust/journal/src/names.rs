@@ -85,6 +85,15 @@ named! {
 }
 
 named! {
+    /// A mistake that shows only when the nodes of a pool are compared, which the commands do.
+    PoolFinding {
+        StaleCopy = "stale_copy",
+        WrongNode = "wrong_node",
+        LeftoverCopy = "leftover_copy",
+    }
+}
+
+named! {
     /// A mistake that an event shows.
     Finding {
         LostUpdate = "lost_update",

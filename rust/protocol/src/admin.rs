@@ -41,6 +41,10 @@ pub enum Admin<'a> {
     RefreshCertificates,
     /// `explain`, of the frame's key.
     Explain,
+    /// `peek`, at the frame's key.
+    Peek,
+    /// `sample`.
+    Sample,
     /// `doctor`.
     Doctor {
         /// How far back to look.

@@ -113,6 +113,8 @@ errors! {
     WATCH_FORBIDDEN: Denied = "CLIENT_ERROR watch commands not allowed";
     TAIL_FORBIDDEN: Denied = "CLIENT_ERROR tail not allowed";
     EXPLAIN_FORBIDDEN: Denied = "CLIENT_ERROR explain not allowed";
+    PEEK_FORBIDDEN: Denied = "CLIENT_ERROR peek not allowed";
+    SAMPLE_FORBIDDEN: Denied = "CLIENT_ERROR sample not allowed";
     DOCTOR_FORBIDDEN: Denied = "CLIENT_ERROR doctor not allowed";
     TOP_FORBIDDEN: Denied = "CLIENT_ERROR top not allowed";
     KEYS_FORBIDDEN: Denied = "CLIENT_ERROR keys not allowed";

@@ -63,6 +63,9 @@ fn answer(task: Task, style: Style, shared: &Shared, now: Now) -> Vec<u8> {
         Task::Top => report(out, shared, now, |out| {
             reports::write(out, "TOP", [insight::top(store, &shared.meters.busiest(), now)])
         }),
+        Task::Sample => report(out, shared, now, |out| {
+            reports::write(out, "REQUEST", insight::sample(store, shared.meters.recent(), now))
+        }),
         Task::Keys => {
             report(out, shared, now, |out| reports::write(out, "FAMILY", insight::keys(store, now)))
         }

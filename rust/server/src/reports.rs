@@ -12,6 +12,11 @@ pub fn explain(out: &mut Vec<u8>, shared: &Shared, key: &[u8], now: Now) {
     write(out, "EVENT", &report.events);
 }
 
+/// One line and no `END`, since these come by the hundred.
+pub fn peek(out: &mut Vec<u8>, shared: &Shared, key: &[u8], now: Now) {
+    push_lines(out, "PEEK", [memglass_insight::peek(&shared.store, key, now)]);
+}
+
 pub fn rules(out: &mut Vec<u8>, shared: &Shared, key: &[u8], now: Now) {
     let key = Some(key).filter(|key| !key.is_empty());
     write(out, "RULE", memglass_insight::rules(&shared.store, key, now));

@@ -13,6 +13,7 @@ use memglass_sync::Mutex;
 pub enum Task {
     Doctor { seconds: Option<u32> },
     Top,
+    Sample,
     Keys,
     Size,
     ResetStats,

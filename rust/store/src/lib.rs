@@ -23,6 +23,7 @@ mod fetch;
 mod mentions;
 mod ops;
 mod output;
+mod peek;
 mod prefetch;
 mod rules;
 mod scan;
@@ -50,6 +51,7 @@ pub use memglass_sight::{
 };
 pub use ops::{Adjust, Adjusted, Delete, Deleted, Direction, Mode, Rejection, Write, Written};
 pub use output::Output;
+pub use peek::Peeked;
 pub use prefetch::{PREFETCH_BATCH, Prefetcher};
 pub use rules::{ActionCounts, Amount, Rule, RuleSet, Terms};
 pub use scan::Cursor;

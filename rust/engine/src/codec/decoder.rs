@@ -8,7 +8,7 @@ use zstd::zstd_safe::{DCtx, DParameter, FrameFormat};
 
 use super::dictionary::Dictionary;
 use super::prefix::Prefix;
-use crate::memory::{Pages, Pieces};
+use crate::memory::{PAGE_BYTES, Pages, Pieces};
 
 thread_local! {
     static CONTEXT: RefCell<DCtx<'static>> = {
@@ -38,6 +38,16 @@ impl Detached {
             || value.is_made_of(self.plain_len(), self.pieces().iter()),
             |it| it.describes(value),
         )
+    }
+
+    /// The CRC-32 of the first MiB that the client sent, which is all of a compressed value.
+    pub fn checksum(&self) -> u32 {
+        let of_plain = || {
+            let mut hasher = crc32fast::Hasher::new();
+            self.pieces().iter().take((1 << 20) / PAGE_BYTES).for_each(|it| hasher.update(it));
+            hasher.finalize()
+        };
+        self.prefix.map_or_else(of_plain, Prefix::checksum)
     }
 
     pub fn is_compressed(&self) -> bool {

@@ -31,6 +31,10 @@ impl Prefix {
         self.len_and_dictionary as u8
     }
 
+    pub fn checksum(self) -> u32 {
+        self.checksum
+    }
+
     /// Whether it was made from these bytes. It is wrong once in four billion.
     pub fn describes(self, plain: Pieces) -> bool {
         self.plain_len() == plain.len() && {

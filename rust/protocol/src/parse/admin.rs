@@ -29,6 +29,8 @@ pub fn parse<'a>(blank: Frame<'a>, name: &[u8], line: Words<'a>) -> Frame<'a> {
         b"keys" => Ok(Admin::Keys),
         b"size" => Ok(Admin::Size),
         b"clients" => Ok(Admin::Clients),
+        b"sample" => Ok(Admin::Sample),
+        b"peek" => return keyed(blank, words, Admin::Peek),
         b"me" => return keyed(blank, words, Admin::Inspect),
         b"explain" => return keyed(blank, words, Admin::Explain),
         b"rules" => return keyed(blank, words, Admin::Rules),
@@ -73,6 +75,7 @@ pub fn parse<'a>(blank: Frame<'a>, name: &[u8], line: Words<'a>) -> Frame<'a> {
             | b"keys"
             | b"size"
             | b"clients"
+            | b"sample"
     ) || matches!(admin, Ok(Admin::Dump(..)));
     Frame {
         command: admin.map_or_else(Command::from, Command::Admin),

@@ -3,11 +3,12 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use arrayvec::ArrayVec;
-use memglass_insight::Busiest;
+use memglass_insight::{Access, Busiest, SampledRequest};
 use memglass_journal::{MAX_KEY_LEN, WriterId};
-use memglass_store::{CLASS_COUNT, Class};
+use memglass_store::{CLASS_COUNT, Class, Key};
 use memglass_sync::Mutex;
 
+use super::recent::RecentRequests;
 use super::sampler::{self, Sampler};
 use crate::budget::worker_share;
 
@@ -66,6 +67,8 @@ fn slot(class: Class, count: ClassCount) -> usize {
 }
 
 type SampledKey = ArrayVec<u8, MAX_KEY_LEN>;
+/// Who sent a request, and in which monotonic millisecond.
+pub type Asker = (WriterId, u64);
 
 /// Written by one thread, and read by any.
 #[repr(align(128))]
@@ -75,6 +78,8 @@ pub struct Meter {
     bytes: Sampler<SampledKey>,
     misses: Sampler<SampledKey>,
     writers: Sampler<WriterId>,
+    /// What those samplers have kept, for each kind of `Access`.
+    recent: [RecentRequests<SampledKey>; 4],
 }
 
 impl Meter {
@@ -86,6 +91,7 @@ impl Meter {
             bytes: Sampler::new(samples / 2),
             misses: Sampler::new(samples / 2),
             writers: Sampler::new(samples),
+            recent: std::array::from_fn(|_| RecentRequests::new(samples / 8)),
         }
     }
 
@@ -107,10 +113,10 @@ impl Meter {
         self.raise(slot(class, count), 1);
     }
 
-    /// Samples a requested key for `top`.
+    /// Samples a key that was read. Here and below, `asker` is called only if the request is kept.
     #[inline]
-    pub fn sample_key(&self, key: &[u8]) {
-        self.keys.consider(1, || key.iter().copied().collect());
+    pub fn sample_read(&self, key: Key, asker: impl FnOnce() -> Asker) {
+        self.keys.consider(1, || self.remember(key, Access::Read, asker()));
     }
 
     /// Samples a key whose value, of this length, was read or written.
@@ -121,14 +127,27 @@ impl Meter {
 
     /// Samples a key that a read did not find.
     #[inline]
-    pub fn sample_miss(&self, key: &[u8]) {
-        self.misses.consider(1, || key.iter().copied().collect());
+    pub fn sample_miss(&self, key: Key, asker: impl FnOnce() -> Asker) {
+        self.misses.consider(1, || self.remember(key, Access::Miss, asker()));
     }
 
-    /// Samples the writer of a change for `top`.
+    /// Samples the key and the writer of a change.
     #[inline]
-    pub fn sample_writer(&self, writer: WriterId) {
-        self.writers.consider(1, || writer);
+    pub fn sample_change(&self, key: Key, access: Access, asker: impl FnOnce() -> Asker) {
+        self.keys.consider(1, || key.bytes.iter().copied().collect());
+        self.writers.consider(1, || {
+            let asker @ (writer, _) = asker();
+            self.remember(key, access, asker);
+            writer
+        });
+    }
+
+    #[cold]
+    fn remember(&self, key: Key, access: Access, (writer, ms): Asker) -> SampledKey {
+        let (hash, key) = (key.hash(), key.bytes.iter().copied().collect::<SampledKey>());
+        let request = SampledRequest { key: key.clone(), access, writer, ms };
+        self.recent[access as usize].note(hash, request);
+        key
     }
 
     /// With one writer, a load and a store do, and cost far less than an atomic addition.
@@ -184,6 +203,7 @@ impl Meters {
     pub fn reset(&self) {
         let mut at_reset = self.at_reset.lock();
         *at_reset = std::array::from_fn(|slot| self.sum(slot));
+        self.all.iter().flat_map(|meter| &meter.recent).for_each(RecentRequests::clear);
     }
 
     /// What the samples of the last few seconds show.
@@ -197,9 +217,15 @@ impl Meters {
         }
     }
 
-    /// Visits the writers that `busiest` could still show.
+    /// The latest sampled requests of every thread.
+    pub fn recent(&self) -> Vec<SampledRequest<SampledKey>> {
+        self.all.iter().flat_map(|meter| &meter.recent).flat_map(RecentRequests::all).collect()
+    }
+
+    /// Visits the writers that `busiest` or `recent` could still show.
     pub fn each_sampled_writer(&self, mut visit: impl FnMut(WriterId)) {
         self.all.iter().for_each(|meter| meter.writers.each(|&writer| visit(writer)));
+        self.recent().iter().for_each(|request| visit(request.writer));
     }
 
     /// Lets old samples lapse. It is called at least once a second.

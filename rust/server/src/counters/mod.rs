@@ -2,7 +2,8 @@
 
 mod meter;
 mod prefixes;
+mod recent;
 mod sampler;
 
-pub use meter::{ClassCount, Count, Meter, Meters, Totals};
+pub use meter::{Asker, ClassCount, Count, Meter, Meters, Totals};
 pub use prefixes::{PrefixCount, Prefixes};

@@ -67,6 +67,8 @@ pub fn run<'a>(
             *state = Follower::tail(turn, key, reads).map_or(State::Ready, State::Following)
         }
         Admin::Explain => turn.report(|out| reports::explain(out, shared, key, now))?,
+        Admin::Peek => turn.report(|out| reports::peek(out, shared, key, now))?,
+        Admin::Sample => turn.delegate(Task::Sample, style)?,
         Admin::Doctor { seconds } => turn.delegate(Task::Doctor { seconds }, style)?,
         Admin::Top => turn.delegate(Task::Top, style)?,
         Admin::Keys => turn.delegate(Task::Keys, style)?,

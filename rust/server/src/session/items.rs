@@ -1,5 +1,6 @@
 //! The commands that change items: run on the store, answered and counted.
 
+use memglass_insight::Access;
 use memglass_journal::Outcome;
 use memglass_protocol::{Command, Frame, error, reply};
 use memglass_store::{Adjust, Deadline, Delete, Key, Mode, PAGE_BYTES, Write, Written};
@@ -26,14 +27,14 @@ pub fn run(turn: &mut Turn, frame: &Frame, key: Key) -> Step {
         | Command::Admin(_)
         | Command::Refuse(_) => unreachable!("not a command on one item"),
     }
-    sample_change(turn, key);
+    let is_delete = matches!(frame.command, Command::Delete(_));
+    sample_change(turn, key, if is_delete { Access::Delete } else { Access::Write });
     Ok(())
 }
 
 #[inline]
-pub fn sample_change(turn: &Turn, key: Key) {
-    turn.meter().sample_key(key.bytes);
-    turn.meter().sample_writer(turn.origin().writer);
+pub fn sample_change(turn: &Turn, key: Key, access: Access) {
+    turn.meter().sample_change(key, access, || turn.asker());
 }
 
 #[inline]

@@ -13,6 +13,8 @@ pub fn check(admin: Admin, shared: &Shared) -> Result<(), &'static Error> {
         Admin::Dump(Dump::Keys, _) => (settings.allow_dump, error::MGDUMP_FORBIDDEN),
         Admin::Stats(StatsGroup::Detail(_)) => (settings.allow_dump, error::DETAIL_FORBIDDEN),
         Admin::Explain => (settings.allow_dump, error::EXPLAIN_FORBIDDEN),
+        Admin::Peek => (settings.allow_dump, error::PEEK_FORBIDDEN),
+        Admin::Sample => (settings.allow_dump, error::SAMPLE_FORBIDDEN),
         Admin::Doctor { .. } => (settings.allow_dump, error::DOCTOR_FORBIDDEN),
         Admin::Top => (settings.allow_dump, error::TOP_FORBIDDEN),
         Admin::Keys => (settings.allow_dump, error::KEYS_FORBIDDEN),

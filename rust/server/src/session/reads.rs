@@ -150,7 +150,7 @@ fn fetch_and_count(
     if let Fetched::NotYet(_) = fetched {
         return Ok(fetched);
     }
-    turn.meter().sample_key(key.bytes);
+    turn.meter().sample_read(key, || turn.asker());
     match fetched {
         Fetched::NoRoom(_) | Fetched::NotYet(_) | Fetched::Refused(_) => return Ok(fetched),
         Fetched::Hit(class) if touches => {
@@ -169,7 +169,7 @@ fn fetch_and_count(
     }
     let hit = matches!(fetched, Fetched::Hit(_));
     if !hit {
-        turn.meter().sample_miss(key.bytes);
+        turn.meter().sample_miss(key, || turn.asker());
     } else if !fetch.without_value {
         turn.meter().sample_bytes(key.bytes, value_len);
     }

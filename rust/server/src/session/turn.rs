@@ -10,7 +10,7 @@ use memglass_store::{Call, Client, Now, Output, Pages};
 
 use super::replies::Replies;
 use super::waiting::Waiting;
-use crate::counters::{Count, Meter};
+use crate::counters::{Asker, Count, Meter};
 use crate::log::Level;
 use crate::shared::Shared;
 use crate::tasks::{Answer, Task};
@@ -112,6 +112,10 @@ impl<'a, 't> Turn<'a, 't> {
 
     pub fn origin(&self) -> Origin {
         self.caller.client.origin()
+    }
+
+    pub fn asker(&self) -> Asker {
+        (self.origin().writer, self.now.ms)
     }
 
     /// What has not been taken yet.

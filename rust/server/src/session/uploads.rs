@@ -1,5 +1,6 @@
 //! Writes whose values were received straight into pages, and the room that is made for them.
 
+use memglass_insight::Access;
 use memglass_protocol::Frame;
 use memglass_store::{Overdraft, Pages, Write};
 
@@ -28,7 +29,7 @@ pub fn write(
     let (written, mut overdraft) =
         store.write_after(pages, key, write, &mut turn.call(frame.style));
     answer_write(turn, frame, key, write, pages.len(), &written);
-    sample_change(turn, key);
+    sample_change(turn, key, Access::Write);
     if store.pay_some(&mut overdraft, turn.now()) {
         turn.take_request(frame.len);
         return None;

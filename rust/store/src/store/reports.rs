@@ -3,14 +3,17 @@
 use std::sync::Arc;
 
 use memglass_engine::{Key, Now, PAGE_BYTES};
-use memglass_families::{FamilyId, Scope};
+use memglass_families::{FamilyId, Matcher, Scope};
 use memglass_journal::{Mentions, Subscriber};
-use memglass_sight::{FamilyFinding, FamilyStats, FindingGroup, Fullness, Loading, SizeCurve};
+use memglass_sight::{
+    Expected, FamilyFinding, FamilyStats, FindingGroup, Fullness, Loading, SizeCurve,
+};
 
 use super::assembly::Store;
 use crate::explain::{self, Explanation};
 use crate::families::family_stats;
 use crate::fetch::Hit;
+use crate::peek::{self, Peeked};
 use crate::rules::{Rule, Terms};
 use crate::scan::{self, Cursor};
 use crate::stats::Stats;
@@ -42,13 +45,22 @@ impl Store {
         explain::explain(&self.shards, key, now)
     }
 
+    /// What a key has, to compare with another node. It counts as no access either.
+    pub fn peek(&self, key: Key, now: Now) -> Peeked {
+        peek::peek(&self.shards, key, now)
+    }
+
+    /// What gives keys their families, and the findings that are not to be reported.
+    pub fn matcher_and_expected(&self, now: Now) -> (Arc<Matcher>, Arc<Expected>) {
+        self.shards.with(0, now, |shard| (shard.sight().matcher(), shard.sight().expected()))
+    }
+
     /// Every shard's groups of findings, each with the pattern of its keys' family.
     pub fn findings(&self, now: Now) -> Vec<FindingGroup> {
         let mut groups = Vec::new();
         self.shards
             .for_each(now, |shard| groups.extend_from_slice(shard.sight().findings().groups()));
-        let (matcher, expected) =
-            self.shards.with(0, now, |shard| (shard.sight().matcher(), shard.sight().expected()));
+        let (matcher, expected) = self.matcher_and_expected(now);
         // Those from before a reload may be expected by now.
         groups.retain(|group| !group.key().is_some_and(|key| expected.covers(group.finding, key)));
         for group in &mut groups {
