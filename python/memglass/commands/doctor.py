@@ -28,7 +28,7 @@ def command(nodes: Nodes, as_json: bool, since: int | None, fail: bool) -> None:
     if nodes.several:
         comparer = Comparer(nodes.pool, answers)
         groups = report.worst_first([*report.merge(results), *comparer.findings(since)])
-        nodes.note_failures(comparer.failures)
+        nodes.note_missing(comparer.missing)
     show(groups, view.render, as_json)
     if fail and groups:
         sys.exit(1)

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import click
 
-from memglass.client import Client, ClientError
+from memglass.client import Client, ClientError, UnknownCommand
 from memglass.commands.options import json_option, opens_pool
 from memglass.pool import Pool, interleave
 
@@ -45,16 +45,16 @@ class Nodes:
             for server, error in others:
                 self._fail(server, error)
             raise last[1]
-        for server, unknown in answers.left_out.items():
-            self._unsaid[server] = (
-                f"note: {server} is left out: it has no {unknown.command} command"
-            )
-        self.note_failures(answers.failures)
+        self.note_missing({**answers.left_out, **answers.failures})
         return answers.results
 
-    def note_failures(self, failures: Mapping[str, ClientError]) -> None:
-        for server, error in failures.items():
-            self._fail(server, error)
+    def note_missing(self, errors: Mapping[str, ClientError]) -> None:
+        for server, error in errors.items():
+            if isinstance(error, UnknownCommand):
+                cause = f"it has no {error.command} command"
+                self._unsaid[server] = f"note: {server} is left out: {cause}"
+            else:
+                self._fail(server, error)
 
     def follow(self, streams: Mapping[str, Iterator[T]]) -> Iterator[tuple[str, T]]:
         """The entries of every node's stream, for as long as one of them lasts."""

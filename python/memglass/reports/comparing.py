@@ -1,130 +1,120 @@
 """The findings that no node can make alone. Each node's recent keys are looked up on all."""
 
 import time
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from itertools import chain, zip_longest
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from itertools import chain, islice, zip_longest
+from typing import TypeVar
 
-from memglass.client import ClientError
+from memglass.client import Client, ClientError
 from memglass.pool import Pool
 from memglass.reports import peeks
-from memglass.reports.faults import LAG_SECONDS, Fault, KeyInPool
+from memglass.reports.copies import LAG_SECONDS, KeyInPool, replication_by_family
+from memglass.reports.faults import Fault, faults_of
 from memglass.reports.findings import Comparison, FindingGroup
 from memglass.reports.merging import grouped
 from memglass.reports.peeks import Request
+
+T = TypeVar("T")
 
 SEVERITIES = {"stale_copy": "high", "wrong_node": "medium", "leftover_copy": "low"}
 RECENT_SECONDS = 300
 # Every node is asked about so many at most, however large the pool is.
 COMPARED_KEYS = 1000
-# Keys are replicated on purpose if this share of them is. A smaller family goes by the whole pool.
-REPLICATED_SHARE, TELLING_KEYS = 0.25, 8
 # A monitor gives a key or two of its own to every node, so fewer must be plainly stale.
 LEAST_KEYS = 3
 
 
 class Comparer:
-    """One comparison. A node that fails is left out from then on, and is kept in `failures`."""
+    """One comparison. A node that gives no answer is asked no more, and is kept in `missing`."""
 
     def __init__(self, pool: Pool, servers: Collection[str]) -> None:
         self._pool = pool
         self._servers = servers
-        self.failures: dict[str, ClientError] = {}
+        self.missing: dict[str, ClientError] = {}
 
     def findings(self, seconds: int | None = None) -> list[FindingGroup]:
+        """Among the keys that were asked for in the last `seconds`."""
         if len(self._servers) < 2:
             return []
-        answers = self._pool.ask(peeks.fetch_requests, among=self._servers)
-        self._servers = answers.results.keys()
-        self.failures |= answers.failures
         horizon = RECENT_SECONDS if seconds is None else seconds
-        requests = by_key(answers.results.values(), horizon)
-        keys = self._look_up(requests)
-        replicated = replicated_keys(keys)
-        first = {key: list(it.faults(key in replicated)) for key, it in keys.items()}
-        if not (suspects := {key: requests[key] for key, faults in first.items() if faults}):
+        keys = self._look_up(recent_keys(self._ask(peeks.fetch_requests), horizon))
+        replication = replication_by_family(keys)
+
+        def faults(among: Iterable[KeyInPool]) -> list[Fault]:
+            return [fault for key in among for fault in faults_of(key, replication[key.pattern])]
+
+        if not worth_telling(first := faults(keys)):
             return []
-        # A write or a fill may have been on its way.
-        time.sleep(LAG_SECONDS)
-        lasting = [
-            (requests[key][0], fault)
-            for key, again in self._look_up(suspects).items()
-            for fault in again.faults(key in replicated)
-            if any(fault.identity == earlier.identity for earlier in first[key])
-            and not any(fault.finding in request.expected for request in requests[key])
-        ]
-        return list(as_groups(worth_telling(lasting), Counter(map(pattern_of, keys.values()))))
+        time.sleep(LAG_SECONDS)  # A write or a fill may have been on its way.
+        suspects = {fault.key.name: fault.key.requests for fault in first}
+        seen = {fault.identity for fault in first}
+        lasting = [it for it in faults(self._look_up(suspects.values())) if it.identity in seen]
+        return list(as_groups(worth_telling(lasting), Counter(key.pattern for key in keys)))
 
-    def _look_up(self, requests: Mapping[str, list[Request]]) -> dict[str, KeyInPool]:
-        keys = list(requests)
-        answers = self._pool.ask(lambda client: peeks.fetch(client, keys), among=self._servers)
+    def _look_up(self, keys: Collection[Sequence[Request]]) -> list[KeyInPool]:
+        names = [requests[0].key for requests in keys]
+        nodes = self._ask(lambda client: peeks.fetch(client, names))
+        return [KeyInPool(requests, found) for requests, *found in zip(keys, *nodes, strict=True)]
+
+    def _ask(self, fetch: Callable[[Client], T]) -> Collection[T]:
+        answers = self._pool.ask(fetch, among=self._servers)
         self._servers = answers.results.keys()
-        self.failures |= answers.failures
-        nodes = answers.results.values()
-        return {key: KeyInPool(requests[key], [node[key] for node in nodes]) for key in keys}
+        self.missing |= {**answers.left_out, **answers.failures}
+        return answers.results.values()
 
 
-Case = tuple[Request, Fault]
-
-
-def by_key(nodes: Iterable[list[Request]], seconds: float) -> dict[str, list[Request]]:
-    """The latest first. Each node, and each kind of request, gets an equal share of the keys."""
+def recent_keys(nodes: Iterable[list[Request]], seconds: float) -> list[list[Request]]:
+    """The requests of each key. Each node, and each kind of request, gets an equal share."""
     kinds = grouped(nodes, lambda request: (request.server, request.access))
-    requests: defaultdict[str, list[Request]] = defaultdict(list)
-    for request in filter(None, chain.from_iterable(zip_longest(*kinds))):
-        if request.age <= seconds and (request.key in requests or len(requests) < COMPARED_KEYS):
-            requests[request.key].append(request)
-    return requests
+    in_turn = filter(None, chain.from_iterable(zip_longest(*kinds)))
+    # However old a delete is, a copy that it did not reach is still stale.
+    keys = grouped([(it for it in in_turn if it.age <= seconds or it.access == "delete")], key_of)
+    recent = (key for key in keys if any(request.age <= seconds for request in key))
+    return list(islice(recent, COMPARED_KEYS))
 
 
-def pattern_of(key: KeyInPool) -> str:
-    return key.requests[0].pattern
+def key_of(request: Request) -> str:
+    return request.key
 
 
-def replicated_keys(keys: Mapping[str, KeyInPool]) -> set[str]:
-    """With the others of their families, since a pool may replicate only some, such as logins."""
-    live = [key for key in keys.values() if key.copies]
-
-    def are_replicated(some: Sequence[KeyInPool]) -> bool:
-        return sum(key.is_replicated for key in some) >= REPLICATED_SHARE * len(some)
-
-    families = (it for it in grouped([live], pattern_of) if len(it) >= TELLING_KEYS)
-    verdicts = {pattern_of(family[0]): are_replicated(family) for family in families}
-    otherwise = are_replicated(live)
-    return {name for name, key in keys.items() if verdicts.get(pattern_of(key), otherwise)}
-
-
-def worth_telling(cases: Sequence[Case]) -> list[Case]:
+def worth_telling(faults: Sequence[Fault]) -> list[Fault]:
     def is_plain(fault: Fault) -> bool:
         return fault.finding == "stale_copy" and fault.there.time - fault.here.time > LAG_SECONDS
 
     told = [
-        case
-        for alike in grouped([cases], lambda case: case[1].finding)
-        if len({request.key for request, _ in alike}) >= LEAST_KEYS
-        or any(is_plain(fault) for _, fault in alike)
-        for case in alike
+        fault
+        for alike in grouped([without_moved_keys(faults)], lambda fault: fault.finding)
+        if len({fault.key.name for fault in alike}) >= LEAST_KEYS or any(map(is_plain, alike))
+        for fault in alike
     ]
     # Leftovers come with either of the other findings, and would only blur which node to flush.
-    return [case for case in told if case[1].finding != "leftover_copy"] or told
+    return [fault for fault in told if fault.finding != "leftover_copy"] or told
 
 
-def as_groups(cases: Sequence[Case], compared: Counter[str]) -> Iterator[FindingGroup]:
-    ways = {(it.finding, it.here.server, it.there.server) for _, it in cases}
-    for alike in grouped([cases], lambda case: (case[1].finding, case[0].pattern)):
-        # One with all its names, if there is one.
-        request, fault = max(
-            alike, key=lambda it: (bool(it[1].reader), bool(it[1].there.writer), it[1].there.time)
-        )
+def without_moved_keys(faults: Sequence[Fault]) -> list[Fault]:
+    """A key that has moved, as in a failover, is missed once and filled by those who stored it."""
+    storers = {fault.there.writer for fault in faults if fault.finding == "wrong_node"}
+    return [
+        fault
+        for fault in faults
+        if fault.finding != "wrong_node" or fault.cas is None or fault.reader not in storers
+    ]
+
+
+def as_groups(faults: Sequence[Fault], compared: Counter[str]) -> Iterator[FindingGroup]:
+    ways = {(it.finding, it.here.server, it.there.server) for it in faults}
+    for alike in grouped([faults], lambda fault: (fault.finding, fault.key.pattern)):
+        latest = max(alike, key=lambda it: (bool(it.reader), it.there.time))
+        finding, pattern = latest.finding, latest.key.pattern
         comparison = Comparison(
-            compared=compared[request.pattern],
-            nodes=dict(Counter(it.here.server for _, it in alike).most_common()),
-            is_mutual=any(it == fault.finding and (it, b, a) in ways for it, a, b in ways),
-            key=request.key,
-            here=fault.here,
-            there=fault.there,
-            reader=fault.reader,
+            compared=compared[pattern],
+            nodes=dict(Counter(it.here.server for it in alike).most_common()),
+            is_mutual=any((finding, it.there.server, it.here.server) in ways for it in alike),
+            key=latest.key.name,
+            here=latest.here,
+            there=latest.there,
+            reader=latest.reader,
         )
-        count = len({request.key for request, _ in alike})
-        severity = SEVERITIES[fault.finding]
-        yield FindingGroup(fault.finding, request.pattern, count, None, severity, pool=comparison)
+        count = len({it.key.name for it in alike})
+        yield FindingGroup(finding, pattern, count, None, SEVERITIES[finding], pool=comparison)

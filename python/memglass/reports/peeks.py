@@ -36,10 +36,6 @@ class PeekedItem(Struct, frozen=True):
     cas: int
     read_age: float | None
 
-    @property
-    def value(self) -> tuple[int, int]:
-        return self.size, self.checksum
-
 
 class Peek(Struct, frozen=True):
     """docs/events.md defines the fields, under `PEEK`."""
@@ -50,6 +46,11 @@ class Peek(Struct, frozen=True):
     server: str = ""
     time: float = 0  # When the item was written, or since when there has been none.
 
+    @property
+    def value(self) -> tuple[int, int] | None:
+        """Equal for equal values."""
+        return (self.item.size, self.item.checksum) if self.item else None
+
 
 def fetch_requests(client: Client) -> list[Request]:
     requests = client.records(b"sample", b"REQUEST", Request)
@@ -57,13 +58,12 @@ def fetch_requests(client: Client) -> list[Request]:
     return [structs.replace(it, server=client.server, time=now - it.age) for it in requests]
 
 
-def fetch(client: Client, keys: Sequence[str]) -> dict[str, Peek]:
-    peeks = {}
+def fetch(client: Client, keys: Sequence[str]) -> list[Peek]:
+    peeks = []
     for start in range(0, len(keys), PIPELINED):
         batch = keys[start : start + PIPELINED]
         replies = client.pipeline([b"peek %b b" % b64encode(unquote_to_bytes(it)) for it in batch])
         now = time.time()
-        for key, reply in zip(batch, replies, strict=True):
-            peek = client.decode(reply, b"PEEK", Peek)
-            peeks[key] = structs.replace(peek, server=client.server, time=now - peek.age)
+        found = (client.decode(reply, b"PEEK", Peek) for reply in replies)
+        peeks += [structs.replace(it, server=client.server, time=now - it.age) for it in found]
     return peeks

@@ -91,7 +91,7 @@ impl Meter {
             bytes: Sampler::new(samples / 2),
             misses: Sampler::new(samples / 2),
             writers: Sampler::new(samples),
-            recent: std::array::from_fn(|_| RecentRequests::new(samples / 8)),
+            recent: std::array::from_fn(|_| RecentRequests::new(samples / 16)),
         }
     }
 
