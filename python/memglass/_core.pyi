@@ -13,6 +13,7 @@ OUTCOMES: list[str]
 REASONS: list[str]
 FINDINGS: list[str]
 POOL_FINDINGS: list[str]
+SEVERITIES: dict[str, str]  # Of each of FINDINGS.
 
 class ServerError(RuntimeError):
     """A server thread panicked. The whole server has stopped."""
@@ -48,6 +49,14 @@ class Pattern:
     def matches(self, key: bytes) -> bool: ...
     def literals(self) -> list[bytes]:
         """What stands before, between and after the wildcards. The first and last can be empty."""
+
+@final
+class Families:
+    """Learns key families as a server does."""
+
+    def learn(self, keys: Sequence[bytes]) -> None: ...
+    def patterns_of(self, keys: Sequence[bytes]) -> list[str]:
+        """By what has been learned so far, and as reports spell them."""
 
 @final
 class Redaction:

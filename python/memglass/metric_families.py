@@ -39,6 +39,7 @@ GENERAL: Table = {
     "store_too_large": ("memcached_item_too_large_total", "Writes over the size limit (-I)."),
     "store_no_memory": ("memcached_item_no_memory_total", "Writes refused for lack of memory."),
     "total_malloced": ("memcached_malloced_bytes", "Memory in slab pages."),
+    "fill_seconds": ("memglass_fill_seconds_total", "Time from misses to their fills, summed."),
     "audit_lag": ("memglass_audit_lag_events", "Events queued for plugins and the audit log."),
     "audit_missed": ("memglass_audit_missed_events_total", "Events that they lost."),
     "audit_waits": ("memglass_audit_waits_total", "Times that events began to wait on disk."),
@@ -57,6 +58,10 @@ GENERAL: Table = {
     "stalled_uploads": ("memglass_stalled_uploads_total", "Clients closed in mid-upload."),
     "stalled_readers": ("memglass_stalled_readers_total", "Clients closed for not reading."),
     "long_lines": ("memglass_long_lines_total", "Clients closed for an endless line."),
+}
+
+OF_THE_PROCESS: Table = {
+    "last_reload_successful": ("memglass_last_reload_successful", "0 after a reload has failed."),
 }
 
 PER_SLAB: Table = {
@@ -212,7 +217,7 @@ def exposition(stats: Stats) -> bytes:
 def _add_general(scrape: Scrape, fields: Fields) -> None:
     scrape.add("memcached_version", "The protocol level.", 1, {"version": fields["version"]})
     scrape.add("memglass_version", "The release.", 1, {"version": fields["memglass_version"]})
-    scrape.add_table(GENERAL, fields, {})
+    scrape.add_table(GENERAL | OF_THE_PROCESS, fields, {})
     scrape.add_commands("memcached_commands_total", fields, {})
     scrape.add_by_suffix(BY_SUFFIX, fields, {})
 

@@ -60,6 +60,8 @@ class Server:
         self.addresses: list[Address] = []
         self.metrics_address: tuple[str, int] | None = None
         self.estate = Estate()
+        # Whether the files have been refused since they were last applied.
+        self.reload_has_failed = False
         self._ports: list[Port] = []
         self._forget_run()
 
@@ -128,7 +130,7 @@ class Server:
             running.callback(core.close)
             ports = bind_ports(config, handed_over, estate)
             addresses: list[Address] = [port.address for port in ports] or [str(config.socket)]
-            if metrics := bind_metrics(config, self.stats, estate):
+            if metrics := bind_metrics(config, self._measure, estate):
                 serving.callback(metrics.close)
                 self._metrics, self.metrics_address = metrics, metrics.address
             guard.addresses = [*addresses, metrics.address] if metrics else addresses
@@ -207,10 +209,14 @@ class Server:
         core = self._serving()
         overrides = [*self._sources.overrides, *assignments(settings)]
         sources = replace(self._sources, overrides=overrides)
-        wanted = sources.load()
-        config = apply_reloadable(self.config, wanted)
-        hand_to(core.reload, config)
-        self.config, self._sources = config, sources
+        try:
+            wanted = sources.load()
+            config = apply_reloadable(self.config, wanted)
+            hand_to(core.reload, config)
+        except Exception:
+            self.reload_has_failed = True
+            raise
+        self.config, self._sources, self.reload_has_failed = config, sources, False
         warn_of_hidden_rules(config)
         if left := differences(config, wanted):
             log.warning("these changed settings need a restart: %s", ", ".join(left))
@@ -244,6 +250,11 @@ class Server:
         if self._ports and not self.config.listeners:
             return f"{places} (this machine only: other hosts and containers need -l)"
         return places
+
+    def _measure(self, group: str) -> dict[str, str]:
+        """The core's stats, and what only this side knows."""
+        own = {} if group else {"last_reload_successful": str(int(not self.reload_has_failed))}
+        return self.stats(group) | own
 
     def _serving(self) -> _core.Core:
         core = self.core

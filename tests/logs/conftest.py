@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from logs.lines import text_of
-from memglass.commands import explain, log
+from memglass.commands import doctor, explain, log
 
 
 @pytest.fixture(autouse=True)
@@ -30,7 +30,7 @@ def write(tmp_path):
 @pytest.fixture
 def run():
     def run(command, *args, status=0, env=None):
-        chosen = {"log": log, "explain": explain}[command].command
+        chosen = {"log": log, "explain": explain, "doctor": doctor}[command].command
         result = CliRunner().invoke(chosen, list(map(str, args)), env=env, catch_exceptions=False)
         assert result.exit_code == status, result.output
         return result

@@ -1,5 +1,8 @@
 """A full cache compresses cold values, and no client can tell."""
 
+import json
+from zlib import crc32
+
 import pytest
 
 from support import binary
@@ -49,6 +52,15 @@ def test_values_are_compressed_in_place_of_being_evicted(wire):
     assert wire.stat("compression_saved_bytes") > wire.stat("limit_maxbytes") / 2
     assert wire.stat("decompressions") >= wire.stat("compressed_items") > COUNT / 2
     assert wire.stat("dictionaries") == 1
+
+
+def test_a_peek_gives_the_checksum_of_the_plain_value(wire):
+    large = product(0) * 100
+    wire.set("large", large)
+    values = {"large": large} | {f"product:{n}": product(n) for n in range(0, COUNT, 50)}
+    for key, value in values.items():
+        item = json.loads(wire.ask(f"peek {key}").removeprefix("PEEK "))["item"]
+        assert (item["size"], item["checksum"]) == (len(value), crc32(value))
 
 
 def test_it_can_be_turned_off(make_server, make_wire):

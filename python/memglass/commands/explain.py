@@ -5,9 +5,8 @@ from functools import partial
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
-from memglass.commands.log_files import LOG_FILE, reading
+from memglass.commands.log_files import logs_option, named_logs, reading
 from memglass.commands.nodes import Nodes, asks_nodes
 from memglass.commands.options import (
     connection_options,
@@ -56,21 +55,11 @@ def ask_logs(names: Sequence[str], as_json: bool, key: bytes, everything: bool, 
 @click.argument("key")
 @click.argument("more_logs", metavar="[--log FILE...]", nargs=-1)
 @click.option("--all", "-a", "everything", is_flag=True, help="Show every remembered event.")
-@click.option(
-    "--log",
-    "logs",
-    metavar="FILE...",
-    type=LOG_FILE,
-    multiple=True,
-    help="Read audit logs, and ask no server.",
-)
+@logs_option
 @escaped_option
 @json_option
 @connection_options
-@click.pass_context
 def command(
-    context: click.Context,
-    /,
     key: str,
     logs: tuple[str, ...],
     more_logs: tuple[str, ...],
@@ -84,17 +73,10 @@ def command(
     if not 1 <= len(wanted) <= MAX_KEY_BYTES:
         raise click.UsageError(f"a key has 1 to {MAX_KEY_BYTES} bytes, not {len(wanted)}")
     hint = "" if as_json else hint_for(key, wanted, "log --key" if logs else "tail")
-    if not logs:
-        if more_logs:
-            raise click.UsageError(
-                f"explain takes one key; is --log missing before {more_logs[0]!r}?"
-            )
-        ask_servers(as_json=as_json, key=wanted, everything=everything, hint=hint, **connection)
-    elif context.get_parameter_source("server") is ParameterSource.COMMANDLINE:
-        raise click.UsageError("give --log or --server, not both")
+    if names := named_logs(logs, more_logs, "explain takes one key"):
+        ask_logs(names, as_json, wanted, everything, hint)
     else:
-        more = [LOG_FILE.convert(name, None, context) for name in more_logs]
-        ask_logs([*logs, *map(str, more)], as_json, wanted, everything, hint)
+        ask_servers(as_json=as_json, key=wanted, everything=everything, hint=hint, **connection)
 
 
 def hint_for(typed: str, wanted: bytes, searcher: str) -> str:

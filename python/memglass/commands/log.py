@@ -1,14 +1,13 @@
 """`memglass log`."""
 
 from collections.abc import Callable
-from math import inf
 
 import click
 
 from memglass import _core
 from memglass.commands.log_files import LOG_FILE, reading
 from memglass.commands.options import ending_cleanly, escaped_option, key_bytes
-from memglass.commands.times import parse_moment
+from memglass.commands.times import moment_in, span
 from memglass.errors import unknown
 from memglass.logs.keys import KeySearch
 from memglass.logs.order import InTimeOrder
@@ -35,10 +34,8 @@ def names_option(kind: str, known: list[str], summary: str) -> Callable[[Functio
 @click.option("--writer", multiple=True, metavar="NAME", help="Only what this writer did.")
 @names_option("op", _core.OPS, "Only this operation, such as delete.")
 @names_option("finding", _core.FINDINGS, "Only events with this finding.")
-@click.option(
-    "--since", metavar="TIME", callback=parse_moment, help="From 1h ago, or a date and time."
-)
-@click.option("--until", metavar="TIME", callback=parse_moment, help="Up to such a time.")
+@click.option("--since", metavar="TIME", help="From 1h ago, or a date and time.")
+@click.option("--until", metavar="TIME", help="Up to such a time.")
 @click.option("--with-file", "-H", is_flag=True, help="Show which file each event is from.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON Lines.")
 @escaped_option
@@ -48,8 +45,8 @@ def command(
     writer: tuple[str, ...],
     op: set[str],
     finding: set[str],
-    since: float | None,
-    until: float | None,
+    since: str | None,
+    until: str | None,
     with_file: bool,
     as_json: bool,
     escaped: bool,
@@ -59,16 +56,15 @@ def command(
     The files may be rotated, compressed, and of several nodes; - is standard input. In a PATTERN,
     * matches any run of bytes, and ? any one byte. Repeat a filter to allow several values.
     """
+    start, end = span(moment_in(since, "--since"), moment_in(until, "--until"))
     query = Query(
         keys=[KeySearch(key_bytes(pattern, escaped)) for pattern in key],
         writers={_core.as_text(key_bytes(name, escaped)) for name in writer},
         ops=op,
         findings=finding,
-        since=-inf if since is None else since,
-        until=inf if until is None else until,
+        since=start,
+        until=end,
     )
-    if query.since > query.until:
-        raise click.UsageError("--since is later than --until")
     with ending_cleanly(), reading(names) as (files, progress):
         render = view.as_json if as_json else view.Transcript(files, with_file).render
         lines, found = InTimeOrder(files, query), False

@@ -1,4 +1,4 @@
-"""What `log` and `explain --log` share: opening the files, progress, and naming what was amiss."""
+"""What the commands that read logs share: their option, progress, and naming what was amiss."""
 
 import resource
 import sys
@@ -7,6 +7,7 @@ from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING
 
 import click
+from click.core import ParameterSource
 
 from memglass.logs.files import LogFile, open_logs
 from memglass.views import units
@@ -16,6 +17,25 @@ if TYPE_CHECKING:
     from memglass.views.progress import ReadingProgress
 
 LOG_FILE = click.Path(exists=True, dir_okay=False, allow_dash=True)
+
+logs_option = click.option(
+    "--log",
+    "logs",
+    metavar="FILE...",
+    type=LOG_FILE,
+    multiple=True,
+    help="Read audit logs, and ask no server.",
+)
+
+
+def named_logs(logs: Sequence[str], arguments: Sequence[str], otherwise: str) -> list[str]:
+    """An option takes one value, so the files after the first come as arguments."""
+    context = click.get_current_context()
+    if arguments and not logs:
+        raise click.UsageError(f"{otherwise}; is --log missing before {arguments[0]!r}?")
+    if logs and context.get_parameter_source("server") is ParameterSource.COMMANDLINE:
+        raise click.UsageError("give --log or --server, not both")
+    return [*logs, *(str(LOG_FILE.convert(name, None, context)) for name in arguments)]
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import re
 import time
 from datetime import date, datetime
 from datetime import time as time_of_day
+from math import inf
 
 import click
 
@@ -19,15 +20,15 @@ def seconds_in(text: str) -> int | None:
     return min(sum(int(amount) * SECONDS_IN[unit or "s"] for amount, unit in parts), MAX_SECONDS)
 
 
-def parse_duration(_: click.Context, __: click.Parameter, text: str | None) -> int | None:
+def duration_in(text: str | None, option: str) -> int | None:
     if text is None:
         return None
     if (seconds := seconds_in(text)) is None:
-        raise click.BadParameter(f"give a time such as 90s, 10m, 1h30m or 2d, not {text!r}")
+        raise refusal(text, option, "90s, 10m, 1h30m or 2d")
     return seconds
 
 
-def parse_moment(_: click.Context, __: click.Parameter, text: str | None) -> float | None:
+def moment_in(text: str | None, option: str) -> float | None:
     """A Unix time. Without a zone the time is local, as in the output."""
     if text is None:
         return None
@@ -46,4 +47,15 @@ def parse_moment(_: click.Context, __: click.Parameter, text: str | None) -> flo
     except (ValueError, OverflowError):
         pass
     forms = "1h (ago), 14:30 (today), 2027-01-31 or '2027-01-31 14:30'"
-    raise click.BadParameter(f"give a time such as {forms}, not {text!r}")
+    raise refusal(text, option, forms)
+
+
+def span(since: float | None, until: float | None) -> tuple[float, float]:
+    start, end = -inf if since is None else since, inf if until is None else until
+    if start > end:
+        raise click.UsageError("--since is later than --until")
+    return start, end
+
+
+def refusal(text: str, option: str, forms: str) -> click.BadParameter:
+    return click.BadParameter(f"give a time such as {forms}, not {text!r}", param_hint=[option])

@@ -52,7 +52,9 @@ def fetch(client: Client) -> NodeContents:
     )
 
 
-def merge(nodes: Sequence[NodeContents], between_nodes: Sequence[FindingGroup], redactor: Redactor) -> Contents:
+def merge(
+    nodes: Sequence[NodeContents], between_nodes: Sequence[FindingGroup], redactor: Redactor
+) -> Contents:
     families = [list(map(redactor.family, node.families or ())) for node in nodes]
     findings = [node.findings for node in nodes if node.findings is not None]
     # Merging writes the rules anew, and so lacks the names that a lone node knows to be taken.

@@ -6,7 +6,18 @@ from memglass import _core
 from memglass.dashboard import charts
 from memglass.dashboard.redaction import DIGEST
 from memglass.reports import balance, explain
-from memglass.views import advice, comparing, copies, doctor, keys, nodes, repeats, size, units, wording
+from memglass.views import (
+    advice,
+    comparing,
+    copies,
+    doctor,
+    keys,
+    nodes,
+    repeats,
+    size,
+    units,
+    wording,
+)
 from memglass.views import explain as explain_view
 from memglass.views import stats as stats_view
 

@@ -48,6 +48,7 @@ class Restarter:
         try:
             self._restart()
         except (RestartError, OSError) as error:
+            self._server.reload_has_failed = True
             log.error("SIGUSR2 changed nothing: %s", cause(error))
 
     def close(self) -> None:

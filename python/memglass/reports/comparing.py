@@ -1,9 +1,9 @@
 """The findings that no node can make alone. Each node's recent keys are looked up on all."""
 
-import time
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import chain, islice, zip_longest
+from time import sleep
 from typing import TypeVar
 
 from memglass.client import Client, ClientError
@@ -46,7 +46,7 @@ class Comparer:
 
         if not worth_telling(first := faults(keys)):
             return []
-        time.sleep(LAG_SECONDS)  # A write or a fill may have been on its way.
+        sleep(LAG_SECONDS)  # A write or a fill may have been on its way.
         suspects = {fault.key.name: fault.key.requests for fault in first}
         seen = {fault.identity for fault in first}
         lasting = [it for it in faults(self._look_up(suspects.values())) if it.identity in seen]

@@ -103,7 +103,8 @@ POOL_FIXES = {
         f"from it. {LOSES_STATE} If this comes back, clients disagree on where the keys belong."
     ),
     "wrong_node": (
-        "These clients disagree on where a key belongs, or did during a failover. " + SAME_HASHING
+        "These clients disagree on where a key belongs, unless it has just moved, as in a "
+        f"failover. {SAME_HASHING}"
     ),
     "leftover_copy": (
         "These old values will be served if the keys move back, as in a failover. Let them expire, "

@@ -78,7 +78,7 @@ def amount(group: FindingGroup) -> str:
     if group.pool:
         return f"{group.count:,} of {units.counted(group.pool.compared, 'sampled key')}"
     match group.finding:
-        case "stampede":
+        case "stampede" if group.connections:
             fills = f"{units.counted(group.count, 'fill')}, by up to {group.connections:,} at once"
             seconds = group.fill_seconds
             return f"{fills}, loading for {units.duration(seconds)} in all" if seconds else fills

@@ -6,6 +6,7 @@
 mod allocator;
 mod core;
 mod errors;
+mod families;
 mod keys;
 mod redaction;
 mod settings;
@@ -13,6 +14,9 @@ mod snapshot;
 mod spill;
 mod subscription;
 
+use std::collections::HashMap;
+
+use memglass_insight::severity;
 use memglass_journal::{Finding, Op, Outcome, PoolFinding, Reason};
 use memglass_store::{Config, SNAPSHOT_MAGIC};
 use pyo3::prelude::*;
@@ -35,6 +39,8 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("REASONS", names(Reason::ALL, Reason::name))?;
     module.add("FINDINGS", names(Finding::ALL, Finding::name))?;
     module.add("POOL_FINDINGS", names(PoolFinding::ALL, PoolFinding::name))?;
+    let severities = Finding::ALL.iter().map(|&it| (it.name(), severity(it).name()));
+    module.add("SEVERITIES", severities.collect::<HashMap<_, _>>())?;
     module.add("SNAPSHOT_MAGIC", &SNAPSHOT_MAGIC[..])?;
     module.add("HANDOVER_VERSION", memglass_server::restart::HANDOVER_VERSION)?;
     module.add("MEMORY_BYTES", Config::MEMORY_BYTES.into_inner())?;
@@ -45,6 +51,7 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(keys::as_text, module)?)?;
     module.add_function(wrap_pyfunction!(spill::is_in_memory, module)?)?;
     module.add_class::<core::Core>()?;
+    module.add_class::<families::Families>()?;
     module.add_class::<keys::Pattern>()?;
     module.add_class::<redaction::Redaction>()?;
     module.add_class::<subscription::Subscription>()?;

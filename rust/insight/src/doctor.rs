@@ -38,13 +38,20 @@ pub struct Diagnosis {
 /// Worst first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
-enum Severity {
+pub enum Severity {
     /// Readers can get wrong or stale data.
     High,
     /// Writes fail, or are not kept.
     Medium,
     /// Memory or work is wasted.
     Low,
+}
+
+impl Severity {
+    /// As reports spell it.
+    pub fn name(self) -> &'static str {
+        ["high", "medium", "low"][self as usize]
+    }
 }
 
 #[derive(Serialize)]
@@ -103,7 +110,8 @@ pub fn doctor(store: &Store, seconds: Option<u32>, now: Now) -> Vec<Diagnosis> {
     diagnoses
 }
 
-fn severity(finding: Finding) -> Severity {
+/// How bad a finding is.
+pub fn severity(finding: Finding) -> Severity {
     match finding {
         Finding::StaleFill
         | Finding::LostUpdate

@@ -20,7 +20,7 @@ mod top;
 
 pub use clients::{ClientReport, Usage, clients};
 pub use comparing::{Access, PeekReport, RequestReport, SampledRequest, peek, sample};
-pub use doctor::{Diagnosis, doctor};
+pub use doctor::{Diagnosis, Severity, doctor, severity};
 pub use event::EventEncoder;
 pub use explain::{KeyReport, explain};
 pub use keys::{FamilyReport, keys};

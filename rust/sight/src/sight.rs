@@ -50,6 +50,8 @@ pub struct Sight {
     classifier: Classifier,
     findings: FindingGroups,
     expected: Arc<Expected>,
+    /// What all fills have taken. The sum over families can fall, since they come and go.
+    fill_ms: u64,
 }
 
 impl Sight {
@@ -67,7 +69,7 @@ impl Sight {
     ) -> Self {
         let (families, races, findings) = Default::default();
         let fills = Fills::new(paces);
-        Self { families, sampler, races, fills, classifier, findings, expected }
+        Self { families, sampler, races, fills, classifier, findings, expected, fill_ms: 0 }
     }
 
     // Reads. `latest` is always the stamp of the shard's latest event.
@@ -262,7 +264,8 @@ impl Sight {
         {
             self.count_fill(self.family_of(key, item), took_ms);
             // The key may have got a family of its own since, but its other loads go by this one.
-            self.fills.paces().allow_for(family, took_ms);
+            self.fill_ms += u64::from(took_ms);
+        self.fills.paces().allow_for(family, took_ms);
             assessment.crowd = crowd;
         }
         findings::examine_outcome(record, assessment.crowd, call);
@@ -399,6 +402,10 @@ impl Sight {
         families.iter().for_each(|it| self.fills.paces().update(it.id, &it.counters.fill_times));
     }
 
+    pub fn fill_ms(&self) -> u64 {
+        self.fill_ms
+    }
+
     pub fn findings(&self) -> &FindingGroups {
         &self.findings
     }
@@ -422,6 +429,6 @@ impl Sight {
 
     /// Forgets the counts and the findings.
     pub fn reset(&mut self) {
-        (self.families, self.findings) = Default::default();
+        (self.families, self.findings, self.fill_ms) = Default::default();
     }
 }

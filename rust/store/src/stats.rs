@@ -33,6 +33,8 @@ pub struct Stats {
     pub failed_writes: [u64; Reason::ALL.len()],
     /// Events, by the number of a `Finding` that they show.
     pub findings: [u64; Finding::ALL.len()],
+    /// The time from each miss to the write that answered it, summed.
+    pub fill_ms: u64,
     /// What compression saves and costs.
     pub compression: CompressionStats,
     /// What rules have done, or would have.
@@ -54,6 +56,7 @@ impl Stats {
             total_items: 0,
             failed_writes: [0; _],
             findings: [0; _],
+            fill_ms: 0,
             compression: CompressionStats::default(),
             actions: ActionCounts::default(),
             index_bytes: 0,
@@ -86,6 +89,7 @@ impl Stats {
             .zip(counters.failed_writes())
             .for_each(|(total, n)| *total += n);
         self.add_findings(shard.sight().findings().counts());
+        self.fill_ms += shard.sight().fill_ms();
         self.actions.add(shard.rules().counts());
         self.history_bytes += shard.journal().history().bytes() as u64;
         self.add_contents(shard.table(), now);

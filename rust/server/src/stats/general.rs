@@ -116,6 +116,7 @@ fn push_ours(fields: &mut Fields, shared: &Shared, totals: &Totals, store: &Stat
         "memglass_version" => env!("CARGO_PKG_VERSION"),
         "memglass_instance" => format!("{:#018x}", shared.instance),
         "time_since_stats_reset" => now.ms.saturating_sub(shared.reset_ms.load(Relaxed)) / 1000,
+        "fill_seconds" => seconds(Duration::from_millis(store.fill_ms)),
         "audit_lag" => in_all_queues(|queue| queue.lag),
         "audit_missed" => in_all_queues(|queue| queue.missed),
         "audit_waits" => in_all_queues(|queue| queue.waits),
