@@ -135,16 +135,18 @@ def test_pymemcache_writes_and_php_reads(make_node, client_of, run, ask, php_doe
     assert "memglass delete" not in told
 
 
-def test_clients_that_disagree_must_agree_before_a_flush(nodes, run):
-    for number, key in enumerate(KEYS):
-        nodes[number % 2].wire.set(key, "old")
+@pytest.mark.parametrize(("one_in", "advice"), [(2, "Only then flush"), (15, "Fix: Flush")])
+def test_clients_that_disagree_must_agree_before_a_flush(nodes, run, one_in, advice):
+    places = {key: nodes[:2] if n % one_in else nodes[1::-1] for n, key in enumerate(KEYS)}
+    for key, (readers, _) in places.items():
+        readers.wire.set(key, "old")
     later(nodes)
-    for number, key in enumerate(KEYS):
-        nodes[1 - number % 2].wire.set(key, "new")
+    for key, (_, writers) in places.items():
+        writers.wire.set(key, "new")
     later(nodes)
-    for number, key in enumerate(KEYS):
-        nodes[number % 2].wire.get(key)
-    assert "Only then flush" in " ".join(run(nodes, "doctor").stdout.split())
+    for key, (readers, _) in places.items():
+        readers.wire.get(key)
+    assert advice in " ".join(run(nodes, "doctor").stdout.split())
 
 
 def test_a_healthy_pool_and_one_that_has_grown(nodes, client_of, run):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from heapq import nlargest, nsmallest
 from itertools import islice
-from math import floor, inf
+from math import floor
 
 from msgspec import Struct
 
@@ -109,7 +109,7 @@ class Review:
             for burst in surprises.bursts(tally, measure, seconds, before)
         )
         largest = nlargest(MOST_BURSTS, bursts, key=lambda burst: burst.count)
-        counts = tally.between(0, inf)
+        counts = tally.during()
         return Period(
             since=since,
             until=until,

@@ -1,7 +1,7 @@
 """What in a period was unlike the time before it."""
 
 from collections.abc import Iterator
-from math import ceil, inf
+from math import ceil
 from statistics import median
 
 from msgspec import Struct
@@ -74,7 +74,7 @@ def bursts(tally: Tally, measure: str, seconds: float, seconds_before: float) ->
 
 
 def burst_in(tally: Tally, measure: str, first: int, last: int) -> Burst:
-    counts = tally.between(first, last)
+    counts = tally.summed(range(first, last + 1))
 
     def largest(kind: str, measure: str) -> list[Share]:
         return [Share(*it) for it in by_name(counts, kind, measure).most_common(NAMED) if it[1]]
@@ -94,7 +94,7 @@ def burst_in(tally: Tally, measure: str, first: int, last: int) -> Burst:
 
 def standouts(tally: Tally, seconds: float, seconds_before: float) -> list[Standout]:
     """The greatest changes first."""
-    before, during = tally.between(-inf, -1), tally.between(0, inf)
+    before, during = tally.before(), tally.during()
     changes = (
         Standout(*subject, during[subject], round(before[subject] * seconds / seconds_before))
         for subject in sorted(before.keys() | during.keys())

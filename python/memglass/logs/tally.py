@@ -19,7 +19,7 @@ MEASURE_OF_OUTCOME = {
     **dict.fromkeys(["touched", "expired", "flushed", "scheduled", *SOUND_FAILURES]),
 }
 # Past this many counts, neighbouring slots are joined, down to the fewest.
-MOST_COUNTS, FEWEST_SLOTS = 200_000, 16
+MOST_COUNTS, FEWEST_SLOTS = 100_000, 16
 # Of writers, and of families. Any more count as `OTHER`.
 MOST_NAMES = 5000
 OTHER = "other"
@@ -95,12 +95,16 @@ class Tally:
                 amount = counts.pop(it)
                 counts[it._replace(name=names[it.name])] += amount
 
-    def between(self, first: float, last: float) -> Counter[Subject]:
-        """The sums over these slots."""
+    def before(self) -> Counter[Subject]:
+        return self.summed(slot for slot in self.slots if slot < 0)
+
+    def during(self) -> Counter[Subject]:
+        return self.summed(slot for slot in self.slots if slot >= 0)
+
+    def summed(self, slots: Iterable[int]) -> Counter[Subject]:
         total = Counter[Subject]()
-        for slot, counts in self.slots.items():
-            if first <= slot <= last:
-                total.update(counts)
+        for slot in slots:
+            total.update(self.slots.get(slot, ()))
         return total
 
     def series(self, measure: str) -> dict[int, int]:

@@ -23,6 +23,7 @@ RECENT_SECONDS = 300
 COMPARED_KEYS = 1000
 # A monitor gives a key or two of its own to every node, so fewer must be plainly stale.
 LEAST_KEYS = 3
+MUTUAL_SHARE = 0.5
 
 
 class Comparer:
@@ -102,15 +103,21 @@ def without_moved_keys(faults: Sequence[Fault]) -> list[Fault]:
     ]
 
 
+def is_mutual(faults: Sequence[Fault]) -> bool:
+    """A few go the other way after a failover too, since clients do not all return at once."""
+    ways = Counter((it.here.server, it.there.server) for it in faults)
+    both_ways = sum(min(count, ways[there, here]) for (here, there), count in ways.items())
+    return both_ways >= MUTUAL_SHARE * len(faults)
+
+
 def as_groups(faults: Sequence[Fault], compared: Counter[str]) -> Iterator[FindingGroup]:
-    ways = {(it.finding, it.here.server, it.there.server) for it in faults}
     for alike in grouped([faults], lambda fault: (fault.finding, fault.key.pattern)):
         latest = max(alike, key=lambda it: (bool(it.reader), it.there.time))
         finding, pattern = latest.finding, latest.key.pattern
         comparison = Comparison(
             compared=compared[pattern],
             nodes=dict(Counter(it.here.server for it in alike).most_common()),
-            is_mutual=any((finding, it.there.server, it.here.server) in ways for it in alike),
+            is_mutual=is_mutual([it for it in faults if it.finding == finding]),
             key=latest.key.name,
             here=latest.here,
             there=latest.there,
