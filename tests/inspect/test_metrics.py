@@ -2,6 +2,7 @@
 
 import http.client
 import re
+import signal
 from contextlib import closing
 
 import pytest
@@ -103,6 +104,34 @@ def test_our_own_metrics(cache, address, incident, wire):
     assert samples["memglass_audit_missed_events_total"] == 0
     plugin = cache.stats("audit")["0:name"]
     assert samples[f"memglass_plugin_delivered_events_total 0 {plugin}"] == 4
+
+
+def test_time_lost_to_misses_covers_all_keys(cache, address, wire):
+    for key in ("a:1", "b:1"):
+        wire.get(key)
+        cache.advance(3)
+        wire.set(key, "v")
+    assert 6 <= scrape(address)["memglass_fill_seconds_total"] < 30
+    wire.ask("stats reset")
+    assert scrape(address)["memglass_fill_seconds_total"] == 0
+
+
+@pytest.mark.parametrize("signal_number", [signal.SIGHUP, signal.SIGUSR2])
+def test_a_failed_reload_shows_until_one_succeeds(launch, tmp_path, signal_number):
+    (file := tmp_path / "memglass.toml").write_text("")
+    server = launch("--config", file, "--metrics-port", 0)
+    address = "127.0.0.1", int(server.wait_for_log(r"metrics at http://[\d.]+:(\d+)/")[1])
+    assert scrape(address)["memglass_last_reload_successful"] == 1
+
+    file.write_text("memry = 1")
+    server.popen.send_signal(signal_number)
+    server.wait_for_log("changed nothing")
+    assert scrape(address)["memglass_last_reload_successful"] == 0
+
+    file.write_text("")
+    server.popen.send_signal(signal.SIGHUP)
+    server.wait_for_log("have been read again")
+    assert scrape(address)["memglass_last_reload_successful"] == 1
 
 
 def test_no_client_can_add_a_series(address, wire, wire_of):

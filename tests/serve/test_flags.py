@@ -173,6 +173,6 @@ def test_a_flags_value_is_never_taken_for_a_stray_word():
 
 
 def test_the_container_recipe_listens_on_both_address_families():
-    recipe = (EXAMPLES.parent / "docs/operations.md").read_text()
+    recipe = (EXAMPLES / "Dockerfile").read_text()
     listener = Listener.parse(re.search(r'ENV MEMGLASS_LISTEN="?([^"\n]+)', recipe)[1])
     assert {family for family, _ in resolve(listener, 11211)} == {socket.AF_INET, socket.AF_INET6}
