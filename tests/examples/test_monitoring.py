@@ -74,7 +74,7 @@ def prometheus(node, cleanup, tmp_path):
     text = text.replace("127.0.0.1:9150", target).replace("alerts.yml", f"{EXAMPLES}/alerts.yml")
     (tmp_path / "prometheus.yml").write_text(text)
     port = free_port()
-    options = ["--config.file=prometheus.yml", "--scrape.discovery-reload-interval=100ms"]
+    options = ["--config.file=prometheus.yml", "--storage.tsdb.path=data"]
     command = [program("prometheus"), *options, f"--web.listen-address=127.0.0.1:{port}"]
     cleanup.enter_context(Process(command, cwd=tmp_path)).wait_for_log("ready to receive")
     prometheus = Prometheus(port)

@@ -265,7 +265,7 @@ impl Sight {
             self.count_fill(self.family_of(key, item), took_ms);
             // The key may have got a family of its own since, but its other loads go by this one.
             self.fill_ms += u64::from(took_ms);
-        self.fills.paces().allow_for(family, took_ms);
+            self.fills.paces().allow_for(family, took_ms);
             assessment.crowd = crowd;
         }
         findings::examine_outcome(record, assessment.crowd, call);
