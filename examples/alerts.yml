@@ -49,6 +49,15 @@ groups:
             `memglass stats audit` says which, and the server's log why. Look for a full disk or
             a slow plugin.
 
+      - alert: MemglassFlashErrors
+        expr: increase(memglass_flash_errors_total{job="memglass"}[10m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot read or write its flash file"
+          description: >-
+            The values that it loses are misses. Its log gives the cause. Check the disk's health
+            and its free space.
+
       # A rule about memory has a family named rule:NAME.
       - alert: MemglassReservedFamilyEvicted
         expr: >-

@@ -63,6 +63,16 @@ tests:
           - {labels: '{alertname="MemglassRefusesConnections", instance="e"}', value: 1}
       - {expr: *firing, eval_time: 15m, exp_samples: []}
 
+  - name: flash fails on one node of two
+    interval: 1m
+    input_series:
+      - {series: 'up{job="memglass", instance="a"}', values: 1x20}
+      - {series: 'memglass_flash_errors_total{job="memglass", instance="a"}', values: 0 2x20}
+      - {series: 'memglass_flash_errors_total{job="memglass", instance="b"}', values: 0x20}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 3m, exp_samples: [{labels: '{alertname="MemglassFlashErrors", instance="a"}', value: 1}]}
+      - {expr: *firing, eval_time: 15m, exp_samples: []}
+
   - name: the same reads lose ten times as much time
     interval: 1m
     input_series:
