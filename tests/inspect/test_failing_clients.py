@@ -186,7 +186,7 @@ def test_health_probes_are_neither_failures_nor_churn(cache, causes, closed, run
             )
 
     wait_until(lambda: closed("cron") == {"probe": 125})
-    assert "cron: 125 as probes" in run("clients")
+    assert "cron: 125 after a mere probe" in run("clients")
     assert "churn" not in run("clients")
     assert causes() == {}
 

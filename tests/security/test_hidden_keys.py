@@ -83,15 +83,15 @@ def test_no_listing_or_report_has_the_keys(server, reader, other):
         reader.get(f"card:alice:{number}")
     reader.set("card:alice:late", "x", exptime=90 * 86400)
     reader.set(":1:alice:iban", "x")
-    reports = ["keys", "doctor", "top", "stats families", "delete_matching * dry_run"]
+    reports = ["keys", "doctor", "top", "sample", "stats families", "delete_matching * dry_run"]
     reports += ["lru_crawler metadump all", "lru_crawler mgdump all", "stats detail dump"]
     reports += [f"stats cachedump {number} 0" for number in range(1, 4)]
 
     def seen_by(wire):
         return {report for report in reports if "alice" in str(reply_to(wire, report))}
 
-    wait_until(lambda: reader.get("card:alice") and "top" in seen_by(reader))
-    assert len(seen_by(reader)) >= 7
+    wait_until(lambda: reader.get("card:alice") and {"top", "sample"} <= seen_by(reader))
+    assert len(seen_by(reader)) >= 8
     assert seen_by(other) == set()
     assert "card:*" not in str(reply_to(other, "keys"))
     assert ":1:" not in str(reply_to(other, "explain alice:iban"))
@@ -105,6 +105,30 @@ def test_explain_says_the_same_of_any_such_key(server, reader):
     assert explain("shop", "card:alice") == explain("shop", "card:bob")
     assert explain("cron", "card:alice")["state"] == "present"
     assert "the rule cards hides such keys" in run_as(server, "shop", "explain", "card:bob").stdout
+
+
+def test_a_pool_is_compared_only_by_what_its_user_may_see(
+    server, make_server, make_wire, auth_file, reader, other
+):
+    second = make_server(auth_file=auth_file, rules=[RULE])
+    elsewhere = text_login(make_wire(second), "cron")
+
+    def doctor(user):
+        return run_as(server, user, "doctor", "--server", second.location).stdout
+
+    def disagree():
+        for number in range(50):
+            reader.set(f"card:{number}", "1")
+            assert elsewhere.get(f"card:{number}") is None
+        return "wrong_node" in doctor("cron")
+
+    wait_until(disagree)
+
+    assert "No mistakes seen" in doctor("shop")
+    assert '"state":"present"' in reader.ask("peek card:1")
+    assert re.fullmatch(
+        r'PEEK {"state":"unknown","age":[\d.]+,"item":null}', other.ask("peek card:1")
+    )
 
 
 def test_a_delete_by_pattern_leaves_them_and_says_so(server, reader):

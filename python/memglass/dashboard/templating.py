@@ -8,6 +8,7 @@ from memglass.dashboard.redaction import DIGEST
 from memglass.reports import balance, explain
 from memglass.views import (
     advice,
+    comparing,
     copies,
     doctor,
     failures,
@@ -37,6 +38,7 @@ def equip(templates: Environment) -> None:
         advice=advice,
         balance=balance,
         charts=charts,
+        comparing=comparing,
         copies=copies,
         doctor=doctor,
         explain=explain,

@@ -101,7 +101,11 @@ CAUSES = {
 ELASTICACHE = (
     "That is ElastiCache's auto discovery. Turn it off, or use a plain client, and list the nodes."
 )
-OTHER_CLOSURES = {"by_client": "by the client", "probe": "as probes", "reset": "by a reset"}
+OTHER_CLOSURES = {
+    "by_client": "by the client",
+    "probe": "after a mere probe",
+    "reset": "by a reset",
+}
 
 
 def story(failure: Failure) -> str:

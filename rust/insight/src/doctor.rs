@@ -60,13 +60,20 @@ impl Diagnosis {
 /// Worst first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
-enum Severity {
+pub enum Severity {
     /// Readers can get wrong or stale data.
     High,
     /// Requests fail, or what they write is not kept.
     Medium,
     /// Memory or work is wasted.
     Low,
+}
+
+impl Severity {
+    /// As reports spell it.
+    pub fn name(self) -> &'static str {
+        ["high", "medium", "low"][self as usize]
+    }
 }
 
 #[derive(Serialize)]
@@ -140,7 +147,8 @@ fn failing(clients: Vec<FailingClient>, since_us: u64) -> Vec<Diagnosis> {
     diagnoses
 }
 
-fn severity(finding: Finding) -> Severity {
+/// How bad a finding is.
+pub fn severity(finding: Finding) -> Severity {
     match finding {
         Finding::StaleFill
         | Finding::LostUpdate

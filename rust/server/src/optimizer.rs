@@ -67,6 +67,13 @@ fn answer(Request { task, style, asker }: Request, shared: &Shared, now: Now) ->
         Task::Keys => report(out, shared, now, |out| {
             reports::write(out, "FAMILY", insight::keys(store, view, now))
         }),
+        Task::Sample => report(out, shared, now, |out| {
+            reports::write(
+                out,
+                "REQUEST",
+                insight::sample(store, view, shared.meters.recent(), now),
+            )
+        }),
         Task::Size => report(out, shared, now, |out| match insight::size(store) {
             Some(size) => reports::write(out, "SIZE", [size]),
             None => out.extend_from_slice(REPORT_FAILED),

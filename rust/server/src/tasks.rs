@@ -14,6 +14,7 @@ use memglass_sync::Mutex;
 pub enum Task {
     Doctor { seconds: Option<u32> },
     Top,
+    Sample,
     Keys,
     Size,
     ResetStats,

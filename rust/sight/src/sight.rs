@@ -52,6 +52,8 @@ pub struct Sight {
     habits: Habits,
     findings: FindingGroups,
     expected: Arc<Expected>,
+    /// What all fills have taken. The sum over families can fall, since they come and go.
+    fill_ms: u64,
 }
 
 impl Sight {
@@ -70,7 +72,7 @@ impl Sight {
     ) -> Self {
         let (families, races, findings) = Default::default();
         let (fills, habits) = (Fills::new(paces), Habits::new(expired_runs));
-        Self { families, sampler, races, fills, classifier, habits, findings, expected }
+        Self { families, sampler, races, fills, classifier, habits, findings, expected, fill_ms: 0 }
     }
 
     // Reads. `latest` is always the stamp of the shard's latest event.
@@ -268,6 +270,7 @@ impl Sight {
         {
             self.count_fill(self.family_of(key, item), took_ms);
             // The key may have got a family of its own since, but its other loads go by this one.
+            self.fill_ms += u64::from(took_ms);
             self.fills.paces().allow_for(family, took_ms);
             assessment.crowd = crowd;
         }
@@ -406,6 +409,10 @@ impl Sight {
         families.iter().for_each(|it| self.fills.paces().update(it.id, &it.counters.fill_times));
     }
 
+    pub fn fill_ms(&self) -> u64 {
+        self.fill_ms
+    }
+
     pub fn findings(&self) -> &FindingGroups {
         &self.findings
     }
@@ -429,6 +436,6 @@ impl Sight {
 
     /// Forgets the counts and the findings.
     pub fn reset(&mut self) {
-        (self.families, self.findings) = Default::default();
+        (self.families, self.findings, self.fill_ms) = Default::default();
     }
 }

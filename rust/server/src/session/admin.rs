@@ -73,6 +73,10 @@ pub fn run<'a>(
         Admin::Explain => {
             turn.report_in_view(|out, view| reports::explain(out, shared, view, key, now))?
         }
+        Admin::Peek => {
+            turn.report_in_view(|out, view| reports::peek(out, shared, view, key, now))?
+        }
+        Admin::Sample => turn.delegate(Task::Sample, style)?,
         Admin::Doctor { seconds } => turn.delegate(Task::Doctor { seconds }, style)?,
         Admin::Top => turn.delegate(Task::Top, style)?,
         Admin::Keys => turn.delegate(Task::Keys, style)?,

@@ -18,6 +18,8 @@ pub fn check(admin: Admin, turn: &Turn) -> Result<(), &'static Error> {
         }
         Admin::Stats(StatsGroup::Detail(_)) => (settings.allow_dump, error::DETAIL_FORBIDDEN),
         Admin::Explain => (settings.allow_dump, error::EXPLAIN_FORBIDDEN),
+        Admin::Peek => (settings.allow_dump, error::PEEK_FORBIDDEN),
+        Admin::Sample => (settings.allow_dump, error::SAMPLE_FORBIDDEN),
         Admin::Doctor { .. } => (settings.allow_dump, error::DOCTOR_FORBIDDEN),
         Admin::Top => (settings.allow_dump, error::TOP_FORBIDDEN),
         Admin::Keys => (settings.allow_dump, error::KEYS_FORBIDDEN),
@@ -80,6 +82,8 @@ pub fn changes_something(admin: Admin) -> bool {
         | Admin::Dump(..)
         | Admin::Watch(_)
         | Admin::Explain
+        | Admin::Peek
+        | Admin::Sample
         | Admin::Doctor { .. }
         | Admin::Top
         | Admin::Keys

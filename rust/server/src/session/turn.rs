@@ -10,7 +10,7 @@ use memglass_store::{Call, Client, Now, Output, Pages, Refuser, View};
 
 use super::replies::Replies;
 use super::waiting::Waiting;
-use crate::counters::{Count, Meter};
+use crate::counters::{Asker, Count, Meter};
 use crate::log::Level;
 use crate::shared::Shared;
 use crate::tasks::{Answer, Request, Task};
@@ -122,6 +122,10 @@ impl<'a, 't> Turn<'a, 't> {
 
     pub fn origin(&self) -> Origin {
         self.caller.client.origin()
+    }
+
+    pub fn asker(&self) -> Asker {
+        (self.origin().writer, self.now.ms)
     }
 
     /// What the rules let it see now.
