@@ -34,12 +34,12 @@ pub fn scan(turn: &Turn) -> Result<Permit, Pause> {
 #[cold]
 fn await_frames(turn: &mut Turn, frames: &[Frame]) -> Step {
     let mut scratch = [0; _];
-    let view = turn.view();
     let named = |frame: &Frame| {
         let key = frame.decoded_key(&mut scratch).to_vec();
         // A read of a hidden key is a plain miss, whatever change it asks for.
-        let is_void = matches!(frame.command, Command::Fetch(_)) && !view.shows(&key);
-        (key, claim_of(frame.command).filter(|_| !is_void))
+        let is_void = || matches!(frame.command, Command::Fetch(_)) && !turn.view().shows(&key);
+        let claim = claim_of(frame.command).filter(|_| !is_void());
+        (key, claim)
     };
     let keys: Vec<_> = frames.iter().filter(|frame| is_on_a_key(frame)).map(named).collect();
     await_keys(turn, keys.iter().map(|(key, claim)| (&key[..], *claim)))
@@ -51,8 +51,9 @@ fn await_line(turn: &mut Turn, claim: Option<Claim>) -> Step {
     let line = memchr::memchr(b'\n', input).map_or(input, |end| &input[..=end]);
     // The turn ends before it gets to any more.
     let keys = Words::of(line).take(turn.shared().settings.requests_per_turn);
-    let view = turn.view();
-    await_keys(turn, keys.map(|key| (key, claim.filter(|_| view.shows(key)))))
+    let view = claim.map(|_| turn.view());
+    let claim_on = |key| claim.filter(|_| view.as_ref().is_some_and(|view| view.shows(key)));
+    await_keys(turn, keys.map(|key| (key, claim_on(key))))
 }
 
 fn await_keys<'k>(
