@@ -241,6 +241,12 @@ def test_the_sample_is_bounded(nodes):
     assert len(comparing.recent_keys([many], 300)) == comparing.COMPARED_KEYS
 
 
+def test_a_value_over_a_mib_goes_by_its_length(make_node):
+    wire = make_node(max_item_size="4m").wire
+    wire.set("k", b"x" * (2 << 20))
+    assert f'"size":{2 << 20},"checksum":0,' in wire.ask("peek k")
+
+
 def test_keys_with_odd_bytes(nodes, run):
     keys = [b"a b\x1b[2J%%\xff:%d" % number for number in range(5)]
     for node, value in ((nodes[0], "o"), (nodes[1], "n")):

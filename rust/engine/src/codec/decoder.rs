@@ -8,7 +8,7 @@ use zstd::zstd_safe::{DCtx, DParameter, FrameFormat};
 
 use super::dictionary::Dictionary;
 use super::prefix::Prefix;
-use crate::memory::{PAGE_BYTES, Pages, Pieces};
+use crate::memory::{Pages, Pieces};
 
 thread_local! {
     static CONTEXT: RefCell<DCtx<'static>> = {
@@ -40,11 +40,14 @@ impl Detached {
         )
     }
 
-    /// The CRC-32 of the first MiB that the client sent, which is all of a compressed value.
+    /// The CRC-32 of what the client sent. It is 0 past 1 MiB, which bounds the time that it takes.
     pub fn checksum(&self) -> u32 {
+        if self.prefix.map_or(self.pieces().len(), Prefix::plain_len) > 1 << 20 {
+            return 0;
+        }
         let of_plain = || {
             let mut hasher = crc32fast::Hasher::new();
-            self.pieces().iter().take((1 << 20) / PAGE_BYTES).for_each(|it| hasher.update(it));
+            self.pieces().iter().for_each(|piece| hasher.update(piece));
             hasher.finalize()
         };
         self.prefix.map_or_else(of_plain, Prefix::checksum)
