@@ -42,7 +42,7 @@ impl Detached {
 
     /// The CRC-32 of what the client sent. It is 0 past 1 MiB, which bounds the time that it takes.
     pub fn checksum(&self) -> u32 {
-        if self.prefix.map_or(self.pieces().len(), Prefix::plain_len) > 1 << 20 {
+        if self.plain_len() > 1 << 20 {
             return 0;
         }
         let of_plain = || {
