@@ -92,11 +92,10 @@ def test_what_may_be_a_secret_is_not_kept(wire, causes):
     ("sent", "expected"),
     [
         (b"GET /health HTTP/1.1\r\n\r\n", ("wrong_protocol", "HTTP")),
-        (b"\x16\x03\x01\x02\x00\x01\n", ("wrong_protocol", "TLS")),
         (binary.request(0x30), ("unknown_command", "opcode 0x30")),
         (b"x" * 3000, ("malformed", None)),
     ],
-    ids=["http", "tls", "opcode", "long line"],
+    ids=["http", "opcode", "long line"],
 )
 def test_a_client_of_something_else(wire_of, causes, sent, expected):
     for _ in range(5):
@@ -105,6 +104,13 @@ def test_a_client_of_something_else(wire_of, causes, sent, expected):
         client.socket.shutdown(socket.SHUT_WR)
         client.rest()
     assert causes() == {"web1": {expected[0]: (5, expected[1])}}
+
+
+def test_a_tls_client_of_a_plain_port(cache, make_wire, causes):
+    for _ in range(5):
+        with pytest.raises(ssl.SSLError):
+            make_wire(cache.door("web1"), tls=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))
+    assert causes() == {"web1": {"wrong_protocol": (5, "TLS")}}
 
 
 @pytest.mark.memglass(protocol="ascii")
@@ -144,7 +150,7 @@ def test_clients_that_find_no_room(wire_of, causes, closed):
     assert closed("web1") == {"too_many_connections": 5}
 
 
-@pytest.mark.memglass(idle_timeout=30, stall_timeout=0.05)
+@pytest.mark.memglass(idle_timeout=600, stall_timeout=0.05)
 def test_clients_that_the_server_closes(cache, wire_of, causes):
     idle, stalled, probes = ([wire_of(it) for _ in range(5)] for it in ("web1", "web2", "cron"))
     for client in stalled:
@@ -153,10 +159,18 @@ def test_clients_that_the_server_closes(cache, wire_of, causes):
     assert [client.ask("mn") for client in probes] == ["MN"] * 5
     assert [client.rest() for client in stalled] == [b""] * 5
 
-    cache.advance(31)
+    cache.advance(601)
 
     assert [client.rest() for client in idle + probes] == [b""] * 10
     assert causes() == {"web1": {"idle": (5, None)}, "web2": {"stalled_upload": (5, None)}}
+
+
+@pytest.mark.memglass(stall_timeout=0.05)
+def test_a_client_that_does_not_read_its_replies(wire_of, causes):
+    assert wire_of("cron").store("set", "k", bytes(4000)) == "STORED"
+    for _ in range(5):
+        wire_of("web1").send("get" + " k" * 5000 + "\r\n")
+    assert wait_until(causes) == {"web1": {"stalled_reader": (5, None)}}
 
 
 @pytest.mark.memglass(memory="2m", evictions=False)

@@ -83,7 +83,7 @@ def test_a_real_servers_bad_night(make_server, make_wire, run, review):
     assert "flushed the cache, in audit.jsonl" in words
     assert "of session:* (100%), by cron (100%)" in words
     assert "the most was written by exporter" in words
-    assert "Fix: Send the exptime in seconds" in words
+    assert "Fix: Send a TTL in seconds" in words
 
 
 def test_a_quiet_night(write, run, review):

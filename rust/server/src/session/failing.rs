@@ -4,7 +4,7 @@ use memglass_journal::{Failure, RuleId};
 use memglass_protocol::error::{self, Error, Status};
 use memglass_protocol::{Frame, Refusal, Style, Words};
 
-use super::turn::Turn;
+use super::turn::{Caller, Turn};
 
 /// The first byte of a handshake.
 const TLS_HANDSHAKE: u8 = 0x16;
@@ -16,10 +16,14 @@ const MAX_COMMAND_BYTES: usize = 16;
 /// For a request that the parser has refused, which still begins the input.
 #[cold]
 pub fn note_refusal(turn: &mut Turn, frame: &Frame, refusal: &Refusal) {
-    let (line, is_first) = (&turn.input()[..frame.len], turn.caller().requests == 0);
+    let (line, &mut Caller { requests, failed, .. }) = (&turn.input()[..frame.len], turn.caller());
     let (command, is_hidden) = (command_of(line, frame.style), frame.style.is_silent());
     match refusal.error {
-        _ if is_first && line[0] == TLS_HANDSHAKE => turn.fail(Failure::WrongProtocol, b"TLS"),
+        // The rest of a handshake, which only looks like more lines.
+        _ if matches!(failed, Some((Failure::WrongProtocol, _))) => {
+            turn.caller().failed = Some((Failure::WrongProtocol, requests));
+        }
+        _ if requests == 0 && line[0] == TLS_HANDSHAKE => turn.fail(Failure::WrongProtocol, b"TLS"),
         _ if is_http(line) => {
             turn.fail(Failure::WrongProtocol, b"HTTP");
         }
@@ -27,7 +31,7 @@ pub fn note_refusal(turn: &mut Turn, frame: &Frame, refusal: &Refusal) {
         Some(error::UNAUTHENTICATED) if command == b"version" => {
             turn.caller().keyless_requests += 1
         }
-        Some(error::UNKNOWN_STATS) => turn.caller().keyless_requests += 1,
+        Some(error::UNKNOWN_STATS | error::BAD_SLAB) => turn.caller().keyless_requests += 1,
         Some(error::UNAUTHENTICATED) => turn.fail(Failure::NoLogin, b""),
         // A client that takes its first `set` for a write has it read as a login.
         Some(error::BAD_LOGIN_FORMAT | error::LONG_LOGIN) => turn.fail(Failure::NoLogin, b""),
@@ -35,7 +39,7 @@ pub fn note_refusal(turn: &mut Turn, frame: &Frame, refusal: &Refusal) {
         Some(error::UNKNOWN_COMMAND) => turn.fail(Failure::UnknownCommand, &command),
         Some(error::TOO_LARGE) => {}
         _ if refusal.is_about_its_key() || (is_hidden && refusal.rejection.is_some()) => {
-            turn.caller().failed = Some((Failure::Malformed, turn.caller().requests));
+            turn.caller().failed = Some((Failure::Malformed, requests));
         }
         _ => turn.fail(Failure::Malformed, &command),
     }
