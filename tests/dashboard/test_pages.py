@@ -172,3 +172,17 @@ def test_todays_point_is_on_the_curve():
     curve = [Point(1 << 20, 0.4), Point(2 << 20, 0.1), Point(16 << 20, 0)]
     place, label = charts.size_curve(Sizing(2 << 20, 0.1, 5000, 1, curve)).mark
     assert (place, label) == (pytest.approx((25, 75)), "today 10.0%")
+
+
+def test_a_flush_and_a_failing_client_are_named(make_page, make_server, make_wire):
+    wire = make_wire(server := make_server(writers={"deploy": ["127.0.0.1"]}))
+    wire.set("login:1", "x")
+    assert [wire.ask(it) for it in ["flush_all", *["PING"] * 5]] == ["OK", *["ERROR"] * 5]
+
+    page = make_page(server)
+
+    assert re.match(r"The cache was flushed at [\d:]+ by deploy ", page.panel("down"))
+    assert "failing_client deploy 5 times" in page.panel("findings")
+    assert 'it sent "PING", which this server does not know' in page.panel("findings")
+    overview = page.monitor.overview
+    assert overview.contents.flushes_before(overview.time + 3600) == []

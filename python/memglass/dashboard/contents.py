@@ -6,8 +6,11 @@ from typing import TypeVar
 
 from memglass.client import Client, UnknownCommand
 from memglass.dashboard.redaction import Patterns, Redactor, fetch_patterns
+from memglass.events import StoreEvent
 from memglass.reports import doctor, keys, size, top
 from memglass.reports.findings import FindingGroup
+
+FLUSH_ALERT_SECONDS = 15 * 60
 
 T = TypeVar("T")
 
@@ -34,6 +37,11 @@ class Contents:
     sizing: size.Sizing | None = None
     hot_keys: list[top.HotKey] = field(default_factory=list)
 
+    def flushes_before(self, now: float) -> list[StoreEvent]:
+        """The latest flush, for as long as it explains the charts."""
+        latest = (group.example for group in self.findings or () if group.finding == "flush")
+        return [event for event in latest if event and now - event.time <= FLUSH_ALERT_SECONDS]
+
 
 def fetch(client: Client) -> NodeContents:
     def if_known(report: Callable[[Client], T]) -> T | None:
@@ -52,11 +60,14 @@ def fetch(client: Client) -> NodeContents:
     )
 
 
-def merge(nodes: Sequence[NodeContents], redactor: Redactor) -> Contents:
+def merge(
+    nodes: Sequence[NodeContents], between_nodes: Sequence[FindingGroup], redactor: Redactor
+) -> Contents:
     families = [list(map(redactor.family, node.families or ())) for node in nodes]
     findings = [node.findings for node in nodes if node.findings is not None]
     # Merging writes the rules anew, and so lacks the names that a lone node knows to be taken.
     groups = findings[0] if len(findings) == 1 else doctor.merge(findings)
+    groups = doctor.worst_first([*groups, *between_nodes])
     sizings = [node.sizing for node in nodes if node.sizing]
     rankings = top.merge_rankings([node.sample.rankings for node in nodes if node.sample])
     return Contents(

@@ -14,6 +14,38 @@ class FamilyFigures(Struct, frozen=True):
     is_warming: bool = False
 
 
+class Failure(Struct, frozen=True):
+    """A run of one cause, behind a `failing_client`. The address and the detail are the latest."""
+
+    cause: str
+    count: int
+    since: float
+    time: float
+    address: str | None
+    detail: str | None
+
+
+class Deed(Struct, frozen=True):
+    """A `store`, a `delete` or a `miss` of a key, on one node of a pool."""
+
+    server: str
+    op: str
+    writer: str | None
+    time: float
+
+
+class Comparison(Struct, frozen=True):
+    """What is behind a finding between nodes. docs/pools.md defines the fields."""
+
+    compared: int
+    nodes: dict[str, int]
+    is_mutual: bool
+    key: str
+    here: Deed
+    there: Deed
+    reader: str | None
+
+
 class FindingGroup(Struct, frozen=True):
     """The cases of one finding among keys of one pattern, with the latest as the example."""
 
@@ -28,4 +60,6 @@ class FindingGroup(Struct, frozen=True):
     under_rule: str | None = None
     rule_keys: tuple[str, ...] = ()
     holds_state: bool = False
+    failures: tuple[Failure, ...] = ()
     remedy: str | None = None
+    pool: Comparison | None = None

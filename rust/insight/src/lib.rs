@@ -6,9 +6,11 @@
 #![warn(missing_docs)]
 
 mod clients;
+mod comparing;
 mod doctor;
 mod event;
 mod explain;
+mod failures;
 mod keys;
 mod redact;
 mod rules;
@@ -18,9 +20,11 @@ mod text;
 mod top;
 
 pub use clients::{ClientReport, Usage, clients};
-pub use doctor::{Diagnosis, doctor};
+pub use comparing::{Access, PeekReport, RequestReport, SampledRequest, peek, sample};
+pub use doctor::{Diagnosis, Severity, doctor, severity};
 pub use event::EventEncoder;
 pub use explain::{KeyReport, explain};
+pub use failures::{FailingClient, Run};
 pub use keys::{FamilyReport, keys};
 pub use redact::Redaction;
 pub use rules::{RuleReport, rules};

@@ -1,5 +1,7 @@
 //! Who is calling, and what they have done lately.
 
+use std::sync::{Arc, Weak};
+
 use memglass_engine::{Key, Now};
 use memglass_journal::{Op, Origin, Outcome, Record, WriterId};
 
@@ -15,6 +17,7 @@ const CLEANUP_MS: u64 = 2000;
 /// One connection, as the store knows it.
 pub struct Client {
     origin: Origin,
+    is_read_only: bool,
     reads: RecentReads,
     /// The key's hash and the time, from a fill with `add` until its next read.
     unread_fill: Option<(u64, u64)>,
@@ -23,6 +26,7 @@ pub struct Client {
     connection: Connection,
     sharing: Sharing,
     patience: Patience,
+    life: Option<Arc<()>>,
 }
 
 /// The circumstances of one operation.
@@ -60,7 +64,18 @@ impl Client {
     pub fn new(origin: Origin) -> Self {
         let (reads, unread_fill, dropped_set, sharing, patience) = Default::default();
         let connection = Connection::next();
-        Self { origin, reads, unread_fill, dropped_set, connection, sharing, patience }
+        let (is_read_only, life) = (false, None);
+        Self {
+            origin,
+            is_read_only,
+            reads,
+            unread_fill,
+            dropped_set,
+            connection,
+            sharing,
+            patience,
+            life,
+        }
     }
 
     /// Where its requests come from.
@@ -73,6 +88,16 @@ impl Client {
         self.origin.writer = writer;
     }
 
+    /// Whether it may change nothing. Then it fills no miss either.
+    #[inline(always)]
+    pub fn is_read_only(&self) -> bool {
+        self.is_read_only
+    }
+
+    pub fn set_read_only(&mut self, is_read_only: bool) {
+        self.is_read_only = is_read_only;
+    }
+
     /// Says whether the next request is a meta command.
     #[inline(always)]
     pub fn set_meta(&mut self, meta: bool) {
@@ -82,6 +107,11 @@ impl Client {
     /// What it waits for, and what others may be waiting for it to do.
     pub fn patience(&mut self) -> &mut Patience {
         &mut self.patience
+    }
+
+    /// It has a strong count for as long as the connection is open.
+    pub(crate) fn life(&mut self) -> Weak<()> {
+        Arc::downgrade(self.life.get_or_insert_default())
     }
 
     /// Whether a read of its own is waiting for another's fill.

@@ -13,6 +13,7 @@ use crate::expected::Expected;
 use crate::families::{Classifier, CountersByFamily, FamilyCounters, FamilyStats};
 use crate::fills::{Answer, Crowd, Fills, Load, Loads, Paces, Phase, Rival};
 use crate::finding_groups::FindingGroups;
+use crate::habits::{ExpiredRuns, Habits};
 use crate::races::{Races, Verdict};
 use crate::recent::{Found, Stamp};
 use crate::size::{CacheContents, Sampler};
@@ -48,8 +49,11 @@ pub struct Sight {
     races: Races,
     fills: Fills,
     classifier: Classifier,
+    habits: Habits,
     findings: FindingGroups,
     expected: Arc<Expected>,
+    /// What all fills have taken. The sum over families can fall, since they come and go.
+    fill_ms: u64,
 }
 
 impl Sight {
@@ -63,11 +67,12 @@ impl Sight {
         classifier: Classifier,
         sampler: Sampler,
         paces: Arc<Paces>,
+        expired_runs: Arc<ExpiredRuns>,
         expected: Arc<Expected>,
     ) -> Self {
         let (families, races, findings) = Default::default();
-        let fills = Fills::new(paces);
-        Self { families, sampler, races, fills, classifier, findings, expected }
+        let (fills, habits) = (Fills::new(paces), Habits::new(expired_runs));
+        Self { families, sampler, races, fills, classifier, habits, findings, expected, fill_ms: 0 }
     }
 
     // Reads. `latest` is always the stamp of the shard's latest event.
@@ -130,9 +135,11 @@ impl Sight {
         if SEES_READS && reading.found.is_some() {
             let family = self.classifier.classify(key.bytes);
             self.families.of(family).misses[reason as usize] += 1;
-            self.races.note_absence(key, call);
-            self.fills.begin(key.hash(), family, phase, call);
-            call.client.note_miss(key.hash(), latest, call.now);
+            if !call.client.is_read_only() {
+                self.races.note_absence(key, call);
+                self.fills.begin(key.hash(), family, phase, call);
+                call.client.note_miss(key.hash(), latest, call.now);
+            }
         }
         if SEES_READS && reading.is_use {
             self.sampler.miss(key.hash(), call.now);
@@ -214,7 +221,7 @@ impl Sight {
         attempt: &Attempt,
         (mut verdict, guard): (Verdict, Guard),
         record: &mut Record,
-        call: &Call,
+        call: &mut Call,
     ) -> Assessment {
         // The rule has seen to it.
         verdict.race.take_if(|_| matches!(guard, Guard::Limited(_)));
@@ -229,6 +236,7 @@ impl Sight {
         }
         let (is_fill, renewals) =
             findings::examine_value(attempt, &verdict, &self.races, record, call);
+        self.habits.examine(attempt, verdict.is_fill(), &mut self.classifier, record, call);
         Assessment {
             is_use,
             is_fill,
@@ -263,10 +271,11 @@ impl Sight {
         {
             self.count_fill(self.family_of(key, item), took_ms);
             // The key may have got a family of its own since, but its other loads go by this one.
+            self.fill_ms += u64::from(took_ms);
             self.fills.paces().allow_for(family, took_ms);
             assessment.crowd = crowd;
         }
-        findings::examine_outcome(record, assessment.crowd, call);
+        findings::examine_outcome(record, item, assessment.crowd, call);
         self.races.note_outcome(key, record, assessment.stores && assessment.carries_value, call);
         if !SEES_READS {
             return;
@@ -275,6 +284,7 @@ impl Sight {
         let Some(item) = item else { return };
         if assessment.stores {
             self.families.count_write(item);
+            self.habits.expired_runs.end(item.header().family());
         }
         if assessment.shows_state {
             self.classifier.note_state(key.bytes, item.header().family());
@@ -398,6 +408,10 @@ impl Sight {
         families.iter().for_each(|it| self.fills.paces().update(it.id, &it.counters.fill_times));
     }
 
+    pub fn fill_ms(&self) -> u64 {
+        self.fill_ms
+    }
+
     pub fn findings(&self) -> &FindingGroups {
         &self.findings
     }
@@ -421,6 +435,6 @@ impl Sight {
 
     /// Forgets the counts and the findings.
     pub fn reset(&mut self) {
-        (self.families, self.findings) = Default::default();
+        (self.families, self.findings, self.fill_ms) = Default::default();
     }
 }

@@ -23,6 +23,7 @@ mod fetch;
 mod mentions;
 mod ops;
 mod output;
+mod peek;
 mod prefetch;
 mod rules;
 mod scan;
@@ -35,9 +36,9 @@ mod store;
 #[cfg(test)]
 mod tests;
 
-pub use change::Vivify;
+pub use change::{Refuser, Vivify};
 pub use config::{Config, ConfigError};
-pub use explain::{Explanation, Presence};
+pub use explain::{Explanation, OlderEvents, Presence};
 pub use fetch::{Fetch, Fetched, Hit, Miss, Recache};
 pub use memglass_engine::{
     CLASS_COUNT, Class, Deadline, Item, Key, LibraryStats, Now, PAGE_BYTES, Pages, Upload, fits,
@@ -50,8 +51,9 @@ pub use memglass_sight::{
 };
 pub use ops::{Adjust, Adjusted, Delete, Deleted, Direction, Mode, Rejection, Write, Written};
 pub use output::Output;
+pub use peek::Peeked;
 pub use prefetch::{PREFETCH_BATCH, Prefetcher};
-pub use rules::{ActionCounts, Amount, Rule, RuleSet, Terms};
+pub use rules::{ActionCounts, Amount, Rule, RuleSet, Terms, View};
 pub use scan::Cursor;
 pub use shard::ClassStats;
 pub use shards::Overdraft;

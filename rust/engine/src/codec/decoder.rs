@@ -40,6 +40,19 @@ impl Detached {
         )
     }
 
+    /// The CRC-32 of what the client sent. It is 0 past 1 MiB, which bounds the time that it takes.
+    pub fn checksum(&self) -> u32 {
+        if self.plain_len() > 1 << 20 {
+            return 0;
+        }
+        let of_plain = || {
+            let mut hasher = crc32fast::Hasher::new();
+            self.pieces().iter().for_each(|piece| hasher.update(piece));
+            hasher.finalize()
+        };
+        self.prefix.map_or_else(of_plain, Prefix::checksum)
+    }
+
     pub fn is_compressed(&self) -> bool {
         self.prefix.is_some()
     }

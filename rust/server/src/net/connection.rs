@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::task::Waker;
 use std::time::Instant;
 
-use memglass_journal::{Origin, WriterId};
+use memglass_journal::{Failure, Origin, WriterId};
 use memglass_protocol::Need;
 use memglass_store::{Key, Now};
 use socket2::Socket;
@@ -20,7 +20,7 @@ use super::transport::Transport;
 use super::watchdog::{Awaited, Watchdog};
 use crate::budget::{ALLOWANCE_BYTES, SCRATCH_BYTES, Shortage, Waiter};
 use crate::counters::Count;
-use crate::peers::{Activity, Peer};
+use crate::peers::{Activity, Closure, Peer};
 use crate::session::{Context, Pause, Replies, Session, Within};
 use crate::shared::Shared;
 use crate::source::Source;
@@ -90,9 +90,7 @@ impl<'a> Connection<'a> {
     pub fn resume(&mut self, conversation: Conversation) {
         let Conversation { session, unread, unsent, unencrypted, is_over } = conversation;
         self.session.resume(session, self.context.shared);
-        if self.session.writer() != WriterId::NOBODY {
-            self.peer.rename(|| self.session.writer());
-        }
+        self.session.take_login().inspect(|&user| self.peer.log_in(user));
         self.inbox.keep_rest(&unread, 0, false);
         self.outbox.resume(unsent, unencrypted, &self.transport);
         self.pause = if is_over { Pause::Close } else { Pause::Yield };
@@ -102,7 +100,7 @@ impl<'a> Connection<'a> {
     pub fn park(self) -> Option<Parked> {
         let Self { _listing, transport, peer, session, mut inbox, outbox, .. } = self;
         drop(_listing);
-        let (session, amendment) = session.park(self.context.shared)?;
+        let (session, amendment) = session.park()?;
         inbox.keep_rest(&[], amendment.taken, false);
         let (unsent, mut unencrypted) = outbox.into_unsent();
         unencrypted.extend(amendment.reply);
@@ -238,8 +236,10 @@ impl<'a> Connection<'a> {
         };
         self.peer.set_active(now);
         self.peer.set_activity(Activity::Running);
-        if let Some(writer) = self.peer.take_new_writer() {
-            self.session.set_writer(writer);
+        if let Some(writer) = self.peer.take_new_writer()
+            && self.session.review(writer, self.context.shared).is_break()
+        {
+            return Break(Next::Never);
         }
         // What a longer reply has beyond this is mostly pages.
         replies.bytes.reserve_exact(room.min(SCRATCH_BYTES));
@@ -247,12 +247,9 @@ impl<'a> Connection<'a> {
             self.session.supply(pages);
         }
         let input = self.inbox.joined_with(fresh);
-        let writer = self.session.writer();
         let (taken, pause) = self.session.run(input, replies, room, now, self.context);
         self.peer.set_requests(self.session.requests());
-        if self.session.writer() != writer {
-            self.peer.rename(|| self.session.writer());
-        }
+        self.session.take_login().inspect(|&user| self.peer.log_in(user));
         self.inbox.keep_rest(fresh, taken, matches!(pause, Pause::Input(_)));
         let finished = self.transport.has_ended() && self.is_caught_up(pause);
         self.pause = if finished { Pause::Close } else { pause };
@@ -355,17 +352,47 @@ impl<'a> Connection<'a> {
         let idle = matches!(self.pause, Pause::Input(_))
             && self.outbox.is_empty()
             && shared.settings.idle_timeout.is_some_and(|timeout| self.peer.idle(now) > timeout);
-        let (count, cause) =
-            match self.watchdog.check(awaited, shared.settings.stall_timeout, instant) {
-                Some(Awaited::Upload) => {
-                    (Count::StalledUploads, "it stalled in the middle of a request")
-                }
-                Some(Awaited::Reading) => (Count::StalledReaders, "it stopped reading its replies"),
-                None if idle => (Count::IdleKicks, "it was idle"),
-                None => return None,
-            };
+        let stalled = self.watchdog.check(awaited, shared.settings.stall_timeout, instant);
+        let (count, failure, cause) = match stalled {
+            Some(Awaited::Upload) => (
+                Count::StalledUploads,
+                Failure::StalledUpload,
+                "it stalled in the middle of a request",
+            ),
+            Some(Awaited::Reading) => {
+                (Count::StalledReaders, Failure::StalledReader, "it stopped reading its replies")
+            }
+            None if idle => (Count::IdleKicks, Failure::Idle, "it was idle"),
+            None => return None,
+        };
         meter.count(count);
+        if failure != Failure::Idle || !self.session.is_probe() {
+            self.fail(failure, b"");
+        }
         Some(cause)
+    }
+
+    /// Notes the error that it is about to be closed for.
+    #[cold]
+    pub fn note_error(&self, error: &io::Error) {
+        if error.kind() == io::ErrorKind::InvalidData {
+            self.fail(Failure::Tls, error.to_string().as_bytes());
+        } else if self.pause != Pause::Close {
+            self.note_end(Closure::Reset);
+        }
+    }
+
+    /// Notes why it has ended, unless more is known than that.
+    pub fn note_end(&self, otherwise: Closure) {
+        let failure = self.session.last_failure().map(Closure::After);
+        let probe = self.session.is_probe().then_some(Closure::Probe);
+        self.peer.closure.get_or_init(|| failure.or(probe).unwrap_or(otherwise));
+    }
+
+    fn fail(&self, failure: Failure, detail: &[u8]) {
+        let Shared { failures, clock, .. } = self.context.shared;
+        failures.note(self.peer.origin(), failure, detail, clock.now());
+        self.peer.closure.get_or_init(|| Closure::After(failure));
     }
 
     /// What the client must do to free our memory, and its progress in bytes.

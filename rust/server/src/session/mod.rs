@@ -7,8 +7,10 @@ mod admin;
 mod admission;
 mod counting;
 mod dump;
+mod failing;
 mod follow;
 mod items;
+mod login;
 mod parking;
 mod permissions;
 mod purge;
@@ -21,9 +23,10 @@ mod turn;
 mod uploads;
 mod waiting;
 
+use std::ops::ControlFlow;
 use std::task::Waker;
 
-use memglass_journal::{Origin, WriterId};
+use memglass_journal::{Failure, Origin, WriterId};
 use memglass_protocol::{Frame, Parser};
 use memglass_store::{Client, Key, Now, Pages, Store};
 
@@ -49,14 +52,19 @@ impl<'a> Session<'a> {
             max_item_bytes: shared.settings.store.max_item_bytes,
             paged_bytes: 0,
             binary: false,
-            awaiting_login: shared.users.must_log_in,
+            awaiting_login: shared.users.must_log_in(),
         };
         let client = Client::new(origin);
         Self {
             caller: Caller {
                 parser,
                 client,
+                user: None,
+                new_login: None,
+                had_to_log_in: parser.awaiting_login,
                 requests: 0,
+                keyless_requests: 0,
+                failed: None,
                 waker,
                 answer: None,
                 waiting: Default::default(),
@@ -66,8 +74,8 @@ impl<'a> Session<'a> {
     }
 
     /// Ends it between turns, for `resume` to go on. `None` if it follows or scans.
-    pub fn park(self, shared: &Shared) -> Option<(ParkedSession, Amendment)> {
-        ParkedSession::of(&self.caller, self.state, shared)
+    pub fn park(self) -> Option<(ParkedSession, Amendment)> {
+        ParkedSession::of(self.caller, self.state)
     }
 
     /// Before its first turn.
@@ -129,14 +137,28 @@ impl<'a> Session<'a> {
         self.caller.requests
     }
 
-    /// The writer of its requests, which a login changes.
-    pub fn writer(&self) -> WriterId {
-        self.caller.client.origin().writer
+    /// Whether none of them has named a key.
+    pub fn is_probe(&self) -> bool {
+        self.caller.requests == self.caller.keyless_requests
     }
 
-    /// Names the writer of the requests that follow.
-    pub fn set_writer(&mut self, writer: WriterId) {
-        self.caller.client.set_writer(writer);
+    /// How its last request failed, if it did.
+    pub fn last_failure(&self) -> Option<Failure> {
+        let (failure, requests_before) = self.caller.failed?;
+        (self.caller.requests <= requests_before + 1).then_some(failure)
+    }
+
+    /// The writer that it has become, if it has logged in since the last call.
+    #[inline]
+    pub fn take_login(&mut self) -> Option<WriterId> {
+        self.caller.new_login.take()
+    }
+
+    /// Takes its name, unless it has logged in, and its rights as they are now. `Break` says that
+    /// it must be closed.
+    #[cold]
+    pub fn review(&mut self, writer: WriterId, shared: &Shared) -> ControlFlow<()> {
+        login::review(&mut self.caller, writer, &shared.users)
     }
 
     /// Whether a read waits for another client's fill. More input may end that.

@@ -7,6 +7,7 @@ use memglass_store::{
     Fetch, Fetched, Hit, Key, Miss, Now, Offer, Output, PREFETCH_BATCH, Prefetcher,
 };
 
+use super::failing;
 use super::turn::{Caller, Pause, Step, Turn};
 use super::waiting::Place;
 use crate::counters::{ClassCount, Count, PrefixCount};
@@ -27,7 +28,7 @@ pub fn fetch_one(turn: &mut Turn, frame: &Frame, key: Key, fetch: &Fetch) -> Ste
     }
     match fetched {
         Fetched::Miss(_) => reply::miss(turn.out(), frame),
-        Fetched::Refused(rule) => turn.refuse_by_rule(frame.style, rule),
+        Fetched::Refused(refuser) => turn.refuse(frame.style, refuser),
         Fetched::Hit(_) if matches!(frame.style, Style::Values { .. }) => reply::end(turn.out()),
         Fetched::Hit(_) | Fetched::NoRoom(_) | Fetched::NotYet(_) => {}
     }
@@ -151,7 +152,7 @@ fn fetch_and_count(
     if let Fetched::NotYet(_) = fetched {
         return Ok(fetched);
     }
-    turn.meter().sample_key(key.bytes);
+    turn.meter().sample_read(key, || turn.asker());
     match fetched {
         Fetched::NoRoom(_) | Fetched::NotYet(_) | Fetched::Refused(_) => return Ok(fetched),
         Fetched::Hit(class) if touches => {
@@ -163,6 +164,7 @@ fn fetch_and_count(
             turn.meter().count(if as_touch { Count::TouchMisses } else { Count::GetMisses });
             match miss {
                 Miss::Absent(_) => {}
+                Miss::Hidden(rule) => failing::note_hidden_read(turn, rule),
                 Miss::Expired => turn.meter().count(Count::GetExpired),
                 Miss::Flushed => turn.meter().count(Count::GetFlushed),
             }
@@ -170,7 +172,7 @@ fn fetch_and_count(
     }
     let hit = matches!(fetched, Fetched::Hit(_));
     if !hit {
-        turn.meter().sample_miss(key.bytes);
+        turn.meter().sample_miss(key, || turn.asker());
     } else if !fetch.without_value {
         turn.meter().sample_bytes(key.bytes, value_len);
     }
@@ -249,8 +251,8 @@ impl MultiGet {
                     fetched = wait_or_read(turn, place, limit_ms, &read)?;
                 }
                 // To a client the error ends the reply, as `END` would.
-                if let Fetched::Refused(rule) = fetched {
-                    turn.refuse_by_rule(Style::TEXT, rule);
+                if let Fetched::Refused(refuser) = fetched {
+                    turn.refuse(Style::TEXT, refuser);
                     return Ok(());
                 }
             }

@@ -116,6 +116,7 @@ fn push_ours(fields: &mut Fields, shared: &Shared, totals: &Totals, store: &Stat
         "memglass_version" => env!("CARGO_PKG_VERSION"),
         "memglass_instance" => format!("{:#018x}", shared.instance),
         "time_since_stats_reset" => now.ms.saturating_sub(shared.reset_ms.load(Relaxed)) / 1000,
+        "fill_seconds" => seconds(Duration::from_millis(store.fill_ms)),
         "audit_lag" => in_all_queues(|queue| queue.lag),
         "audit_missed" => in_all_queues(|queue| queue.missed),
         "audit_waits" => in_all_queues(|queue| queue.waits),
@@ -142,7 +143,10 @@ fn push_ours(fields: &mut Fields, shared: &Shared, totals: &Totals, store: &Stat
         "rule_actions" => store.actions.total(RuleMode::Enforce),
         "rule_reports" => store.actions.total(RuleMode::Report),
     );
-    for (finding, count) in Finding::ALL.iter().zip(store.findings) {
+    let mut findings = store.findings;
+    (_, findings[Finding::FailingClient as usize]) =
+        shared.failures.clients(&shared.store, &shared.writer_table.read());
+    for (finding, count) in Finding::ALL.iter().zip(findings) {
         push_fields!(fields, "findings_"; finding.name() => count);
     }
 }

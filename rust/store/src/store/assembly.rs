@@ -5,13 +5,13 @@ use std::sync::Arc;
 use memglass_engine::{KeyHasher, Now, Pool, Table, TableConfig};
 use memglass_eviction::{Coordinator, Model, Policy};
 use memglass_families::Learner;
-use memglass_journal::{History, Journal, Pattern, Subscriber, Writers};
-use memglass_sight::{Classifier, Expected, Paces, Sight, Simulator};
+use memglass_journal::{History, Journal, Pattern, Subscriber, WriterId, Writers};
+use memglass_sight::{Classifier, Expected, ExpiredRuns, Paces, Sight, Simulator};
 use memglass_sync::{Mutex, Signal};
 
 use crate::background::{Optimizer, upkeep};
 use crate::config::{Config, ConfigError};
-use crate::rules::{Enforcer, Rule, RuleSet};
+use crate::rules::{Enforcer, Rule, RuleSet, View};
 use crate::shard::{Shard, Tokens};
 use crate::shards::Shards;
 use crate::shares::{self, Shares};
@@ -58,7 +58,7 @@ impl Store {
             config.memory_bytes,
             now,
         );
-        let paces = Arc::<Paces>::default();
+        let (paces, expired_runs) = (Arc::<Paces>::default(), Arc::<ExpiredRuns>::default());
         let new_shard = |number| {
             let table = Table::new(
                 tables.clone(),
@@ -70,6 +70,7 @@ impl Store {
                 classifier,
                 simulator.sampler(count),
                 paces.clone(),
+                expired_runs.clone(),
                 config.expected.clone(),
             );
             let history = History::new(
@@ -110,6 +111,11 @@ impl Store {
     /// The rules in force.
     pub fn rules(&self) -> Arc<RuleSet> {
         self.shards.lock(0).rules().in_force().clone()
+    }
+
+    /// What those rules let a writer see.
+    pub fn view(&self, writer: WriterId) -> View {
+        View::new(self.rules(), writer)
     }
 
     /// Replaces the rules. It returns once every item is within its `max_age`, which can take a

@@ -7,6 +7,7 @@ mod link;
 mod listing;
 mod reader;
 mod review;
+mod rights;
 
 use std::io::{self, ErrorKind};
 use std::ops::ControlFlow::{self, Break, Continue};
