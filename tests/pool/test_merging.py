@@ -45,6 +45,16 @@ def test_top_weighs_nodes_by_their_traffic():
     assert merged.rankings.writers == [top.BusyWriter("web", 90)]
 
 
+def test_rounded_rates_do_not_move_the_hit_ratio():
+    def sample(hits, misses, seconds):
+        stats = Stats("node", {"get_hits": str(hits), "get_misses": str(misses)})
+        return top.Sample(stats, seconds, top.Rankings(keys=[], writers=[], findings=[]))
+
+    idle, slow = (top.between(sample(0, 0, 0), sample(it, 3 * it, 7)) for it in (0, 1))
+    assert top.merge([slow, idle, slow]).hit_ratio == 0.25
+    assert top.merge([idle, idle]).hit_ratio is None
+
+
 def test_doctor_adds_up_cases_and_keeps_the_latest_example(nodes, ask, run):
     for number, node in enumerate([*nodes, nodes[1]]):
         node.wire.set(f"late:{number}", "v", exptime=2_592_001)

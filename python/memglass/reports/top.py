@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from statistics import fmean
 
 from msgspec import Struct, field
 
@@ -90,10 +91,14 @@ def merge(nodes: Sequence[Activity]) -> Activity:
         ",".join(node.stats.server for node in nodes), {name: str(counts[name]) for name in TOTALS}
     )
     per_second = {rate: round(sum(node.per_second[rate] for node in nodes), 1) for rate in RATES}
-    reads = per_second["hits"] + per_second["misses"]
-    hit_ratio = per_second["hits"] / reads if reads else None
     rankings = merge_rankings([node.rankings for node in nodes])
-    return Activity(totals, per_second, hit_ratio, rankings, len(nodes))
+    return Activity(totals, per_second, merge_hit_ratios(nodes), rankings, len(nodes))
+
+
+def merge_hit_ratios(nodes: Sequence[Activity]) -> float | None:
+    """The rates are rounded, so they serve only as weights."""
+    reads = [node.per_second["hits"] + node.per_second["misses"] for node in nodes]
+    return fmean([node.hit_ratio or 0 for node in nodes], reads) if any(reads) else None
 
 
 def merge_rankings(nodes: Sequence[Rankings]) -> Rankings:
