@@ -21,14 +21,13 @@ groups:
           summary: Prometheus knows of no memglass node
           description: Either every node is gone, or their job is not named memglass.
 
+      # The count of flush commands would include those that were refused.
       - alert: MemglassFlushed
-        expr: increase(memcached_commands_total{job="memglass", command="flush"}[10m]) > 0
+        expr: increase(memglass_findings_total{job="memglass", finding="flush"}[10m]) > 0
         labels: {severity: warning}
         annotations:
-          summary: "A client sent flush_all to {{ $labels.instance }}"
-          description: >-
-            Unless the server refused it, every key is gone, logins too. The server's log names
-            the client.
+          summary: "A client has flushed {{ $labels.instance }}"
+          description: Every key is gone, logins too. `memglass doctor` names the client.
 
       - alert: MemglassReloadFailed
         expr: memglass_last_reload_successful{job="memglass"} == 0

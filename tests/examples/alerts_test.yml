@@ -3,13 +3,14 @@
 rule_files: [../../examples/alerts.yml]
 
 tests:
-  - name: a healthy morning, with a rush, evictions, findings, a restart and a lost scrape
+  - name: a healthy morning, with a rush, evictions, findings, refused flushes, a restart and a lost scrape
     interval: 1m
     input_series:
       - {series: 'up{job="memglass", instance="a"}', values: 1x40 0 1x80}
       - {series: 'memcached_up{job="memglass", instance="a"}', values: 1x40 _ 1x80}
       - {series: 'memglass_last_reload_successful{job="memglass", instance="a"}', values: 1x120}
-      - {series: 'memcached_commands_total{job="memglass", instance="a", command="flush"}', values: 1x40 _ 0x80}
+      - {series: 'memglass_findings_total{job="memglass", instance="a", finding="flush"}', values: 1x40 _ 0x80}
+      - {series: 'memcached_commands_total{job="memglass", instance="a", command="flush"}', values: 0+1x120}
       - {series: 'memcached_commands_total{job="memglass", instance="a", command="get"}', values: 0+6000x40 _ 0+6000x39 294000+60000x40}
       - {series: 'memglass_fill_seconds_total{job="memglass", instance="a"}', values: 0+60x40 _ 0+60x39 2940+600x40}
       - {series: 'memglass_findings_total{job="memglass", instance="a", finding="stampede"}', values: 0+5x120}
@@ -46,7 +47,7 @@ tests:
     interval: 1m
     input_series:
       - {series: 'up{job="memglass", instance="a"}', values: 1x20}
-      - {series: 'memcached_commands_total{job="memglass", instance="a", command="flush"}', values: 0 1x20}
+      - {series: 'memglass_findings_total{job="memglass", instance="a", finding="flush"}', values: 0 1x20}
       - {series: 'memglass_last_reload_successful{job="memglass", instance="b"}', values: 1 0x5 1x15}
       - {series: 'memglass_audit_missed_events_total{job="memglass", instance="c"}', values: 0 7x20}
       - {series: 'memglass_family_evictions_total{job="memglass", instance="d", family="rule:logins"}', values: 0 3x20}

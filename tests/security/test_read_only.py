@@ -49,6 +49,7 @@ def test_every_change_is_refused_and_the_connection_goes_on(server, shop, viewer
     assert viewer.ask("delete k noreply", "mn") == "MN"
 
     assert (viewer.get("k"), shop.get("new"), shop.ask("mg k c t s")) == (b"5", None, before)
+    assert shop.stat("findings_flush") == 0
     attempts = {event.outcome for event in server.events if event.writer == "viewer"}
     assert attempts == {"forbidden", "malformed"}
     assert "its user is read-only" in " ".join(run_as(server, "viewer", "doctor").stdout.split())
