@@ -86,6 +86,21 @@ def test_copies_are_hidden_and_refused_changes_do_not_hold_them_back(source, mak
     wait_until(lambda: cron.get("card:1") == cron.get("open") == b"2")
 
 
+@pytest.mark.parametrize(
+    "refused", ["touch open 9", "gat 9 open new", "mg open T9", "md open I", "delete_matching *"]
+)
+def test_nor_does_a_change_that_a_rule_refuses(source, make_wire, warm, refused):
+    rules = [RULE, {"name": "rest", "keys": ["*"], "writers": ["cron"]}]
+    cron, shop, _ = warm("cron", "following", rules=rules)
+
+    assert "refused" in shop.ask(refused)
+    for key in "card:1", "open", "new":
+        make_wire(source).set(key, "2")
+
+    wait_until(lambda: cron.get("card:1") == cron.get("open") == cron.get("new") == b"2")
+    wait_until(lambda: cron.stat("warm_items") == cron.stat("warm_source_items") == 3)
+
+
 def test_a_node_that_lacks_the_rule_copies_nothing(warm, caplog):
     _, shop, _ = warm("cron", "failed")
     assert shop.get("card:1") is None

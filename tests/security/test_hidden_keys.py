@@ -97,6 +97,24 @@ def test_no_listing_or_report_has_the_keys(server, reader, other):
     assert ":1:" not in str(reply_to(other, "explain alice:iban"))
 
 
+def test_nor_does_a_piece_of_a_botched_request(server, make_wire, reader, other):
+    follower = text_login(make_wire(server))
+    assert follower.ask("tail *") == "OK"
+    cut_keys = "set alice smith:iban 0 0 1\r\nx", f"set {'alice' * 60}:iban 0 0 1\r\nx"
+    for request in 5 * (*cut_keys, "set card:1 0 0 1\r\nx\r\nalice"):
+        botcher = text_login(make_wire(server), "cron")
+        botcher.send(f"{request}\r\nquit\r\n")
+        botcher.rest()
+    reader.set("open", "2")
+
+    assert '"key":"open"' in follower.line()
+    assert "alice" not in str([reply_to(other, report) for report in ("doctor", "top", "clients")])
+    assert "malformed" not in str(reply_to(other, "explain alice"))
+    assert "failing_client" in run_as(server, "shop", "doctor").stdout
+    for piece in '"key":"alice', '"detail":"alice"':
+        assert piece in str(reply_to(reader, "doctor"))
+
+
 def test_explain_says_the_same_of_any_such_key(server, reader):
     def explain(user, key):
         story = json.loads(run_as(server, user, "explain", key, "--json").stdout)

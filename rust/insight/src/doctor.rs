@@ -111,7 +111,7 @@ pub fn doctor(
     let subjects: Vec<_> = families.iter().map(|it| (&*it.pattern, None)).collect();
     let family_scopes = store.scopes(&subjects);
 
-    let of_clients = failing(clients, since_us);
+    let of_clients = failing(clients, view, since_us);
     let names = store.writers().names();
     let mut encoder = EventEncoder::new(&names);
     let of_events = groups.iter().zip(group_scopes).map(|(group, scope)| Diagnosis {
@@ -132,10 +132,10 @@ pub fn doctor(
     diagnoses
 }
 
-fn failing(clients: Vec<FailingClient>, since_us: u64) -> Vec<Diagnosis> {
+fn failing(clients: Vec<FailingClient>, view: &View, since_us: u64) -> Vec<Diagnosis> {
     let diagnose = |(name, runs): FailingClient| {
         let recent = runs.iter().filter(|(_, run)| run.latest_us >= since_us);
-        let mut failures: Vec<_> = recent.map(FailureReport::of).collect();
+        let mut failures: Vec<_> = recent.map(|run| FailureReport::of(run, view)).collect();
         failures.sort_by_key(|failure| Reverse(failure.count));
         let count = failures.iter().map(|failure| failure.count).sum();
         Diagnosis { failures, ..Diagnosis::new(Finding::FailingClient, &name, count) }
@@ -172,7 +172,7 @@ pub fn severity(finding: Finding) -> Severity {
 
 /// The findings of events from `since_us` on.
 pub(crate) fn groups(store: &Store, view: &View, since_us: u64, now: Now) -> Vec<FindingGroup> {
-    let shown = store.findings(now).into_iter().filter(|it| view.shows(it.example().key));
+    let shown = store.findings(now).into_iter().filter(|it| view.shows_event(&it.example()));
     let mut groups = merge(shown.filter_map(|it| it.since(since_us)));
     groups.iter_mut().skip(REPORTED_GROUPS).for_each(|group| group.pattern = "*".into());
     merge(groups)

@@ -1,6 +1,7 @@
 //! The clients that keep failing, for `doctor`.
 
 use memglass_journal::{Address, Failure};
+use memglass_store::View;
 use serde::Serialize;
 
 use crate::text::Text;
@@ -34,14 +35,17 @@ pub struct FailureReport {
 }
 
 impl FailureReport {
-    pub fn of((cause, run): &(Failure, Run)) -> Self {
+    pub fn of((cause, run): &(Failure, Run), view: &View) -> Self {
+        // A single word may be the rest of a value that was sent with too short a length.
+        let may_be_hidden =
+            *cause == Failure::UnknownCommand && !run.detail.contains(&b' ') && view.hides_any();
         Self {
             cause: cause.name(),
             count: run.count,
             since: run.first_us as f64 / 1e6,
             time: run.latest_us as f64 / 1e6,
             address: run.address.map(|address| address.to_string()),
-            detail: (!run.detail.is_empty()).then(|| Text::of(&run.detail)),
+            detail: (!run.detail.is_empty() && !may_be_hidden).then(|| Text::of(&run.detail)),
         }
     }
 }

@@ -5,7 +5,6 @@
 use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
-use memglass_journal::Pattern;
 use memglass_store::Key;
 use memglass_sync::{Mutex, RwLock};
 
@@ -25,11 +24,14 @@ pub enum Claim {
     Changed,
 }
 
+/// The keys of a pattern, less those that rules keep its client from deleting.
+pub type Selection = Box<dyn Fn(&[u8]) -> bool + Send + Sync>;
+
 pub struct Claims {
     /// The keys' hashes, with the kind of claim in the lowest bit.
     stripes: Box<[Mutex<HashSet<u64>>]>,
     stripe_capacity: usize,
-    deleted_patterns: RwLock<Vec<Pattern>>,
+    deleted_patterns: RwLock<Vec<Selection>>,
     /// A claim has found no room, so every key counts as changed.
     is_full: AtomicBool,
 }
@@ -55,7 +57,7 @@ impl Claims {
     }
 
     /// Before the keys that match are deleted.
-    pub fn add_pattern(&self, pattern: Pattern) {
+    pub fn add_pattern(&self, pattern: Selection) {
         let mut patterns = self.deleted_patterns.write();
         if patterns.len() < MAX_PATTERNS {
             patterns.push(pattern);
@@ -67,7 +69,7 @@ impl Claims {
     /// Runs `work` with the key's claim, and lets no client claim the key meanwhile.
     pub fn with<R>(&self, key: Key, work: impl FnOnce(Option<Claim>) -> R) -> R {
         let (patterns, stripe) = (self.deleted_patterns.read(), self.stripe(key).lock());
-        let is_covered = self.is_full() || patterns.iter().any(|it| it.matches(key.bytes));
+        let is_covered = self.is_full() || patterns.iter().any(|selects| selects(key.bytes));
         let holds = |&claim: &Claim| is_covered || stripe.contains(&entry(key, claim));
         work([Claim::Changed, Claim::Attempted].into_iter().find(holds))
     }

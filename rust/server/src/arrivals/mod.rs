@@ -11,7 +11,6 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use std::task::Waker;
 use std::time::Duration;
 
-use memglass_journal::Pattern;
 use memglass_store::{Key, Now, Store};
 use memglass_sync::{Mutex, Signal};
 
@@ -19,7 +18,7 @@ pub use claims::Claim;
 pub use progress::{Progress, Stage};
 
 use self::asks::{Asks, Waiting};
-use self::claims::Claims;
+use self::claims::{Claims, Selection};
 use crate::settings::Settings;
 
 /// How long a request waits for another node.
@@ -83,8 +82,10 @@ impl Arrivals {
     }
 
     /// Before the keys of a pattern are deleted.
-    pub fn claim_matching(&self, pattern: &Pattern) {
-        self.claims.get().inspect(|claims| claims.add_pattern(pattern.clone()));
+    pub fn claim_matching(&self, deleted: Selection) {
+        if let Some(claims) = self.claims.get() {
+            claims.add_pattern(deleted);
+        }
     }
 
     pub fn progress(&self) -> Option<Progress> {

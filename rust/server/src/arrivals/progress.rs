@@ -41,4 +41,9 @@ impl Progress {
     pub fn new(source: String, source_items: u64) -> Self {
         Self { source, stage: Stage::Copying, items: 0, source_items }
     }
+
+    /// How many are to come in all, as far as is known. The source may have gained some meanwhile.
+    pub fn total(&self) -> u64 {
+        self.source_items.max(self.items)
+    }
 }

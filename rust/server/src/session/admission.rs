@@ -65,8 +65,11 @@ fn await_keys<'k>(
     let waited = arrivals.await_keys(hashed, store, &turn.caller().waker, now);
     waited.map_err(|waiting| Pause::Wait(waiting.within_ms))?;
     let is_read_only = turn.caller().client.is_read_only();
-    for (key, claim) in keys.filter(|_| !is_read_only) {
-        claim.inspect(|&claim| arrivals.claim(store.key(key), claim));
+    let claims = keys.filter(|_| !is_read_only).filter_map(|(key, claim)| Some((key, claim?)));
+    // Only this kind must be foreseen: nothing shows afterwards whether it was refused.
+    let is_refused = |key, claim| claim == Claim::Changed && turn.view().bars(key);
+    for (key, claim) in claims.filter(|&(key, claim)| !is_refused(key, claim)) {
+        arrivals.claim(store.key(key), claim);
     }
     Ok(())
 }

@@ -89,7 +89,7 @@ impl<'a> Follower<'a> {
             batch.missed = 0;
         } else if let Some(event) = Event::take(&mut unsent) {
             turn.report(|out| match self.format {
-                _ if !self.view.shows(event.key) => {}
+                _ if !self.view.shows_event(&event) => {}
                 Format::Watch => watch::line(out, &event, self.sent_lines + 1),
                 Format::Json => {
                     out.extend_from_slice(b"EVENT ");

@@ -14,7 +14,7 @@ pub fn check(admin: Admin, turn: &Turn) -> Result<(), &'static Error> {
         Admin::Dump(Dump::Keys, _) => (settings.allow_dump, error::MGDUMP_FORBIDDEN),
         // A prefix does not tell whose keys it came from.
         Admin::Stats(StatsGroup::Detail(Detail::Dump)) if settings.allow_dump => {
-            (turn.view().rules_hiding().next().is_none(), error::DETAIL_FORBIDDEN)
+            (!turn.view().hides_any(), error::DETAIL_FORBIDDEN)
         }
         Admin::Stats(StatsGroup::Detail(_)) => (settings.allow_dump, error::DETAIL_FORBIDDEN),
         Admin::Explain => (settings.allow_dump, error::EXPLAIN_FORBIDDEN),

@@ -47,7 +47,9 @@ impl Purge {
         let (store, now, pattern) = (&turn.shared().store, turn.now(), Pattern::new(pattern));
         let items = store.stats(now, false).sum(|class| class.items);
         if !dry_run {
-            turn.shared().arrivals.claim_matching(&pattern);
+            let (glob, view) = (pattern.clone(), turn.view());
+            let deletes = move |key: &[u8]| glob.matches(key) && view.shows(key) && !view.bars(key);
+            turn.shared().arrivals.claim_matching(Box::new(deletes));
             store.outdate_fills(now);
             let shown = Text::of(pattern.to_string().as_bytes());
             turn.log_deed(format_args!("began to delete the keys that match {shown}"));
@@ -65,8 +67,7 @@ impl Purge {
             turn.report(|out| push_lines(out, "PROGRESS", [&self.counts]))?;
             self.progress_due_ms = turn.now().ms + PROGRESS_MS;
         }
-        let (store, writer) = (&turn.shared().store, turn.origin().writer);
-        let (rules, view, mut keys) = (store.rules(), turn.view(), Vec::new());
+        let (store, view, mut keys) = (&turn.shared().store, turn.view(), Vec::new());
         while let Some(cursor) = self.cursor {
             turn.spend(STEP_COST)?;
             self.cursor = store.scan(cursor, turn.now(), |hit| {
@@ -80,7 +81,7 @@ impl Purge {
                 let counts = &mut self.counts;
                 counts.matched += 1;
                 if self.dry_run {
-                    counts.refused += u64::from(rules.bars(writer, &key));
+                    counts.refused += u64::from(view.bars(&key));
                     if counts.examples.len() < EXAMPLES {
                         counts.examples.push(Text::of(&key));
                     }

@@ -156,7 +156,7 @@ fn push_warming(fields: &mut Fields, shared: &Shared) {
         push_fields!(fields;
             "warm_state" => progress.stage.name(),
             "warm_items" => progress.items,
-            "warm_source_items" => progress.source_items,
+            "warm_source_items" => progress.total(),
         );
     }
 }

@@ -46,12 +46,12 @@ fn bring_in(shared: &Shared, source: &mut dyn Source) -> io::Result<&'static str
         if source.step(&mut intake, shared)?.is_break() {
             return Ok("is done");
         }
-        shared.arrivals.report(|Progress { source, stage, items, source_items }| {
-            let (time, former) = logged;
+        shared.arrivals.report(|progress| {
+            let (Progress { source, stage, items, .. }, (time, former)) = (&*progress, logged);
             if *stage != former || (former == Stage::Copying && time.elapsed() >= REPORT_INTERVAL) {
-                let stage_name = stage.name();
+                let (stage_name, total) = (stage.name(), progress.total());
                 let line = format_args!(
-                    "warming from {source}: {stage_name}, with {items} of {source_items} items"
+                    "warming from {source}: {stage_name}, with {items} of {total} items"
                 );
                 shared.log.write(Level::Info, line);
                 logged = (Instant::now(), *stage);

@@ -126,7 +126,7 @@ impl RuleSet {
     }
 
     /// Whether `writers` keeps this one from changing the key.
-    pub fn bars(&self, writer: WriterId, key: &[u8]) -> bool {
+    pub(crate) fn bars(&self, writer: WriterId, key: &[u8]) -> bool {
         self.of(key).is_some_and(|terms| terms.is_enforced() && !terms.admits(writer))
     }
 

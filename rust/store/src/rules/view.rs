@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use memglass_journal::WriterId;
+use memglass_journal::{Event, Outcome, WriterId};
 
 use super::set::{RuleSet, Terms};
 
@@ -33,6 +33,27 @@ impl View {
     pub fn shows_pattern(&self, pattern: &str) -> bool {
         let is_own = |terms: &Terms| terms.rule.keys.iter().any(|glob| glob == pattern);
         self.shows(pattern.as_bytes()) && !self.rules_hiding().any(is_own)
+    }
+
+    /// The same for an event. That of a malformed request may have only the start of its key, as
+    /// far as a space or the limit, so a pattern's end cannot tell.
+    pub fn shows_event(&self, &Event { record, key, .. }: &Event) -> bool {
+        let may_match = |glob: &String| {
+            glob.split(['*', '?', '\\']).next().is_some_and(|start| key.starts_with(start.as_bytes()))
+        };
+        let is_fragment = record.outcome == Outcome::Malformed && !key.is_empty();
+        let mut globs = self.rules_hiding().flat_map(|terms| &terms.rule.keys);
+        self.shows(key) && !(is_fragment && globs.any(may_match))
+    }
+
+    /// Whether there is any key that may not be seen.
+    pub fn hides_any(&self) -> bool {
+        self.rules_hiding().next().is_some()
+    }
+
+    /// Whether `writers` keeps this one from changing the key.
+    pub fn bars(&self, key: &[u8]) -> bool {
+        self.rules.bars(self.writer, key)
     }
 
     /// Every rule that hides its keys.
