@@ -92,7 +92,9 @@ pub fn explain(store: &Store, view: &View, key: &[u8], now: Now) -> KeyReport {
         size_limit: broken_limit(&explanation, store.config().max_item_bytes),
         similar_keys: similar.iter().map(|key| Text::of(key)).collect(),
         hidden_by,
-        events: (explanation.events().filter(|event| view.shows_event(event))).map(|event| encoder.embed(&event)).collect(),
+        events: (explanation.events().filter(|event| view.shows_event(event)))
+            .map(|event| encoder.embed(&event))
+            .collect(),
     }
 }
 

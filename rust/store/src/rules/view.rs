@@ -39,7 +39,9 @@ impl View {
     /// far as a space or the limit, so a pattern's end cannot tell.
     pub fn shows_event(&self, &Event { record, key, .. }: &Event) -> bool {
         let may_match = |glob: &String| {
-            glob.split(['*', '?', '\\']).next().is_some_and(|start| key.starts_with(start.as_bytes()))
+            glob.split(['*', '?', '\\'])
+                .next()
+                .is_some_and(|start| key.starts_with(start.as_bytes()))
         };
         let is_fragment = record.outcome == Outcome::Malformed && !key.is_empty();
         let mut globs = self.rules_hiding().flat_map(|terms| &terms.rule.keys);
