@@ -8,7 +8,8 @@ import pytest
 
 from memglass.machine import MEMORY_OVERHEAD
 
-OVERHEAD_MIB = 32
+# An idle server takes about 28, and compressing and simulating a few more.
+OVERHEAD_MIB = 38
 VALUES = memoryview(bytes(1_000_000))
 
 SIZE_MIXES = {

@@ -90,7 +90,7 @@ def test_ten_times_the_limit_in_mixed_sizes_stays_within_it(launch, make_wire):
     fill(wire, 320, sizes=[10] * 40 + [300] * 40 + [2500] * 15 + [20_000] * 4 + [300_000])
 
     assert 24 * MIB < wire.stat("bytes") <= 32 * MIB
-    assert process.resident_mib(peak=True) <= 32 + 32
+    assert process.resident_mib(peak=True) <= 32 + 38
 
 
 @pytest.mark.parametrize(("memory", "limit"), [("2m", 1024), ("2m", MIB), ("64m", 32 * MIB)])
