@@ -23,12 +23,15 @@ class StaleSnapshotError(SnapshotError):
     """The file is sound, but too old or dated in the future."""
 
 SNAPSHOT_MAGIC: bytes
+FLASH_SIGNATURE: bytes
 # Of all that passes between the processes of a live restart.
 HANDOVER_VERSION: int
 
 # The store's limits. A pair is the least and the most.
 MEMORY_BYTES: tuple[int, int]
 ITEM_BYTES: tuple[int, int]
+FLASH_BYTES: tuple[int, int]
+MAX_FLASH_FILES: int
 MAX_HISTORY_PERCENT: int
 MAX_FAMILIES: int
 MAX_VALUE_BYTES: int
@@ -106,6 +109,9 @@ class Core:
 
     def spill_to(self, fd: int, max_bytes: int) -> None:
         """Once, before `subscribe`: have events spill to a duplicate of this empty file."""
+
+    def attach_flash(self, fds: Sequence[int]) -> None:
+        """Once, before any item is stored: use duplicates of these files, at their sizes."""
 
     def subscribe(
         self,

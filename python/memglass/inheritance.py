@@ -24,7 +24,7 @@ log = logging.getLogger("memglass")
 
 VARIABLE = "MEMGLASS_INHERITANCE"
 
-Kind = Literal["port", "socket", "metrics", "snapshot", "secret", "events", "channel"]
+Kind = Literal["port", "socket", "metrics", "snapshot", "flash", "secret", "events", "channel"]
 
 
 class OpenFile(Struct, frozen=True):

@@ -8,7 +8,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from prometheus_client import Metric, generate_latest
+from prometheus_client.core import HistogramMetricFamily
 from prometheus_client.registry import Collector
+
+from memglass.reports.stats import flash_latencies
 
 Fields = Mapping[str, str]
 Stats = Callable[[str], Fields]
@@ -59,6 +62,40 @@ GENERAL: Table = {
     "long_lines": ("memglass_long_lines_total", "Clients closed for an endless line."),
 }
 
+FLASH: Table = {
+    f"extstore_{stat}": (f"memcached_extstore_{name}", help_text)
+    for stat, name, help_text in [
+        ("limit_maxbytes", "bytes_limit", "The room on flash."),
+        ("bytes_used", "bytes_used", "What live items take on flash."),
+        ("bytes_fragmented", "bytes_fragmented", "What dead items still take there."),
+        ("bytes_read", "bytes_read_total", "Bytes read from flash for requests."),
+        ("bytes_written", "bytes_written_total", "Bytes written to flash."),
+        ("bytes_evicted", "bytes_evicted_total", "Bytes evicted from a full flash."),
+        ("objects_used", "objects_used", "Items on flash."),
+        ("objects_read", "objects_read_total", "Values read from flash for requests."),
+        ("objects_written", "objects_written_total", "Values written to flash."),
+        ("objects_evicted", "objects_evicted_total", "Items evicted from a full flash."),
+        ("pages_free", "pages_free", "Regions that are free."),
+        ("pages_used", "pages_used", "Regions in use."),
+        ("page_allocs", "pages_allocated_total", "Regions opened."),
+        ("page_evictions", "pages_evicted_total", "Regions freed by evicting."),
+        ("page_reclaims", "pages_reclaimed_total", "Regions freed without loss."),
+        ("compact_rescues", "compact_rescued_total", "Values written again to free a region."),
+        ("compact_skipped", "compact_skipped_total", "Values that were not worth that."),
+        ("compact_lost", "compact_lost_total", "Values that were in use then. Always 0."),
+        ("io_queue", "io_queue_depth", "Reads that wait for a thread or for memory."),
+    ]
+} | {
+    "get_extstore": ("memglass_flash_gets_total", "Reads that found their value on flash."),
+    "recache_from_extstore": ("memglass_flash_returns_total", "Values that returned to memory."),
+    "flash_errors": ("memglass_flash_errors_total", "Damaged values, failed reads and writes."),
+    "flash_value_bytes": ("memglass_flash_value_bytes", "Values on flash, before compression."),
+    "flash_write_waits": ("memglass_flash_write_waits_total", "Writes that waited for room."),
+    "flash_write_timeouts": ("memglass_flash_write_timeouts_total", "Those that then evicted."),
+    "flash_bytes_last_day": ("memglass_flash_last_day_bytes", "Written to flash in the last day."),
+    "flash_buffer_bytes": ("memglass_flash_buffer_bytes", "Memory for reads from flash."),
+}
+
 PER_SLAB: Table = {
     "number": ("memcached_slab_current_items", "Items in the class."),
     "age": ("memcached_slab_items_age_seconds", "Age of the class's oldest item."),
@@ -90,6 +127,8 @@ PER_PLUGIN: Table = {
 PER_FAMILY: Table = {
     "items": ("memglass_family_items", "Items in the family."),
     "bytes": ("memglass_family_bytes", "Memory that its items take."),
+    "flash_items": ("memglass_family_flash_items", "Those of its items that are on flash."),
+    "flash_bytes": ("memglass_family_flash_bytes", "What they take there."),
     "hits": ("memglass_family_hits_total", "Reads that found an item."),
     "fills": ("memglass_family_fills_total", "Writes that answered a miss."),
     "fill_seconds": ("memglass_family_fill_seconds_total", "Their times since the miss, summed."),
@@ -165,6 +204,15 @@ class Scrape(Collector):
                     suffix = {label: stat.removeprefix(prefix)}
                     self.add(name, help_text, float(value), labels | suffix)
 
+    def add_flash_latency(self, fields: Fields) -> None:
+        if latencies := flash_latencies(fields):
+            name, help_text = "memglass_flash_read_seconds", "From asking for a value to having it."
+            # A read may have ended between the two counts.
+            total = max(int(fields["extstore_objects_read"]), latencies[-1][1])
+            buckets = [(str(us / 1e6), count) for us, count in latencies] + [("+Inf", total)]
+            seconds = float(fields["flash_read_seconds"])
+            self._families[name] = HistogramMetricFamily(name, help_text, buckets, seconds)
+
     def add_commands(self, name: str, fields: Fields, labels: Labels) -> None:
         help_text = "Requests, by command and result."
         for stat, command in COMMAND_LABELS.items():
@@ -212,7 +260,8 @@ def exposition(stats: Stats) -> bytes:
 def _add_general(scrape: Scrape, fields: Fields) -> None:
     scrape.add("memcached_version", "The protocol level.", 1, {"version": fields["version"]})
     scrape.add("memglass_version", "The release.", 1, {"version": fields["memglass_version"]})
-    scrape.add_table(GENERAL, fields, {})
+    scrape.add_table(GENERAL | FLASH, fields, {})
+    scrape.add_flash_latency(fields)
     scrape.add_commands("memcached_commands_total", fields, {})
     scrape.add_by_suffix(BY_SUFFIX, fields, {})
 

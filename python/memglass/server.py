@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from memglass import _core, hidden_rules, machine, threads
+from memglass import _core, flash, hidden_rules, machine, threads
 from memglass.audit.backlog import Backlog
 from memglass.audit.delivery import Delivery, Sink, stop_all
 from memglass.audit.log_file import AuditLog, leaving_no_empty_log
@@ -141,12 +141,17 @@ class Server:
                 handed_over.enter_context(leaving_no_empty_log(config.audit.log))
             guard.files += start_spill(core, config)
             self._start_deliveries(core, running)
+            flash_is_open = running.enter_context(ExitStack())
             snapshot = Snapshot(config.snapshot, estate) if config.snapshot else None
             if snapshot:
                 running.callback(snapshot.release)
                 guard.files.append(snapshot.locked_file)
-                if not estate.predecessor:
-                    snapshot.load(core, config.snapshot_max_age)
+            # After the snapshot's lock, which waits for a server that is still saving.
+            if flash_files := flash.open_files(config.flash, estate, flash_is_open):
+                guard.files += map(os.fstat, flash_files)
+                core.attach_flash(flash_files)
+            if snapshot and not estate.predecessor:
+                snapshot.load(core, config.snapshot_max_age)
 
             self._ports, self.addresses = ports, addresses
             self._listen(core, serving, handed_over)

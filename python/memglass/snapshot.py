@@ -136,16 +136,23 @@ def claim(partial: Path) -> int:
                 return fd
 
 
-def lock(fd: int) -> None:
+def try_to_lock(fd: int) -> bool:
     deadline = time.monotonic() + HANDOVER_SECONDS
     while time.monotonic() < deadline:
         with suppress(BlockingIOError):
-            return fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return True
         time.sleep(0.01)
+    return False
+
+
+def lock(fd: int) -> None:
+    if try_to_lock(fd):
+        return
     if os.fstat(fd).st_size == 0:
         raise OSError(errno.EBUSY, "another server is using it")
     log.info("waiting for another server to finish saving the snapshot")
-    return fcntl.flock(fd, fcntl.LOCK_EX)
+    fcntl.flock(fd, fcntl.LOCK_EX)
 
 
 def is_at(fd: int, path: Path) -> bool:

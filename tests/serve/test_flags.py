@@ -110,7 +110,6 @@ def test_options_without_effect_share_one_log_line(launch):
     ("line", "message"),
     [
         ("-U 11211", "no UDP"),
-        ("-o ext_page_size=8,ext_path=/data:1G", "ext_path is not supported"),
         ("-o proxy_config=routes.lua", "proxy_config is not supported"),
         ("-o drop_privileges", "drop_privileges is not supported"),
         ("-o idle_timout=5", "'idle_timout'; the nearest is 'idle_timeout'"),

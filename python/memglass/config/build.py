@@ -11,13 +11,30 @@ import msgspec
 from msgspec import inspect
 
 from memglass.config.families import read_families
-from memglass.config.model import Audit, Config, Doctor, History, Plugin, Rule, Table, Tls, check
+from memglass.config.model import (
+    Audit,
+    Config,
+    Doctor,
+    Flash,
+    History,
+    Plugin,
+    Rule,
+    Table,
+    Tls,
+    check,
+)
 from memglass.config.rules import check_rule, check_rules
-from memglass.config.values import Amount, Listener, Mode, Size, split_listeners
+from memglass.config.values import Amount, FlashFile, Listener, Mode, Size, split_listeners
 from memglass.config.writers import read_writers
 from memglass.errors import ConfigError, unknown
 
-TABLES: dict[str, type[Table]] = {"tls": Tls, "history": History, "doctor": Doctor, "audit": Audit}
+TABLES: dict[str, type[Table]] = {
+    "tls": Tls,
+    "history": History,
+    "flash": Flash,
+    "doctor": Doctor,
+    "audit": Audit,
+}
 # The keys of these tables are names that the user chooses.
 NAMING_TABLES = {"families": read_families, "writers": read_writers}
 
@@ -94,11 +111,19 @@ def build(given: Iterable[Assignment], directory: Path) -> Config:
             for entry in split_listeners(tables[table][name]):
                 with blaming(origin, entry):
                     Listener.parse(entry)
+        if key == "flash.files":
+            tables[table][name] = [flash_file(it, origin, directory) for it in tables[table][name]]
     tables[""] |= {name: table(**tables[name]) for name, table in TABLES.items()}
     config = Config(**tables[""], plugins=plugins)
     check(config)
     check_rules(config)
     return config
+
+
+def flash_file(entry: str, origin: str, directory: Path) -> str:
+    with blaming(origin, entry):
+        file = FlashFile.parse(entry)
+    return str(FlashFile(directory / file.path.expanduser(), file.size))
 
 
 def plugin(entry: object, origin: str, directory: Path) -> Plugin:

@@ -9,6 +9,11 @@ SETTINGS = {
     "idle_timeout": "idle_timeout",
     "stall_timeout": "stall_timeout",
     "track_sizes": "track_sizes",
+    "ext_path": "flash.files",
+    "ext_threads": "flash.threads",
+    "ext_item_size": "flash.item_size",
+    "ext_item_age": "flash.item_age",
+    "ext_recache_rate": "flash.recache",
     "ssl_chain_cert": "tls.chain_cert",
     "ssl_key": "tls.key",
     "ssl_ca_cert": "tls.ca_cert",
@@ -22,6 +27,8 @@ TLS_VERSIONS = {"2": "1.2", "3": "1.3", "1.2": "1.2", "1.3": "1.3"}
 PEM_FORMATS = ("1", "PEM")
 
 NO_EFFECT = """
+    ext_compact_under ext_drop_under ext_drop_unread ext_io_depth ext_low_ttl ext_max_frag
+    ext_max_sleep ext_page_size ext_wbuf_size
     hash_algorithm hashpower hot_lru_pct hot_max_factor inline_ascii_resp lru_crawler
     lru_crawler_sleep lru_crawler_tocrawl lru_maintainer maxconns_fast modern no_chunked_items
     no_drop_privileges no_hashexpand no_inline_ascii_resp no_lru_crawler no_lru_maintainer
@@ -34,7 +41,6 @@ NO_EFFECT = """
 
 # By the start of the name.
 REFUSED = {
-    "ext_": "memglass has no external storage",
     "proxy_": "memglass has no proxy",
     "drop_privileges": "memglass has no system call filter; use systemd's or the container's",
     "sock_cookie_id": "memglass does not mark its sockets",
@@ -47,11 +53,15 @@ def read(lists: tuple[str, ...]) -> tuple[list[Assignment], list[str]]:
     options = list(split(lists))
     refuse_unsupported(options)
     settings, no_effect = [], []
+    files: list[str] = []
     for name, value in options:
         if name in NO_EFFECT:
             no_effect.append(f"-o {name}")
         elif name in SETTINGS:
-            settings.append(Assignment(SETTINGS[name], setting_value(name, value), f"-o {name}"))
+            setting = setting_value(name, value)
+            if name == "ext_path":  # Each adds a file.
+                setting = files = [*files, value]
+            settings.append(Assignment(SETTINGS[name], setting, f"-o {name}"))
         else:
             raise ConfigError(unknown("-o option", name, [*SETTINGS, *NO_EFFECT]))
     return settings, no_effect
@@ -80,4 +90,6 @@ def setting_value(name: str, value: str) -> object:
         return value or True
     if not value:
         raise ConfigError(f"-o {name} needs a value: {name}=...")
+    if name == "ext_recache_rate" and value.isdecimal():
+        return int(value) > 0
     return TLS_VERSIONS[value] if name == "ssl_min_version" else value

@@ -9,7 +9,17 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct, field
 
 from memglass import _core
-from memglass.config.values import KIB, MIB, TIB, Amount, Listener, Mode, Size, split_listeners
+from memglass.config.values import (
+    KIB,
+    MIB,
+    TIB,
+    Amount,
+    FlashFile,
+    Listener,
+    Mode,
+    Size,
+    split_listeners,
+)
 from memglass.errors import ConfigError, unknown
 
 Port = Annotated[int, Meta(ge=0, le=65535)]
@@ -19,6 +29,7 @@ Seconds = Annotated[float, Meta(ge=0, le=1_000_000_000)]
 DEFAULT_PORT = 11211
 MIN_MEMORY, MAX_MEMORY = map(Size, _core.MEMORY_BYTES)
 MIN_ITEM_SIZE, MAX_ITEM_SIZE = map(Size, _core.ITEM_BYTES)
+MIN_FLASH_SIZE, MAX_FLASH_SIZE = map(Size, _core.FLASH_BYTES)
 MIN_QUEUE_SIZE = Size(256 * KIB)
 MAX_QUEUE_SIZE = Size(TIB)
 
@@ -45,6 +56,17 @@ class History(Table, frozen=True, kw_only=True):
     enabled: bool = True
     percent: Annotated[float, Meta(ge=0, le=_core.MAX_HISTORY_PERCENT)] = 3.0
     keys: list[str] = field(default_factory=list)
+
+
+class Flash(Table, frozen=True, kw_only=True):
+    files: list[str] = field(default_factory=list)
+    threads: Annotated[int, Meta(ge=1, le=256)] = 8
+    item_size: Annotated[int, Meta(ge=0, le=1 << 30)] = 128
+    item_age: Annotated[int, Meta(ge=0, le=(1 << 32) - 1)] | None = None
+    recache: bool = True
+    daily_writes: Size | None = None
+    write_wait: Annotated[float, Meta(ge=0, le=10)] = 0.1
+    page_cache: bool = False
 
 
 class Doctor(Table, frozen=True, kw_only=True):
@@ -144,6 +166,7 @@ class Config(Table, frozen=True, kw_only=True):
 
     tls: Tls = field(default_factory=Tls)
     history: History = field(default_factory=History)
+    flash: Flash = field(default_factory=Flash)
     doctor: Doctor = field(default_factory=Doctor)
     audit: Audit = field(default_factory=Audit)
     families: dict[str, list[str]] = field(default_factory=dict)
@@ -189,6 +212,7 @@ def check(config: Config) -> None:
 
     check_tls(config)
     check_warming(config)
+    check_flash(config)
     check_expected(config.doctor.expected)
     if config.spill_size:
         check_size("spill_size, unless 0,", config.spill_size, MIN_QUEUE_SIZE, MAX_QUEUE_SIZE)
@@ -225,6 +249,26 @@ def check_warming(config: Config) -> None:
         raise ConfigError("warm_user and warm_password_file need each other")
     if config.warm_tls_key and not config.warm_tls_cert:
         raise ConfigError("warm_tls_key needs warm_tls_cert")
+
+
+def check_flash(config: Config) -> None:
+    files = [FlashFile.parse(entry) for entry in config.flash.files]
+    if not files:
+        return
+    for file in files:
+        check_size(f"the size of {file.path}", file.size, MIN_FLASH_SIZE, MAX_FLASH_SIZE)
+    total = Size(sum(file.size for file in files))
+    check_size("the size of all flash files", total, MIN_FLASH_SIZE, MAX_FLASH_SIZE)
+    if len(files) > _core.MAX_FLASH_FILES:
+        raise ConfigError(f"there can be {_core.MAX_FLASH_FILES} flash files, not {len(files)}")
+    paths = [file.path for file in files] + [config.snapshot, config.audit.log]
+    for file in files:
+        if paths.count(file.path) > 1:
+            raise ConfigError(f"{file.path} is a flash file, and cannot be named a second time")
+    if not config.evictions:
+        raise ConfigError("flash (ext_path) evicts when it is full, so it cannot be used with -M")
+    if config.flash.daily_writes is not None:
+        check_size("flash.daily_writes", config.flash.daily_writes, Size(MIB), Size(1024 * TIB))
 
 
 def check_expected(entries: list[str]) -> None:

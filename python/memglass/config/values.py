@@ -1,8 +1,9 @@
-"""Kinds of value that are written as text: sizes, shares, file modes and listeners."""
+"""Kinds of value that are written as text: sizes, shares, file modes, flash files and listeners."""
 
 import re
 from dataclasses import dataclass
 from fractions import Fraction
+from pathlib import Path
 from typing import Self
 
 from memglass.errors import ConfigError
@@ -66,6 +67,29 @@ class Mode(int):
 
     def __str__(self) -> str:
         return f"{self:03o}"
+
+
+@dataclass(frozen=True)
+class FlashFile:
+    """One of memcached's `ext_path` options."""
+
+    path: Path
+    size: Size
+
+    # memcached can set a file aside for one of these. Here all files are used alike.
+    USES = ("default", "compact", "lowttl", "chunked", "coldcompact", "old")
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        rest, _, use = text.rpartition(":")
+        path, _, size = (rest if use in cls.USES else text).rpartition(":")
+        # A bare number would be bytes, which nobody means.
+        if not (path and re.search("[a-zA-Z]", size)) or "\0" in path:
+            raise ValueError("expected FILE:SIZE, such as /data/flash:64g")
+        return cls(Path(path), Size.parse(size))
+
+    def __str__(self) -> str:
+        return f"{self.path}:{self.size}"
 
 
 LISTENER = re.compile(

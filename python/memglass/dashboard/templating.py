@@ -8,6 +8,7 @@ from memglass.dashboard.redaction import DIGEST
 from memglass.reports import balance, explain
 from memglass.views import advice, copies, doctor, keys, nodes, repeats, size, units, wording
 from memglass.views import explain as explain_view
+from memglass.views import flash as flash_view
 from memglass.views import stats as stats_view
 
 
@@ -30,6 +31,7 @@ def equip(templates: Environment) -> None:
         doctor=doctor,
         explain=explain,
         explain_view=explain_view,
+        flash_view=flash_view,
         keys_view=keys,
         nodes_view=nodes,
         repeats=repeats,

@@ -6,10 +6,11 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 
-from memglass import _core
+from memglass import _core, flash
 from memglass.audit.log_file import check_log
 from memglass.audit.plugins import PluginSink
 from memglass.config.model import Config
+from memglass.config.values import FlashFile
 from memglass.errors import trying_to
 from memglass.inheritance import Estate, Inheritance
 from memglass.process import privileges, signals
@@ -71,5 +72,8 @@ def rehearse(config: Config, estate: Estate) -> None:
                 plugin.close()
         if config.snapshot and estate.claim("snapshot", partial_of(config.snapshot)) is None:
             Snapshot(config.snapshot, estate).release()
+        for file in map(FlashFile.parse, config.flash.files):
+            with trying_to(f"use {file.path} for flash"):
+                flash.claim(file, estate, undone)
         if config.socket and estate.claim("socket", config.socket) is None:
             undone.enter_context(socket_file(config.socket, config, estate))

@@ -21,6 +21,7 @@ class Item(Struct, frozen=True):
     ttl: int
     size: int
     cas: int
+    flash_bytes: int | None = None  # What its value takes on flash, if it is there.
 
 
 class SizeLimit(Struct, frozen=True):

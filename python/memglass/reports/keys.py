@@ -29,6 +29,8 @@ class FamilyReport(Struct, frozen=True):
     evicted_age_seconds: float
     fills: int = 0
     fill_seconds: float = 0.0
+    flash_items: int = 0
+    flash_bytes: int = 0
 
 
 def fetch(client: Client) -> list[FamilyReport]:

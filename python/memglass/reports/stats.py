@@ -2,13 +2,14 @@
 
 import re
 from collections import Counter
+from collections.abc import Mapping
 
 from msgspec import Struct
 
 from memglass.client import Client, printable
 
 # Not `reset` or `detail`, which change the server.
-GROUPS = ["settings", "items", "slabs", "sizes", "conns", "audit", "families"]
+GROUPS = ["settings", "items", "slabs", "sizes", "conns", "audit", "families", "extstore"]
 
 
 class Stats(Struct, frozen=True):
@@ -33,6 +34,12 @@ def fetch(client: Client, group: str = "") -> Stats:
 def fetch_instance(client: Client) -> str | None:
     """What tells a server from all others. memcached has no such thing."""
     return fetch(client).fields.get("memglass_instance")
+
+
+def flash_latencies(fields: Mapping[str, str] | Mapping[str, int]) -> list[tuple[int, int]]:
+    """Some microseconds, and how many reads from flash took no longer. The shortest first."""
+    bounds = (re.fullmatch(r"flash_reads_within_(\d+)us", name) for name in fields)
+    return sorted((int(bound[1]), int(fields[bound[0]])) for bound in bounds if bound)
 
 
 def typed(value: str) -> int | float | str:

@@ -52,6 +52,8 @@ def verdict(story: Explanation, where: str = "") -> Iterator[str]:
         expiry = f"expires in {units.duration(item.ttl)}" if item.ttl else "never expires"
         yield f"  last written by {item.writer or 'unknown'} at {when(story, item.written_at)}"
         yield f"  {units.size(item.size)}, flags {item.flags}, {expiry}"
+        if item.flash_bytes is not None:
+            yield f"  its value is on flash, where it takes {units.size(item.flash_bytes)}"
     elif story.state == "unknown":
         yield f"  never stored, or gone before {when(story, story.remembered_since)},"
         yield "  which is as far back as the server remembers"

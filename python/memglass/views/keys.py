@@ -84,12 +84,20 @@ def fate(family: FamilyReport, memory: int) -> Iterator[str]:
         yield f"{percent(family.bytes, memory)} of memory"
     if family.compressed_items:
         yield f"compressed {1 + family.saved_bytes / family.bytes:.1f}x"
+    if family.flash_items:
+        yield on_flash(family)
     if family.writes:
         yield authors(family)
         yield f"{percent(max(family.writes - family.writes_read, 0), family.writes)} never read"
     if family.evictions:
         age = units.duration(family.evicted_age_seconds / family.evictions)
         yield f"{family.evictions:,} evicted at age {age}"
+
+
+def on_flash(family: FamilyReport) -> str:
+    return (
+        f"{percent(family.flash_items, family.items)} on flash in {units.size(family.flash_bytes)}"
+    )
 
 
 def authors(family: FamilyReport) -> str:

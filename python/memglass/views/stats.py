@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import click
 
 from memglass.reports.stats import Stats
-from memglass.views import units, wording
+from memglass.views import flash, units, wording
 
 
 def render(stats: Stats) -> str:
@@ -69,6 +69,9 @@ def summary(count: Counter[str]) -> Iterator[tuple[str, str]]:
     )
     if count["compression_attempts"]:
         yield "Compression", compression(count)
+    if count["extstore_limit_maxbytes"]:
+        yield "Flash", flash.holding(count)
+        yield "Flash I/O", flash.work(count)
     yield "Reads", f"{listed(get_hits='hit', get_misses='missed')}, hit ratio {hit_ratio}"
     yield "Writes", listed(cmd_set="sent", total_items="stored", cas_badval="lost a cas race")
     yield (

@@ -81,6 +81,11 @@ impl Core {
         })
     }
 
+    fn attach_flash(&self, py: Python, fds: Vec<RawFd>) -> PyResult<()> {
+        let files = fds.into_iter().map(|fd| Ok(duplicate(fd)?.into())).collect::<PyResult<_>>()?;
+        self.with(py, |server| server.store().attach_flash(files).map_err(os_error))
+    }
+
     #[expect(clippy::too_many_arguments, reason = "Python passes them by name")]
     fn subscribe(
         &self,

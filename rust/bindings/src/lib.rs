@@ -35,6 +35,9 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("REASONS", names(Reason::ALL, Reason::name))?;
     module.add("FINDINGS", names(Finding::ALL, Finding::name))?;
     module.add("SNAPSHOT_MAGIC", &SNAPSHOT_MAGIC[..])?;
+    module.add("FLASH_SIGNATURE", &memglass_flash::SIGNATURE[..])?;
+    module.add("FLASH_BYTES", memglass_flash::FILE_BYTES.into_inner())?;
+    module.add("MAX_FLASH_FILES", memglass_flash::MAX_FILES)?;
     module.add("HANDOVER_VERSION", memglass_server::restart::HANDOVER_VERSION)?;
     module.add("MEMORY_BYTES", Config::MEMORY_BYTES.into_inner())?;
     module.add("ITEM_BYTES", Config::ITEM_BYTES.into_inner())?;

@@ -18,11 +18,14 @@ mod memory;
 mod table;
 mod time;
 
-pub use codec::Detached;
+pub use codec::{Detached, Prefix, Samples};
 pub use compression::{Compressor, LibraryStats, Tables};
-pub use heap::{CLASS_COUNT, Class, Handle, Header, Item, Layout, Mark, Marks, fits};
+pub use heap::{CLASS_COUNT, Class, Handle, Header, Item, Layout, Mark, Marks, Stub, fits};
 pub use index::BUCKETS_PER_SEGMENT;
 pub use key::{Key, KeyHasher};
 pub use memory::{Lines, PAGE_BYTES, Pages, Pieces, Pool, Upload, Value, prefetch};
-pub use table::{Cause, Departures, Holding, Inventory, Leaving, Table, TableConfig};
+pub use table::{
+    Candidate, Cause, Departures, FlashHolding, Holding, Inventory, Leaving, Table, TableConfig,
+    Victim,
+};
 pub use time::{Deadline, Now};

@@ -23,7 +23,7 @@ mod sample;
 mod small_families;
 mod weights;
 
-pub use cohort::{Profile, Recency, Resident};
+pub use cohort::{OCTAVE, Profile, Rank, Recency, Resident};
 pub use coordinator::{Coordinator, EPOCHS_PER_TURNOVER};
 pub use hand::{Hand, Items};
 pub use model::{Eviction, Model};

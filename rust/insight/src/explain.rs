@@ -35,6 +35,7 @@ struct ItemReport {
     ttl: i64,
     size: u32,
     cas: u64,
+    flash_bytes: Option<usize>,
 }
 
 #[derive(Serialize)]
@@ -53,7 +54,7 @@ pub fn explain(store: &Store, key: &[u8], now: Now) -> KeyReport {
     let names = store.writers().names();
     let seconds = |ms: u64| ms as f64 / 1e3;
     let (state, item, left_ms) = match explanation.presence {
-        Presence::Present { writer, written_ms, facts } => {
+        Presence::Present { writer, written_ms, facts, flash_bytes } => {
             let item = ItemReport {
                 writer: Text::of_writer(writer, &names),
                 written_at: seconds(written_ms),
@@ -61,6 +62,7 @@ pub fn explain(store: &Store, key: &[u8], now: Now) -> KeyReport {
                 ttl: facts.ttl,
                 size: facts.size,
                 cas: facts.cas,
+                flash_bytes,
             };
             ("present", Some(item), None)
         }

@@ -1,6 +1,6 @@
 //! The commands that change no item, and their arguments.
 
-use memglass_store::Class;
+use memglass_store::{Class, Tuning};
 
 /// A command that changes no item.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,8 +15,8 @@ pub enum Admin<'a> {
     Verbosity(u32),
     /// `stats`.
     Stats(StatsGroup),
-    /// `stats extstore`, which is empty, as in a memcached that has no flash storage.
-    ExtstoreStats,
+    /// `extstore`, with the setting that it changes, unless that is one without an effect.
+    Extstore(Option<Tuning>),
     /// `me`, which describes the item under the frame's key.
     Inspect,
     /// A listing of the items in some size classes.
@@ -98,6 +98,8 @@ pub enum StatsGroup {
     Families,
     /// `rules`: what each rule has done.
     Rules,
+    /// `extstore`: the regions of flash.
+    Extstore,
     /// `reset`, which sets the counters to zero.
     Reset,
     /// `detail`: counts by key prefix.

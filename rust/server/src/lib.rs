@@ -11,6 +11,7 @@ mod certificates;
 mod clock;
 mod counters;
 mod feed;
+mod flash;
 mod housekeeper;
 mod lifetime;
 mod log;

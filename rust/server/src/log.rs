@@ -25,6 +25,7 @@ pub struct Log {
     pub failed_logins: Throttle,
     pub flushes: Throttle,
     pub uid_errors: Throttle,
+    pub flash_errors: Throttle,
     /// The lines, and how many found no room.
     pending: Mutex<(Vec<(Level, String)>, u64)>,
 }
@@ -37,6 +38,7 @@ impl Log {
             failed_logins: Throttle::new(5),
             flushes: Throttle::new(10),
             uid_errors: Throttle::default(),
+            flash_errors: Throttle::new(3),
             pending: Mutex::default(),
         }
     }

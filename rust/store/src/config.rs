@@ -30,6 +30,8 @@ pub struct Config {
     pub eviction: Eviction,
     /// Whether cold values are compressed once memory is full.
     pub compression: bool,
+    /// It counts only once files are attached.
+    pub flash: FlashConfig,
     /// The families that have names, in order, each with its patterns.
     #[serde(deserialize_with = "named_patterns")]
     pub families: Vec<(String, Vec<Pattern>)>,
@@ -54,6 +56,25 @@ pub struct Config {
     /// Tests fix it. Otherwise it is random, so that no client can aim keys at one bucket.
     #[serde(skip)]
     pub hash_seed: Option<u64>,
+}
+
+/// The table `flash`.
+#[derive(Clone, Deserialize)]
+pub struct FlashConfig {
+    /// How many read at once.
+    pub threads: usize,
+    /// Shorter values stay in memory.
+    pub item_size: u32,
+    /// Values that are idle for so many seconds move even while memory has room.
+    pub item_age: Option<u32>,
+    /// Whether values that are read often return to memory.
+    pub recache: bool,
+    /// The most bytes that are written in a day.
+    pub daily_writes: Option<u64>,
+    /// The longest that a write waits for room, in seconds.
+    pub write_wait: f64,
+    /// Whether the files were opened for the system to cache them.
+    pub page_cache: bool,
 }
 
 /// The limits, against which Python's model checks the user's values.
@@ -106,6 +127,15 @@ impl Default for Config {
             evictions: true,
             eviction: Eviction::Learned,
             compression: true,
+            flash: FlashConfig {
+                threads: 1,
+                item_size: 128,
+                item_age: None,
+                recache: true,
+                daily_writes: None,
+                write_wait: 0.0,
+                page_cache: true,
+            },
             families: Vec::new(),
             rules: Vec::new(),
             cas: true,

@@ -21,6 +21,8 @@ pub enum Presence {
         written_ms: u64,
         /// What it is.
         facts: Facts,
+        /// What its value takes on flash, if it is there.
+        flash_bytes: Option<usize>,
     },
     /// It has none.
     Absent {
@@ -149,6 +151,7 @@ fn describe(shard: &mut Shard, key: Key, now: Now) -> Explanation {
             writer: item.header().writer(),
             written_ms: now.to_unix_ms(item.header().written_ms().min(now.ms)),
             facts: shard.tokens().facts(item, now),
+            flash_bytes: item.stub().map(|stub| stub.record_len()),
         },
         None => match shard.table().departures().get(key.hash(), now) {
             Some((reason, ms)) => Presence::Absent { reason, left_ms: Some(now.to_unix_ms(ms)) },

@@ -11,8 +11,8 @@ pub fn family_stats(shards: &Shards, now: Now) -> Vec<FamilyStats> {
     let matcher = shards.lock(0).sight().matcher();
     let ids = || (0..FamilyId::COUNT).map(FamilyId::from_index);
     let new_row = |id| {
-        let (held, counters) = Default::default();
-        FamilyStats { id, family: matcher.family(id).cloned(), held, counters }
+        let (held, on_flash, counters) = Default::default();
+        FamilyStats { id, family: matcher.family(id).cloned(), held, on_flash, counters }
     };
     let mut rows: Vec<_> = ids().map(new_row).collect();
     shards.for_each(now, |shard| {
@@ -20,6 +20,7 @@ pub fn family_stats(shards: &Shards, now: Now) -> Vec<FamilyStats> {
             // Items keep the label of a family that has gone until they are relabelled.
             let row = &mut rows[matcher.family(id).map_or(FamilyId::OTHER, |_| id).index()];
             row.held += shard.table().inventory().of_family(id);
+            row.on_flash += shard.table().stubs().of_family(id);
             row.counters += shard.sight_mut().counters_of(id);
         }
     });

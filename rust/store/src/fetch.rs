@@ -76,6 +76,8 @@ pub enum Fetched {
     /// again with an `Offer` in the client's `Patience`. If the answer is the same then, the waker
     /// is woken when the key changes.
     NotYet(u32),
+    /// The value is on flash. Nothing was changed. Read again after `Store::recall`.
+    OnFlash,
 }
 
 impl Miss {

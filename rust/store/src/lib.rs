@@ -8,6 +8,7 @@
 //! | `shard` | The read gate, the write gate, and the hook where an item leaves |
 //! | `shards` | The locks, and what spans them: flushes, and debts to the pool or to a cap |
 //! | `rules` | What each rule says, and what it makes of a change |
+//! | `flash`, `recalls` | Moving values to flash, and getting them back |
 //! | `background` | Work that no request asks for |
 //! | `explain`, `scan`, `stats`, `snapshot` | Ways of reading it out |
 
@@ -20,10 +21,12 @@ mod config;
 mod explain;
 mod families;
 mod fetch;
+mod flash;
 mod mentions;
 mod ops;
 mod output;
 mod prefetch;
+mod recalls;
 mod rules;
 mod scan;
 mod shard;
@@ -36,11 +39,13 @@ mod store;
 mod tests;
 
 pub use change::Vivify;
-pub use config::{Config, ConfigError};
+pub use config::{Config, ConfigError, FlashConfig};
 pub use explain::{Explanation, Presence};
 pub use fetch::{Fetch, Fetched, Hit, Miss, Recache};
+pub use flash::{Mover, Purpose, Tier, Tuning};
 pub use memglass_engine::{
-    CLASS_COUNT, Class, Deadline, Item, Key, LibraryStats, Now, PAGE_BYTES, Pages, Upload, fits,
+    CLASS_COUNT, Class, Deadline, FlashHolding, Item, Key, LibraryStats, Now, PAGE_BYTES, Pages,
+    Upload, fits,
 };
 pub use memglass_eviction::Eviction;
 pub use memglass_families::Scope;
@@ -51,10 +56,11 @@ pub use memglass_sight::{
 pub use ops::{Adjust, Adjusted, Delete, Deleted, Direction, Mode, Rejection, Write, Written};
 pub use output::Output;
 pub use prefetch::{PREFETCH_BATCH, Prefetcher};
+pub use recalls::Recalls;
 pub use rules::{ActionCounts, Amount, Rule, RuleSet, Terms};
 pub use scan::Cursor;
 pub use shard::ClassStats;
 pub use shards::Overdraft;
 pub use snapshot::{Loaded, SNAPSHOT_MAGIC, SnapshotError};
-pub use stats::{CompressionStats, Stats};
+pub use stats::{CompressionStats, FlashStats, Stats};
 pub use store::{Copied, Handover, Intake, Opening, Placing, Store};

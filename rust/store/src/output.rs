@@ -4,26 +4,42 @@ use std::ops::{Deref, DerefMut};
 
 use memglass_engine::{Detached, Item, Pages};
 
+use crate::fetch::Fetched;
+use crate::recalls::{Recalled, Recalls};
+
+/// A value that is put in its place once the lock is let go.
+pub(crate) enum Deferred {
+    Compressed(Detached),
+    OnFlash(Recalled),
+}
+
 /// A reply being written. A value's tail is copied in under the shard's lock, but its whole pages
-/// are only shared, so they can be sent after the lock is let go. A compressed value
-/// is decompressed into its place then.
+/// are only shared, so they can be sent after the lock is let go. A value that is compressed, or
+/// has come from flash, is put in its place then.
 pub struct Output<'a> {
     bytes: &'a mut Vec<u8>,
     /// The longest value that may be added.
     room: usize,
     /// Pages that belong at an offset in `bytes`.
     pages: Option<(usize, Pages)>,
-    /// A compressed value that belongs at an offset.
-    compressed: Option<(usize, Detached)>,
-    /// Whether that value is in such frequent use that it should be stored decompressed.
+    /// A value that belongs at an offset.
+    deferred: Option<(usize, Deferred)>,
+    /// Whether that value is in such frequent use that it should be stored plain.
     is_hot: bool,
+    recalls: Option<&'a mut Recalls>,
 }
 
 impl<'a> Output<'a> {
     /// A reply that goes on at the end of `bytes`, with `room` for a value.
     #[inline]
     pub fn new(bytes: &'a mut Vec<u8>, room: usize) -> Self {
-        Self { bytes, room, pages: None, compressed: None, is_hot: false }
+        Self { bytes, room, pages: None, deferred: None, is_hot: false, recalls: None }
+    }
+
+    /// Gives it the values that the connection has asked flash for.
+    #[inline]
+    pub fn with_recalls(self, recalls: &'a mut Recalls) -> Self {
+        Self { recalls: Some(recalls), ..self }
     }
 
     /// Appends an item's value. A reply has at most one.
@@ -31,30 +47,33 @@ impl<'a> Output<'a> {
     pub fn push_value(&mut self, item: Item) {
         match item.inline_value() {
             _ if item.is_compressed() => {
-                self.compressed = Some((self.bytes.len(), item.detach()));
+                let (value, may_be_hot) = defer(item, self.recalls.as_deref_mut());
+                (self.deferred, self.is_hot) = (Some((self.bytes.len(), value)), may_be_hot);
             }
             Some(value) => self.bytes.extend_from_slice(value),
             None => self.pages = push_chained(self.bytes, item),
         }
     }
 
+    /// Why the item's value cannot be added now.
     #[inline(always)]
-    pub(crate) fn has_room_for(&self, item: Item) -> bool {
-        item.value_len() <= self.room
+    pub(crate) fn obstacle_to(&mut self, item: Item) -> Option<Fetched> {
+        let has_room = item.value_len() <= self.room;
+        if item.is_on_flash() && !claim(item, self.recalls.as_deref_mut(), has_room) {
+            return Some(Fetched::OnFlash);
+        }
+        (!has_room).then(|| Fetched::NoRoom(item.value_len()))
     }
 
     pub(crate) fn set_hot(&mut self, is_hot: bool) {
-        self.is_hot = is_hot;
+        self.is_hot &= is_hot;
     }
 
-    /// If the value was compressed, puts it in its place. Returns a hot one in both forms.
+    /// If the value was deferred, puts it in its place. Returns a hot one in both forms.
     #[inline(always)]
-    pub(crate) fn decompress(&mut self) -> Option<(Detached, &[u8])> {
-        let (start, value) = self.compressed.take()?;
-        let (end, after) = (start + value.plain_len(), start..self.bytes.len());
-        self.bytes.resize(end + after.len(), 0);
-        self.bytes.copy_within(after, end);
-        value.decompress_into(&mut self.bytes[start..end]);
+    pub(crate) fn complete(&mut self) -> Option<(Deferred, &[u8])> {
+        let (start, value) = self.deferred.take()?;
+        let end = insert(self.bytes, start, &value);
         self.is_hot.then(|| (value, &self.bytes[start..end]))
     }
 
@@ -62,6 +81,42 @@ impl<'a> Output<'a> {
     #[inline]
     pub fn take_pages(&mut self) -> Option<(usize, Pages)> {
         self.pages.take()
+    }
+}
+
+#[cold]
+fn claim(item: Item, recalls: Option<&mut Recalls>, has_room: bool) -> bool {
+    item.stub().zip(recalls).is_some_and(|(stub, recalls)| recalls.claim(stub, has_room))
+}
+
+/// Also says whether the value may be stored plain, if it is hot.
+#[inline]
+fn defer(item: Item, recalls: Option<&mut Recalls>) -> (Deferred, bool) {
+    if !item.is_on_flash() {
+        return (Deferred::Compressed(item.detach()), true);
+    }
+    let (value, may_return) = recalls.and_then(Recalls::take).expect("the gate has claimed it");
+    (Deferred::OnFlash(value), may_return)
+}
+
+/// Returns where the value ends.
+#[inline(never)]
+fn insert(bytes: &mut Vec<u8>, start: usize, value: &Deferred) -> usize {
+    match value {
+        Deferred::Compressed(value) => {
+            let (end, after) = (start + value.plain_len(), start..bytes.len());
+            bytes.resize(end + after.len(), 0);
+            bytes.copy_within(after, end);
+            value.decompress_into(&mut bytes[start..end]);
+            end
+        }
+        Deferred::OnFlash(Recalled { value, .. }) => {
+            let after = bytes.split_off(start);
+            bytes.reserve_exact(value.len() + after.len());
+            bytes.extend_from_slice(value);
+            bytes.extend(after);
+            start + value.len()
+        }
     }
 }
 

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use memglass_engine::{CLASS_COUNT, Class, LibraryStats, Now, Table};
+use memglass_engine::{CLASS_COUNT, Class, FlashHolding, LibraryStats, Now, Stub, Table};
 use memglass_journal::{Finding, Reason};
 
 use crate::rules::ActionCounts;
 use crate::shard::{ClassStats, Shard};
+use crate::shards::Shards;
 
 /// What compression saves and costs.
 #[derive(Clone, Copy, Default)]
@@ -23,6 +24,26 @@ pub struct CompressionStats {
     pub library: LibraryStats,
 }
 
+/// What the shards know of flash.
+#[derive(Clone, Copy, Default)]
+pub struct FlashStats {
+    /// The items that are on it.
+    pub held: FlashHolding,
+    /// Reads that it has answered.
+    pub hits: u64,
+    /// Values that have returned to memory.
+    pub returns: u64,
+}
+
+/// What lives in each region of flash.
+pub(crate) fn held_by_region(shards: &Shards) -> Vec<FlashHolding> {
+    let mut totals = vec![FlashHolding::default(); Stub::MAX_REGIONS];
+    for shard in shards.each() {
+        totals.iter_mut().zip(shard.table().stubs().by_region()).for_each(|(sum, &it)| *sum += it);
+    }
+    totals
+}
+
 /// The figures of the whole store.
 pub struct Stats {
     /// By the index of a class.
@@ -35,6 +56,8 @@ pub struct Stats {
     pub findings: [u64; Finding::ALL.len()],
     /// What compression saves and costs.
     pub compression: CompressionStats,
+    /// What is on flash.
+    pub flash: FlashStats,
     /// What rules have done, or would have.
     pub actions: ActionCounts,
     /// The memory that the index takes.
@@ -55,6 +78,7 @@ impl Stats {
             failed_writes: [0; _],
             findings: [0; _],
             compression: CompressionStats::default(),
+            flash: FlashStats::default(),
             actions: ActionCounts::default(),
             index_bytes: 0,
             history_bytes: 0,
@@ -81,6 +105,9 @@ impl Stats {
         }
         self.total_items += counters.new_items();
         self.compression.decompressions += counters.decompressions();
+        let (hits, returns) = counters.flash();
+        (self.flash.hits, self.flash.returns) =
+            (self.flash.hits + hits, self.flash.returns + returns);
         self.failed_writes
             .iter_mut()
             .zip(counters.failed_writes())
@@ -110,6 +137,7 @@ impl Stats {
             sizes.iter().for_each(|(&size, count)| *total.entry(size).or_default() += count);
         }
         self.oldest_idle_seconds = self.oldest_idle_seconds.max(table.longest_idle_seconds(now));
+        table.stubs().by_region().iter().for_each(|&held| self.flash.held += held);
         self.index_bytes += table.index_bytes() as u64;
     }
 }

@@ -4,7 +4,7 @@ use zerocopy::{FromBytes, Immutable, IntoBytes, Unaligned};
 
 use crate::memory::Pieces;
 
-#[derive(Clone, Copy, FromBytes, IntoBytes, Immutable, Unaligned)]
+#[derive(Clone, Copy, PartialEq, Eq, FromBytes, IntoBytes, Immutable, Unaligned)]
 #[repr(C, packed)]
 pub struct Prefix {
     /// The plain length, above the dictionary's id.

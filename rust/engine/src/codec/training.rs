@@ -18,6 +18,7 @@ impl Samples {
         self.lengths.push(sample.len());
     }
 
+    #[expect(clippy::len_without_is_empty, reason = "nothing asks")]
     pub fn len(&self) -> usize {
         self.lengths.len()
     }

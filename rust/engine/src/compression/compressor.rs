@@ -126,7 +126,7 @@ fn put_back(table: &mut Table, batch: &[Candidate], packed: Vec<Packed>, tables:
         let Some(head) = table.find_unchanged(key, old) else { continue };
         let pays = old.is_compressed() || bytes.len() as f64 <= old.plain_len() as f64 * WORTHWHILE;
         match pays.then(|| Value::copy_of(&bytes, 0, tables.pool())).flatten() {
-            Some(value) => table.convert(head, key, value, &form),
+            Some(value) => _ = table.convert(head, key, value, &form),
             None => table.give_up_on(head),
         }
     }

@@ -25,7 +25,8 @@ pub fn sample(
     for (number, page) in places.take(MAX_PAGES) {
         let values: Vec<_> = tables.with(number, |table| {
             let live = table.heads_on(page).filter(|&head| !table.is_dead(head, now));
-            let items = live.map(|head| table.item(head)).filter(|&item| wanted(item));
+            let items =
+                live.map(|head| table.item(head)).filter(|&it| !it.is_on_flash() && wanted(it));
             items.take(SAMPLES_PER_PAGE).map(Item::detach).collect()
         });
         for value in values {

@@ -41,11 +41,13 @@ pub enum Mark {
     Filled = 16,
     /// The client's flags are not 0, and so they follow the key.
     Flagged = 32,
-    /// The value is stored compressed.
+    /// The value is stored compressed, or is on flash.
     Compressed = 64,
-    /// Compressing it has been tried, in vain.
+    /// Compressing it has been tried, in vain. With `Compressed`, it says that the value is on flash.
     Incompressible = 128,
 }
+
+const ON_FLASH: u8 = Mark::Compressed as u8 | Mark::Incompressible as u8;
 
 /// A set of `Mark`s.
 #[derive(Clone, Copy, Default, FromBytes, IntoBytes, Immutable, KnownLayout, Unaligned)]
@@ -162,6 +164,16 @@ impl Header {
 
     pub fn set(&mut self, mark: Mark, on: bool) {
         self.marks = self.marks.with(mark, on);
+    }
+
+    /// Whether the item holds a `Stub` in place of its value.
+    #[inline(always)]
+    pub fn is_on_flash(&self) -> bool {
+        self.marks.0 & ON_FLASH == ON_FLASH
+    }
+
+    pub fn set_on_flash(&mut self, on: bool) {
+        self.marks.0 = self.marks.0 & !ON_FLASH | if on { ON_FLASH } else { 0 };
     }
 
     pub fn family(&self) -> FamilyId {

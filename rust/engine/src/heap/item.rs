@@ -10,6 +10,7 @@ use super::handle::Handle;
 use super::header::{Header, Mark};
 use super::layout::{BODY_CAPACITY, Chain, Layout};
 use super::slabs::{Links, Slabs};
+use super::stub::Stub;
 use crate::codec::{Detached, Prefix};
 use crate::memory::{Lines, PAGE_BYTES, Pages, Pieces};
 use crate::time::{Deadline, Now};
@@ -23,7 +24,7 @@ const _: () = assert!(*COMPRESSIBLE_LENGTHS.end() <= Prefix::MAX_PLAIN_LEN);
 type Home<'a> = (&'a Slabs, &'a Attachments);
 
 /// A stored item, borrowed from its locked shard. Its public sizes are those of the value that the
-/// client sent, even if it is compressed.
+/// client sent, even if it is compressed or on flash.
 #[derive(Clone, Copy)]
 pub struct Item<'a> {
     /// Where the rest of a chained or compressed value is.
@@ -123,9 +124,22 @@ impl<'a> Item<'a> {
         Header::BYTES + self.header.key_len() + self.stored_len()
     }
 
+    /// Whether its bytes are not at hand, since they are compressed or on flash.
     #[inline]
     pub fn is_compressed(self) -> bool {
         self.header.is(Mark::Compressed)
+    }
+
+    /// Whether its value is on flash.
+    #[inline(always)]
+    pub fn is_on_flash(self) -> bool {
+        self.header.is_on_flash()
+    }
+
+    /// Where on flash, if so.
+    #[inline]
+    pub fn stub(self) -> Option<Stub> {
+        Stub::read_from_bytes(self.is_on_flash().then(|| self.inline_value())??).ok()
     }
 
     #[inline(always)]
@@ -139,7 +153,8 @@ impl<'a> Item<'a> {
         if self.is_compressed() { self.compressed_prefix().dictionary() } else { 0 }
     }
 
-    /// A copy of the stored value that outlives the lock. Whole pages are only shared.
+    /// A copy of the stored value that outlives the lock. Whole pages are only shared. That of a
+    /// stub can be compared, but not read.
     pub fn detach(self) -> Detached {
         let mut tail = Vec::with_capacity(self.stored_len() % PAGE_BYTES);
         self.tail().for_each(|piece| tail.extend_from_slice(piece));

@@ -7,11 +7,12 @@ mod header;
 mod item;
 mod layout;
 mod slabs;
+mod stub;
 
 use std::sync::Arc;
 
 use fastrand::Rng;
-use zerocopy::FromBytes;
+use zerocopy::{FromBytes, IntoBytes};
 
 use self::attachments::{Attachments, Large};
 pub use self::class::{CLASS_COUNT, Class};
@@ -22,6 +23,7 @@ use self::layout::{BODY_CAPACITY, Chain};
 pub use self::layout::{Layout, fits};
 use self::slabs::Links;
 pub use self::slabs::Slabs;
+pub use self::stub::Stub;
 use crate::codec::Dictionary;
 use crate::memory::{PAGE_BYTES, Page, Pages, Value};
 use crate::time::{Deadline, Now};
@@ -133,6 +135,12 @@ impl Heap {
             self.set_body_after(before, body);
             before = body;
         }
+    }
+
+    /// For an item that has a stub already.
+    pub fn set_stub(&mut self, head: Handle, stub: Stub) {
+        let start = Header::BYTES + self.slabs.header(head).prefix_len();
+        stub.write_to_prefix(&mut self.slabs.bytes_mut(head)[start..]).expect("a whole chunk");
     }
 
     /// Returns the item's whole pages, for the caller to reuse or drop.

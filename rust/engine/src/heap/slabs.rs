@@ -212,6 +212,11 @@ impl Slabs {
         self.pages.get(page).filter(|slot| slot.page.is_some()).map(|slot| slot.class)
     }
 
+    /// How many chunks are in use on a page.
+    pub fn used_on(&self, page: usize) -> usize {
+        self.states[page].used.into()
+    }
+
     /// The chunks in use on a page.
     #[inline]
     pub fn chunks_on(&self, page: usize) -> impl Iterator<Item = Handle> {

@@ -25,6 +25,8 @@ pub struct Pool {
     limit: AtomicUsize,
     /// The limit less the pages charged.
     balance: AtomicIsize,
+    /// What flash keeps the balance above, so that no write has to evict. Without flash it is 0.
+    headroom: AtomicIsize,
     /// How many pages are on the stacks. They are all resident.
     free: AtomicIsize,
     /// Pages come off in the order that they had, since neighbours are read faster in their order.
@@ -55,11 +57,26 @@ impl Pool {
         self.balance.load(Relaxed)
     }
 
+    pub fn set_headroom(&self, pages: usize) {
+        self.headroom.store(pages as isize, Relaxed);
+    }
+
+    /// The limit less the headroom.
+    pub fn usable(&self) -> usize {
+        self.limit().saturating_sub(self.headroom.load(Relaxed) as usize)
+    }
+
+    /// The balance less the headroom.
+    #[inline]
+    pub fn spare(&self) -> isize {
+        self.balance() - self.headroom.load(Relaxed)
+    }
+
     /// Whether it is time to compress, so as to be ahead of eviction.
     #[inline]
     pub fn is_nearly_full(&self) -> bool {
         // A small cache needs enough for a first dictionary, and a page for each new size.
-        self.balance() <= (self.limit() / 16).max(32).min(self.limit() / 4) as isize
+        self.spare() <= (self.limit() / 16).max(32).min(self.limit() / 4) as isize
     }
 
     /// A negative number of pages is a refund.

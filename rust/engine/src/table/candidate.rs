@@ -1,4 +1,4 @@
-//! What passes between a table and the compressor.
+//! What passes between a table and the compressor, or flash.
 
 use std::sync::Arc;
 
@@ -12,9 +12,10 @@ use crate::key::Key;
 pub enum Form {
     Plain,
     Compressed(Option<Arc<Dictionary>>),
+    OnFlash,
 }
 
-/// A copy of an item that is to be compressed.
+/// A copy of an item that is to be compressed, or written to flash.
 pub struct Candidate {
     key: Vec<u8>,
     hash: u64,

@@ -60,18 +60,19 @@ impl Table {
     }
 
     /// Stores the same value in another form, and keeps all else. It overdraws the pool if need be.
-    /// It does nothing if the system has no memory.
-    pub(crate) fn convert(&mut self, head: Handle, key: Key, mut value: Value, form: &Form) {
+    /// False if the system has no memory.
+    pub(crate) fn convert(&mut self, head: Handle, key: Key, mut value: Value, form: &Form) -> bool {
         let old = self.heap.item(head);
         let (mut header, old_layout) = (*old.header(), old.layout());
         value.flags = old.flags();
         let layout = Layout::of(key.bytes.len(), value.flags, value.len());
         if !self.reserve(key.hash(), layout) {
-            return;
+            return false;
         }
-        header.set(Mark::Compressed, matches!(form, Form::Compressed(_)));
-        if let Form::Compressed(Some(dictionary)) = form {
-            self.heap.retain_dictionary(dictionary);
+        header.set_on_flash(matches!(form, Form::OnFlash));
+        if let Form::Compressed(dictionary) = form {
+            header.set(Mark::Compressed, true);
+            dictionary.iter().for_each(|dictionary| self.heap.retain_dictionary(dictionary));
         }
         let new = self.heap.add(&header, key.bytes, &mut value);
         self.index.replace(key.hash(), head, new);
@@ -79,10 +80,14 @@ impl Table {
         self.leave_for_good(head);
         self.heap.free(head);
         self.enter(new);
+        true
     }
 
     /// Whether a read of this item shows that it should be stored plain again.
     pub fn is_getting_hot(&self, item: Item) -> bool {
+        if item.is_on_flash() {
+            return self.is_read_often(item);
+        }
         backlog::is_getting_hot(item.header().recency(), &self.policy)
     }
 
@@ -94,7 +99,7 @@ impl Table {
     }
 
     pub(crate) fn give_up_on(&mut self, head: Handle) {
-        self.set_mark(head, Mark::Incompressible, true);
+        self.set_mark(head, Mark::Incompressible, !self.item(head).is_compressed());
     }
 
     pub(crate) fn set_worth_compressing(&mut self, family: FamilyId, worth: bool) {

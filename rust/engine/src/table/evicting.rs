@@ -4,6 +4,8 @@ use memglass_eviction::{Debt, Items, Resident};
 use memglass_families::FamilyId;
 
 use super::leaving::{Cause, Leaving};
+use super::sparing::Sparing;
+use super::stubs::Stubs;
 use super::{MAX_STEPS, Table};
 use crate::heap::{CLASS_COUNT, Handle, Heap, Item};
 use crate::memory::{PAGE_BYTES, prefetch};
@@ -61,16 +63,32 @@ impl Table {
 
     /// Evicts an item, or gets on with the search for one. False if there is none.
     pub(super) fn evict(&mut self, now: Now, on_leave: &mut impl FnMut(Leaving)) -> bool {
-        let items = HeapAt { heap: &self.heap, now, flushed_through_ms: self.flushed_through_ms };
-        let Some(victim) = self.hand.next_victim(&items, &mut self.policy) else {
-            return self.policy.items() > 0;
-        };
+        let Some(victim) = self.next_victim(now) else { return self.policy.items() > 0 };
         self.evict_item(victim, Cause::Evicted, now, on_leave);
         true
     }
 
     #[inline(always)]
-    fn evict_item(
+    pub(super) fn next_victim(&mut self, now: Now) -> Option<Handle> {
+        if self.sparing.is_on() {
+            return self.next_victim_for_flash(now);
+        }
+        let Self { heap, stubs, sparing, flushed_through_ms, .. } = self;
+        let items =
+            HeapAt::<false> { heap, stubs, sparing, now, flushed_through_ms: *flushed_through_ms };
+        self.hand.next_victim(&items, &mut self.policy)
+    }
+
+    #[inline(never)]
+    fn next_victim_for_flash(&mut self, now: Now) -> Option<Handle> {
+        let Self { heap, stubs, sparing, flushed_through_ms, .. } = self;
+        let items =
+            HeapAt::<true> { heap, stubs, sparing, now, flushed_through_ms: *flushed_through_ms };
+        self.hand.next_victim(&items, &mut self.policy)
+    }
+
+    #[inline(always)]
+    pub(super) fn evict_item(
         &mut self,
         victim: Handle,
         cause: Cause,
@@ -88,7 +106,7 @@ impl Table {
 
     /// Sets the threshold anew, if that is due, and says whether it was.
     #[inline(always)]
-    fn renew_threshold(&mut self, now: Now) -> bool {
+    pub(super) fn renew_threshold(&mut self, now: Now) -> bool {
         let due = self.policy.needs_threshold();
         if due {
             self.survey(now);
@@ -98,8 +116,11 @@ impl Table {
 
     #[cold]
     fn survey(&mut self, now: Now) {
-        let items = HeapAt { heap: &self.heap, now, flushed_through_ms: self.flushed_through_ms };
-        let drawn = self.heap.sample(SAMPLE, self.policy.items(), &mut self.random);
+        let mut drawn = self.heap.sample(SAMPLE, self.policy.items(), &mut self.random);
+        self.sparing.review(&mut drawn, &self.heap, &self.config);
+        let Self { heap, stubs, sparing, flushed_through_ms, .. } = self;
+        let items =
+            HeapAt::<false> { heap, stubs, sparing, now, flushed_through_ms: *flushed_through_ms };
         self.hand.survey(&items, &drawn, &self.inventory.bytes_by_family(), &mut self.policy);
     }
 
@@ -143,14 +164,21 @@ impl Table {
     }
 }
 
-/// The heap as the hand sees it at one time.
-struct HeapAt<'a> {
+/// The heap as the hand sees it at one time. It `HIDES` the items that are spared.
+struct HeapAt<'a, const HIDES: bool> {
     heap: &'a Heap,
+    stubs: &'a Stubs,
+    sparing: &'a Sparing,
     now: Now,
     flushed_through_ms: u64,
 }
 
-impl HeapAt<'_> {
+impl<const HIDES: bool> HeapAt<'_, HIDES> {
+    #[inline(always)]
+    fn shows(&self, item: Item) -> bool {
+        !(HIDES && self.sparing.covers(item))
+    }
+
     #[inline(always)]
     fn resident(&self, item: Item) -> Resident {
         Resident {
@@ -160,7 +188,7 @@ impl HeapAt<'_> {
     }
 }
 
-impl Items for HeapAt<'_> {
+impl<const HIDES: bool> Items for HeapAt<'_, HIDES> {
     type Handle = Handle;
     const LARGE_BYTES: usize = PAGE_BYTES;
 
@@ -170,7 +198,8 @@ impl Items for HeapAt<'_> {
 
     fn describe(&self, page: usize) -> Option<(usize, usize)> {
         let class = self.heap.slabs().class_on(page).filter(|class| class.holds_heads())?;
-        Some((class.index(), class.chunks_per_page()))
+        let is_hidden = HIDES && self.stubs.count_on(page) == self.heap.slabs().used_on(page);
+        (!is_hidden).then(|| (class.index(), class.chunks_per_page()))
     }
 
     fn class_of(&self, head: Handle) -> usize {
@@ -179,7 +208,7 @@ impl Items for HeapAt<'_> {
 
     #[inline(always)]
     fn on_page(&self, page: usize) -> impl Iterator<Item = (Handle, Resident)> {
-        self.heap.items_on(page).map(
+        self.heap.items_on(page).filter(|&(_, item)| self.shows(item)).map(
             #[inline(always)]
             |(head, item)| (head, self.resident(item)),
         )
@@ -187,7 +216,8 @@ impl Items for HeapAt<'_> {
 
     #[inline(always)]
     fn get(&self, head: Handle) -> Option<Resident> {
-        self.heap.slabs().is_head(head).then(|| self.resident(self.heap.item(head)))
+        let is_shown = self.heap.slabs().is_head(head) && self.shows(self.heap.item(head));
+        is_shown.then(|| self.resident(self.heap.item(head)))
     }
 
     #[inline]

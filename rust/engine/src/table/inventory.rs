@@ -91,7 +91,8 @@ impl Inventory {
     #[inline(always)]
     pub(crate) fn count(&mut self, item: Item, change: i64) {
         let (bytes, plain_bytes) = (item.stored_bytes(), item.total_bytes());
-        let saved_bytes = item.is_compressed().then(|| plain_bytes.saturating_sub(bytes));
+        let is_compressed = item.is_compressed() && !item.is_on_flash();
+        let saved_bytes = is_compressed.then(|| plain_bytes.saturating_sub(bytes));
         self.by_class[Class::counting(plain_bytes).index()].count(bytes, saved_bytes, change);
         self.by_family[item.header().family().index()].count(bytes, saved_bytes, change);
         if let Some(sizes) = &mut self.by_size {

@@ -3,6 +3,7 @@
 use memglass_journal::Reason;
 
 use super::Table;
+use super::stubs::Stubs;
 use crate::heap::{Handle, Item};
 use crate::key::Key;
 use crate::memory::Pages;
@@ -89,6 +90,7 @@ impl Table {
             self.flushed_through_ms = self.latest_write_ms;
             self.quota_use.flush(&self.inventory);
             self.inventory.clear();
+            self.stubs = Stubs::default();
             return self.heap.flush();
         }
         // A second flush in one millisecond. What was written in between is dated to the next,

@@ -6,6 +6,7 @@
 mod backlog;
 mod candidate;
 mod compressing;
+mod config;
 mod departures;
 mod evicting;
 mod family_hand;
@@ -15,44 +16,35 @@ mod leaving;
 mod paging;
 mod prefetching;
 mod quota_use;
+mod sparing;
+mod stubs;
+mod tiering;
 mod writing;
-
-use std::sync::Arc;
 
 use fastrand::Rng;
 use memglass_eviction::{Hand, Policy};
 use memglass_families::FamilyId;
 use memglass_journal::Reason;
-use memglass_sync::Signal;
 
 use self::backlog::Backlog;
 pub use self::candidate::{Candidate, Form};
+pub use self::config::TableConfig;
 pub use self::departures::Departures;
 pub use self::inventory::{Holding, Inventory};
 pub use self::leaving::{Cause, Leaving};
 use self::quota_use::QuotaUse;
+use self::sparing::Sparing;
+pub use self::stubs::FlashHolding;
+use self::stubs::Stubs;
+pub use self::tiering::Victim;
 use crate::heap::{Class, Handle, Heap, Item, Mark, Slabs};
 use crate::index::Index;
-use crate::key::{Key, KeyHasher};
-use crate::memory::{PAGE_BYTES, Pool};
+use crate::key::Key;
+use crate::memory::PAGE_BYTES;
 use crate::time::{Deadline, Now};
 
 /// The most removals and compactions in one call, since the caller holds a lock.
 const MAX_STEPS: usize = 256;
-
-/// What all tables of a store are built with.
-#[derive(Clone)]
-pub struct TableConfig {
-    pub pool: Arc<Pool>,
-    pub hasher: KeyHasher,
-    /// Raised when there are values to compress.
-    pub signal: Arc<Signal>,
-    pub departure_bytes: usize,
-    /// Without them, a write to a full table fails.
-    pub evictions: bool,
-    pub compression: bool,
-    pub track_sizes: bool,
-}
 
 /// In this order, so that what a hit reads shares cache lines with the lock.
 #[repr(C)]
@@ -71,6 +63,7 @@ pub struct Table {
     charged: usize,
     departures: Departures,
     hand: Hand<Handle>,
+    sparing: Sparing,
     random: Rng,
     config: TableConfig,
     /// The latest time that a write has brought. Each worker reads the clock for itself.
@@ -79,6 +72,7 @@ pub struct Table {
     postdated: Vec<u64>,
     backlog: Backlog,
     inventory: Inventory,
+    stubs: Stubs,
 }
 
 impl Table {
@@ -103,11 +97,13 @@ impl Table {
             charged: 0,
             departures: Departures::new(config.departure_bytes, now),
             hand: Hand::default(),
+            sparing: Sparing::default(),
             random: Rng::with_seed(config.hasher.key(&[]).hash()),
             latest_write_ms: 0,
             postdated: Vec::new(),
             backlog: Backlog::new(config.compression),
             inventory: Inventory::new(config.track_sizes),
+            stubs: Stubs::default(),
             config,
         };
         table.settle();
@@ -165,7 +161,7 @@ impl Table {
     }
 
     #[inline(always)]
-    fn hash_of(&self, head: Handle) -> u64 {
+    pub fn hash_of(&self, head: Handle) -> u64 {
         self.config.hasher.key(self.item(head).key()).hash()
     }
 
@@ -178,6 +174,9 @@ impl Table {
             self.inventory.count(item, 1);
             self.quota_use.enter(item, head);
             self.backlog.consider(item, head, &self.policy);
+            if item.is_on_flash() {
+                self.stubs.count(item, head, 1);
+            }
         }
     }
 
@@ -187,6 +186,9 @@ impl Table {
         if item.header().written_ms() > self.flushed_through_ms {
             self.inventory.count(item, -1);
             self.quota_use.leave(item);
+            if item.is_on_flash() {
+                self.stubs.count(item, head, -1);
+            }
         }
     }
 

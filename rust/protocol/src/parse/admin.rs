@@ -1,6 +1,7 @@
 //! The text commands that change no item.
 
 use memglass_journal::MAX_KEY_LEN;
+use memglass_store::Tuning;
 
 use super::line::style_of;
 use crate::error::{self, BAD_FORMAT, Error, UNKNOWN_COMMAND};
@@ -47,6 +48,7 @@ pub fn parse<'a>(blank: Frame<'a>, name: &[u8], line: Words<'a>) -> Frame<'a> {
         }
         b"lru_crawler" => crawler(words),
         b"slabs" => slabs(words),
+        b"extstore" => extstore(words).map(Admin::Extstore).ok_or(UNKNOWN_COMMAND),
         b"verbosity" => words.next().and_then(unsigned).map(Admin::Verbosity).ok_or(BAD_FORMAT),
         b"cache_memlimit" => (words.next().and_then(unsigned))
             .map(|megabytes| Admin::MemoryLimit { megabytes })
@@ -110,9 +112,6 @@ fn stats(mut words: Words) -> OrError {
 
 /// Every form of `stats` but `cachedump`, which only the text protocol has.
 pub fn stats_in_any_protocol(words: Words) -> OrError {
-    if { words }.next() == Some(b"extstore") {
-        return Ok(Admin::ExtstoreStats);
-    }
     stats_group(words).map(Admin::Stats)
 }
 
@@ -127,6 +126,7 @@ fn stats_group(mut words: Words) -> OrError<StatsGroup> {
         Some(b"audit") => StatsGroup::Audit,
         Some(b"families") => StatsGroup::Families,
         Some(b"rules") => StatsGroup::Rules,
+        Some(b"extstore") => StatsGroup::Extstore,
         Some(b"reset") => StatsGroup::Reset,
         Some(b"detail") => StatsGroup::Detail(match words.next() {
             Some(b"on") => Detail::On,
@@ -191,6 +191,20 @@ fn slabs(mut words: Words) -> OrError {
             _ => Err(UNKNOWN_COMMAND),
         },
     }
+}
+
+fn extstore(mut words: Words) -> Option<Option<Tuning>> {
+    let [name, value] = words.take_words()?;
+    let number = unsigned::<u32>(value);
+    Some(match name {
+        b"item_size" => Some(Tuning::ItemSize(number?)),
+        b"item_age" => Some(Tuning::ItemAge(number?)),
+        b"recache_rate" => Some(Tuning::Recache(number? > 0)),
+        b"max_frag" => str::from_utf8(value).ok()?.parse::<f64>().ok().map(|_| None)?,
+        b"free_memchunks" | b"low_ttl" | b"compact_under" | b"drop_under" | b"max_sleep"
+        | b"drop_unread" => number.map(|_| None)?,
+        _ => return None,
+    })
 }
 
 fn ignored_number(word: &[u8]) -> OrError {

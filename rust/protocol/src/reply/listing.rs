@@ -60,7 +60,11 @@ pub fn dump_line(out: &mut Vec<u8>, dump: Dump, hit: &Hit, now: Now) {
             let accessed = (now.unix_ms() / 1000).saturating_sub(item.idle_seconds(now).into());
             push!(out, "key={} exp={expires} la={accessed}", Escaped(item.key()));
             push_details(out, hit);
-            push!(out, " flags={} \n", item.flags());
+            push!(out, " flags={} ", item.flags());
+            if let Some(stub) = item.stub() {
+                push!(out, "ext_page={} ext_offset={} ", stub.region(), stub.offset());
+            }
+            out.push(b'\n');
         }
         Dump::Keys => {
             out.extend_from_slice(b"mg ");

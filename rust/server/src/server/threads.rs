@@ -14,7 +14,7 @@ use crate::lifetime::Stage;
 use crate::net::{Acceptor, Listener, Mailbox, Message, Parked, Rest, Worker};
 use crate::shared::Shared;
 use crate::warming::{self, Source};
-use crate::{housekeeper, name_collector, optimizer};
+use crate::{flash, housekeeper, name_collector, optimizer};
 
 /// What the threads take at their start, and give back when they come to rest.
 #[derive(Default)]
@@ -33,6 +33,8 @@ pub struct Threads {
     acceptor: Option<JoinHandle<Vec<Listener>>>,
     background: Vec<JoinHandle<()>>,
     warming: Option<JoinHandle<()>>,
+    /// They outlast the workers, whose last requests may need them.
+    flash_readers: Vec<JoinHandle<()>>,
     /// It outlasts the others, whose last events it may have to take.
     spiller: Option<(Arc<Spill>, JoinHandle<()>)>,
 }
@@ -44,6 +46,13 @@ impl Threads {
             let own = spill.clone();
             let thread = spawn(shared, "spill", move |shared| spiller::run(shared, &own))?;
             self.spiller = Some((spill, thread));
+        }
+        if let Some(tier) = shared.store.tier() {
+            tier.flash().set_closed(false);
+            for _ in 0..shared.settings.store.flash.threads {
+                self.flash_readers.push(spawn(shared, "flash reader", flash::read)?);
+            }
+            self.background.push(spawn(shared, "flash writer", flash::write)?);
         }
         if let Some(source) = equipment.source.take() {
             self.warming = Some(spawn(shared, "warming", |shared| warming::run(shared, source))?);
@@ -106,6 +115,8 @@ impl Threads {
             spill.stop();
             join(thread);
         }
+        shared.store.tier().inspect(|tier| tier.flash().set_closed(true));
+        self.flash_readers.drain(..).for_each(join);
         self.mailboxes.clear();
         shared.lifetime.close_wakers();
     }

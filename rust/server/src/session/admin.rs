@@ -57,7 +57,10 @@ pub fn run<'a>(
         }
         Admin::IgnoredTuning => reply::line(turn.out(), style, "OK"),
         Admin::Stats(group) => stats(turn, group, style)?,
-        Admin::ExtstoreStats => reply::stats(turn.out(), style, &[]),
+        Admin::Extstore(tuning) => {
+            shared.store.tier().zip(tuning).inspect(|&(tier, tuning)| tier.tune(tuning));
+            reply::line(turn.out(), style, "OK");
+        }
         Admin::Inspect => inspect(turn, key),
         Admin::Dump(dump, classes) => *state = State::Dumping(Dumping::begin(turn, dump, classes)?),
         Admin::Watch(watch) => {
@@ -118,6 +121,7 @@ fn stats(turn: &mut Turn, group: StatsGroup, style: Style) -> Step {
         | StatsGroup::Connections
         | StatsGroup::Audit
         | StatsGroup::Rules
+        | StatsGroup::Extstore
         | StatsGroup::Families => {
             let fields = stats::report(shared, group, now).unwrap_or_default();
             turn.report(|out| reply::stats(out, style, &fields))?;

@@ -5,8 +5,8 @@ use memglass_protocol::{Command, Frame, error, reply};
 use memglass_store::{Adjust, Deadline, Delete, Key, Mode, PAGE_BYTES, Write, Written};
 
 use super::counting::{count_adjust, count_delete, count_write};
-use super::reads;
 use super::turn::{Step, Turn};
+use super::{flash, reads};
 use crate::counters::Count;
 
 /// In ordinary requests: most admin commands visit every shard.
@@ -18,7 +18,7 @@ const BYTES_PER_CREDIT: usize = 2048;
 pub fn run(turn: &mut Turn, frame: &Frame, key: Key) -> Step {
     match &frame.command {
         Command::Fetch(fetch) => return reads::fetch_one(turn, frame, key, fetch),
-        Command::Write(write) => run_write(turn, frame, key, write),
+        Command::Write(write) => run_write(turn, frame, key, write)?,
         Command::Adjust(adjust) => run_adjust(turn, frame, key, adjust),
         Command::Delete(delete) => run_delete(turn, frame, key, delete),
         Command::FetchMany { .. }
@@ -37,9 +37,16 @@ pub fn sample_change(turn: &Turn, key: Key) {
 }
 
 #[inline]
-fn run_write(turn: &mut Turn, frame: &Frame, key: Key, write: &Write) {
-    let written = turn.shared().store.write(key, write, &mut turn.call(frame.style));
-    answer_write(turn, frame, key, write, 0, &written);
+fn run_write(turn: &mut Turn, frame: &Frame, key: Key, write: &Write) -> Step {
+    flash::room_for(turn, write.value.len())?;
+    loop {
+        let written = turn.shared().store.write(key, write, &mut turn.call(frame.style));
+        if !written.needs_value {
+            answer_write(turn, frame, key, write, 0, &written);
+            return Ok(());
+        }
+        flash::bring_back(turn, key)?;
+    }
 }
 
 /// `paged_bytes` of the value came before those in `write`.

@@ -7,6 +7,7 @@ mod admin;
 mod admission;
 mod counting;
 mod dump;
+mod flash;
 mod follow;
 mod items;
 mod parking;
@@ -60,6 +61,8 @@ impl<'a> Session<'a> {
                 waker,
                 answer: None,
                 waiting: Default::default(),
+                recalls: Default::default(),
+                held_until_ms: None,
             },
             state: State::New,
         }
@@ -100,6 +103,9 @@ impl<'a> Session<'a> {
         let mut turn = Turn::new(&mut self.caller, context, now, input, replies, room);
         loop {
             if let Err(pause) = requests::step(&mut self.state, &mut turn) {
+                if let Pause::Input(_) = pause {
+                    turn.caller().recalls.clear();
+                }
                 return (input.len() - turn.input().len(), pause);
             }
         }

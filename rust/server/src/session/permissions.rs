@@ -27,6 +27,7 @@ pub fn check(admin: Admin, shared: &Shared) -> Result<(), &'static Error> {
         Admin::Watch(_) => (settings.allow_watch, error::WATCH_FORBIDDEN),
         Admin::Tail { .. } => (settings.allow_watch, error::TAIL_FORBIDDEN),
         Admin::Shutdown => (settings.allow_shutdown, error::SHUTDOWN_FORBIDDEN),
+        Admin::Extstore(_) => (shared.store.tier().is_some(), error::UNKNOWN_COMMAND),
         Admin::SaslMechanisms | Admin::Login { .. } => {
             (shared.users.must_log_in, error::UNKNOWN_COMMAND)
         }
@@ -34,7 +35,6 @@ pub fn check(admin: Admin, shared: &Shared) -> Result<(), &'static Error> {
         | Admin::Version
         | Admin::Quit
         | Admin::Verbosity(_)
-        | Admin::ExtstoreStats
         | Admin::Inspect
         | Admin::Crawler { .. }
         | Admin::IgnoredTuning
@@ -50,6 +50,7 @@ pub fn check(admin: Admin, shared: &Shared) -> Result<(), &'static Error> {
             | StatsGroup::Audit
             | StatsGroup::Families
             | StatsGroup::Rules
+            | StatsGroup::Extstore
             | StatsGroup::Reset,
         ) => return Ok(()),
     };

@@ -7,6 +7,7 @@ use memglass_store::{
     Fetch, Fetched, Hit, Key, Miss, Now, Offer, Output, PREFETCH_BATCH, Prefetcher,
 };
 
+use super::flash;
 use super::turn::{Caller, Pause, Step, Turn};
 use super::waiting::Place;
 use crate::counters::{ClassCount, Count, PrefixCount};
@@ -26,6 +27,7 @@ pub fn fetch_one(turn: &mut Turn, frame: &Frame, key: Key, fetch: &Fetch) -> Ste
         fetched = wait_or_read(turn, place, limit_ms, &read)?;
     }
     match fetched {
+        Fetched::OnFlash => return Err(flash::await_value(turn, key, &turn.input()[frame.len..])),
         Fetched::Miss(_) => reply::miss(turn.out(), frame),
         Fetched::Refused(rule) => turn.refuse_by_rule(frame.style, rule),
         Fetched::Hit(_) if matches!(frame.style, Style::Values { .. }) => reply::end(turn.out()),
@@ -147,12 +149,14 @@ fn fetch_and_count(
     if let Fetched::NoRoom(len) = fetched {
         return Err(turn.out_of_room(len + reply::MAX_OVERHEAD));
     }
-    if let Fetched::NotYet(_) = fetched {
+    if let Fetched::NotYet(_) | Fetched::OnFlash = fetched {
         return Ok(fetched);
     }
     turn.meter().sample_key(key.bytes);
     match fetched {
-        Fetched::NoRoom(_) | Fetched::NotYet(_) | Fetched::Refused(_) => return Ok(fetched),
+        Fetched::NoRoom(_) | Fetched::NotYet(_) | Fetched::OnFlash | Fetched::Refused(_) => {
+            return Ok(fetched);
+        }
         Fetched::Hit(class) if touches => {
             turn.meter().count_in(class, ClassCount::TouchHits);
         }
@@ -190,9 +194,7 @@ fn publish_read(turn: &Turn, key: Key, fetched: Fetched, found: Option<Facts>) {
     match (found, fetched) {
         (Some(item), _) => record.set_item(item),
         (None, Fetched::Miss(miss)) => record.set_reason(miss.reason()),
-        (None, Fetched::Hit(_) | Fetched::NoRoom(_) | Fetched::NotYet(_) | Fetched::Refused(_)) => {
-            record.set_reason(Reason::Unknown)
-        }
+        (None, _) => record.set_reason(Reason::Unknown),
     }
     turn.shared().read_followers.publish(record, key.bytes);
 }
@@ -246,6 +248,10 @@ impl MultiGet {
                     let (request, behind) = (turn.caller().requests, &turn.input()[line.len()..]);
                     let place = Place { request, is_quiet: false, behind };
                     fetched = wait_or_read(turn, place, limit_ms, &read)?;
+                }
+                if let Fetched::OnFlash = fetched {
+                    let rest = &line[line.len() - self.line_left + key.bytes.len()..];
+                    return Err(flash::await_values(turn, key, rest));
                 }
                 // To a client the error ends the reply, as `END` would.
                 if let Fetched::Refused(rule) = fetched {

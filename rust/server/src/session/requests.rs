@@ -64,7 +64,7 @@ pub fn step<'a>(state: &mut State<'a>, turn: &mut Turn<'a, '_>) -> Step {
                 return run_other(state, turn, &frame);
             };
             admission::keys_of(turn, &[frame])?;
-            if let Some(settling) = uploads::write(turn, &frame, &write, pages) {
+            if let Some(settling) = uploads::write(turn, &frame, &write, pages)? {
                 *state = State::Settling(settling);
                 return Err(Pause::Yield);
             }

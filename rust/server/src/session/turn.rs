@@ -6,7 +6,7 @@ use std::task::Waker;
 use memglass_insight::Text;
 use memglass_journal::{Origin, RuleId};
 use memglass_protocol::{Need, Parser, Style, reply};
-use memglass_store::{Call, Client, Now, Output, Pages};
+use memglass_store::{Call, Client, Now, Output, Pages, Recalls};
 
 use super::replies::Replies;
 use super::waiting::Waiting;
@@ -67,6 +67,9 @@ pub struct Caller {
     /// To the task that its next request has posted.
     pub answer: Option<Answer>,
     pub waiting: Waiting,
+    pub recalls: Recalls,
+    /// When its next request, a write, stops waiting for flash to make room.
+    pub held_until_ms: Option<u64>,
 }
 
 /// All that a command works with: the input, the replies, and its share of time and room.
@@ -203,10 +206,10 @@ impl<'a, 't> Turn<'a, 't> {
     #[inline]
     pub fn call_to_read(&mut self, style: Style) -> (Call<'_>, Output<'_>) {
         let room = self.room.saturating_sub(self.replies.len() + reply::MAX_OVERHEAD);
-        let client = &mut self.caller.client;
+        let Caller { client, recalls, .. } = &mut *self.caller;
         client.set_meta(style.is_meta());
         let call = Call { client, now: self.now, silent: style.is_silent() };
-        (call, Output::new(&mut self.replies.bytes, room))
+        (call, Output::new(&mut self.replies.bytes, room).with_recalls(recalls))
     }
 
     /// Puts the pages of a large value among the replies, at this offset in their bytes.

@@ -3,6 +3,7 @@
 use memglass_protocol::Frame;
 use memglass_store::{Overdraft, Pages, Write};
 
+use super::flash;
 use super::items::{answer_write, sample_change};
 use super::turn::{Pause, Step, Turn};
 
@@ -21,23 +22,28 @@ pub fn write(
     frame: &Frame,
     write: &Write,
     pages: &Pages,
-) -> Option<Box<Settling>> {
+) -> Result<Option<Box<Settling>>, Pause> {
     let (store, start) = (&turn.shared().store, turn.out().len());
     let mut decoded = [0; _];
     let key = store.key(frame.decoded_key(&mut decoded));
-    let (written, mut overdraft) =
-        store.write_after(pages, key, write, &mut turn.call(frame.style));
+    flash::room_for(turn, pages.len() + write.value.len())?;
+    let (written, mut overdraft) = loop {
+        match store.write_after(pages, key, write, &mut turn.call(frame.style)) {
+            (written, _) if written.needs_value => flash::bring_back(turn, key)?,
+            done => break done,
+        }
+    };
     answer_write(turn, frame, key, write, pages.len(), &written);
     sample_change(turn, key);
     if store.pay_some(&mut overdraft, turn.now()) {
         turn.take_request(frame.len);
-        return None;
+        return Ok(None);
     }
-    Some(Box::new(Settling {
+    Ok(Some(Box::new(Settling {
         overdraft,
         reply: turn.out().split_off(start),
         request_len: frame.len,
-    }))
+    })))
 }
 
 impl Settling {

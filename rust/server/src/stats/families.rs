@@ -26,6 +26,12 @@ pub fn report(shared: &Shared, now: Now) -> Fields {
             "evictions" => counters.evictions,
             "evicted_age_seconds" => counters.evicted_age_ms / 1000,
         );
+        if shared.store.tier().is_some() {
+            push_fields!(fields, format_args!("{number}:flash_");
+                "items" => stats.on_flash.items,
+                "bytes" => stats.on_flash.bytes,
+            );
+        }
         for (reason, count) in Reason::ALL.iter().zip(counters.misses) {
             push_fields!(fields, format_args!("{number}:misses_"); reason.name() => count,);
         }

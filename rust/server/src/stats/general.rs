@@ -7,6 +7,7 @@ use memglass_journal::{Finding, QueueStats, Reason, RuleMode};
 use memglass_store::{Now, Stats};
 
 use super::fields::{Fields, push_fields};
+use super::flash;
 use crate::counters::{ClassCount, Count, Totals};
 use crate::shared::Shared;
 use crate::sys;
@@ -24,6 +25,7 @@ pub fn report(shared: &Shared, now: Now) -> Fields {
     push_items(&mut fields, shared, &store);
     push_ours(&mut fields, shared, &totals, &store, now);
     push_warming(&mut fields, shared);
+    flash::push_general(&mut fields, shared, &store, now);
     fields
 }
 

@@ -3,6 +3,7 @@
 mod classes;
 mod families;
 mod fields;
+mod flash;
 mod general;
 mod rules;
 mod settings;
@@ -29,6 +30,7 @@ pub fn report(shared: &Shared, group: StatsGroup, now: Now) -> Option<Fields> {
         StatsGroup::Audit => audit(shared),
         StatsGroup::Families => families::report(shared, now),
         StatsGroup::Rules => rules::report(shared, now),
+        StatsGroup::Extstore => flash::regions(shared),
         StatsGroup::Reset | StatsGroup::Detail(_) => return None,
     })
 }

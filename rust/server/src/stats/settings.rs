@@ -7,6 +7,7 @@ use memglass_protocol::reply::listing::yes_or_no;
 use memglass_store::Eviction;
 
 use super::fields::{Fields, push_fields};
+use super::flash;
 use crate::peers::Endpoint;
 use crate::settings::Protocol;
 use crate::shared::Shared;
@@ -63,6 +64,7 @@ pub fn report(shared: &Shared) -> Fields {
         "compression" => yes_or_no(settings.store.compression),
         "history_percent" => settings.store.history_percent,
     );
+    flash::push_settings(&mut fields, shared);
     // A count of 0 says that nothing is hidden, so the default has none.
     if let Some(patterns) = &settings.redact {
         push_fields!(fields; "audit_redact_patterns" => patterns.len());

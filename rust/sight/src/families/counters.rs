@@ -2,7 +2,7 @@
 
 use std::ops::AddAssign;
 
-use memglass_engine::{Holding, Item, Now};
+use memglass_engine::{FlashHolding, Holding, Item, Now};
 use memglass_families::{Family, FamilyId};
 use memglass_journal::Reason;
 
@@ -156,6 +156,8 @@ pub struct FamilyStats {
     /// `None` for the keys that belong to no family.
     pub family: Option<Family>,
     pub held: Holding,
+    /// Those of its items that are on flash.
+    pub on_flash: FlashHolding,
     /// Its traffic.
     pub counters: FamilyCounters,
 }

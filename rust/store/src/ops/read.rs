@@ -1,13 +1,13 @@
 //! get, in all its forms.
 
-use memglass_engine::{Detached, Key, Now, Value};
+use memglass_engine::{Key, Now, Value};
 use memglass_sight::Call;
 
 use crate::fetch::{Fetch, Fetched, Hit};
-use crate::output::Output;
+use crate::output::{Deferred, Output};
 use crate::shards::Shards;
 
-/// Runs a read, and then decompresses the value that it found. One in frequent use stays so.
+/// Runs a read, and then makes plain the value that it found. One in frequent use stays so.
 #[inline(always)]
 pub fn read(
     shards: &Shards,
@@ -21,15 +21,18 @@ pub fn read(
     let mut shard = shards.enter(number, call.now);
     let fetched = shard.read(key, fetch, call, out, answer);
     shards.pay(&mut shards.leave(shard, number, call.now), usize::MAX, call.now);
-    if let Some((compressed, plain)) = out.decompress() {
-        store_decompressed(shards, key, &compressed, plain, call.now);
+    if let Some((stored, plain)) = out.complete() {
+        store_plain(shards, key, &stored, plain, call.now);
     }
     fetched
 }
 
 #[cold]
-fn store_decompressed(shards: &Shards, key: Key, compressed: &Detached, plain: &[u8], now: Now) {
+fn store_plain(shards: &Shards, key: Key, stored: &Deferred, plain: &[u8], now: Now) {
     if let Some(value) = Value::copy_of(plain, 0, shards.pool()) {
-        shards.operate(key, now, |shard| shard.table_mut().decompress(key, compressed, value));
+        shards.operate(key, now, |shard| match stored {
+            Deferred::Compressed(copy) => shard.table_mut().decompress(key, copy, value),
+            Deferred::OnFlash(recalled) => _ = shard.bring_back(key, recalled.stub, value),
+        });
     }
 }

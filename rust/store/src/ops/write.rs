@@ -67,6 +67,8 @@ pub struct Written {
     pub size: usize,
     /// The class of an item of that size.
     pub class: Class,
+    /// It adds to a value that is on flash, and nothing was done. Write again after `Store::recall`.
+    pub needs_value: bool,
 }
 
 impl Write<'_> {
@@ -135,13 +137,15 @@ pub fn write(
     let (done, overdraft) = if write.extends() {
         extend(shards, key, request, call)
     } else {
-        replace(shards, key, request, call)
+        let (done, overdraft) = replace(shards, key, request, call);
+        (Some(done), overdraft)
     };
-    let (cas, size) =
-        done.facts.map_or((0, request.value.len()), |item| (item.cas, item.size as usize));
+    let facts = done.as_ref().and_then(|done| done.facts);
+    let (cas, size) = facts.map_or((0, request.value.len()), |item| (item.cas, item.size as usize));
     let written = Written {
-        outcome: done.outcome,
-        refused_by: done.refused_by,
+        needs_value: done.is_none(),
+        outcome: done.as_ref().map_or(Outcome::NotStored, |done| done.outcome),
+        refused_by: done.and_then(|done| done.refused_by),
         cas,
         size,
         class: Class::of_item(key.bytes.len(), size),
@@ -200,8 +204,13 @@ fn compare<'a>(
 }
 
 /// An append or prepend. Where joining the values is costly, it is done with the lock let go, and
-/// counts only if the old value is still the same afterwards.
-fn extend(shards: &Shards, key: Key, request: &Request, call: &mut Call) -> (Done, Overdraft) {
+/// counts only if the old value is still the same afterwards. `None` if that is on flash.
+fn extend(
+    shards: &Shards,
+    key: Key,
+    request: &Request,
+    call: &mut Call,
+) -> (Option<Done>, Overdraft) {
     let is_prepend = request.write.mode == Mode::Prepend;
     let addition = Addition { added: request.value, is_prepend, pool: shards.pool() };
     let (number, now) = (shards.number_of(&key), call.now);
@@ -214,6 +223,9 @@ fn extend(shards: &Shards, key: Key, request: &Request, call: &mut Call) -> (Don
         let flags = item.map_or(request.write.flags, Item::flags);
         let mut joined = match prepared.take() {
             _ if accepted.is_err() => None,
+            _ if item.is_some_and(Item::is_on_flash) => {
+                return (None, shards.leave(shard, number, now));
+            }
             Some((copy, joined)) if join::is_unchanged(item, copy.as_ref()) => joined,
             _ if addition.should_let_go(item, tries) => {
                 let copy = item.map(Item::detach);
@@ -228,7 +240,7 @@ fn extend(shards: &Shards, key: Key, request: &Request, call: &mut Call) -> (Don
         let value = joined.as_mut().map(|joined| joined.take_value(flags));
         let change = &mut request.change(value, keeps_pages, now);
         let done = commit(&mut shard, key, request, old, change, accepted, call);
-        return (done, shards.leave(shard, number, now));
+        return (Some(done), shards.leave(shard, number, now));
     }
 }
 

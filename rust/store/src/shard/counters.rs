@@ -1,6 +1,6 @@
 //! A shard's counts of events. Requests are counted by the server, and families by sight.
 
-use memglass_engine::{CLASS_COUNT, Cause, Class, Deadline, Leaving};
+use memglass_engine::{CLASS_COUNT, Cause, Class, Deadline, Item, Leaving};
 use memglass_journal::Reason;
 
 /// The figures of one size class, named as in memcached's `stats items` and `stats slabs`.
@@ -34,6 +34,8 @@ pub struct ClassStats {
 pub struct Counters {
     classes: Box<[ClassStats; CLASS_COUNT]>,
     decompressions: u64,
+    flash_hits: u64,
+    flash_returns: u64,
     new_items: u64,
     failed_writes: [u64; Reason::ALL.len()],
 }
@@ -41,7 +43,15 @@ pub struct Counters {
 impl Default for Counters {
     fn default() -> Self {
         let classes = Box::new([ClassStats::default(); _]);
-        Self { classes, decompressions: 0, new_items: 0, failed_writes: [0; _] }
+        let (decompressions, flash_hits, flash_returns, new_items) = Default::default();
+        Self {
+            classes,
+            decompressions,
+            flash_hits,
+            flash_returns,
+            new_items,
+            failed_writes: [0; _],
+        }
     }
 }
 
@@ -55,6 +65,11 @@ impl Counters {
 
     pub fn decompressions(&self) -> u64 {
         self.decompressions
+    }
+
+    /// The reads that flash has answered, and the values that have returned to memory.
+    pub fn flash(&self) -> (u64, u64) {
+        (self.flash_hits, self.flash_returns)
     }
 
     pub fn new_items(&self) -> u64 {
@@ -71,8 +86,13 @@ impl Counters {
         self.classes.iter().map(|class| class.evicted + class.out_of_memory).sum()
     }
 
-    pub(super) fn count_decompression(&mut self) {
-        self.decompressions += 1;
+    /// A read has found a value that is not plain.
+    pub(super) fn count_deferred(&mut self, item: Item) {
+        *if item.is_on_flash() { &mut self.flash_hits } else { &mut self.decompressions } += 1;
+    }
+
+    pub(super) fn count_return(&mut self) {
+        self.flash_returns += 1;
     }
 
     pub(super) fn count_new_item(&mut self) {

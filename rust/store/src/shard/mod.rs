@@ -8,6 +8,7 @@ mod hook;
 mod read_gate;
 mod read_rules;
 mod state;
+mod tiering;
 mod tokens;
 mod write_gate;
 

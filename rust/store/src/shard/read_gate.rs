@@ -28,8 +28,10 @@ impl Shard {
         let (head, old_deadline, wins, age_limit) = match found {
             Ok(head) => {
                 let item = self.table.item(head);
-                if !fetch.without_value && !out.has_room_for(item) {
-                    return Fetched::NoRoom(item.value_len());
+                if !fetch.without_value
+                    && let Some(obstacle) = out.obstacle_to(item)
+                {
+                    return obstacle;
                 }
                 if self.observers.has_read_rules {
                     let refreshable = fetch.if_value_only().map(|fetch| fetch.reading(false));
@@ -60,7 +62,7 @@ impl Shard {
         let class = Class::of_item(key.bytes.len(), item.value_len());
         answer(out, &Hit { item, cas: self.tokens().of(item), old_deadline, age_limit, wins });
         if item.is_compressed() && !fetch.without_value {
-            self.observers.counters.count_decompression();
+            self.observers.counters.count_deferred(item);
             out.set_hot(self.table.is_getting_hot(item));
         }
         if old_deadline.is_none() {

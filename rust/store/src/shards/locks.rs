@@ -25,6 +25,7 @@ pub struct Shards {
     pool: Arc<Pool>,
     signal: Arc<Signal>,
     flushes: Flushes,
+    shortage: Signal,
 }
 
 impl Shards {
@@ -36,7 +37,8 @@ impl Shards {
     ) -> Self {
         assert!(shards.len().is_power_of_two(), "a key's shard is the low bits of its hash");
         let locks = shards.into_iter().map(|shard| Lock(YieldingMutex::new(shard))).collect();
-        Self { locks, coordinator, pool, signal, flushes: Flushes::default() }
+        let (flushes, shortage) = Default::default();
+        Self { locks, coordinator, pool, signal, flushes, shortage }
     }
 
     pub fn len(&self) -> usize {
@@ -60,6 +62,11 @@ impl Shards {
     /// It wakes the thread that does the background work.
     pub fn signal(&self) -> &Signal {
         &self.signal
+    }
+
+    /// It wakes the thread that moves values to flash.
+    pub fn shortage(&self) -> &Signal {
+        &self.shortage
     }
 
     pub fn flushes(&self) -> &Flushes {
@@ -106,10 +113,20 @@ impl Shards {
         if let Some(debt) = debt {
             self.trim(debt, number, now);
         }
-        if growth > 0 && self.pool.needs_stock() {
-            self.signal.raise();
+        if growth > 0 {
+            self.note_growth();
         }
         Overdraft(growth)
+    }
+
+    #[inline]
+    fn note_growth(&self) {
+        if self.pool.needs_stock() {
+            self.signal.raise();
+        }
+        if self.pool.spare() < 0 {
+            self.shortage.raise();
+        }
     }
 
     /// Runs an operation on a key's shard, and then pays for what it has overdrawn.

@@ -5,12 +5,14 @@ use std::io;
 use zerocopy::little_endian::{U16, U32, U64};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use memglass_engine::Mark;
+use memglass_engine::{Mark, Stub};
 
 /// The first bytes of every snapshot.
 pub const SNAPSHOT_MAGIC: [u8; 8] = *b"\x89MGLASS\n";
-/// Version 1 is the same, except that it is not compressed.
-pub const VERSION: u32 = 2;
+/// A server without flash writes the version before, which has no state of flash and no stubs.
+/// Version 1 is the same as that, except that it is not compressed.
+pub const VERSION: u32 = 3;
+pub const VERSION_WITHOUT_FLASH: u32 = 2;
 /// zstd takes and gives the contents this much at a time.
 pub const BUFFER_BYTES: usize = 128 << 10;
 /// In place of a Unix time.
@@ -20,6 +22,8 @@ pub const MARKS: [Mark; 4] = [Mark::Fetched, Mark::Stale, Mark::Won, Mark::Binar
 
 /// The bit after those, which stands for 4 more uses than an entry's `hits` can count.
 pub const OFTEN_USED: u8 = 1 << MARKS.len();
+/// The next, for an entry that is followed by a stub in place of its value.
+pub const ON_FLASH: u8 = OFTEN_USED << 1;
 
 /// Why a snapshot was not loaded.
 #[derive(Debug, thiserror::Error)]
@@ -83,4 +87,15 @@ pub struct Entry {
     pub cas: U64,
     pub deadline: U64,
     pub written: U64,
+}
+
+impl Entry {
+    pub fn is_on_flash(&self) -> bool {
+        self.marks & ON_FLASH != 0
+    }
+
+    /// The length of what follows the key.
+    pub fn stored_len(&self) -> usize {
+        if self.is_on_flash() { size_of::<Stub>() } else { self.value_len.get() as usize }
+    }
 }

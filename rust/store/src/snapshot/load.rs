@@ -5,13 +5,16 @@ use std::sync::mpsc;
 use std::thread;
 
 use memglass_engine::{Deadline, KeyHasher, Now, fits};
+use memglass_flash::Flash;
 use memglass_journal::{MAX_KEY_LEN, Writers};
 use zerocopy::FromBytes;
 
 use super::batches::{Lane, Saved};
 use super::blocks::BlockReader;
-use super::format::{BUFFER_BYTES, Entry, Preamble, SNAPSHOT_MAGIC, SnapshotError, VERSION};
-use super::records::{SavedWriters, schedule_flush, skip_tokens};
+use super::format::{
+    BUFFER_BYTES, Entry, Preamble, SNAPSHOT_MAGIC, SnapshotError, VERSION, VERSION_WITHOUT_FLASH,
+};
+use super::records::{SavedWriters, adopt_flash, schedule_flush, skip_tokens};
 use super::restore::{RoomMaker, insist_on_compressing, restore};
 use crate::shards::Shards;
 
@@ -34,6 +37,7 @@ pub struct Loader<'a> {
     pub shards: &'a Shards,
     pub hasher: &'a KeyHasher,
     pub writers: &'a Writers,
+    pub flash: Option<&'a Flash>,
     pub max_item_bytes: usize,
     pub evictions: bool,
     pub now: Now,
@@ -61,7 +65,8 @@ impl Loader<'_> {
         room_maker: Option<&RoomMaker>,
     ) -> Result<Loaded, SnapshotError> {
         let now = self.now;
-        let mut input = BufReader::with_capacity(BUFFER_BYTES, contents(file)?);
+        let (version, contents) = contents(file)?;
+        let mut input = BufReader::with_capacity(BUFFER_BYTES, contents);
         let preamble = Preamble::read_from_io(&mut input)?;
         let saved = preamble.saved.get();
         if saved > now.unix_ms() + CLOCK_TOLERANCE_MS {
@@ -77,6 +82,7 @@ impl Loader<'_> {
             if flushed { Deadline::NEVER } else { preamble.flush_due(now) },
         );
         let mut writers = SavedWriters::read(&mut input, preamble.writer_count.get())?;
+        let has_flash = version > VERSION_WITHOUT_FLASH && adopt_flash(&mut input, self.flash)?;
 
         let Self { shards, evictions, .. } = *self;
         let threads = thread::available_parallelism()?.get().min(shards.len()).min(MAX_THREADS);
@@ -89,7 +95,13 @@ impl Loader<'_> {
                 thread::Builder::new().name("loader".into()).spawn_scoped(scope, work)?;
                 lanes.push(Lane::new(queue, shards.len().div_ceil(threads)));
             }
-            self.read_items(&mut input, &mut writers, (!flushed).then_some(down_ms), lanes)
+            self.read_items(
+                &mut input,
+                &mut writers,
+                (!flushed).then_some(down_ms),
+                has_flash,
+                lanes,
+            )
         })?;
         if !input.fill_buf()?.is_empty() {
             return Err(SnapshotError::Damaged("it goes on past its end"));
@@ -106,6 +118,7 @@ impl Loader<'_> {
         input: &mut impl BufRead,
         writers: &mut SavedWriters,
         down_ms: Option<u64>,
+        has_flash: bool,
         mut lanes: Vec<Lane>,
     ) -> Result<u64, SnapshotError> {
         let mut key = [0; u8::MAX as usize];
@@ -113,15 +126,16 @@ impl Loader<'_> {
         loop {
             let entry = Entry::read_from_io(&mut *input)?;
             let (key_len, value_len, flags) =
-                (entry.key_len.into(), entry.value_len.get() as usize, entry.flags.get());
+                (entry.key_len.into(), entry.stored_len(), entry.flags.get());
             if key_len == 0 {
                 lanes.iter_mut().for_each(Lane::send);
                 return Ok(count);
             }
             count += 1;
             input.read_exact(&mut key[..key_len])?;
-            let fits =
-                key_len <= MAX_KEY_LEN && fits(self.max_item_bytes, key_len, value_len, flags);
+            let fits = key_len <= MAX_KEY_LEN
+                && fits(self.max_item_bytes, key_len, entry.value_len.get() as usize, flags)
+                && (has_flash || !entry.is_on_flash());
             let header = down_ms.map(|down_ms| entry.header(down_ms, self.now));
             let Some(mut header) = header.filter(|it| fits && !it.deadline().has_passed(self.now))
             else {
@@ -158,16 +172,18 @@ fn copy_exactly(input: &mut impl BufRead, mut len: usize, to: &mut Vec<u8>) -> i
     Ok(())
 }
 
-/// What follows the version, checked and decompressed.
-fn contents<'a>(mut file: impl Read + 'a) -> Result<Box<dyn Read + 'a>, SnapshotError> {
+/// The version, and what follows it, checked and decompressed.
+fn contents<'a>(mut file: impl Read + 'a) -> Result<(u32, Box<dyn Read + 'a>), SnapshotError> {
     let mut magic = Vec::new();
     file.by_ref().take(SNAPSHOT_MAGIC.len() as u64).read_to_end(&mut magic)?;
     if magic != SNAPSHOT_MAGIC {
         return Err(SnapshotError::Foreign);
     }
     match u32::from_le_bytes(FromBytes::read_from_io(&mut file)?) {
-        1 => Ok(Box::new(BlockReader::new(file))),
-        VERSION => Ok(Box::new(zstd::Decoder::with_buffer(BlockReader::new(file))?)),
+        1 => Ok((1, Box::new(BlockReader::new(file)))),
+        version @ 2..=VERSION => {
+            Ok((version, Box::new(zstd::Decoder::with_buffer(BlockReader::new(file))?)))
+        }
         0 => Err(SnapshotError::Damaged("it has no format version")),
         newer => Err(SnapshotError::Newer(newer)),
     }

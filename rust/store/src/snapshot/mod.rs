@@ -10,6 +10,8 @@ mod save;
 
 pub use format::{Entry, Preamble, SNAPSHOT_MAGIC, SnapshotError};
 pub use load::{Loaded, Loader};
-pub use records::{SavedWriters, schedule_flush, skip_tokens, write_item, write_opening};
+pub use records::{
+    SavedWriters, adopt_flash, schedule_flush, skip_tokens, write_item, write_opening,
+};
 pub use restore::insist_on_compressing;
 pub use save::save;

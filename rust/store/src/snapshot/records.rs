@@ -4,18 +4,20 @@ use std::io::{self, Read, Write};
 
 use memglass_engine::{Deadline, Header, Item, Mark, Now};
 use memglass_eviction::Recency;
+use memglass_flash::Flash;
 use memglass_journal::{Origin, WriterId, Writers};
 use zerocopy::{FromBytes, IntoBytes};
 
-use super::format::{Entry, MARKS, NEVER, OFTEN_USED, Preamble, SnapshotError};
+use super::format::{Entry, MARKS, NEVER, OFTEN_USED, ON_FLASH, Preamble, SnapshotError};
 use crate::shards::{AllShards, Shards};
 
-/// The preamble, and the writers' names.
+/// The preamble, the writers' names, and the state of flash if there is any.
 pub fn write_opening(
     out: &mut impl Write,
     shards: &Shards,
     locked: &mut AllShards,
     writers: &Writers,
+    flash: Option<&Flash>,
     now: Now,
 ) -> io::Result<()> {
     let last_cas = locked.iter_mut().map(|shard| shard.journal_mut().next_number()).max();
@@ -31,7 +33,18 @@ pub fn write_opening(
         out.write_all(&[name.len() as u8])?;
         out.write_all(name)?;
     }
+    if let Some(state) = flash.map(Flash::state) {
+        out.write_all(&(state.len() as u32).to_le_bytes())?;
+        out.write_all(&state)?;
+    }
     Ok(())
+}
+
+/// Reads the state of flash, and says whether the stubs that follow are of use.
+pub fn adopt_flash(input: &mut impl Read, flash: Option<&Flash>) -> io::Result<bool> {
+    let (len, mut state) = (u32::from_le_bytes(FromBytes::read_from_io(&mut *input)?), Vec::new());
+    input.take(len.into()).read_to_end(&mut state)?;
+    Ok(flash.is_some_and(|flash| flash.adopt(&state)))
 }
 
 pub fn write_item(out: &mut impl Write, item: Item, now: Now) -> io::Result<()> {
@@ -39,7 +52,9 @@ pub fn write_item(out: &mut impl Write, item: Item, now: Now) -> io::Result<()> 
     let marks = MARKS.iter().enumerate().map(|(bit, &mark)| u8::from(header.is(mark)) << bit);
     let entry = Entry {
         key_len: item.key().len() as u8,
-        marks: marks.sum::<u8>() | (uses / 4 * OFTEN_USED),
+        marks: marks.sum::<u8>()
+            | (uses / 4 * OFTEN_USED)
+            | (u8::from(item.is_on_flash()) * ON_FLASH),
         hits: uses % 4,
         renewals: header.renewals(),
         writer: (header.writer().index() as u16).into(),
@@ -53,7 +68,7 @@ pub fn write_item(out: &mut impl Write, item: Item, now: Now) -> io::Result<()> 
     out.write_all(entry.as_bytes())?;
     out.write_all(item.key())?;
     // A dictionary is never saved, so a record holds its value plain.
-    if item.is_compressed() {
+    if item.is_compressed() && !item.is_on_flash() {
         return out.write_all(&item.detach().plain());
     }
     item.stored_pieces().try_for_each(|piece| out.write_all(piece))
@@ -114,6 +129,7 @@ impl Entry {
         for (bit, &mark) in MARKS.iter().enumerate() {
             header.set(mark, self.marks >> bit & 1 == 1);
         }
+        header.set_on_flash(self.is_on_flash());
         header.set_used(header.is(Mark::Fetched));
         header
     }

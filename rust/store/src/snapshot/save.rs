@@ -5,11 +5,12 @@ use std::io::{self, BufWriter, Write};
 use memglass_engine::{Item, Now};
 use memglass_eviction::small_among;
 use memglass_families::FamilyId;
+use memglass_flash::Flash;
 use memglass_journal::Writers;
 use zerocopy::{FromZeros, IntoBytes};
 
 use super::blocks::BlockWriter;
-use super::format::{BUFFER_BYTES, Entry, SNAPSHOT_MAGIC, VERSION};
+use super::format::{BUFFER_BYTES, Entry, SNAPSHOT_MAGIC, VERSION, VERSION_WITHOUT_FLASH};
 use super::records::{write_item, write_opening};
 use crate::shards::{AllShards, Shards};
 
@@ -19,14 +20,21 @@ const TOP_TIER: u8 = 2;
 /// As in memory. The values before serve in place of a dictionary, so the file is about as small.
 const LEVEL: i32 = 1;
 
-pub fn save(all: &Shards, writers: &Writers, mut file: impl Write, now: Now) -> io::Result<u64> {
+pub fn save(
+    all: &Shards,
+    writers: &Writers,
+    flash: Option<&Flash>,
+    mut file: impl Write,
+    now: Now,
+) -> io::Result<u64> {
+    flash.inspect(|flash| flash.sync());
     all.fire_due_flush(now);
     let mut shards = all.lock_all();
     file.write_all(&SNAPSHOT_MAGIC)?;
-    file.write_all(&VERSION.to_le_bytes())?;
+    file.write_all(&flash.map_or(VERSION_WITHOUT_FLASH, |_| VERSION).to_le_bytes())?;
     let encoder = zstd::Encoder::new(BlockWriter::new(file), LEVEL)?;
     let mut out = BufWriter::with_capacity(BUFFER_BYTES, encoder);
-    write_opening(&mut out, all, &mut shards, writers, now)?;
+    write_opening(&mut out, all, &mut shards, writers, flash, now)?;
 
     let mut count = 0;
     let pages = shards.iter().map(|shard| shard.table().page_numbers()).max().unwrap_or(0);

@@ -1,6 +1,6 @@
 //! Putting a store together, and changing its settings.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use memglass_engine::{KeyHasher, Now, Pool, Table, TableConfig};
 use memglass_eviction::{Coordinator, Model, Policy};
@@ -11,6 +11,7 @@ use memglass_sync::{Mutex, Signal};
 
 use crate::background::{Optimizer, upkeep};
 use crate::config::{Config, ConfigError};
+use crate::flash::Tier;
 use crate::rules::{Enforcer, Rule, RuleSet};
 use crate::shard::{Shard, Tokens};
 use crate::shards::Shards;
@@ -24,6 +25,7 @@ pub struct Store {
     pub(super) shards: Shards,
     pub(super) hasher: KeyHasher,
     pub(super) optimizer: Optimizer,
+    pub(super) tier: OnceLock<Box<Tier>>,
     config: Config,
     writers: Arc<Writers>,
     memory_bytes: Mutex<usize>,
@@ -41,6 +43,7 @@ impl Store {
             hasher: KeyHasher::new(config.hash_seed),
             signal: Arc::<Signal>::default(),
             departure_bytes: shares.departure_bytes_per_shard,
+            tables: count,
             evictions: config.evictions,
             compression: config.compresses(),
             track_sizes: config.track_sizes,
@@ -87,6 +90,7 @@ impl Store {
             shards: Shards::new(shards, tables.pool, coordinator, tables.signal),
             hasher: tables.hasher,
             optimizer: Optimizer::new(learner, model, weights, simulator, now),
+            tier: OnceLock::new(),
             writers: Arc::default(),
             memory_bytes: config.memory_bytes.into(),
             changing_limits: Mutex::default(),

@@ -6,6 +6,7 @@
 use memglass_engine::{Cause, Handle, Key, Now, PAGE_BYTES};
 
 use super::assembly::Store;
+use crate::flash::Tier;
 use crate::shard::Shard;
 use crate::snapshot;
 
@@ -23,8 +24,15 @@ impl<'a> Handover<'a> {
         let (shards, mut opening) = (&store.shards, Vec::new());
         shards.fire_due_flush(now);
         let mut all = shards.lock_all();
-        snapshot::write_opening(&mut opening, shards, &mut all, store.writers(), now)
-            .expect("a Vec takes any write");
+        snapshot::write_opening(
+            &mut opening,
+            shards,
+            &mut all,
+            store.writers(),
+            store.tier().map(Tier::flash),
+            now,
+        )
+        .expect("a Vec takes any write");
         let pages_left = all.iter().map(|shard| shard.table().page_numbers()).collect();
         // Every page that comes free is then surplus.
         shards.pool().set_limit(0);

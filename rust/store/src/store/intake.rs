@@ -6,6 +6,7 @@ use memglass_journal::WriterId;
 use zerocopy::FromBytes;
 
 use super::assembly::Store;
+use crate::flash::Tier;
 use crate::shard::Shard;
 use crate::snapshot::{self, Entry, Preamble, SavedWriters, SnapshotError};
 
@@ -21,6 +22,7 @@ const HEADROOM_PAGES: isize = 32;
 pub struct Opening {
     writers: SavedWriters,
     read_ms: u64,
+    has_flash: bool,
 }
 
 /// What another node holds for a key.
@@ -92,7 +94,14 @@ impl<'a> Intake<'a> {
         while !records.is_empty() {
             let entry = Entry::read_from_io(&mut records)?;
             let mut take = |len| records.split_off(..len).ok_or(SnapshotError::CUT_SHORT);
-            let (key, value) = (take(entry.key_len.into())?, take(entry.value_len.get() as usize)?);
+            let (key, value) = (take(entry.key_len.into())?, take(entry.stored_len())?);
+            count += 1;
+            let (limit, len) = (self.store.config().max_item_bytes, entry.value_len.get() as usize);
+            if entry.is_on_flash()
+                && !(opening.has_flash && fits(limit, key.len(), len, entry.flags.get()))
+            {
+                continue;
+            }
             let mut header = entry.header(0, now);
             header.set_writer(opening.writers.id(&entry, self.store.writers())?);
             // Or a flush by a worker that read the clock a moment ago would not cover it.
@@ -101,7 +110,6 @@ impl<'a> Intake<'a> {
             self.unless_flushed(key, now, |shard| {
                 self.place(shard, key, header, (entry.flags.get(), value), true, now)
             });
-            count += 1;
         }
         // They can come faster than the optimizer stocks pages.
         while self.store.shards.pool().restock() {}
@@ -196,13 +204,15 @@ impl Drop for Intake<'_> {
 }
 
 impl Store {
-    /// Before any request: takes the pending flush and the last token from a `Handover`'s opening.
+    /// Before any request: takes the pending flush, the last token and flash from a `Handover`'s opening.
     pub fn inherit(&self, mut opening: &[u8], now: Now) -> Result<Opening, SnapshotError> {
         let preamble = Preamble::read_from_io(&mut opening)?;
         snapshot::schedule_flush(&self.shards, preamble.flush_due(now));
         snapshot::skip_tokens(&self.shards, &preamble);
         let writers = SavedWriters::read(&mut opening, preamble.writer_count.get())?;
-        Ok(Opening { writers, read_ms: now.ms })
+        let flash = self.tier().map(Tier::flash);
+        let has_flash = !opening.is_empty() && snapshot::adopt_flash(&mut opening, flash)?;
+        Ok(Opening { writers, read_ms: now.ms, has_flash })
     }
 
     /// Whether a key has an item here, dead or alive. The look leaves no trace.

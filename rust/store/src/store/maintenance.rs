@@ -7,6 +7,7 @@ use memglass_engine::Now;
 
 use super::assembly::Store;
 use crate::background::upkeep;
+use crate::flash::Tier;
 use crate::snapshot::{self, Loaded, SnapshotError};
 
 impl Store {
@@ -42,6 +43,7 @@ impl Store {
     /// Sets the counts of events back to 0, and forgets the findings. It takes as long as `catch_up`.
     pub fn reset_stats(&self, now: Now) {
         self.optimizer.reset_stats(&self.shards, now);
+        self.tier().inspect(|tier| tier.flash().counters().reset());
     }
 
     /// A line for the log, once for each kind of advisory work that has failed and is now off.
@@ -59,11 +61,12 @@ impl Store {
     /// Ends a wait for work.
     pub fn wake(&self) {
         self.shards.signal().raise();
+        self.shards.shortage().raise();
     }
 
     /// Writes every live item, and returns their number. It locks the whole store meanwhile.
     pub fn save(&self, file: impl io::Write, now: Now) -> io::Result<u64> {
-        snapshot::save(&self.shards, self.writers(), file, now)
+        snapshot::save(&self.shards, self.writers(), self.tier().map(Tier::flash), file, now)
     }
 
     /// Reads a snapshot into an empty store. After an error the store is empty again.
@@ -82,6 +85,7 @@ impl Store {
             shards,
             hasher,
             writers,
+            flash: self.tier().map(Tier::flash),
             max_item_bytes,
             evictions: config.evictions,
             now,

@@ -6,6 +6,7 @@ mod intake;
 mod maintenance;
 mod reports;
 mod requests;
+mod tiering;
 
 pub use assembly::Store;
 pub use handover::Handover;

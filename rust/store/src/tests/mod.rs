@@ -8,6 +8,7 @@ mod explain;
 mod families;
 mod fills;
 mod findings;
+mod flash;
 mod model;
 mod old_reads;
 mod races;

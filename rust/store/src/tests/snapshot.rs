@@ -58,7 +58,7 @@ fn every_format_loads_whole() {
             assert!(matches!(fetched, Fetched::Hit(_)));
         });
 
-        let Presence::Present { writer, written_ms, facts } = cache.explain("timed").presence
+        let Presence::Present { writer, written_ms, facts, .. } = cache.explain("timed").presence
         else {
             panic!("the key is lost")
         };
