@@ -10,6 +10,7 @@ mod certificate;
 mod client;
 mod commands;
 mod dashboard;
+mod flash;
 mod floor;
 mod held;
 mod log;
@@ -70,6 +71,8 @@ enum Command {
     Rules(rules::Options),
     /// How fast memglass saves and loads a snapshot
     Restart(restart::Options),
+    /// What a flash tier keeps, and what its reads cost
+    Flash(flash::Options),
     /// How the store alone scales from one thread to several
     Threads(threads::Options),
     /// Serve canned replies on loopback: the cost of the sockets alone
@@ -94,6 +97,7 @@ fn main() -> Result<()> {
         Command::Log(options) => log::run(&options),
         Command::Rules(options) => rules::run(&options),
         Command::Restart(options) => restart::run(&options),
+        Command::Flash(options) => flash::run(&options),
         Command::Threads(options) => threads::run(&options),
         Command::Floor(options) => floor::run(&options),
     }

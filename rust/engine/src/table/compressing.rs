@@ -61,7 +61,13 @@ impl Table {
 
     /// Stores the same value in another form, and keeps all else. It overdraws the pool if need be.
     /// False if the system has no memory.
-    pub(crate) fn convert(&mut self, head: Handle, key: Key, mut value: Value, form: &Form) -> bool {
+    pub(crate) fn convert(
+        &mut self,
+        head: Handle,
+        key: Key,
+        mut value: Value,
+        form: &Form,
+    ) -> bool {
         let old = self.heap.item(head);
         let (mut header, old_layout) = (*old.header(), old.layout());
         value.flags = old.flags();

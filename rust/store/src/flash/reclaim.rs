@@ -97,7 +97,11 @@ impl Reclaim {
             if table.is_dead(head, now) {
                 shard.evict(head, now);
             } else if stays {
-                survivors.push(Survivor { key: item.key().into(), hash: table.hash_of(head), stub });
+                survivors.push(Survivor {
+                    key: item.key().into(),
+                    hash: table.hash_of(head),
+                    stub,
+                });
                 self.rescued_bytes += stub.footprint();
                 bytes += stub.prefix().plain_len();
             } else {
