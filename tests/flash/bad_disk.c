@@ -1,6 +1,6 @@
 /* Preloaded into a server, it gives the threads of flash a disk with faults.
  *
- * DISK_READ_ODDS   one read in so many fails, one is damaged, and one is slow
+ * DISK_READ_ODDS   of the reads of values under 64 KiB, one in so many fails, one is damaged, and one is slow
  * DISK_WRITE_ODDS  one write in so many fails, one is lost without a word, and one is slow
  * DISK_HOLD        no read or write ends while this file exists
  */

@@ -16,10 +16,11 @@ def path(tmp_path):
         file.unlink()
 
 
-@pytest.fixture
-def server(make_server, path):
+@pytest.fixture(params=[False, True], ids=["direct", "cached"])
+def server(make_server, path, request):
     """One that moves every value at once, and keeps it there."""
-    return make_server(flash={"files": f"{path}:32m", "item_age": 0, "recache": False})
+    flash = {"files": f"{path}:32m", "item_age": 0, "recache": False, "page_cache": request.param}
+    return make_server(flash=flash)
 
 
 @pytest.fixture(scope="session")

@@ -42,11 +42,12 @@ def test_reads_and_writes_keep_the_token_and_the_flags(make_wire, server, wire, 
     }
 
 
-@pytest.mark.parametrize("size", [200, 2048, 16384, 300_000])
-@pytest.mark.parametrize("added", [b"x", noise(1, 200_000)], ids=["short", "in pages"])
+@pytest.mark.parametrize("size", [200, 2048, 65536, 900_000])
+@pytest.mark.parametrize("added", [b"x", noise(1, 100_000)], ids=["short", "in pages"])
 def test_a_value_can_be_added_to_at_either_end(wire, size, added):
-    old = noise(size, size)
+    old = noise(size, size) if len(added) > 1 else noise(size, size // 2).hex().encode()
     put_on_flash(wire, {"first": old, "last": old})
+    assert wire.get("first") == old
     assert wire.store("prepend", "first", added) == wire.store("append", "last", added) == "STORED"
     assert get_many(wire, ["first", "last"]) == {"first": added + old, "last": old + added}
 

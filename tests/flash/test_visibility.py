@@ -22,7 +22,7 @@ def server(make_server, make_wire, path):
     server = make_server(flash=flash, families={"pages": ["page:*"]})
     wire = make_wire(server)
     wire.set("page:0", "short")
-    put_on_flash(wire, {f"page:{n}": noise(n, 4095) for n in (1, 2)})
+    put_on_flash(wire, {f"page:{n}": noise(n, 4096) for n in (1, 2)})
     wire.get("page:1")
     return server
 

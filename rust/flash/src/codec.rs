@@ -1,21 +1,24 @@
-//! A record, and reading it: one byte that tells its encoding, and then the value.
+//! From a record to its value. One that is as long as its value is that value. A shorter one is a byte
+//! that names a dictionary, and a zstd frame.
 
 use std::cell::RefCell;
 use std::io;
-use std::ops::{Deref, Range};
+use std::ops::Range;
 use std::sync::Arc;
 
-use memglass_engine::Stub;
+use memglass_engine::{Pages, Pieces, Stub};
 use memglass_sync::RwLock;
 use zstd::zstd_safe::{DCtx, DDict, DParameter, FrameFormat};
 
 use crate::buffer::{Loan, Spares};
 
-pub const PLAIN: u8 = 0;
-pub const COMPRESSED: u8 = 1;
-/// The encodings from this one on name a dictionary's slot.
-pub const FIRST_DICTIONARY: u8 = 2;
+/// How many dictionaries there can be.
 pub const SLOTS: usize = u8::BITS as usize;
+/// In place of a slot's number.
+pub const NO_DICTIONARY: u8 = u8::MAX;
+/// A value of this length goes to its client in pages, which are not copied again. Its record
+/// begins at a block, so that a plain one can be read straight into them.
+pub const LARGE_BYTES: usize = 64 << 10;
 
 thread_local! {
     static CONTEXT: RefCell<DCtx<'static>> = {
@@ -36,17 +39,28 @@ pub enum Fault {
     Late,
 }
 
-/// A value that has been read and checked.
+/// A value that has been read: any whole pages, and then a part of a buffer.
 pub struct Loaded {
-    loan: Loan,
-    range: Range<usize>,
+    pub(crate) pages: Pages,
+    pub(crate) loan: Loan,
+    pub(crate) range: Range<usize>,
 }
 
-impl Deref for Loaded {
-    type Target = [u8];
+impl Loaded {
+    pub fn pieces(&self) -> Pieces<'_> {
+        let pages = Some(&self.pages).filter(|pages| !pages.is_empty());
+        Pieces { pages, rest: &self.loan.buffer[self.range.clone()] }
+    }
 
-    fn deref(&self) -> &[u8] {
-        &self.loan.buffer[self.range.clone()]
+    /// Itself, if it is the value that the stub stands for.
+    pub(crate) fn checked(self, stub: Stub) -> Result<Self, Fault> {
+        stub.prefix().describes(self.pieces()).then_some(self).ok_or(Fault::Damaged)
+    }
+}
+
+impl From<io::Error> for Fault {
+    fn from(error: io::Error) -> Self {
+        Self::Unreadable(error.into())
     }
 }
 
@@ -83,25 +97,20 @@ impl Codec {
 
     /// The value of the record that begins at `start`. A plain one stays where it is.
     pub fn unpack(&self, stub: Stub, loan: Loan, start: usize) -> Result<Loaded, Fault> {
-        let record = start..start + stub.record_len();
-        let value = match loan.buffer[record.clone()] {
-            [PLAIN, ..] => Loaded { loan, range: start + 1..record.end },
-            ref record => self.expand(record, stub.prefix().plain_len()).ok_or(Fault::Damaged)?,
-        };
-        stub.prefix().describes(value[..].into()).then_some(value).ok_or(Fault::Damaged)
+        let (range, len) = (start..start + stub.record_len(), stub.prefix().plain_len());
+        if range.len() == len {
+            return Loaded { pages: Pages::default(), loan, range }.checked(stub);
+        }
+        self.expand(&loan.buffer[range], len).ok_or(Fault::Damaged)?.checked(stub)
     }
 
     fn expand(&self, record: &[u8], len: usize) -> Option<Loaded> {
-        let ((&encoding, frame), mut loan) = (record.split_first()?, self.spares.lend(len));
+        let ((&slot, frame), mut loan) = (record.split_first()?, self.spares.lend(len));
         let plain = &mut loan.buffer[..len];
-        let written =
-            CONTEXT.with_borrow_mut(|context| match encoding.checked_sub(FIRST_DICTIONARY) {
-                Some(slot) => {
-                    let dictionary = self.dictionary(slot.into())?;
-                    context.decompress_using_ddict(plain, frame, &dictionary.tables).ok()
-                }
-                None => context.decompress(plain, frame).ok(),
-            });
-        Some(Loaded { loan, range: 0..written? })
+        let written = CONTEXT.with_borrow_mut(|context| match self.dictionary(slot.into()) {
+            Some(dictionary) => context.decompress_using_ddict(plain, frame, &dictionary.tables),
+            None => context.decompress(plain, frame),
+        });
+        Some(Loaded { pages: Pages::default(), loan, range: 0..written.ok()? })
     }
 }

@@ -10,6 +10,7 @@
 //! | `space` | Which regions are free, and which to empty next |
 //! | `codec`, `packer` | Records, and the dictionaries that they are compressed with |
 //! | `writer`, `wear` | Appending records, within the daily budget |
+//! | `loading` | Reading a record, and checking its value |
 //! | `reads` | The queue that requests leave their reads in, and the memory that those may hold |
 //! | `state` | What a restart must know beside the stubs |
 
@@ -19,6 +20,7 @@ mod buffer;
 mod codec;
 mod counters;
 mod flash;
+mod loading;
 mod packer;
 mod reads;
 mod space;

@@ -6,7 +6,7 @@
 use memglass_engine::Samples;
 use zstd::zstd_safe::{self, CCtx, CDict, CParameter, FrameFormat};
 
-use crate::codec::{COMPRESSED, Codec, FIRST_DICTIONARY, SLOTS};
+use crate::codec::{Codec, NO_DICTIONARY, SLOTS};
 
 const LEVEL: i32 = 1;
 const DICTIONARY_LEVEL: i32 = 3;
@@ -52,7 +52,7 @@ impl Packer {
         self.dictionary.as_ref().map_or(0, |(slot, _)| 1 << slot)
     }
 
-    /// The encoding and the bytes, if compressing pays.
+    /// The dictionary's slot and the frame, if compressing pays.
     pub fn pack(&mut self, plain: &[u8]) -> Option<(u8, &[u8])> {
         if is_noise(plain) {
             return None;
@@ -63,8 +63,8 @@ impl Packer {
         }
         let dictionary = self.dictionary.as_ref().filter(|_| is_short);
         let len = compress(&mut self.context, plain, dictionary.map(|it| &it.1), &mut self.packed);
-        let encoding = dictionary.map_or(COMPRESSED, |(slot, _)| FIRST_DICTIONARY + slot);
-        (len as f64 <= plain.len() as f64 * WORTHWHILE).then_some((encoding, &self.packed))
+        let slot = dictionary.map_or(NO_DICTIONARY, |&(slot, _)| slot);
+        ((1 + len) as f64 <= plain.len() as f64 * WORTHWHILE).then_some((slot, &self.packed))
     }
 
     fn sample(&mut self, plain: &[u8]) {

@@ -2,8 +2,6 @@
 
 use memglass_engine::FlashHolding;
 
-use crate::buffer::BLOCK_BYTES;
-
 /// A region is emptied for the sake of its dead records once they are this part of it. So a value
 /// is written at most about so many times before the file counts as full.
 const GARBAGE_SHARE: u64 = 4;
@@ -69,11 +67,11 @@ impl Space {
         })
     }
 
-    /// Records of `bytes` have been written to the open region.
-    pub fn advance(&mut self, bytes: u64, dictionaries: u8) {
+    /// So many bytes have been written to the open region. What is no record is padding.
+    pub fn advance(&mut self, bytes: u64, record_bytes: u64, dictionaries: u8) {
         if let Some((region, filled)) = &mut self.open {
-            *filled += bytes.next_multiple_of(BLOCK_BYTES as u64);
-            self.regions[*region].written += bytes;
+            *filled += bytes;
+            self.regions[*region].written += record_bytes;
             self.regions[*region].dictionaries |= dictionaries;
         }
     }

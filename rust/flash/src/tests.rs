@@ -23,7 +23,12 @@ fn files(sizes: &[u64]) -> Vec<File> {
 }
 
 fn open(files: &[File]) -> Flash {
-    Flash::new(files.iter().map(|file| file.try_clone().unwrap()).collect(), MIB as usize).unwrap()
+    Flash::new(
+        files.iter().map(|file| file.try_clone().unwrap()).collect(),
+        Default::default(),
+        MIB as usize,
+    )
+    .unwrap()
 }
 
 /// Some are records with much in common, and the others noise of any length.
@@ -50,7 +55,7 @@ fn write(flash: &Flash, values: &[Vec<u8>]) -> Vec<Option<Stub>> {
 
 fn read(flash: &Flash, stub: Stub) -> Option<Vec<u8>> {
     let mut value = None;
-    flash.read_each(&[stub], |loaded| value = loaded.ok().map(|it| it.to_vec()));
+    flash.load_each(&[stub], |loaded| value = loaded.ok().map(|it| it.pieces().joined().into()));
     value
 }
 
@@ -124,7 +129,7 @@ fn reads_wait_for_memory_and_get_it_in_order() {
     assert!(flash.read_queue().1 < MIB as usize);
     let await_value = |ticket: &Ticket| loop {
         match ticket.insist(0) {
-            Progress::Done(loaded) => return loaded.to_vec(),
+            Progress::Done(loaded) => return loaded.pieces().joined().into_owned(),
             _ => thread::yield_now(),
         }
     };

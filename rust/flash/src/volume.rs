@@ -1,11 +1,13 @@
 //! The files, each with a header and then its regions.
 
 use std::fs::File;
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, IoSliceMut};
 use std::ops::{Range, RangeInclusive};
 use std::os::unix::fs::FileExt;
 
 use memglass_engine::Stub;
+use rustix::fs::{OFlags, fcntl_getfl};
+use rustix::io::{ReadWriteFlags, preadv, preadv2};
 
 use crate::buffer::{BLOCK_BYTES, Buffer};
 
@@ -28,6 +30,8 @@ struct Region {
 pub struct Volume {
     files: Vec<File>,
     sizes: Vec<u64>,
+    /// Whether the system caches all of them.
+    is_cached: bool,
     /// The files take turns, so that all of them are in use from the start.
     regions: Vec<Region>,
 }
@@ -52,7 +56,10 @@ impl Volume {
             regions.extend((0..count).map(|n| (n * wanted / count, region(n))));
         }
         regions.sort_by_key(|&(turn, _)| turn);
-        Ok(Self { files, sizes, regions: regions.into_iter().map(|(_, it)| it).collect() })
+        let is_cached =
+            files.iter().all(|file| fcntl_getfl(file).is_ok_and(|it| !it.contains(OFlags::DIRECT)));
+        let regions = regions.into_iter().map(|(_, region)| region).collect();
+        Ok(Self { files, sizes, is_cached, regions })
     }
 
     pub fn sizes(&self) -> &[u64] {
@@ -63,16 +70,47 @@ impl Volume {
         self.regions.iter().map(|Region { bytes, .. }| bytes.end - bytes.start)
     }
 
+    pub fn is_cached(&self) -> bool {
+        self.is_cached
+    }
+
     /// Fills `blocks` from an offset in a region. Both are aligned.
     pub fn read(&self, region: usize, offset: u64, blocks: &mut [u8]) -> io::Result<()> {
-        let Region { file, bytes } = self.regions.get(region).ok_or(ErrorKind::InvalidInput)?;
-        self.files[*file].read_exact_at(blocks, bytes.start + offset)
+        let (file, position) = self.place(region, offset)?;
+        file.read_exact_at(blocks, position)
+    }
+
+    /// The same for several runs of blocks. Returns their length.
+    pub fn scatter(
+        &self,
+        region: usize,
+        offset: u64,
+        runs: &mut [IoSliceMut],
+    ) -> io::Result<usize> {
+        let (file, position) = self.place(region, offset)?;
+        let len = runs.iter().map(|run| run.len()).sum();
+        if preadv(file, runs, position)? == len {
+            Ok(len)
+        } else {
+            Err(ErrorKind::UnexpectedEof.into())
+        }
+    }
+
+    /// For a volume that `is_cached`: fills `bytes` from any offset, if that needs no wait.
+    pub fn read_at_once(&self, region: usize, offset: u64, bytes: &mut [u8]) -> Option<()> {
+        let ((file, position), len) = (self.place(region, offset).ok()?, bytes.len());
+        let read = preadv2(file, &mut [IoSliceMut::new(bytes)], position, ReadWriteFlags::NOWAIT);
+        (read == Ok(len)).then_some(())
     }
 
     pub fn write(&self, region: usize, offset: u64, blocks: &[u8]) -> io::Result<()> {
-        let Region { file, bytes } = &self.regions[region];
-        debug_assert!(bytes.start + offset + blocks.len() as u64 <= bytes.end);
-        self.files[*file].write_all_at(blocks, bytes.start + offset)
+        let (file, position) = self.place(region, offset)?;
+        file.write_all_at(blocks, position)
+    }
+
+    fn place(&self, region: usize, offset: u64) -> io::Result<(&File, u64)> {
+        let Region { file, bytes } = self.regions.get(region).ok_or(ErrorKind::InvalidInput)?;
+        Ok((&self.files[*file], bytes.start + offset))
     }
 
     pub fn sync(&self) -> io::Result<()> {

@@ -8,7 +8,7 @@ use std::time::SystemTime;
 use memglass_engine::{Pieces, Prefix, Stub};
 
 use crate::buffer::{BLOCK_BYTES, Buffer};
-use crate::codec::{FIRST_DICTIONARY, PLAIN};
+use crate::codec::LARGE_BYTES;
 use crate::counters::Count;
 use crate::flash::Flash;
 use crate::packer::Packer;
@@ -89,6 +89,9 @@ impl<'a> Writer<'a> {
     }
 
     fn append(&mut self, value: Pieces, purpose: Purpose) -> Option<Stub> {
+        if value.len() >= LARGE_BYTES {
+            self.pad_to(BLOCK_BYTES);
+        }
         let (prefix, len) = self.encode(value);
         let footprint = len.next_multiple_of(Stub::ALIGNMENT);
         if (self.filled + footprint) as u64 > self.flash.space.lock().room() {
@@ -100,47 +103,53 @@ impl<'a> Writer<'a> {
             self.buffer[..len].copy_from_slice(&record);
         }
         let (start, (region, offset)) = (self.filled, self.flash.space.lock().open?);
-        if let Some(slot) = self.buffer[start].checked_sub(FIRST_DICTIONARY) {
-            self.dictionaries |= 1 << slot;
+        if len < value.len() {
+            self.dictionaries |= 1_u8.unbounded_shl(self.buffer[start].into());
         }
-        self.buffer[start + len..start + footprint].fill(0);
-        self.filled += footprint;
+        self.filled += len;
+        self.pad_to(Stub::ALIGNMENT);
         Some(Stub::new(prefix, region, offset + start as u64, len))
     }
 
     /// Puts a record after those in the buffer, and returns its length.
     fn encode(&mut self, value: Pieces) -> (Prefix, usize) {
-        let needed = (self.filled + 1 + value.len()).next_multiple_of(BLOCK_BYTES);
+        let needed = (self.filled + value.len()).next_multiple_of(BLOCK_BYTES);
         if self.buffer.len() < needed {
             let mut larger = Buffer::new(needed + WRITE_BYTES);
             larger[..self.filled].copy_from_slice(&self.buffer[..self.filled]);
             self.buffer = larger;
         }
-        let (encoding, bytes) = self.buffer[self.filled..][..=value.len()].split_at_mut(1);
+        let bytes = &mut self.buffer[self.filled..][..value.len()];
         value.iter().fold(0, |start, piece| {
             bytes[start..][..piece.len()].copy_from_slice(piece);
             start + piece.len()
         });
         let prefix = Prefix::of(bytes, 0);
-        let packed = self.packer.as_mut().and_then(|packer| packer.pack(bytes));
-        encoding[0] = packed.map_or(PLAIN, |(encoding, _)| encoding);
-        packed.inspect(|(_, packed)| bytes[..packed.len()].copy_from_slice(packed));
-        (prefix, 1 + packed.map_or(bytes.len(), |(_, packed)| packed.len()))
+        let Some((slot, frame)) = self.packer.as_mut().and_then(|packer| packer.pack(bytes)) else {
+            return (prefix, bytes.len());
+        };
+        bytes[0] = slot;
+        bytes[1..=frame.len()].copy_from_slice(frame);
+        (prefix, 1 + frame.len())
+    }
+
+    fn pad_to(&mut self, alignment: usize) {
+        let end = self.filled.next_multiple_of(alignment);
+        self.buffer[std::mem::replace(&mut self.filled, end)..end].fill(0);
     }
 
     fn write_out(&mut self) {
-        let (flash, filled) = (self.flash, std::mem::take(&mut self.filled));
-        let Some((region, offset)) = flash.space.lock().open.filter(|_| filled > 0) else { return };
-        let len = filled.next_multiple_of(BLOCK_BYTES);
-        self.buffer[filled..len].fill(0);
+        self.pad_to(BLOCK_BYTES);
+        let (flash, len) = (self.flash, std::mem::take(&mut self.filled));
+        let Some((region, offset)) = flash.space.lock().open.filter(|_| len > 0) else { return };
         let pending = self.written..self.stubs.len();
         match self.sign().and_then(|()| flash.volume.write(region, offset, &self.buffer[..len])) {
             Ok(()) => {
-                flash.space.lock().advance(filled as u64, self.dictionaries);
+                let stubs = self.stubs[pending].iter().flatten();
+                let record_bytes = stubs.clone().map(|stub| stub.footprint()).sum();
+                flash.space.lock().advance(len as u64, record_bytes, self.dictionaries);
                 flash.wear.lock().add(len as u64);
-                flash
-                    .counters()
-                    .add(Count::Writes, self.stubs[pending].iter().flatten().count() as u64);
+                flash.counters().add(Count::Writes, stubs.count() as u64);
                 flash.counters().add(Count::BytesWritten, len as u64);
             }
             Err(error) => {

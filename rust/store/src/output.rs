@@ -2,7 +2,7 @@
 
 use std::ops::{Deref, DerefMut};
 
-use memglass_engine::{Detached, Item, Pages};
+use memglass_engine::{Detached, Item, Pages, Pieces};
 
 use crate::fetch::Fetched;
 use crate::recalls::{Recalled, Recalls};
@@ -58,22 +58,22 @@ impl<'a> Output<'a> {
     /// Why the item's value cannot be added now.
     #[inline(always)]
     pub(crate) fn obstacle_to(&mut self, item: Item) -> Option<Fetched> {
-        let has_room = item.value_len() <= self.room;
-        if item.is_on_flash() && !claim(item, self.recalls.as_deref_mut(), has_room) {
+        if item.is_on_flash() && !claim(item, self.recalls.as_deref_mut()) {
             return Some(Fetched::OnFlash);
         }
-        (!has_room).then(|| Fetched::NoRoom(item.value_len()))
+        (item.value_len() > self.room).then(|| Fetched::NoRoom(item.value_len()))
     }
 
     pub(crate) fn set_hot(&mut self, is_hot: bool) {
         self.is_hot &= is_hot;
     }
 
-    /// If the value was deferred, puts it in its place. Returns a hot one in both forms.
+    /// If the value was deferred, puts it in its place. Returns a hot one, and what the bytes have of it.
     #[inline(always)]
     pub(crate) fn complete(&mut self) -> Option<(Deferred, &[u8])> {
         let (start, value) = self.deferred.take()?;
-        let end = insert(self.bytes, start, &value);
+        let end;
+        (end, self.pages) = insert(self.bytes, start, &value);
         self.is_hot.then(|| (value, &self.bytes[start..end]))
     }
 
@@ -85,8 +85,8 @@ impl<'a> Output<'a> {
 }
 
 #[cold]
-fn claim(item: Item, recalls: Option<&mut Recalls>, has_room: bool) -> bool {
-    item.stub().zip(recalls).is_some_and(|(stub, recalls)| recalls.claim(stub, has_room))
+fn claim(item: Item, recalls: Option<&mut Recalls>) -> bool {
+    item.stub().zip(recalls).is_some_and(|(stub, recalls)| recalls.claim(stub))
 }
 
 /// Also says whether the value may be stored plain, if it is hot.
@@ -99,23 +99,22 @@ fn defer(item: Item, recalls: Option<&mut Recalls>) -> (Deferred, bool) {
     (Deferred::OnFlash(value), may_return)
 }
 
-/// Returns where the value ends.
+/// Returns where the value ends in the bytes, and any pages that belong before those.
 #[inline(never)]
-fn insert(bytes: &mut Vec<u8>, start: usize, value: &Deferred) -> usize {
+fn insert(bytes: &mut Vec<u8>, start: usize, value: &Deferred) -> (usize, Option<(usize, Pages)>) {
     match value {
         Deferred::Compressed(value) => {
             let (end, after) = (start + value.plain_len(), start..bytes.len());
             bytes.resize(end + after.len(), 0);
             bytes.copy_within(after, end);
             value.decompress_into(&mut bytes[start..end]);
-            end
+            (end, None)
         }
         Deferred::OnFlash(Recalled { value, .. }) => {
-            let after = bytes.split_off(start);
-            bytes.reserve_exact(value.len() + after.len());
-            bytes.extend_from_slice(value);
+            let (Pieces { pages, rest }, after) = (value.pieces(), bytes.split_off(start));
+            bytes.extend_from_slice(rest);
             bytes.extend(after);
-            start + value.len()
+            (start + rest.len(), pages.map(|pages| (start, pages.clone())))
         }
     }
 }

@@ -8,14 +8,12 @@ use memglass_flash::{Loaded, Progress, Ticket};
 /// A request that finds a stub leaves its read here, and those of the requests behind it. They find
 /// their values when they run again. Dropping it frees their memory.
 #[derive(Default)]
-pub struct Recalls(Option<Box<Asked>>);
-
-struct Asked {
-    ticket: Ticket,
-    /// The values before this one have been passed.
-    next: usize,
-    /// The value that the reply in hand is to have.
-    claimed: Option<Arc<Loaded>>,
+pub struct Recalls {
+    /// The reads, and how many of them have been passed.
+    asked: Option<(Ticket, usize)>,
+    /// The value for the request that is running.
+    in_hand: Option<Recalled>,
+    /// Whether those that are read often return to memory.
     may_return: bool,
 }
 
@@ -26,51 +24,53 @@ pub(crate) struct Recalled {
 }
 
 impl Recalls {
-    /// Gives up what has not been taken.
+    /// A turn is over. Unless the requests `go_on`, what they have not taken is given up.
     #[inline]
-    pub fn clear(&mut self) {
-        self.0 = None;
+    pub fn end_turn(&mut self, go_on: bool) {
+        self.in_hand = None;
+        self.asked.take_if(|_| !go_on);
     }
 
-    /// With `may_return`, those of the values that are read often return to memory.
-    pub(crate) fn of(ticket: Ticket, may_return: bool) -> Self {
-        Self(Some(Box::new(Asked { ticket, next: 0, claimed: None, may_return })))
+    pub(crate) fn of_ticket(ticket: Ticket, may_return: bool) -> Self {
+        Self { asked: Some((ticket, 0)), in_hand: None, may_return }
+    }
+
+    pub(crate) fn of_value(stub: Stub, value: Loaded, may_return: bool) -> Self {
+        Self { asked: None, in_hand: Some(Recalled { stub, value: value.into() }), may_return }
     }
 
     /// For one who would otherwise wait. `None` if the value has not been asked for.
     pub(crate) fn insist(&mut self, stub: Stub) -> Option<Progress> {
-        self.pass_to(stub).map(|asked| asked.ticket.insist(asked.next))
+        self.pass_to(stub).map(|(ticket, place)| ticket.insist(place))
     }
 
-    /// Sets a value aside for `take`, if it is there and the reply `has_room`. True if it is there.
-    pub(crate) fn claim(&mut self, stub: Stub, has_room: bool) -> bool {
-        let Some(asked) = self.pass_to(stub) else { return false };
-        let Progress::Done(value) = asked.ticket.progress(asked.next) else { return false };
-        asked.claimed = has_room.then_some(value);
-        true
+    /// Sets a value aside for `take`, and says whether it is there.
+    pub(crate) fn claim(&mut self, stub: Stub) -> bool {
+        if let Some(Progress::Done(value)) =
+            self.pass_to(stub).map(|(it, place)| it.progress(place))
+        {
+            self.in_hand = Some(Recalled { stub, value });
+        }
+        self.in_hand.as_ref().is_some_and(|recalled| recalled.stub == stub)
     }
 
     /// The value that was claimed, and whether it may return to memory.
     pub(crate) fn take(&mut self) -> Option<(Recalled, bool)> {
-        let asked = self.0.as_mut()?;
-        let (stub, value) = (asked.ticket.stubs().nth(asked.next)?, asked.claimed.take()?);
-        let may_return = asked.may_return;
         self.pass();
-        Some((Recalled { stub, value }, may_return))
+        self.in_hand.take().map(|recalled| (recalled, self.may_return))
     }
 
     /// Is done with the value that was last looked at.
     pub(crate) fn pass(&mut self) {
-        self.0.take_if(|asked| {
-            asked.next += 1;
-            asked.next == asked.ticket.stubs().len()
+        self.asked.take_if(|(ticket, passed)| {
+            *passed += 1;
+            *passed == ticket.stubs().len()
         });
     }
 
-    fn pass_to(&mut self, stub: Stub) -> Option<&mut Asked> {
-        let asked = self.0.as_mut()?;
-        let passed = asked.ticket.stubs().skip(asked.next).position(|it| it == stub)?;
-        asked.next += passed;
-        Some(asked)
+    fn pass_to(&mut self, stub: Stub) -> Option<(&Ticket, usize)> {
+        let (ticket, passed) = self.asked.as_mut()?;
+        *passed += ticket.stubs().skip(*passed).position(|it| it == stub)?;
+        Some((ticket, *passed))
     }
 }

@@ -21,8 +21,7 @@ impl Stub {
     /// A record begins at a multiple of this within its region.
     pub const ALIGNMENT: usize = 16;
     pub const MAX_REGIONS: usize = u128::BITS as usize;
-    /// It leaves a record room for its head and its padding.
-    pub const MAX_VALUE_LEN: usize = Prefix::MAX_PLAIN_LEN - 2 * Self::ALIGNMENT;
+    pub const MAX_VALUE_LEN: usize = Prefix::MAX_PLAIN_LEN;
 
     /// For a record of `len` bytes that holds the value which `prefix` describes.
     pub fn new(prefix: Prefix, region: usize, offset: u64, len: usize) -> Self {

@@ -9,18 +9,19 @@ use super::turn::{Caller, Pause, Step, Turn};
 const LOOKAHEAD: usize = 256;
 
 /// For a read of one key whose value is on flash. `behind` is the input after its request.
+/// After `Ok`, it can run again at once.
 #[cold]
-pub fn await_value(turn: &mut Turn, key: Key, behind: &[u8]) -> Pause {
+pub fn await_value(turn: &mut Turn, key: Key, behind: &[u8]) -> Step {
     let upcoming = keys_read_by(behind, turn.caller().parser, &turn.shared().store);
-    recall(turn, (key, Purpose::Read), upcoming).err().unwrap_or(Pause::Yield)
+    recall(turn, (key, Purpose::Read), upcoming)
 }
 
 /// The same in a get of many keys, whose line goes on with `rest`.
 #[cold]
-pub fn await_values(turn: &mut Turn, key: Key, rest: &[u8]) -> Pause {
+pub fn await_values(turn: &mut Turn, key: Key, rest: &[u8]) -> Step {
     let store = &turn.shared().store;
     let upcoming = Words::of(rest).map(|key| store.key(key));
-    recall(turn, (key, Purpose::Read), upcoming).err().unwrap_or(Pause::Yield)
+    recall(turn, (key, Purpose::Read), upcoming)
 }
 
 /// For an append or a prepend. After `Ok`, the key's value is in memory or gone.

@@ -103,9 +103,7 @@ impl<'a> Session<'a> {
         let mut turn = Turn::new(&mut self.caller, context, now, input, replies, room);
         loop {
             if let Err(pause) = requests::step(&mut self.state, &mut turn) {
-                if let Pause::Input(_) = pause {
-                    turn.caller().recalls.clear();
-                }
+                turn.caller().recalls.end_turn(!matches!(pause, Pause::Input(_)));
                 return (input.len() - turn.input().len(), pause);
             }
         }

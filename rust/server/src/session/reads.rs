@@ -21,24 +21,43 @@ pub fn fetch_one(turn: &mut Turn, frame: &Frame, key: Key, fetch: &Fetch) -> Ste
         }
     };
     let mut fetched = read(turn)?;
-    if let Fetched::NotYet(limit_ms) = fetched {
+    if let Fetched::NotYet(_) | Fetched::OnFlash = fetched {
         let (request, behind) = (turn.caller().requests + 1, &turn.input()[frame.len..]);
         let place = Place { request, is_quiet: frame.style.is_quiet(), behind };
-        fetched = wait_or_read(turn, place, limit_ms, &read)?;
+        let recall = |turn: &mut Turn| flash::await_value(turn, key, behind);
+        fetched = wait_for_answer(turn, fetched, place, &read, &recall)?;
     }
     match fetched {
-        Fetched::OnFlash => return Err(flash::await_value(turn, key, &turn.input()[frame.len..])),
         Fetched::Miss(_) => reply::miss(turn.out(), frame),
         Fetched::Refused(rule) => turn.refuse_by_rule(frame.style, rule),
         Fetched::Hit(_) if matches!(frame.style, Style::Values { .. }) => reply::end(turn.out()),
-        Fetched::Hit(_) | Fetched::NoRoom(_) | Fetched::NotYet(_) => {}
+        Fetched::Hit(_) | Fetched::NoRoom(_) | Fetched::NotYet(_) | Fetched::OnFlash => {}
     }
     Ok(())
 }
 
+/// Reads until it has an answer, or must pause for another client's fill or for flash.
+#[cold]
+fn wait_for_answer(
+    turn: &mut Turn,
+    mut fetched: Fetched,
+    place: Place,
+    read: &dyn Fn(&mut Turn) -> Result<Fetched, Pause>,
+    recall: &dyn Fn(&mut Turn) -> Step,
+) -> Result<Fetched, Pause> {
+    loop {
+        fetched = match fetched {
+            Fetched::NotYet(limit_ms) => wait_or_read(turn, place, limit_ms, read)?,
+            Fetched::OnFlash => recall(turn).and_then(|()| read(turn))?,
+            Fetched::Hit(_) | Fetched::Miss(_) | Fetched::NoRoom(_) | Fetched::Refused(_) => {
+                return Ok(fetched);
+            }
+        };
+    }
+}
+
 /// Tells the store whether the read can wait, and reads again. If it waits, the request stays in
 /// the input, and runs again when the key changes, when more input comes, or at the deadline.
-#[cold]
 fn wait_or_read(
     turn: &mut Turn,
     place: Place,
@@ -244,14 +263,12 @@ impl MultiGet {
                 turn.spend(1)?;
                 let read = |turn: &mut Turn| fetch_value(turn, key, &fetch, self.with_cas);
                 let mut fetched = read(turn)?;
-                if let Fetched::NotYet(limit_ms) = fetched {
+                if let Fetched::NotYet(_) | Fetched::OnFlash = fetched {
                     let (request, behind) = (turn.caller().requests, &turn.input()[line.len()..]);
                     let place = Place { request, is_quiet: false, behind };
-                    fetched = wait_or_read(turn, place, limit_ms, &read)?;
-                }
-                if let Fetched::OnFlash = fetched {
                     let rest = &line[line.len() - self.line_left + key.bytes.len()..];
-                    return Err(flash::await_values(turn, key, rest));
+                    let recall = |turn: &mut Turn| flash::await_values(turn, key, rest);
+                    fetched = wait_for_answer(turn, fetched, place, &read, &recall)?;
                 }
                 // To a client the error ends the reply, as `END` would.
                 if let Fetched::Refused(rule) = fetched {

@@ -24,6 +24,8 @@ const BATCH_BYTES: usize = 2 << 20;
 const HOLD_BYTES: usize = 64 << 10;
 const STUBS_PER_HOLD: usize = 32;
 const COMPACTIONS_PER_HOLD: usize = 4;
+/// A threshold may turn out to have nothing left under it, and is then set anew.
+const TRIES: usize = 3;
 /// How often it frees empty regions and looks for unread families, and how long it rests after an error.
 const REVIEW_MS: u64 = 1000;
 /// Without a call, it still looks this often.
@@ -110,8 +112,12 @@ impl<'a> Mover<'a> {
         let reclaimed = may_write && has_all_stubs && self.reclaim(now);
         let has_room = may_write && self.writer.has_room();
         let is_needed = pool.spare() < 0;
-        let moved =
-            has_room && if is_needed { self.make_room(now) } else { self.move_idle_values(&clock) };
+        let moved = has_room
+            && if is_needed {
+                (0..TRIES).any(|_| self.make_room(now))
+            } else {
+                self.move_idle_values(&clock)
+            };
         let goes_on = reclaimed || moved || (has_room && !is_needed);
         self.tier.end_step(goes_on.then(|| clock().ms - now.ms));
         reclaimed || moved

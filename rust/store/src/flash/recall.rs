@@ -35,14 +35,20 @@ pub fn recall<'k>(
     match recalls.insist(stub) {
         Some(Progress::Pending) => {}
         None | Some(Progress::Revoked) => {
-            recalls.clear();
+            *recalls = Recalls::default();
+            if purpose == Purpose::Read
+                && let Some(value) = tier.flash().load_at_once(stub)
+            {
+                *recalls = Recalls::of_value(stub, value, tier.recaches());
+                return None;
+            }
             let others = upcoming.filter_map(|key| stub_of(shards, key, now));
             let ticket = tier.flash().ask(once(stub).chain(others).take(MAX_BATCH), waker);
-            *recalls = Recalls::of(ticket, tier.recaches());
+            *recalls = Recalls::of_ticket(ticket, tier.recaches());
         }
         Some(Progress::Done(_)) if purpose == Purpose::Read => return None,
         Some(Progress::Done(plain)) => {
-            let value = Value::copy_of(&plain, 0, shards.pool());
+            let value = Value::of(plain.pieces(), 0, shards.pool());
             shards.operate(key, now, |shard| {
                 // If the system has no memory for it, the request must not try for ever.
                 if !value.is_some_and(|value| shard.bring_back(key, stub, value)) {

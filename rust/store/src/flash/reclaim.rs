@@ -124,8 +124,8 @@ impl Reclaim {
         survivors.sort_unstable_by_key(|survivor| survivor.stub.offset());
         let stubs: Vec<_> = survivors.iter().map(|survivor| survivor.stub).collect();
         let mut faults = Vec::new();
-        flash.read_each(&stubs, |loaded| {
-            faults.push(loaded.map(|it| writer.push(it[..].into(), Purpose::Rescue)).err());
+        flash.load_each(&stubs, |loaded| {
+            faults.push(loaded.map(|it| writer.push(it.pieces(), Purpose::Rescue)).err());
         });
         let (written, has_failed) = writer.finish();
         let mut written = written.into_iter();

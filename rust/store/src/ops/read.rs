@@ -29,10 +29,13 @@ pub fn read(
 
 #[cold]
 fn store_plain(shards: &Shards, key: Key, stored: &Deferred, plain: &[u8], now: Now) {
-    if let Some(value) = Value::copy_of(plain, 0, shards.pool()) {
-        shards.operate(key, now, |shard| match stored {
-            Deferred::Compressed(copy) => shard.table_mut().decompress(key, copy, value),
-            Deferred::OnFlash(recalled) => _ = shard.bring_back(key, recalled.stub, value),
-        });
-    }
+    let pieces = match stored {
+        Deferred::Compressed(_) => plain.into(),
+        Deferred::OnFlash(recalled) => recalled.value.pieces(),
+    };
+    let Some(value) = Value::of(pieces, 0, shards.pool()) else { return };
+    shards.operate(key, now, |shard| match stored {
+        Deferred::Compressed(copy) => shard.table_mut().decompress(key, copy, value),
+        Deferred::OnFlash(recalled) => _ = shard.bring_back(key, recalled.stub, value),
+    });
 }

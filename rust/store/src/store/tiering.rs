@@ -20,7 +20,8 @@ impl Store {
     /// Once, before any item is stored. The files are locked, and have their sizes.
     pub fn attach_flash(&self, files: Vec<File>) -> io::Result<()> {
         let read_bytes = (self.memory_bytes() / READ_SHARE).clamp(READ_BYTES.0, READ_BYTES.1);
-        let tier = Tier::new(Flash::new(files, read_bytes)?, self.config());
+        let tier =
+            Tier::new(Flash::new(files, self.shards.pool().clone(), read_bytes)?, self.config());
         self.tier.set(tier.into()).map_err(|_| ErrorKind::AlreadyExists.into())
     }
 
