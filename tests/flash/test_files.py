@@ -11,6 +11,7 @@ import memglass
 from flash.helpers import get_many, noise, put_on_flash
 from restart.helpers import refused_restart, restart
 from support import records
+from support.process import wait_until
 
 VALUES = {f"product:{n}": records.product(n) for n in range(4000)} | {"page": noise(0, 500_000)}
 
@@ -25,6 +26,16 @@ def test_lokis_command_line_keeps_a_burst_of_many_times_the_memory(launch, make_
         wire.set(f"chunk:{key}", noise(key, size))
     assert all(wire.get(f"chunk:{key}") == noise(key, size) for key, size in enumerate(sizes))
     assert (stat.S_IMODE(path.stat().st_mode), path.stat().st_size) == (0o600, 128 << 20)
+
+
+def test_a_lower_memory_limit_moves_values_too(make_server, make_wire, path):
+    wire = make_wire(make_server(flash={"files": f"{path}:64m", "write_wait": 10}))
+    values = {f"key:{n}": noise(n, 30_000) for n in range(1000)}
+    for key, value in values.items():
+        wire.set(key, value)
+    assert wire.ask("cache_memlimit 8") == "OK"
+    wait_until(lambda: wire.stat("bytes") < 8 << 20)
+    assert get_many(wire, values) == values
 
 
 def test_several_files_are_all_used(launch, make_wire, path):

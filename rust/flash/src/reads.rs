@@ -4,8 +4,8 @@
 //! get their memory whole and in order, so none can hold a part while it waits for the rest.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::AcqRel, Ordering::Acquire};
+use std::sync::{Arc, OnceLock};
+use std::sync::atomic::{AtomicUsize, Ordering::AcqRel};
 use std::task::Waker;
 use std::time::{Duration, Instant};
 
@@ -17,7 +17,7 @@ use crate::codec::{Fault, Loaded};
 
 /// A client that does not read its replies keeps memory from others for no longer than this.
 const MAX_HOLD: Duration = Duration::from_secs(1);
-/// A read that takes longer counts as failed.
+/// A read that takes longer, once it has its memory, counts as failed.
 const MAX_WAIT: Duration = Duration::from_secs(5);
 /// One batch may take this part of the memory.
 const BATCH_SHARE: usize = 4;
@@ -32,24 +32,21 @@ pub enum Progress {
     Revoked,
 }
 
-pub struct Batch {
+struct Batch {
     reads: Box<[(Stub, Mutex<Progress>)]>,
     unfinished: AtomicUsize,
     bytes: usize,
     waker: Waker,
-    pub asked: Instant,
-}
-
-/// A batch that has its memory.
-struct Admitted {
-    batch: Arc<Batch>,
-    since: Instant,
+    asked: Instant,
+    /// When it got its memory, and when its last read was done.
+    admitted: OnceLock<Instant>,
+    finished: OnceLock<Instant>,
 }
 
 #[derive(Default)]
 struct Queue {
     waiting: VecDeque<Arc<Batch>>,
-    admitted: VecDeque<Admitted>,
+    admitted: VecDeque<Arc<Batch>>,
     /// The reads of those that no thread has begun.
     ready: VecDeque<(Arc<Batch>, usize)>,
     held_bytes: usize,
@@ -87,7 +84,8 @@ impl Reads {
             bytes += cost;
         }
         let (unfinished, waker, asked) = (reads.len().into(), waker.clone(), Instant::now());
-        let batch = Arc::new(Batch { reads: reads.into(), unfinished, bytes, waker, asked });
+        let (reads, (admitted, finished)) = (reads.into(), Default::default());
+        let batch = Arc::new(Batch { reads, unfinished, bytes, waker, asked, admitted, finished });
         self.admit_after(|queue| queue.waiting.push_back(batch.clone()));
         Ticket { batch, reads: self.clone() }
     }
@@ -115,6 +113,7 @@ impl Reads {
             let result = read(*stub, batch.asked);
             *progress.lock() = result.map_or_else(Progress::Failed, |it| Progress::Done(it.into()));
             if batch.unfinished.fetch_sub(1, AcqRel) == 1 {
+                batch.finished.get_or_init(Instant::now);
                 batch.waker.wake_by_ref();
             }
         }
@@ -153,34 +152,30 @@ impl Queue {
         let Some(batch) = self.waiting.pop_front() else { return };
         self.held_bytes += batch.bytes;
         self.ready.extend((0..batch.reads.len()).map(|place| (batch.clone(), place)));
-        self.admitted.push_back(Admitted { batch, since: Instant::now() });
+        batch.admitted.get_or_init(Instant::now);
+        self.admitted.push_back(batch);
     }
 
     /// Takes the memory of a batch whose values have long been there.
     fn revoke_one(&mut self) -> bool {
-        let mut old = self.admitted.iter().take_while(|it| it.since.elapsed() > MAX_HOLD);
-        let Some(place) = old.position(|it| it.batch.is_finished()) else { return false };
-        let Admitted { batch, .. } = self.admitted.remove(place).expect("it was just found");
+        let now = Instant::now();
+        let is_left = |batch: &Arc<Batch>| batch.finished.get().is_some_and(|&it| now > it + MAX_HOLD);
+        let place = self.admitted.iter().position(is_left);
+        let Some(batch) = place.and_then(|place| self.admitted.remove(place)) else { return false };
         self.held_bytes -= batch.bytes;
         batch.reads.iter().for_each(|(_, progress)| *progress.lock() = Progress::Revoked);
         true
     }
 
     fn withdraw(&mut self, batch: &Arc<Batch>) {
-        if !batch.is_finished() {
+        if batch.finished.get().is_none() {
             self.waiting.retain(|other| !Arc::ptr_eq(other, batch));
             self.ready.retain(|(other, _)| !Arc::ptr_eq(other, batch));
         }
-        if let Some(place) = self.admitted.iter().position(|it| Arc::ptr_eq(&it.batch, batch)) {
+        if let Some(place) = self.admitted.iter().position(|it| Arc::ptr_eq(it, batch)) {
             self.admitted.remove(place);
             self.held_bytes -= batch.bytes;
         }
-    }
-}
-
-impl Batch {
-    fn is_finished(&self) -> bool {
-        self.unfinished.load(Acquire) == 0
     }
 }
 
@@ -200,8 +195,9 @@ impl Ticket {
     /// The same, for one who would otherwise wait: it looks for memory that is held for too long,
     /// and gives up on a disk that does not answer.
     pub fn insist(&self, place: usize) -> Progress {
+        let is_late = self.batch.admitted.get().is_some_and(|it| it.elapsed() > MAX_WAIT);
         match self.progress(place) {
-            Progress::Pending if self.batch.asked.elapsed() > MAX_WAIT => {
+            Progress::Pending if is_late => {
                 Progress::Failed(Fault::Late)
             }
             progress => {

@@ -20,6 +20,14 @@ pub fn is_out_of_descriptors(error: &io::Error) -> bool {
     matches!(error.raw_os_error(), Some(libc::EMFILE | libc::ENFILE))
 }
 
+/// Has the calling thread wait for its turn when it is woken, rather than interrupt a worker, and
+/// lowers its priority by so many steps. A system that refuses leaves it as it was.
+pub fn give_way(steps: i32) {
+    // SAFETY: the parameters outlive the call, and all zeros are valid for them.
+    unsafe { libc::sched_setscheduler(0, libc::SCHED_BATCH, &std::mem::zeroed()) };
+    let _ = rustix::process::nice(steps);
+}
+
 /// Bytes that the kernel has taken from us and the peer has not.
 pub fn unsent_bytes(socket: &Socket) -> usize {
     queued_bytes(socket, libc::TIOCOUTQ)

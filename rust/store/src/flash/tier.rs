@@ -90,6 +90,10 @@ impl Tier {
         self.recaches.load(Relaxed)
     }
 
+    pub(crate) fn keeps_up(&self) -> bool {
+        self.keeps_up.load(Relaxed)
+    }
+
     /// The pages that the mover keeps free.
     pub(crate) fn headroom(&self, pool: &Pool) -> usize {
         let for_bursts = (pool.limit() / HEADROOM_SHARE).min(MAX_HEADROOM_PAGES);
@@ -108,7 +112,7 @@ impl Tier {
     ) -> Option<u32> {
         let deadline = until_ms.take();
         let wanted = self.rivals * (bytes / PAGE_BYTES + EXTRA_PAGES);
-        if pool.spare() >= 0 || pool.balance() >= wanted as isize || !self.keeps_up.load(Relaxed) {
+        if pool.spare() >= 0 || pool.balance() >= wanted as isize || !self.keeps_up() {
             return None;
         }
         self.flash.counters().add(Count::WriteWaits, deadline.is_none().into());

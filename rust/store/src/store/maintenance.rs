@@ -20,7 +20,7 @@ impl Store {
     /// Evicts down to the memory limit and returns the surplus to the system, asking `proceed` as
     /// `sweep` does.
     pub fn shrink(&self, now: Now, proceed: impl FnMut() -> bool) {
-        upkeep::shrink(&self.shards, now, proceed);
+        upkeep::shrink(&self.shards, || !self.tier().is_some_and(Tier::keeps_up), now, proceed);
     }
 
     /// Does a little of the advisory work: stocking free pages, simulating other sizes, and learning
