@@ -37,6 +37,7 @@ def test_the_commands(server):
     assert "its value is on flash, where it takes 4 KiB" in run("explain", "page:1")
     assert "flash" not in run("explain", "page:0")
     assert "67% on flash in 8 KiB" in run("keys")
+    assert '"flash"' in run("size", "--json")
     summary = r"Flash 8 KiB of 7.9 MiB \(0.1%\) in 2 items Flash I/O 1 read, half (within|over) \d"
     assert re.search(summary, run("stats"))
 

@@ -21,7 +21,7 @@ class Sizing(Struct, frozen=True):
     curve: list[Point]  # Empty after too few reads.
     nodes: int = 1
     is_filling: bool = False
-    unknowns: tuple[str, ...] = ()  # What the curve leaves out: `compression` and `rules`.
+    unknowns: tuple[str, ...] = ()  # What the curve leaves out: `compression`, `flash`, `rules`.
 
 
 def fetch(client: Client) -> Sizing:

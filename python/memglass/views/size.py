@@ -61,7 +61,7 @@ def advice(sizing: Sizing) -> str:
     if sizing.is_filling:
         return "It is too early to tell whether less memory would do."
     least = next(point for point in sizing.curve if point.miss_ratio <= now.miss_ratio + margin)
-    if least.memory < now.memory and "rules" not in sizing.unknowns:
+    if least.memory < now.memory and {"flash", "rules"}.isdisjoint(sizing.unknowns):
         return (
             f"There is memory to spare: {setting(sizing, least)} would miss about "
             f"{least.miss_ratio:.1%} of reads, against {now.miss_ratio:.1%} now"
@@ -99,6 +99,11 @@ def cautions(sizing: Sizing) -> Iterator[str]:
         yield (
             "The cache has not had to compress all that it can, so it cannot tell how much a "
             "smaller one would hold. The smaller sizes would miss at most as shown."
+        )
+    if "flash" in sizing.unknowns:
+        yield (
+            "The estimate leaves out flash. While the file has room, more memory makes reads "
+            "quicker but hardly saves a miss."
         )
     if "rules" in sizing.unknowns:
         yield (

@@ -18,7 +18,7 @@ impl Flash {
     pub fn serve_reads(&self) {
         self.reads.serve(|stub, asked| {
             let loaded = self.load(stub);
-            self.counters().count_read(stub.record_len(), asked.elapsed());
+            self.counters().count_read(blocks_of(stub, stub).1, asked.elapsed());
             loaded
         });
     }
@@ -68,12 +68,10 @@ impl Flash {
 
     /// The blocks from one record to another, and where the first begins in them.
     fn read_span(&self, first: Stub, last: Stub) -> Result<(Loan, usize), Fault> {
-        let start = first.offset() as usize % BLOCK_BYTES;
-        let offset = first.offset() - start as u64;
-        let len = ((end_of(last) - offset) as usize).next_multiple_of(BLOCK_BYTES);
+        let (offset, len) = blocks_of(first, last);
         let mut loan = self.codec.spares.lend(len);
         self.volume.read(first.region(), offset, &mut loan.buffer[..len])?;
-        Ok((loan, start))
+        Ok((loan, (first.offset() - offset) as usize))
     }
 
     fn read_into_pages(&self, stub: Stub) -> io::Result<Loaded> {
@@ -98,6 +96,12 @@ impl Flash {
         loan.buffer[..tail.len()].copy_from_slice(tail);
         Ok(Loaded { pages, loan, range: 0..tail.len() })
     }
+}
+
+/// The offset and the length of the blocks from one record to another.
+fn blocks_of(first: Stub, last: Stub) -> (u64, usize) {
+    let offset = first.offset() - first.offset() % BLOCK_BYTES as u64;
+    (offset, ((end_of(last) - offset) as usize).next_multiple_of(BLOCK_BYTES))
 }
 
 fn end_of(stub: Stub) -> u64 {

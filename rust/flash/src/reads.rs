@@ -4,8 +4,8 @@
 //! get their memory whole and in order, so none can hold a part while it waits for the rest.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, OnceLock};
 use std::sync::atomic::{AtomicUsize, Ordering::AcqRel};
+use std::sync::{Arc, OnceLock};
 use std::task::Waker;
 use std::time::{Duration, Instant};
 
@@ -159,7 +159,8 @@ impl Queue {
     /// Takes the memory of a batch whose values have long been there.
     fn revoke_one(&mut self) -> bool {
         let now = Instant::now();
-        let is_left = |batch: &Arc<Batch>| batch.finished.get().is_some_and(|&it| now > it + MAX_HOLD);
+        let is_left =
+            |batch: &Arc<Batch>| batch.finished.get().is_some_and(|&it| now > it + MAX_HOLD);
         let place = self.admitted.iter().position(is_left);
         let Some(batch) = place.and_then(|place| self.admitted.remove(place)) else { return false };
         self.held_bytes -= batch.bytes;
@@ -197,9 +198,7 @@ impl Ticket {
     pub fn insist(&self, place: usize) -> Progress {
         let is_late = self.batch.admitted.get().is_some_and(|it| it.elapsed() > MAX_WAIT);
         match self.progress(place) {
-            Progress::Pending if is_late => {
-                Progress::Failed(Fault::Late)
-            }
+            Progress::Pending if is_late => Progress::Failed(Fault::Late),
             progress => {
                 self.reads.admit_after(|_| {});
                 progress

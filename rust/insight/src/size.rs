@@ -38,6 +38,7 @@ pub fn size(store: &Store) -> Option<SizeReport> {
         |it: &Terms| it.is_enforced() && it.cap_bytes.or(it.reserve_bytes).is_some();
     let unknowns = [
         ("compression", store.config().compresses() && fullness != Fullness::Full),
+        ("flash", store.tier().is_some()),
         ("rules", store.rules().all().iter().any(limits_memory)),
     ];
     Some(SizeReport {

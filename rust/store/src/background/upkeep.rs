@@ -23,7 +23,12 @@ pub fn sweep(shards: &Shards, now: Now, mut proceed: impl FnMut() -> bool) {
 }
 
 /// It `evicts` for the pool's sake unless flash is making that room.
-pub fn shrink(shards: &Shards, evicts: impl Fn() -> bool, now: Now, mut proceed: impl FnMut() -> bool) {
+pub fn shrink(
+    shards: &Shards,
+    evicts: impl Fn() -> bool,
+    now: Now,
+    mut proceed: impl FnMut() -> bool,
+) {
     for family in (0..FamilyId::COUNT).map(FamilyId::from_index) {
         let mut turns = (0..shards.len()).cycle();
         while shards.coordinator().quotas().excess(family) > 0
@@ -33,7 +38,11 @@ pub fn shrink(shards: &Shards, evicts: impl Fn() -> bool, now: Now, mut proceed:
             shards.trim(Debt { family, bytes: TRIMMED_BYTES }, debtor, now);
         }
     }
-    while shards.pool().balance() < 0 && evicts() && proceed() && shards.reclaim(isize::MAX, now).is_some() {
+    while shards.pool().balance() < 0
+        && evicts()
+        && proceed()
+        && shards.reclaim(isize::MAX, now).is_some()
+    {
         // One shard may be the cheapest many times in a row.
         shards.yield_to_requests();
     }
