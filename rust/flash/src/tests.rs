@@ -61,7 +61,7 @@ fn read(flash: &Flash, stub: Stub) -> Option<Vec<u8>> {
 
 #[test]
 fn values_come_back_from_several_files_and_after_a_restart() {
-    let (files, values) = (files(&[8, 24]), values(6000, 1));
+    let (files, values) = (files(&[8, 40]), values(9000, 1));
     let flash = open(&files);
     let stubs: Vec<_> = write(&flash, &values).into_iter().map(Option::unwrap).collect();
     assert!(flash.regions().iter().any(|region| region.dictionaries != 0));
