@@ -42,6 +42,7 @@ GENERAL: Table = {
     "store_too_large": ("memcached_item_too_large_total", "Writes over the size limit (-I)."),
     "store_no_memory": ("memcached_item_no_memory_total", "Writes refused for lack of memory."),
     "total_malloced": ("memcached_malloced_bytes", "Memory in slab pages."),
+    "fill_seconds": ("memglass_fill_seconds_total", "Time from misses to their fills, summed."),
     "audit_lag": ("memglass_audit_lag_events", "Events queued for plugins and the audit log."),
     "audit_missed": ("memglass_audit_missed_events_total", "Events that they lost."),
     "audit_waits": ("memglass_audit_waits_total", "Times that events began to wait on disk."),
@@ -94,6 +95,10 @@ FLASH: Table = {
     "flash_write_timeouts": ("memglass_flash_write_timeouts_total", "Those that then evicted."),
     "flash_bytes_last_day": ("memglass_flash_last_day_bytes", "Written to flash in the last day."),
     "flash_buffer_bytes": ("memglass_flash_buffer_bytes", "Memory for reads from flash."),
+}
+
+OF_THE_PROCESS: Table = {
+    "last_reload_successful": ("memglass_last_reload_successful", "0 after a reload has failed."),
 }
 
 PER_SLAB: Table = {
@@ -260,7 +265,7 @@ def exposition(stats: Stats) -> bytes:
 def _add_general(scrape: Scrape, fields: Fields) -> None:
     scrape.add("memcached_version", "The protocol level.", 1, {"version": fields["version"]})
     scrape.add("memglass_version", "The release.", 1, {"version": fields["memglass_version"]})
-    scrape.add_table(GENERAL | FLASH, fields, {})
+    scrape.add_table(GENERAL | FLASH | OF_THE_PROCESS, fields, {})
     scrape.add_flash_latency(fields)
     scrape.add_commands("memcached_commands_total", fields, {})
     scrape.add_by_suffix(BY_SUFFIX, fields, {})

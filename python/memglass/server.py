@@ -20,12 +20,12 @@ from memglass.audit.spill import start_spill
 from memglass.config.build import assignments
 from memglass.config.core import encode
 from memglass.config.model import PROCESS_SETTINGS, Config, Feed
-from memglass.config.reload import apply_reloadable, differences
+from memglass.config.reload import apply_reloadable, differences, replaced
 from memglass.config.sources import Sources
 from memglass.errors import ConfigError, cause, trying_to
 from memglass.forking import ForkGuard, calling_at_exit
 from memglass.inheritance import Estate
-from memglass.passwords import read_users
+from memglass.passwords import all_names_of, read_users
 from memglass.snapshot import Snapshot
 from memglass.sockets import Address, Port, bind_ports, host_and_port, socket_file
 
@@ -60,6 +60,8 @@ class Server:
         self.addresses: list[Address] = []
         self.metrics_address: tuple[str, int] | None = None
         self.estate = Estate()
+        # Whether the files have been refused since they were last applied.
+        self.reload_has_failed = False
         self._ports: list[Port] = []
         self._forget_run()
 
@@ -128,7 +130,7 @@ class Server:
             running.callback(core.close)
             ports = bind_ports(config, handed_over, estate)
             addresses: list[Address] = [port.address for port in ports] or [str(config.socket)]
-            if metrics := bind_metrics(config, self.stats, estate):
+            if metrics := bind_metrics(config, self._measure, estate):
                 serving.callback(metrics.close)
                 self._metrics, self.metrics_address = metrics, metrics.address
             guard.addresses = [*addresses, metrics.address] if metrics else addresses
@@ -169,6 +171,7 @@ class Server:
             metrics.start()
             log.info("metrics at http://%s/metrics", host_and_port(metrics.address))
         warn_of_exposure(ports, config)
+        warn_of_report_mode(config)
 
     def stop(self) -> None:
         """Stop serving, save the snapshot, let plugins finish, and free everything.
@@ -212,11 +215,16 @@ class Server:
         core = self._serving()
         overrides = [*self._sources.overrides, *assignments(settings)]
         sources = replace(self._sources, overrides=overrides)
-        wanted = sources.load()
-        config = apply_reloadable(self.config, wanted)
-        hand_to(core.reload, config)
-        self.config, self._sources = config, sources
+        try:
+            wanted = sources.load()
+            config = apply_reloadable(self.config, wanted)
+            hand_to(core.reload, config)
+        except Exception:
+            self.reload_has_failed = True
+            raise
+        self.config, self._sources, self.reload_has_failed = config, sources, False
         warn_of_hidden_rules(config)
+        warn_of_report_mode(config)
         if left := differences(config, wanted):
             log.warning("these changed settings need a restart: %s", ", ".join(left))
 
@@ -249,6 +257,11 @@ class Server:
         if self._ports and not self.config.listeners:
             return f"{places} (this machine only: other hosts and containers need -l)"
         return places
+
+    def _measure(self, group: str) -> dict[str, str]:
+        """The core's stats, and what only this side knows."""
+        own = {} if group else {"last_reload_successful": str(int(not self.reload_has_failed))}
+        return self.stats(group) | own
 
     def _serving(self) -> _core.Core:
         core = self.core
@@ -320,6 +333,7 @@ def take_over(core: _core.Core, estate: Estate) -> None:
 
 def hand_to(core: Callable[[bytes, list[tuple[bytes, bytes]]], T], config: Config) -> T:
     users = read_users(config.auth_file) if config.auth_file else []
+    config = replaced(config, "read_only_users", all_names_of(config.read_only_users, users))
     with blaming_the_settings():
         return core(encode(config), users)
 
@@ -364,6 +378,14 @@ def warn_of_hidden_rules(config: Config) -> None:
     for rule, hidden in zip(config.rules, patterns, strict=True):
         if hidden:
             log.warning("rule %s %s", rule.name, hidden_rules.in_words(rule, hidden))
+
+
+def warn_of_report_mode(config: Config) -> None:
+    if config.auth_file and config.login_mode == "report":
+        log.warning(
+            'login_mode is "report": clients without a login can read and change the cache, '
+            "and `memglass clients` names them"
+        )
 
 
 def warn_of_exposure(ports: list[Port], config: Config) -> None:

@@ -63,6 +63,8 @@ def test_it_becomes_the_program_that_is_installed_now(cleanup, make_wire, tmp_pa
 
     install("import absent")
     assert "No module named 'absent'" in refused_restart(server)
+    install("raise SystemExit")
+    assert "cannot take over" in refused_restart(server)
     # It passes the trial, and is gone by the `exec`.
     install("import os\nos.remove(__file__)")
     assert "No such file" in refused_restart(server)
@@ -156,7 +158,7 @@ def test_a_daemon_keeps_its_id_and_its_relative_paths(make_wire, file, tmp_path)
         restart_by_id(pid, wire)
         assert wire.stat("pid") == int((tmp_path / "pid").read_text()) == pid
         wire.set("later", "value")
-        wait_until(lambda: os.readlink(f"/proc/{pid}/cwd") == "/")
+        wait_until(lambda: Path(f"/proc/{pid}/cwd").readlink() == Path("/"))
     finally:
         os.kill(pid, signal.SIGTERM)
     wait_for_end(pid)

@@ -6,7 +6,19 @@ from memglass import _core
 from memglass.dashboard import charts
 from memglass.dashboard.redaction import DIGEST
 from memglass.reports import balance, explain
-from memglass.views import advice, copies, doctor, keys, nodes, repeats, size, units, wording
+from memglass.views import (
+    advice,
+    comparing,
+    copies,
+    doctor,
+    failures,
+    keys,
+    nodes,
+    repeats,
+    size,
+    units,
+    wording,
+)
 from memglass.views import explain as explain_view
 from memglass.views import flash as flash_view
 from memglass.views import stats as stats_view
@@ -27,10 +39,12 @@ def equip(templates: Environment) -> None:
         advice=advice,
         balance=balance,
         charts=charts,
+        comparing=comparing,
         copies=copies,
         doctor=doctor,
         explain=explain,
         explain_view=explain_view,
+        failures=failures,
         flash_view=flash_view,
         keys_view=keys,
         nodes_view=nodes,

@@ -1,10 +1,12 @@
 """The mistakes that a server has seen."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+
+from msgspec import structs
 
 from memglass.client import Client, UnknownCommand
 from memglass.reports import rules
-from memglass.reports.findings import FamilyFigures, FindingGroup
+from memglass.reports.findings import Failure, FamilyFigures, FindingGroup
 from memglass.reports.merging import added, grouped
 from memglass.reports.remedies import unless_set, with_remedies
 
@@ -20,13 +22,18 @@ def fetch(client: Client, seconds: int | None = None) -> list[FindingGroup]:
         in_force = rules.fetch(client) if groups else []
     except UnknownCommand:  # An older release, which could not load a rule.
         return groups
+    groups = [structs.replace(it, failures=by_cause([it])) for it in groups]
     return with_remedies([unless_set(it, in_force) for it in groups], [it.name for it in in_force])
 
 
 def merge(nodes: Sequence[list[FindingGroup]]) -> list[FindingGroup]:
     groups = map(joined, grouped(nodes, lambda group: (group.finding, group.pattern)))
-    worst_first = sorted(groups, key=lambda it: (SEVERITIES.get(it.severity or "", 0), -it.count))
-    return with_remedies(worst_first, [it.under_rule for it in worst_first if it.under_rule])
+    ranked = worst_first(groups)
+    return with_remedies(ranked, [it.under_rule for it in ranked if it.under_rule])
+
+
+def worst_first(groups: Iterable[FindingGroup]) -> list[FindingGroup]:
+    return sorted(groups, key=lambda it: (SEVERITIES.get(it.severity or "", 0), -it.count))
 
 
 def joined(groups: Sequence[FindingGroup]) -> FindingGroup:
@@ -40,7 +47,21 @@ def joined(groups: Sequence[FindingGroup]) -> FindingGroup:
         family=joined_figures(families) if families else None,
         rule_keys=narrowest_keys(groups),
         holds_state=any(group.holds_state for group in groups),
+        failures=by_cause(groups),
     )
+
+
+def by_cause(groups: Sequence[FindingGroup]) -> tuple[Failure, ...]:
+    """One name can stand for several hosts, and fail on several nodes."""
+    runs = [
+        structs.replace(
+            max(alike, key=lambda run: run.time),
+            count=sum(run.count for run in alike),
+            since=min(run.since for run in alike),
+        )
+        for alike in grouped((group.failures for group in groups), lambda run: run.cause)
+    ]
+    return tuple(sorted(runs, key=lambda run: -run.count))
 
 
 def narrowest_keys(groups: Sequence[FindingGroup]) -> tuple[str, ...]:

@@ -26,9 +26,23 @@ FIXES = {
         "read from the cache itself. If a reader writes back what it read, let the key expire "
         "instead. Where renewal is meant, use touch."
     ),
-    "far_future": "Send the exptime in seconds: a TTL, or a Unix time divided by 1000.",
+    "far_future": (
+        "Send a TTL in seconds, or 0 for never. To expire a key at once, delete it. Where a date "
+        "is meant, check whether the library adds the time itself, and divide milliseconds by 1000."
+    ),
+    "failing_client": "`memglass doctor` gives the causes, and a fix for each.",
+    "stuck_lock": (
+        "Make sure that the holder's work has ended, and delete the key with `memglass delete "
+        "--pattern KEY`. Give every lock a TTL that is longer than the work."
+    ),
+    "flush": (
+        "Django's cache.clear(), Rails.cache.clear and Laravel's cache:clear all flush. Delete "
+        "only the keys that are meant, or put a version in them, and forbid flushing with -F. If "
+        'it was meant, add "flush" to doctor.expected.'
+    ),
     "too_large": (
-        "Store less under each key, turn on the client's compression, or raise the limit with -I."
+        "Store less under each key, turn on the client's compression, or raise the limit with -I. "
+        "Where appends make a value grow, go on under a new key now and then."
     ),
     "bad_key": (
         "Hash or URL-encode the part of the key that comes from users, so that the key has no "
@@ -40,7 +54,8 @@ FIXES = {
     ),
     "expired_on_arrival": (
         "An exptime above 2592000 (30 days) is read as a Unix time. "
-        "Send at most 2592000, or the current Unix time plus the TTL."
+        "Send at most 2592000, or the current Unix time plus the TTL, and check the client's clock "
+        "and time zone. A negative TTL expires at once, and so does Django's timeout of 0."
     ),
     "write_after_eviction": (
         "If the data can be rebuilt, reload it and store it with add, never set, which could "
@@ -71,6 +86,10 @@ HOLDS_STATE = (
     "These keys hold state, as logins, counters and locks do, so the cache may have the only copy. "
     "No rule is offered, since it would remove them."
 )
+MAY_BE_REBUILT = (
+    "A program that updates a cached row with set can look the same. If a miss does rebuild these "
+    "values, give them a rule with {}."
+)
 RACES_ON_STATE = (
     "A race here means that requests overlapped, and that the last write undid the other's change. "
     "If that matters, make the requests take turns or use incr. If not, list the finding in "
@@ -91,3 +110,27 @@ RACES = {"stale_fill", "lost_update", "blind_overwrite"}
 
 # The finding that an error would have been, had its client been told.
 FINDING_OF_ERROR = {"too_large": "too_large", "non_numeric": "not_a_number"}
+
+SAME_HASHING = (
+    "Give every client the same list of nodes, spelled alike, and the same hashing. Libraries that "
+    "cannot hash alike, such as pymemcache and PHP's, need one proxy in front, such as twemproxy."
+)
+LOSES_STATE = "That also drops the logins and locks there; a narrower pattern can spare them."
+POOL_FIXES = {
+    "stale_copy": (
+        "Flush {nodes}, which missed these changes, as a node does while clients have failed over "
+        f"from it. {LOSES_STATE} If this comes back, clients disagree on where the keys belong."
+    ),
+    "wrong_node": (
+        "These clients disagree on where a key belongs, unless it has just moved, as in a "
+        f"failover. {SAME_HASHING}"
+    ),
+    "leftover_copy": (
+        "These old values will be served if the keys move back, as in a failover. Let them expire, "
+        f"or flush {{nodes}} at a quiet time. {LOSES_STATE}"
+    ),
+}
+STALE_BOTH_WAYS = (
+    "Each side has missed changes that the other saw, so clients disagree on where a key belongs. "
+    f"{SAME_HASHING} Only then flush {{nodes}}. {LOSES_STATE}"
+)

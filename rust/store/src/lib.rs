@@ -25,6 +25,7 @@ mod flash;
 mod mentions;
 mod ops;
 mod output;
+mod peek;
 mod prefetch;
 mod recalls;
 mod rules;
@@ -38,9 +39,9 @@ mod store;
 #[cfg(test)]
 mod tests;
 
-pub use change::Vivify;
 pub use config::{Config, ConfigError, FlashConfig};
-pub use explain::{Explanation, Presence};
+pub use change::{Refuser, Vivify};
+pub use explain::{Explanation, OlderEvents, Presence};
 pub use fetch::{Fetch, Fetched, Hit, Miss, Recache};
 pub use flash::{Mover, Purpose, Tier, Tuning};
 pub use memglass_engine::{
@@ -55,9 +56,10 @@ pub use memglass_sight::{
 };
 pub use ops::{Adjust, Adjusted, Delete, Deleted, Direction, Mode, Rejection, Write, Written};
 pub use output::Output;
+pub use peek::Peeked;
 pub use prefetch::{PREFETCH_BATCH, Prefetcher};
 pub use recalls::Recalls;
-pub use rules::{ActionCounts, Amount, Rule, RuleSet, Terms};
+pub use rules::{ActionCounts, Amount, Rule, RuleSet, Terms, View};
 pub use scan::Cursor;
 pub use shard::ClassStats;
 pub use shards::Overdraft;

@@ -8,6 +8,7 @@ use memglass_store::{
 };
 
 use super::flash;
+use super::failing;
 use super::turn::{Caller, Pause, Step, Turn};
 use super::waiting::Place;
 use crate::counters::{ClassCount, Count, PrefixCount};
@@ -29,7 +30,7 @@ pub fn fetch_one(turn: &mut Turn, frame: &Frame, key: Key, fetch: &Fetch) -> Ste
     }
     match fetched {
         Fetched::Miss(_) => reply::miss(turn.out(), frame),
-        Fetched::Refused(rule) => turn.refuse_by_rule(frame.style, rule),
+        Fetched::Refused(refuser) => turn.refuse(frame.style, refuser),
         Fetched::Hit(_) if matches!(frame.style, Style::Values { .. }) => reply::end(turn.out()),
         Fetched::Hit(_) | Fetched::NoRoom(_) | Fetched::NotYet(_) | Fetched::OnFlash => {}
     }
@@ -73,6 +74,7 @@ fn wait_or_read(
     // The key may have come meanwhile.
     turn.caller().client.patience().offer = None;
     let Ok(Fetched::NotYet(ms)) = fetched else { return fetched };
+    turn.caller().waiting.is_under_way = true;
     Err(Pause::Wait(Some(ms.min(left_ms))))
 }
 
@@ -171,7 +173,7 @@ fn fetch_and_count(
     if let Fetched::NotYet(_) | Fetched::OnFlash = fetched {
         return Ok(fetched);
     }
-    turn.meter().sample_key(key.bytes);
+    turn.meter().sample_read(key, || turn.asker());
     match fetched {
         Fetched::NoRoom(_) | Fetched::NotYet(_) | Fetched::OnFlash | Fetched::Refused(_) => {
             return Ok(fetched);
@@ -185,6 +187,7 @@ fn fetch_and_count(
             turn.meter().count(if as_touch { Count::TouchMisses } else { Count::GetMisses });
             match miss {
                 Miss::Absent(_) => {}
+                Miss::Hidden(rule) => failing::note_hidden_read(turn, rule),
                 Miss::Expired => turn.meter().count(Count::GetExpired),
                 Miss::Flushed => turn.meter().count(Count::GetFlushed),
             }
@@ -192,7 +195,7 @@ fn fetch_and_count(
     }
     let hit = matches!(fetched, Fetched::Hit(_));
     if !hit {
-        turn.meter().sample_miss(key.bytes);
+        turn.meter().sample_miss(key, || turn.asker());
     } else if !fetch.without_value {
         turn.meter().sample_bytes(key.bytes, value_len);
     }
@@ -271,8 +274,8 @@ impl MultiGet {
                     fetched = wait_for_answer(turn, fetched, place, &read, &recall)?;
                 }
                 // To a client the error ends the reply, as `END` would.
-                if let Fetched::Refused(rule) = fetched {
-                    turn.refuse_by_rule(Style::TEXT, rule);
+                if let Fetched::Refused(refuser) = fetched {
+                    turn.refuse(Style::TEXT, refuser);
                     return Ok(());
                 }
             }

@@ -46,7 +46,7 @@ pub fn report(shared: &Shared) -> Fields {
             Protocol::Binary => "binary",
         },
         "auth_enabled_sasl" => yes_or_no(settings.sasl),
-        "auth_enabled_ascii" => yes_or_no(shared.users.must_log_in),
+        "auth_enabled_ascii" => yes_or_no(shared.users.exist),
         "item_size_max" => settings.store.max_item_bytes,
         "maxconns_fast" => "yes",
         "lru_crawler" => yes_or_no(shared.crawler_enabled.load(Relaxed)),
@@ -62,6 +62,7 @@ pub fn report(shared: &Shared) -> Fields {
             Eviction::Lru => "lru",
         },
         "compression" => yes_or_no(settings.store.compression),
+        "login_required" => yes_or_no(shared.users.must_log_in()),
         "history_percent" => settings.store.history_percent,
     );
     flash::push_settings(&mut fields, shared);

@@ -5,7 +5,7 @@ use memglass_journal::{Action, Finding, Op, Outcome, RuleAction};
 use memglass_sight::{Attempt, Call, Guard, Race, Rival, Sight, Verdict};
 
 use super::set::Terms;
-use crate::change::{Plan, Version};
+use crate::change::{Plan, Refuser, Version};
 
 /// What the rule has done to a change, and what the gate must still see to.
 #[derive(Clone, Copy)]
@@ -16,6 +16,8 @@ pub struct Ruling {
     /// The value stays as it is, and so keeps this as the time of its writing.
     pub unchanged_since_ms: Option<u64>,
     pub guard: Guard,
+    /// The client may not learn whether the key had an item.
+    is_blind: bool,
 }
 
 impl Ruling {
@@ -25,7 +27,28 @@ impl Ruling {
         age_limit: Deadline::NEVER,
         unchanged_since_ms: None,
         guard: Guard::Off,
+        is_blind: false,
     };
+
+    /// What the client is told of a change that has ended so.
+    #[inline(always)]
+    pub fn told(&self, op: Op, outcome: Outcome) -> Outcome {
+        match (op, outcome) {
+            _ if !self.is_blind || outcome.is_error() => outcome,
+            (Op::Delete | Op::Invalidate, _) => Outcome::NotFound,
+            _ => Outcome::Stored,
+        }
+    }
+
+    /// What is behind a change that has ended so, if it was refused.
+    #[inline(always)]
+    pub fn refuser(&self, outcome: Outcome) -> Option<Refuser> {
+        match outcome {
+            Outcome::Refused => self.action.map(|action| Refuser::Rule(action.rule)),
+            Outcome::Forbidden => Some(Refuser::ReadOnly),
+            _ => None,
+        }
+    }
 
     /// Has an item expire by `end`, unless the rule only reports.
     fn limit(&mut self, terms: &Terms, action: Action, deadline: &mut Deadline, end: Deadline) {
@@ -34,6 +57,28 @@ impl Ruling {
         }
         if terms.is_enforced() {
             (*deadline, self.age_limit) = (end.min(*deadline), end.min(self.age_limit));
+        }
+    }
+
+    /// Has the item that a change leaves expire with the `doubt` about it, if there is any.
+    fn limit_doubt(
+        &mut self,
+        terms: &Terms,
+        attempt: &Attempt,
+        plan: &mut Plan,
+        doubt: impl FnOnce() -> Option<Deadline>,
+    ) {
+        self.guard = Guard::On;
+        if let Some(first) = attempt.beaten_by() {
+            *plan = Plan::Keep(first.deadline());
+        }
+        if let Some(deadline) = deadline_of(plan, attempt)
+            && let Some(end) = doubt()
+        {
+            self.limit(terms, Action::ExpireDoubtfulFill, deadline, end);
+            if terms.is_enforced() {
+                self.guard = Guard::Limited(end);
+            }
         }
     }
 }
@@ -47,6 +92,7 @@ pub fn apply(
     sight: &Sight,
     call: &Call,
 ) -> Ruling {
+    let is_blind = terms.hides_from(call.writer());
     // For all that its client knows, it creates the key.
     let is_refresh =
         terms.rule.refresh_early && verdict.is_fill() && sight.is_refreshing(attempt.key, call.now);
@@ -66,22 +112,15 @@ pub fn apply(
             ruling = limit_age(terms, attempt, plan, is_refresh, call.now);
         }
         if terms.rule.drop_races {
-            ruling.guard = Guard::On;
-            if let Some(deadline) = deadline_of(plan, attempt)
-                && let Some(end) = sight.doubt(attempt, verdict, call.now)
-            {
-                ruling.limit(terms, Action::ExpireDoubtfulFill, deadline, end);
-                if terms.is_enforced() {
-                    ruling.guard = Guard::Limited(end);
-                }
-            }
+            let doubt = || sight.doubt(attempt, verdict, call.now);
+            ruling.limit_doubt(terms, attempt, plan, doubt);
         }
-        return ruling;
+        return Ruling { is_blind, ..ruling };
     };
     if terms.is_enforced() {
         *plan = instead;
     }
-    Ruling { action: Some(terms.acts(action)), ..Ruling::NONE }
+    Ruling { action: Some(terms.acts(action)), is_blind, ..Ruling::NONE }
 }
 
 fn refusal(
@@ -102,13 +141,18 @@ fn refusal(
         (Op::Cas, Plan::Store(version)) => version.marks.has(Mark::Stale),
         _ => false,
     };
-    match plan {
-        // These change nothing, and their own errors say more.
-        Plan::RefuseKey | Plan::Refuse(Outcome::Malformed | Outcome::BadLength) => None,
-        _ if !terms.admits(call.writer()) => Some(Action::RefuseWriter),
-        _ => {
-            (terms.rule.require_cas && is_unchecked_overwrite()).then_some(Action::RefuseWithoutCas)
-        }
+    let is_same_whatever_is_there = || match attempt.op {
+        Op::Set => !terms.rule.require_cas,
+        op => matches!(op, Op::Delete | Op::Invalidate),
+    };
+    if plan.is_faulty() {
+        None
+    } else if !terms.admits(call.writer()) {
+        Some(Action::RefuseWriter)
+    } else if !(terms.shows(call.writer()) || is_same_whatever_is_there()) {
+        Some(Action::RefuseReader)
+    } else {
+        (terms.rule.require_cas && is_unchecked_overwrite()).then_some(Action::RefuseWithoutCas)
     }
 }
 
@@ -137,7 +181,7 @@ fn bytes_to_store(&Attempt { key, old, .. }: &Attempt, plan: &Plan) -> u64 {
 /// The deadline that a change would give an item.
 fn deadline_of<'p>(plan: &'p mut Plan, attempt: &Attempt) -> Option<&'p mut Deadline> {
     match plan {
-        Plan::Store(Version { deadline, .. }) => Some(deadline),
+        Plan::Store(Version { deadline, .. }) | Plan::Keep(deadline) => Some(deadline),
         Plan::Touch(deadline) | Plan::MarkStale { deadline: Some(deadline), .. } => {
             attempt.old.and(Some(deadline))
         }

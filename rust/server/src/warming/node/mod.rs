@@ -6,6 +6,8 @@ mod fetching;
 mod link;
 mod listing;
 mod reader;
+mod review;
+mod rights;
 
 use std::io::{self, ErrorKind};
 use std::ops::ControlFlow::{self, Break, Continue};
