@@ -49,6 +49,13 @@ def test_memcacheds_listings(wire):
     assert sum("ext_page=0 ext_offset=" in line for line in wire.lines()) == 2
 
 
+def test_a_value_on_flash_compares_with_another_nodes_in_memory(wire, make_server, make_wire):
+    other = make_wire(make_server())
+    other.set("page:2", noise(2, 4096))
+    ours, theirs = (re.search(r'"checksum":\w+', it.ask("peek page:2")) for it in (wire, other))
+    assert ours[0] == theirs[0]
+
+
 def test_the_metrics(server):
     families = text_string_to_metric_families(exposition(server.stats).decode())
     samples = {sample.name: sample.value for family in families for sample in family.samples}

@@ -39,8 +39,8 @@ mod store;
 #[cfg(test)]
 mod tests;
 
-pub use config::{Config, ConfigError, FlashConfig};
 pub use change::{Refuser, Vivify};
+pub use config::{Config, ConfigError, FlashConfig};
 pub use explain::{Explanation, OlderEvents, Presence};
 pub use fetch::{Fetch, Fetched, Hit, Miss, Recache};
 pub use flash::{Mover, Purpose, Tier, Tuning};

@@ -34,7 +34,7 @@ pub fn check(admin: Admin, turn: &Turn) -> Result<(), &'static Error> {
         Admin::Watch(_) => (settings.allow_watch, error::WATCH_FORBIDDEN),
         Admin::Tail { .. } => (settings.allow_watch, error::TAIL_FORBIDDEN),
         Admin::Shutdown => (settings.allow_shutdown, error::SHUTDOWN_FORBIDDEN),
-        Admin::Extstore(_) => (shared.store.tier().is_some(), error::UNKNOWN_COMMAND),
+        Admin::Extstore(_) => (turn.shared().store.tier().is_some(), error::UNKNOWN_COMMAND),
         Admin::SaslMechanisms | Admin::Login { .. } => (users.exist, error::UNKNOWN_COMMAND),
         Admin::Noop
         | Admin::Version
@@ -72,13 +72,13 @@ pub fn changes_something(admin: Admin) -> bool {
         Admin::Verbosity(_)
         | Admin::Crawler { .. }
         | Admin::IgnoredTuning
+        | Admin::Extstore(_)
         | Admin::MemoryLimit { .. }
         | Admin::Shutdown
         | Admin::RefreshCertificates => true,
         Admin::Noop
         | Admin::Version
         | Admin::Quit
-        | Admin::ExtstoreStats
         | Admin::Inspect
         | Admin::Dump(..)
         | Admin::Watch(_)

@@ -7,8 +7,8 @@ use memglass_store::{
     Fetch, Fetched, Hit, Key, Miss, Now, Offer, Output, PREFETCH_BATCH, Prefetcher,
 };
 
-use super::flash;
 use super::failing;
+use super::flash;
 use super::turn::{Caller, Pause, Step, Turn};
 use super::waiting::Place;
 use crate::counters::{ClassCount, Count, PrefixCount};
