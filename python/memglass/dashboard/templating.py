@@ -20,6 +20,7 @@ from memglass.views import (
     wording,
 )
 from memglass.views import explain as explain_view
+from memglass.views import flash as flash_view
 from memglass.views import stats as stats_view
 
 
@@ -44,6 +45,7 @@ def equip(templates: Environment) -> None:
         explain=explain,
         explain_view=explain_view,
         failures=failures,
+        flash_view=flash_view,
         keys_view=keys,
         nodes_view=nodes,
         repeats=repeats,

@@ -52,6 +52,8 @@ def verdict(story: Explanation, where: str = "") -> Iterator[str]:
         expiry = f"expires in {units.duration(item.ttl)}" if item.ttl else "never expires"
         yield f"  last written by {item.writer or 'unknown'} at {when(story, item.written_at)}"
         yield f"  {units.size(item.size)}, flags {item.flags}, {expiry}"
+        if item.flash_bytes is not None:
+            yield f"  its value is on flash, where it takes {units.size(item.flash_bytes)}"
     elif story.hidden_by:
         yield f"  the rule {story.hidden_by} hides such keys from you; ask as one of its readers"
     elif story.state == "unknown":

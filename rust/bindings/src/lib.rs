@@ -42,6 +42,9 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     let severities = Finding::ALL.iter().map(|&it| (it.name(), severity(it).name()));
     module.add("SEVERITIES", severities.collect::<HashMap<_, _>>())?;
     module.add("SNAPSHOT_MAGIC", &SNAPSHOT_MAGIC[..])?;
+    module.add("FLASH_SIGNATURE", &memglass_flash::SIGNATURE[..])?;
+    module.add("FLASH_BYTES", memglass_flash::FILE_BYTES.into_inner())?;
+    module.add("MAX_FLASH_FILES", memglass_flash::MAX_FILES)?;
     module.add("HANDOVER_VERSION", memglass_server::restart::HANDOVER_VERSION)?;
     module.add("MEMORY_BYTES", Config::MEMORY_BYTES.into_inner())?;
     module.add("ITEM_BYTES", Config::ITEM_BYTES.into_inner())?;

@@ -12,6 +12,7 @@ mod clock;
 mod counters;
 mod failures;
 mod feed;
+mod flash;
 mod housekeeper;
 mod lifetime;
 mod log;

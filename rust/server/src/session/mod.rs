@@ -8,6 +8,7 @@ mod admission;
 mod counting;
 mod dump;
 mod failing;
+mod flash;
 mod follow;
 mod items;
 mod login;
@@ -68,6 +69,8 @@ impl<'a> Session<'a> {
                 waker,
                 answer: None,
                 waiting: Default::default(),
+                recalls: Default::default(),
+                held_until_ms: None,
             },
             state: State::New,
         }
@@ -109,6 +112,7 @@ impl<'a> Session<'a> {
         let mut turn = Turn::new(&mut self.caller, context, now, input, replies, room);
         loop {
             if let Err(pause) = requests::step(&mut self.state, &mut turn) {
+                turn.caller().recalls.end_turn(!matches!(pause, Pause::Input(_)));
                 return (input.len() - turn.input().len(), pause);
             }
         }

@@ -3,6 +3,7 @@
 mod classes;
 mod families;
 mod fields;
+mod flash;
 mod general;
 mod rules;
 mod settings;
@@ -29,6 +30,7 @@ pub fn report(shared: &Shared, view: &View, group: StatsGroup, now: Now) -> Opti
         StatsGroup::Audit => audit(shared),
         StatsGroup::Families => families::report(shared, view, now),
         StatsGroup::Rules => rules::report(shared, now),
+        StatsGroup::Extstore => flash::regions(shared),
         StatsGroup::Reset | StatsGroup::Detail(_) => return None,
     })
 }
