@@ -1,6 +1,7 @@
 //! The thread for the store's background work, and for the tasks that requests wait for.
 
 mod compressors;
+mod slice;
 
 use std::fmt::Arguments;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -13,6 +14,7 @@ use memglass_store::Now;
 use memglass_sync::panic_message;
 
 use self::compressors::Compressors;
+use self::slice::TimeSlice;
 use crate::certificates::Certificates;
 use crate::log::Level;
 use crate::settings::SettingsError::NoTls;
@@ -28,7 +30,7 @@ const REPORT_FAILED: &[u8] = b"SERVER_ERROR this report has failed; see the serv
 
 /// Works whenever there is something to do, until the server stops.
 pub fn run(shared: &Shared) {
-    let compressors = Compressors::new(shared);
+    let (compressors, mut slice) = (Compressors::new(shared), TimeSlice::start());
     thread::scope(|scope| {
         while !shared.lifetime.is_winding_down() {
             let now = || shared.clock.now();
@@ -37,8 +39,13 @@ pub fn run(shared: &Shared) {
             if let Some(failure) = shared.store.take_failure() {
                 shared.log.write(Level::Warning, format_args!("{failure}"));
             }
-            if !(worked || shared.store.wait_for_work(IDLE_POLL)) {
-                shared.lifetime.doze(BATCHING);
+            if worked {
+                slice.yield_if_spent();
+            } else {
+                if !shared.store.wait_for_work(IDLE_POLL) {
+                    shared.lifetime.doze(BATCHING);
+                }
+                slice = TimeSlice::start();
             }
         }
     });

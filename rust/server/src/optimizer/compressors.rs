@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread::{self, Scope};
 use std::time::Instant;
 
+use super::slice::TimeSlice;
 use crate::counters::Count;
 use crate::shared::Shared;
 
@@ -46,7 +47,10 @@ impl<'a> Compressors<'a> {
     }
 
     fn help(&self) {
-        while !self.shared.lifetime.is_winding_down() && self.compress() {}
+        let mut slice = TimeSlice::start();
+        while !self.shared.lifetime.is_winding_down() && self.compress() {
+            slice.yield_if_spent();
+        }
         self.vacancies.fetch_add(1, Relaxed);
     }
 
