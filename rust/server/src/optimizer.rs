@@ -30,22 +30,18 @@ const REPORT_FAILED: &[u8] = b"SERVER_ERROR this report has failed; see the serv
 
 /// Works whenever there is something to do, until the server stops.
 pub fn run(shared: &Shared) {
-    let (compressors, mut slice) = (Compressors::new(shared), TimeSlice::start());
+    let (compressors, mut slice) = (Compressors::new(shared), TimeSlice::default());
     thread::scope(|scope| {
         while !shared.lifetime.is_winding_down() {
             let now = || shared.clock.now();
-            let worked =
-                run_task(shared, now) | shared.store.optimize(now()) | compressors.step(scope);
+            let worked = run_task(shared, now)
+                | shared.store.optimize(now())
+                | compressors.step(scope, &mut slice);
             if let Some(failure) = shared.store.take_failure() {
                 shared.log.write(Level::Warning, format_args!("{failure}"));
             }
-            if worked {
-                slice.yield_if_spent();
-            } else {
-                if !shared.store.wait_for_work(IDLE_POLL) {
-                    shared.lifetime.doze(BATCHING);
-                }
-                slice = TimeSlice::start();
+            if !(worked || shared.store.wait_for_work(IDLE_POLL)) {
+                shared.lifetime.doze(BATCHING);
             }
         }
     });

@@ -31,8 +31,12 @@ impl<'a> Compressors<'a> {
     }
 
     /// The optimizer's turn. False if there was nothing to do.
-    pub fn step<'scope>(&'scope self, scope: &'scope Scope<'scope, '_>) -> bool {
-        let worked = self.compress();
+    pub fn step<'scope>(
+        &'scope self,
+        scope: &'scope Scope<'scope, '_>,
+        slice: &mut TimeSlice,
+    ) -> bool {
+        let worked = self.compress(slice);
         self.shared.meters.of_optimizer().add(Count::CompressionNanos, self.nanos.swap(0, Relaxed));
         let steps = if worked { self.steps_in_a_row.load(Relaxed) + 1 } else { 0 };
         self.steps_in_a_row.store(steps % STEPS_BEHIND, Relaxed);
@@ -47,18 +51,18 @@ impl<'a> Compressors<'a> {
     }
 
     fn help(&self) {
-        let mut slice = TimeSlice::start();
-        while !self.shared.lifetime.is_winding_down() && self.compress() {
-            slice.yield_if_spent();
-        }
+        let mut slice = TimeSlice::default();
+        while !self.shared.lifetime.is_winding_down() && self.compress(&mut slice) {}
         self.vacancies.fetch_add(1, Relaxed);
     }
 
-    fn compress(&self) -> bool {
+    fn compress(&self, slice: &mut TimeSlice) -> bool {
         let started = Instant::now();
         let worked = self.shared.store.compress(self.shared.clock.now());
         if worked {
-            self.nanos.fetch_add(started.elapsed().as_nanos() as usize, Relaxed);
+            let time = started.elapsed();
+            self.nanos.fetch_add(time.as_nanos() as usize, Relaxed);
+            slice.spend(time);
         }
         worked
     }
