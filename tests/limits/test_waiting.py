@@ -26,13 +26,13 @@ def wake_ups(server):
     return sum(counts)
 
 
-def falls_asleep(server):
+def falls_asleep(server, tolerated=0):
     """The check for stalled clients comes once a second, so some spell has no wake-up."""
 
     def sleeps():
         before = wake_ups(server)
         time.sleep(0.3)
-        return wake_ups(server) == before
+        return wake_ups(server) <= before + tolerated
 
     wait_until(sleeps)
 
@@ -87,7 +87,8 @@ def test_replies_that_wait_for_the_budget_all_come_once_they_are_read(launch, ma
     for wire in wires:
         wire.send("get large\r\n" * 20 + "top\r\n")
     wait_until(lambda: control.stat("buffer_bytes") > control.stat("buffer_limit_bytes") / 4)
-    falls_asleep(server)
+    # Each looks once a second whether its client has read, and not all at the same moment.
+    falls_asleep(server, tolerated=len(wires))
 
     def read(wire):
         assert all(wire.items()["large"].value == value for _ in range(20))
