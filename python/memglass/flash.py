@@ -68,6 +68,7 @@ def set_aside(fd: int, size: Size) -> None:
         raise OSError(errno.ENOSPC, f"it needs {size}, and the disk has room for {room // MIB}MiB")
     if status.st_size == 0:
         os.pwrite(fd, _core.FLASH_SIGNATURE, 0)
+        os.fsync(fd)  # Or a loss of power could leave a file of zeros, which no start would take.
     if status.st_size < size:
         os.posix_fallocate(fd, 0, size)
 

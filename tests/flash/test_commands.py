@@ -1,5 +1,7 @@
 """Every command works on an item whose value is on flash."""
 
+import json
+
 import pytest
 
 from flash.helpers import get_many, noise, put_on_flash
@@ -120,3 +122,16 @@ def test_memcacheds_tuning_commands(wire):
         assert wire.ask(f"extstore {command}") == "ERROR"
     settings = wire.stats("settings")
     assert (settings["ext_item_size"], settings["ext_recache_rate"]) == ("4096", "1")
+
+
+def test_peek_gives_the_same_checksum_as_for_the_value_in_memory(make_server, make_wire, wire):
+    def peek(wire, key):
+        item = json.loads(wire.ask(f"peek {key}").removeprefix("PEEK "))["item"]
+        return item["size"], item["checksum"]
+
+    values = put_on_flash(wire, {"noise": VALUE, "text": b"text " * 50_000})
+    other = make_wire(make_server())
+    for key, value in values.items():
+        other.set(key, value)
+        assert peek(wire, key) == peek(other, key)
+    assert wire.stat("extstore_objects_read") == 0

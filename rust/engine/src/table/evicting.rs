@@ -117,7 +117,7 @@ impl Table {
     #[cold]
     fn survey(&mut self, now: Now) {
         let mut drawn = self.heap.sample(SAMPLE, self.policy.items(), &mut self.random);
-        self.sparing.review(&mut drawn, &self.heap, &self.config);
+        self.sparing.review(&mut drawn, &self.heap, self.policy.quotas(), &self.config);
         let Self { heap, stubs, sparing, flushed_through_ms, .. } = self;
         let items =
             HeapAt::<false> { heap, stubs, sparing, now, flushed_through_ms: *flushed_through_ms };

@@ -43,6 +43,11 @@ impl Table {
         self.renew_threshold(now);
     }
 
+    /// No value can move until the next `review_threshold`, so short ones compete with the others.
+    pub fn spare_only_stubs(&mut self) {
+        self.sparing.set_min_value_len(0);
+    }
+
     /// Goes on as eviction would, until `take` has had enough. A victim that `is_wanted` is only
     /// copied. False if nothing is left under the threshold.
     pub fn offer_victims(

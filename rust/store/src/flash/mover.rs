@@ -74,6 +74,8 @@ pub struct Mover<'a> {
     flushes: u64,
     next_review_ms: u64,
     rests_until_ms: u64,
+    /// Whether it could write in its latest step.
+    may_write: bool,
 }
 
 impl<'a> Mover<'a> {
@@ -89,6 +91,7 @@ impl<'a> Mover<'a> {
             flushes: shards.flushes().count(),
             next_review_ms: 0,
             rests_until_ms: 0,
+            may_write: true,
         }
     }
 
@@ -109,6 +112,9 @@ impl<'a> Mover<'a> {
             self.review(allowance, has_all_stubs, now);
         }
         let may_write = allowance != Allowance::Spent && now.ms >= self.rests_until_ms;
+        if std::mem::replace(&mut self.may_write, may_write) && !may_write {
+            self.shards.for_each(now, |shard| shard.table_mut().spare_only_stubs());
+        }
         let reclaimed = may_write && has_all_stubs && self.reclaim(now);
         let has_room = may_write && self.writer.has_room();
         let is_needed = pool.spare() < 0;

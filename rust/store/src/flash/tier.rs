@@ -115,6 +115,10 @@ impl Tier {
         if pool.spare() >= 0 || pool.balance() >= wanted as isize || !self.keeps_up() {
             return None;
         }
+        // After the limit was lowered, every write would wait in vain until all has moved.
+        if -pool.balance() > self.headroom(pool) as isize {
+            return None;
+        }
         self.flash.counters().add(Count::WriteWaits, deadline.is_none().into());
         let deadline = deadline.unwrap_or(now.ms + self.write_wait_ms);
         if now.ms >= deadline {

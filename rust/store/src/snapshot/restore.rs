@@ -42,7 +42,8 @@ pub fn insist_on_compressing(shards: &Shards, on: bool) {
     shards.each().for_each(|mut shard| shard.table_mut().insist_on_compressing(on));
 }
 
-/// Stores the items that there is room for. With `evictions`, those within a reserve make room.
+/// Stores the items that there is room for. With `evictions`, those within a reserve make room,
+/// and so do stubs, which keep a value for a fraction of its memory.
 pub fn restore(
     batches: impl Iterator<Item = Batch>,
     shards: &Shards,
@@ -92,7 +93,7 @@ fn insert(
                 header,
                 saved.flags,
                 value,
-                evictions && quotas.protects(family),
+                evictions && (quotas.protects(family) || header.is_on_flash()),
             )
     })
 }

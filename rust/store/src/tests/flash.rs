@@ -1,5 +1,7 @@
 //! What goes to flash, what stays there, and what comes back. The test steps the mover itself.
 
+use std::fs::File;
+use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 use std::task::Waker;
 use std::thread;
@@ -8,6 +10,10 @@ use fastrand::Rng;
 use memglass_flash::Count;
 
 use super::*;
+
+/// A snapshot and the start of its flash file of 8 MiB. Every later release must load them whole.
+const SNAPSHOT_VERSION_3: &[u8] = include_bytes!("../../fixtures/snapshot-v3");
+const FLASH_VERSION_1: &[u8] = include_bytes!("../../fixtures/flash-v1");
 
 /// A store with flash, one client, and a thread that reads.
 struct Rig<'a> {
@@ -18,11 +24,20 @@ struct Rig<'a> {
 }
 
 fn with_flash(memory_mib: usize, flash_mib: u64, flash: FlashConfig, test: impl FnOnce(&mut Rig)) {
+    with_file(memory_mib, &file_of(flash_mib), flash, test);
+}
+
+fn file_of(mib: u64) -> File {
+    let file = tempfile::tempfile().unwrap();
+    file.set_len(mib << 20).unwrap();
+    file
+}
+
+fn with_file(memory_mib: usize, file: &File, flash: FlashConfig, test: impl FnOnce(&mut Rig)) {
     let config = Config { memory_bytes: memory_mib << 20, flash, ..Config::default() };
     let Cache { store, client, now } = Cache::new(config);
-    let (store, file) = (Arc::new(store), tempfile::tempfile().unwrap());
-    file.set_len(flash_mib << 20).unwrap();
-    store.attach_flash(vec![file]).unwrap();
+    let store = Arc::new(store);
+    store.attach_flash(vec![file.try_clone().unwrap()]).unwrap();
     let shared = store.clone();
     thread::spawn(move || shared.tier().unwrap().flash().serve_reads());
     test(&mut Rig { store: &store, mover: store.mover().unwrap(), client, now });
@@ -159,4 +174,84 @@ fn the_write_budget_leaves_out_unread_families_first_and_then_all() {
         assert_eq!(on_flash("page", 10_000..12_000), 0);
         assert!(rig.count(Count::BytesWritten) < budget + (1 << 20));
     });
+}
+
+#[test]
+fn short_values_are_not_spared_once_nothing_can_move() {
+    with_flash(4, 16, FlashConfig { daily_writes: Some(1 << 20), ..defaults() }, |rig| {
+        (0..1500).for_each(|key| rig.set(&format!("old:{key}"), &noise(key, 4000)));
+        let mut late_misses = 0;
+        for number in 0..60_000 {
+            rig.set(&format!("row:{number}"), &noise(number, 60));
+            let key = number / 4 % 1000;
+            if number % 4 == 0 && rig.get(&format!("page:{key}")).is_none() {
+                late_misses += usize::from(number >= 40_000);
+                rig.set(&format!("page:{key}"), &noise(key, 2000));
+            }
+        }
+        assert!(late_misses < 250, "{late_misses} of 5000 reads have missed");
+    });
+}
+
+#[test]
+fn short_values_are_not_spared_at_the_cost_of_a_reserve() {
+    with_flash(4, 8, defaults(), |rig| {
+        let reserve_memory = Some(Amount::Percent(50.0));
+        let rule = Rule { reserve_memory, ..Rule::new("carts", &["cart:*"]) };
+        rig.store.set_rules(vec![rule], rig.now);
+        (0..700).for_each(|key| rig.set(&format!("cart:{key}"), &noise(key, 2000)));
+        (0..40_000).for_each(|key| rig.set(&format!("row:{key}"), &noise(key, 60)));
+        (0..3000).for_each(|key| rig.set(&format!("page:{key}"), &noise(key, 4000)));
+        assert!((0..700).all(|key| rig.get(&format!("cart:{key}")) == Some(noise(key, 2000))));
+    });
+}
+
+#[test]
+fn a_write_does_not_wait_for_all_that_a_lower_limit_has_to_move() {
+    with_flash(16, 32, defaults(), |rig| {
+        (0..3000).for_each(|key| rig.set(&format!("page:{key}"), &noise(key, 4000)));
+        rig.store.set_memory_bytes(4 << 20, rig.now).unwrap();
+        assert!(rig.mover.step(|| rig.now, true));
+        assert_eq!(rig.store.hold_write(100, (&mut None, Waker::noop()), rig.now), None);
+    });
+}
+
+#[test]
+fn a_smaller_memory_keeps_the_stubs_of_a_snapshot() {
+    let (file, mut snapshot, mut stubs) = (file_of(32), Vec::new(), 0);
+    with_file(8, &file, defaults(), |rig| {
+        for key in 0..5000 {
+            rig.set(&format!("page:{key}"), &noise(key, 4000));
+            (0..key / 3500 * 4).for_each(|_| _ = rig.get(&format!("page:{key}")));
+        }
+        stubs = rig.store.stats(rig.now, false).flash.held.items;
+        rig.store.save(&mut snapshot, START).unwrap();
+    });
+    with_file(4, &file, defaults(), |rig| {
+        rig.store.load(&snapshot[..], 600_000, rig.now).unwrap();
+        let kept = rig.store.stats(rig.now, false).flash.held.items;
+        assert!(stubs > 3000 && kept > stubs * 9 / 10, "{kept} of {stubs} are kept");
+    });
+}
+
+fn kept_values() -> [(&'static str, Vec<u8>); 3] {
+    let plain = (0..300_u32).map(|n| (n * 167 % 251) as u8).collect();
+    [("short", b"in memory".into()), ("plain", plain), ("packed", b"on flash, ".repeat(100))]
+}
+
+#[test]
+fn the_kept_snapshot_loads_whole_with_its_flash_file() {
+    let file = file_of(8);
+    file.write_all_at(FLASH_VERSION_1, 0).unwrap();
+    with_file(4, &file, defaults(), |rig| {
+        let loaded = rig.store.load(SNAPSHOT_VERSION_3, 600_000, rig.now).unwrap();
+        assert_eq!(loaded, Loaded { items: 3, left_out: 0 });
+        assert!(rig.is_on_flash("plain") && rig.is_on_flash("packed"));
+        kept_values().into_iter().for_each(|(key, value)| assert_eq!(rig.get(key), Some(value)));
+    });
+
+    let mut without_flash = Cache::of_mib(4);
+    let loaded = without_flash.store.load(SNAPSHOT_VERSION_3, 600_000, START).unwrap();
+    assert_eq!(loaded, Loaded { items: 1, left_out: 2 });
+    assert_eq!(without_flash.get("short"), Some(b"in memory".into()));
 }
