@@ -208,7 +208,7 @@ fn short_values_are_not_spared_at_the_cost_of_a_reserve() {
 
 #[test]
 fn a_write_does_not_wait_for_all_that_a_lower_limit_has_to_move() {
-    with_flash(16, 32, defaults(), |rig| {
+    with_flash(16, 32, FlashConfig { write_wait: 0.1, ..defaults() }, |rig| {
         (0..3000).for_each(|key| rig.set(&format!("page:{key}"), &noise(key, 4000)));
         rig.store.set_memory_bytes(4 << 20, rig.now).unwrap();
         assert!(rig.mover.step(|| rig.now, true));
