@@ -28,6 +28,15 @@ def test_lokis_command_line_keeps_a_burst_of_many_times_the_memory(launch, make_
     assert (stat.S_IMODE(path.stat().st_mode), path.stat().st_size) == (0o600, 128 << 20)
 
 
+def test_values_of_more_than_an_eighth_of_memory_move_too(make_server, make_wire, path):
+    flash = {"files": f"{path}:64m", "write_wait": 10}
+    wire = make_wire(make_server(memory="8m", max_item_size="2m", flash=flash))
+    values = {f"key:{n}": noise(n, 1_800_000) for n in range(12)}
+    for key, value in values.items():
+        wire.set(key, value)
+    assert [key for key, value in values.items() if wire.get(key) != value] == []
+
+
 def test_a_lower_memory_limit_moves_values_too(make_server, make_wire, path):
     wire = make_wire(make_server(flash={"files": f"{path}:64m", "write_wait": 10}))
     values = {f"key:{n}": noise(n, 30_000) for n in range(1000)}

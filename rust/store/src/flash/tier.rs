@@ -1,7 +1,7 @@
 //! What requests and the mover share.
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 use std::task::Waker;
 
 use memglass_engine::{Now, PAGE_BYTES, Pool, Stub};
@@ -41,6 +41,8 @@ pub struct Tier {
     write_wait_ms: u64,
     rivals: usize,
     max_item_pages: usize,
+    /// The most pages that a write has needed, if its value can move.
+    largest_write: AtomicUsize,
     /// Whether a write that waits for the mover can expect room soon.
     keeps_up: AtomicBool,
     waiting_writes: Mutex<Vec<Waker>>,
@@ -56,6 +58,7 @@ impl Tier {
             write_wait_ms: (config.flash.write_wait * 1000.0) as u64,
             rivals: config.threads.min(MAX_RIVALS),
             max_item_pages: config.max_item_bytes.min(Stub::MAX_VALUE_LEN) / PAGE_BYTES,
+            largest_write: 0.into(),
             keeps_up: false.into(),
             waiting_writes: Mutex::default(),
         }
@@ -97,7 +100,10 @@ impl Tier {
     /// The pages that the mover keeps free.
     pub(crate) fn headroom(&self, pool: &Pool) -> usize {
         let for_bursts = (pool.limit() / HEADROOM_SHARE).min(MAX_HEADROOM_PAGES);
-        (for_bursts + self.rivals * self.max_item_pages).min(pool.limit() / MAX_HEADROOM_SHARE)
+        let usual = for_bursts + self.rivals * self.max_item_pages;
+        // A write that does not fit in it would evict, however long it had waited.
+        let least = self.largest_write.load(Relaxed).min(pool.limit() / 2);
+        usual.min(pool.limit() / MAX_HEADROOM_SHARE).max(least)
     }
 
     /// For how long a write of so many bytes should wait, rather than evict. `until_ms` is the
@@ -110,8 +116,12 @@ impl Tier {
         waker: &Waker,
         now: Now,
     ) -> Option<u32> {
-        let deadline = until_ms.take();
-        let wanted = self.rivals * (bytes / PAGE_BYTES + EXTRA_PAGES);
+        let (deadline, pages) = (until_ms.take(), bytes / PAGE_BYTES + EXTRA_PAGES);
+        if pages > self.largest_write.load(Relaxed) && bytes <= Stub::MAX_VALUE_LEN {
+            self.largest_write.fetch_max(pages, Relaxed);
+            pool.set_headroom(self.headroom(pool));
+        }
+        let wanted = self.rivals * pages;
         if pool.spare() >= 0 || pool.balance() >= wanted as isize || !self.keeps_up() {
             return None;
         }
