@@ -8,7 +8,7 @@ import pytest
 
 import memglass
 
-pytest.register_assert_rewrite("support")
+pytest.register_assert_rewrite("support", "restart")
 
 from support import process  # noqa: E402
 from support.wire import Wire  # noqa: E402

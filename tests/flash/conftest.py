@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("flash", "restart")
+pytest.register_assert_rewrite("flash")
 
 from support.process import program  # noqa: E402
 

@@ -1,9 +1,7 @@
 import pytest
 
-pytest.register_assert_rewrite("restart")
-
-from restart.helpers import Gate  # noqa: E402
-from security.certificates import Authority  # noqa: E402
+from restart.helpers import Gate
+from security.certificates import Authority
 
 
 @pytest.fixture
