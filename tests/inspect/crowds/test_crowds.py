@@ -70,13 +70,16 @@ def backend(request, cache, django_at):
 
 
 def loads_of_a_crowd(backend, key, while_loading=lambda: None):
-    loads, ready = [], threading.Barrier(READERS)
+    loads, ready, loaded = [], threading.Barrier(READERS), threading.Event()
 
     def load():
         loads.append(thread := threading.get_ident())
-        time.sleep(LOAD_SECONDS)
         if loads[0] == thread:
+            time.sleep(LOAD_SECONDS)
             while_loading()
+            loaded.set()
+        # No load ends before the first, which may move the server's clock.
+        assert loaded.wait(20)
         return "page"
 
     def view():
