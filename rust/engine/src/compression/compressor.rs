@@ -13,9 +13,6 @@ use crate::codec::{Encoder, Prepared};
 use crate::memory::Value;
 use crate::table::{Candidate, Form, Table};
 
-/// The most pages that are freed by compaction after one batch.
-const COMPACTIONS_PER_BATCH: usize = 4;
-
 #[derive(Default)]
 pub struct Compressor {
     state: Mutex<State>,
@@ -130,5 +127,5 @@ fn put_back(table: &mut Table, batch: &[Candidate], packed: Vec<Packed>, tables:
             None => table.give_up_on(head),
         }
     }
-    (0..COMPACTIONS_PER_BATCH).take_while(|_| table.compact()).count();
+    table.compact_after_batch();
 }

@@ -4,6 +4,9 @@ use super::Table;
 use crate::heap::{Handle, Heap, Layout};
 use crate::key::KeyHasher;
 
+/// The most pages that background work frees by compaction in one hold of the lock.
+const COMPACTIONS_PER_HOLD: usize = 4;
+
 impl Table {
     /// Ends an operation: charges the pool for the pages gained, and returns their number.
     #[inline(always)]
@@ -31,6 +34,11 @@ impl Table {
     #[inline]
     pub fn compact(&mut self) -> bool {
         self.heap.begin_compaction().map(|page| self.evacuate(page)).is_some()
+    }
+
+    /// Frees a few such pages, after a batch of items has shrunk.
+    pub fn compact_after_batch(&mut self) {
+        (0..COMPACTIONS_PER_HOLD).take_while(|_| self.compact()).count();
     }
 
     fn evacuate(&mut self, page: usize) {

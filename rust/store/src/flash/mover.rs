@@ -23,7 +23,6 @@ use crate::stats::held_by_region;
 const BATCH_BYTES: usize = 2 << 20;
 const HOLD_BYTES: usize = 64 << 10;
 const STUBS_PER_HOLD: usize = 32;
-const COMPACTIONS_PER_HOLD: usize = 4;
 /// A threshold may turn out to have nothing left under it, and is then set anew.
 const TRIES: usize = 3;
 /// How often it frees empty regions and looks for unread families, and how long it rests after an error.
@@ -264,7 +263,7 @@ impl<'a> Mover<'a> {
             self.shards.with(shard_of(hold[0].0), now, |shard| {
                 let table = shard.table_mut();
                 hold.iter().for_each(|&(copy, stub)| table.leave_stub(copy, stub));
-                (0..COMPACTIONS_PER_HOLD).take_while(|_| table.compact()).count();
+                table.compact_after_batch();
             });
         }
         !written.is_empty()
